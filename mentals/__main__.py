@@ -1,0 +1,3 @@
+from mentals.cli.main import main
+
+main()

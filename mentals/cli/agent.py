@@ -1,0 +1,52 @@
+"""An agent as a command of its own: its variables as flags, and its help."""
+
+from pathlib import Path
+
+import click
+
+from mentals.cli.options import built_in_flags
+from mentals.lang.program import Program, fill
+from mentals.signatures import native_signatures
+from mentals.text import one_line
+
+
+def load_agent(path: Path) -> Program:
+    from mentals.loader import load_program
+
+    return load_program(path, taken_flags=built_in_flags())
+
+
+def variable_flags(program: Program) -> dict[str, list[str]]:
+    """Each variable's flags: as it is written, and with dashes. A built-in option wins."""
+    taken = built_in_flags()
+    exact = {f"--{name}" for name in program.variables}
+    flags = {}
+    for name in program.variables:
+        dashed = "--" + name.replace("_", "-")
+        spellings = [f"--{name}"] if dashed in exact else [dashed, f"--{name}"]
+        if free := [flag for flag in spellings if flag not in taken]:
+            flags[name] = free
+    return flags
+
+
+def write_help(program: Program, formatter: click.HelpFormatter) -> None:
+    formatter.write_usage(f"mentals {program.file}", "[INPUT...] [OPTIONS]")
+    if program.help:
+        formatter.write(f"\n{program.help}\n")
+    if program.takes_input():
+        with formatter.section("Input, as words or on stdin"):
+            formatter.write_text(fill(program.root.input or ("any text (optional)",), {}))
+    flags = variable_flags(program)
+    variables = [
+        (
+            f"{flags[name][0]} VALUE" if name in flags else f"--var {name}=VALUE",
+            "required" if default == "" else f"default: {one_line(default, 60)}" if default else "",
+        )
+        for name, default, _ in program.variables.values()
+    ]
+    tools = [(name, native_signatures()[name].description) for name in program.tools()]
+    for title, rows in (("Variables", variables), ("Tools", tools)):
+        if rows:
+            with formatter.section(title):
+                formatter.write_dl(rows)
+    formatter.write("\nFor the options that every agent takes, see mentals --help.\n")

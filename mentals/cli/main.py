@@ -1,0 +1,102 @@
+"""The entry point: find the subcommand, and turn each way of ending into an exit status."""
+
+import gc
+import os
+import sys
+from collections.abc import Sequence
+from typing import NoReturn
+
+import click
+from click.shell_completion import CompletionItem
+
+from mentals.cli import report, signals
+from mentals.cli.check import check
+from mentals.cli.completion import completion
+from mentals.cli.options import first_word, help_option, option_words, version_option
+from mentals.cli.run import run
+from mentals.cli.streams import reserve_standard_streams, write_stderr
+from mentals.errors import MentalsError, UsageError
+from mentals.text import closest
+
+INTERNAL_ERROR = 70  # EX_SOFTWARE: a bug in mentals must not read as an agent's `fail`
+
+
+class _Commands(click.Group):
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        """Put the subcommand first. A word with a `/` or a `.gen` ending is a file to run."""
+        at = first_word(args)
+        if at is None:
+            if not set(args) <= {"-h", "--help", "--version"}:
+                args = ["run", *args]
+        elif "/" in args[at] or args[at].lower().endswith(".gen"):
+            args = ["run", *args]
+        elif args[at] in self.commands:
+            args = [args[at], *args[:at], *args[at + 1 :]]
+        elif not ctx.resilient_parsing:
+            # A mistyped option takes the file for its value: then that is the fault to name.
+            run.make_parser(click.Context(run)).parse_args(args[:at])
+            raise self._unknown(args[at])
+        return super().parse_args(ctx, args)
+
+    def _unknown(self, word: str) -> UsageError:
+        near = closest(word, self.commands, cutoff=0.7)
+        if near and not os.path.exists(word):
+            return UsageError(f"`{word}` is not a command", f"did you mean `{near}`?")
+        file = f"{word}.gen" if os.path.exists(f"{word}.gen") else f"./{word}"
+        return UsageError(f"`{word}` is not a command", f"to run an agent's file: mentals {file}")
+
+    def shell_complete(self, ctx: click.Context, incomplete: str) -> list[CompletionItem]:
+        if incomplete.startswith("-"):
+            return run.shell_complete(click.Context(run), incomplete)
+        return super().shell_complete(ctx, incomplete) or [CompletionItem(incomplete, "file")]
+
+    def format_usage(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        formatter.write_usage("mentals", "FILE [INPUT...] [OPTIONS]")
+        formatter.write_usage("mentals", "COMMAND ...", prefix="       ")
+
+    def format_options(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        run.format_options(click.Context(run), formatter)
+        self.format_commands(ctx, formatter)
+
+
+@click.group(
+    cls=_Commands,
+    commands=[run, check, completion],
+    params=[version_option(), help_option()],
+    add_help_option=False,
+    epilog="Exit status: 0 returned, 1 the agent failed, 2 bad usage, configuration or source, "
+    "3 the endpoint failed, 4 a limit was reached, 75 waiting for a person.",
+)
+def mentals() -> None:
+    """Run an agent written in Markdown. `mentals FILE --help` describes the agent itself."""
+
+
+def main() -> NoReturn:
+    # Imports make many objects and no garbage, so collect seldom, and not at all at the exit.
+    gc.set_threshold(100_000)
+    reserve_standard_streams()
+    signals.raise_on_signals()
+    status = _status(sys.argv[1:])
+    gc.freeze()
+    sys.exit(status)
+
+
+def _status(args: Sequence[str]) -> int:
+    try:
+        try:
+            return int(mentals.main(args, "mentals", standalone_mode=False) or 0)
+        except click.exceptions.NoArgsIsHelpError as error:
+            write_stderr([(error.format_message(), "")])
+            return UsageError.exit_code
+        except click.ClickException as error:
+            raise UsageError(error.format_message(), "see mentals --help") from None
+        except signals.Stop as stop:
+            raise stop.error from None
+    except MentalsError as error:
+        report.fail_early(error, as_json="--json" in option_words(args))
+        return error.exit_code
+    except Exception:
+        import traceback
+
+        write_stderr([(traceback.format_exc(), ""), ("mentals: this is a bug in mentals", "red")])
+        return INTERNAL_ERROR

@@ -1,0 +1,101 @@
+"""The built-in options of a run, and telling options from words before click has parsed them."""
+
+from collections.abc import Callable, Iterator, Sequence
+from functools import cache
+
+import click
+
+import mentals
+from mentals.cli.streams import write_stdout
+
+# These override the configuration, which checks their values.
+SETTINGS = {
+    "model": ("NAME", "The model: `local`, a GGUF file, or a name at the endpoint."),
+    "endpoint": ("URL", "An OpenAI-compatible server."),
+    "protocol": ("text|tools|schema", "How calls travel."),
+    "max_steps": ("N", "Stop after N model replies (default 200)."),
+    "max_tokens": ("N", "Stop after N tokens, read and written."),
+    "max_cost": ("AMOUNT", "Stop at this cost. Needs prices in the configuration."),
+    "max_depth": ("N", "Allow N nested instructions (default 50)."),
+    "timeout": ("SECONDS", "Stop after this long."),
+}
+_OTHER_COMMANDS_SWITCHES = ("--graph",)
+
+
+def help_option() -> click.Option:
+    return _printing(["-h", "--help"], "Show this help.", click.Context.get_help)
+
+
+def version_option() -> click.Option:
+    return _printing(["--version"], "Show the version.", lambda _: f"mentals {mentals.__version__}")
+
+
+def _printing(names: list[str], help: str, text: Callable[[click.Context], str]) -> click.Option:
+    def show(ctx: click.Context, param: click.Parameter, value: bool) -> None:
+        if value and not ctx.resilient_parsing:
+            write_stdout(text(ctx))
+            ctx.exit()
+
+    return click.Option(
+        names, is_flag=True, is_eager=True, expose_value=False, help=help, callback=show
+    )
+
+
+@cache
+def run_options() -> tuple[click.Option, ...]:
+    return (
+        click.Option(["--input", "inputs"], multiple=True, metavar="TEXT", help="The input."),
+        click.Option(
+            ["--var", "pairs"], multiple=True, metavar="NAME=VALUE", help="Set a variable."
+        ),
+        click.Option(["-d", "--debug"], is_flag=True, help="Show every step in full on stderr."),
+        click.Option(["-q", "--quiet"], is_flag=True, help="Show nothing but errors on stderr."),
+        click.Option(
+            ["--json", "as_json"], is_flag=True, help="Print the result as one JSON object."
+        ),
+        click.Option(
+            ["--config"],
+            type=click.Path(readable=False),
+            metavar="FILE",
+            help="Read this in place of ./config.toml.",
+        ),
+        *(
+            click.Option(
+                ["--" + key.replace("_", "-")],
+                metavar=metavar,
+                help=help,
+                shell_complete=lambda ctx, param, start, words=metavar.split("|"): [
+                    word for word in words if word.islower() and word.startswith(start)
+                ],
+            )
+            for key, (metavar, help) in SETTINGS.items()
+        ),
+        version_option(),
+        help_option(),
+    )
+
+
+def built_in_flags() -> set[str]:
+    return {name for option in run_options() for name in option.opts}
+
+
+def _classified(args: Sequence[str]) -> Iterator[tuple[int, bool]]:
+    """The index of each argument that is no option's value, and whether it is an option."""
+    switches = {name for option in run_options() if option.is_flag for name in option.opts}
+    switches.update(_OTHER_COMMANDS_SWITCHES)
+    numbered = iter(enumerate(args))
+    for index, arg in numbered:
+        if arg == "--":
+            yield from ((rest, False) for rest, _ in numbered)
+        else:
+            yield index, arg.startswith("-") and arg != "-"
+            if arg.startswith("--") and "=" not in arg and arg not in switches:
+                next(numbered, None)
+
+
+def first_word(args: Sequence[str]) -> int | None:
+    return next((index for index, is_option in _classified(args) if not is_option), None)
+
+
+def option_words(args: Sequence[str]) -> list[str]:
+    return [args[index] for index, is_option in _classified(args) if is_option]

@@ -1,0 +1,52 @@
+"""Errors and diagnostics on stderr, and the one object of `--json` on stdout."""
+
+import json
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from mentals.cli.streams import Line, write_stderr, write_stdout
+from mentals.errors import AgentFailed, MentalsError, OutputClosed, WaitingForPerson
+from mentals.lang.diagnostics import Diagnostic, SourceError
+
+if TYPE_CHECKING:
+    from mentals.result import Result
+
+_LABELS = {AgentFailed: "failed", WaitingForPerson: "waiting"}
+
+
+def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
+    for each in diagnostics:
+        colour = "red" if each.severity == "error" else "yellow"
+        head, excerpt, carets = each.lines()
+        write_stderr([(head, f"bold {colour}")], [(excerpt, "")], [(carets, colour)])
+
+
+def show_error(error: MentalsError) -> None:
+    if isinstance(error, SourceError):
+        show_diagnostics(error.diagnostics)
+    elif error.message:
+        label = _LABELS.get(type(error), "error")
+        # Indented, so that no line of an agent's text can pass for a CI runner's command.
+        message = error.message.replace("\n", "\n  | ")
+        lines: list[Line] = [[(f"mentals: {label}: ", "bold red"), (message, "bold")]]
+        lines += [[("  in ", "dim"), (error.stack, "")]] if error.stack else []
+        lines += [[("  hint: ", "dim"), (error.hint, "")]] if error.hint else []
+        write_stderr(*lines)
+
+
+def print_result(result: "Result") -> None:
+    import msgspec
+
+    write_stdout(json.dumps(msgspec.to_builtins(result)))
+
+
+def fail_early(error: MentalsError, as_json: bool) -> None:
+    """Report an error that came before any run."""
+    show_error(error)
+    if as_json:
+        from mentals.core.turns import Usage
+        from mentals.result import Result
+
+        with suppress(OutputClosed):
+            print_result(Result.of(error, [], Usage()))

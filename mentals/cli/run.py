@@ -1,0 +1,96 @@
+"""`mentals run`: from the command line to a `Launch`."""
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mentals.cli.agent import load_agent, variable_flags, write_help
+from mentals.cli.options import SETTINGS, first_word, run_options
+from mentals.errors import UsageError
+from mentals.lang.program import INPUT, Program
+
+_PROGRAM, _VARIABLES = "program", "variables"  # keys of click's `ctx.meta`
+
+
+class _Run(click.Command):
+    """The file is read before the options are, because its variables are options too."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_VARIABLES] = {}
+        if (at := first_word(args)) is not None:
+            try:
+                ctx.meta[_PROGRAM] = load_agent(Path(args[at]))
+            except UsageError:
+                if not ctx.resilient_parsing:
+                    raise
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        program = ctx.meta.get(_PROGRAM)
+        flags = variable_flags(program).items() if program else ()
+        own = (_variable_option(index, *each) for index, each in enumerate(flags))
+        return [*self.params, *own]
+
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if _PROGRAM in ctx.meta:
+            write_help(ctx.meta[_PROGRAM], formatter)
+        else:
+            super().format_help(ctx, formatter)
+
+
+def _variable_option(index: int, name: str, flags: Sequence[str]) -> click.Option:
+    def store(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+        if value is not None:
+            ctx.meta[_VARIABLES][name] = value
+
+    return click.Option([*flags, f"variable_{index}"], expose_value=False, callback=store)
+
+
+@click.command(cls=_Run, params=list(run_options()), add_help_option=False)
+@click.argument("file", type=click.Path(readable=False))
+@click.argument("words", nargs=-1, type=click.Path(readable=False), metavar="[INPUT]...")
+@click.pass_context
+def run(ctx: click.Context, /, **given: Any) -> int:
+    """Run an agent. `mentals FILE` is the same."""
+    from mentals.cli.launch import Launch, launch
+    from mentals.config.load import load_config
+
+    program: Program = ctx.meta[_PROGRAM]
+    variables = ctx.meta[_VARIABLES] | dict(map(_assignment, given["pairs"]))
+    config = load_config(
+        {key: given[key] for key in SETTINGS},
+        Path(given["config"]) if given["config"] else None,
+        Path(given["file"]),
+        _working_folder(),
+    )
+    return launch(
+        Launch(
+            program,
+            config,
+            variables,
+            texts=given["inputs"],
+            words=given["words"],
+            debug=given["debug"],
+            quiet=given["quiet"] and not given["debug"],
+            as_json=given["as_json"],
+        )
+    )
+
+
+def _assignment(pair: str) -> tuple[str, str]:
+    name, equals, value = pair.partition("=")
+    if not equals or not name.strip():
+        raise UsageError(f"bad value `{pair}` for --var", "expected NAME=VALUE")
+    if name == INPUT:
+        raise UsageError("`input` is not set with --var", "use --input TEXT")
+    return name.strip(), value
+
+
+def _working_folder() -> Path:
+    try:
+        Path.cwd()
+    except OSError:
+        raise UsageError("the current folder no longer exists") from None
+    return Path()

@@ -1,0 +1,88 @@
+"""What stderr shows of a run when it is no terminal: plain lines, or with `-q` none."""
+
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager, suppress
+
+from mentals.cli.lines import Trace, Tree, closing_facts
+from mentals.cli.streams import STDERR, Line, is_terminal, printable, write_stderr
+from mentals.core import events
+from mentals.core.turns import Usage
+from mentals.text import one_line
+
+PIPE_WIDTH = 120
+_PROGRESS_STEPS = 10
+
+
+class View:
+    """Shows nothing but a question."""
+
+    async def __aenter__(self) -> None:
+        pass
+
+    async def __aexit__(self, *error: object) -> None:
+        pass
+
+    def show(self, event: events.Event) -> None:
+        pass
+
+    def clear(self) -> None:
+        """Make way for something else that is about to be written."""
+
+    def close(self, models: Sequence[str], usage: Usage, failed: bool) -> None:
+        pass
+
+    @contextmanager
+    def question(self, text: str) -> Iterator[None]:
+        """Put a question to the person at the terminal, while the answer is typed."""
+        if is_terminal(STDERR):
+            write_stderr([("? ", "bold yellow"), (text.strip(), "bold"), (" ", "")], end="")
+        else:
+            with suppress(OSError), open("/dev/tty", "w", encoding="utf-8") as terminal:
+                terminal.write(f"? {printable(text.strip())} ")
+        yield
+
+
+class PlainView(View):
+    def __init__(self, debug: bool, width: int = PIPE_WIDTH) -> None:
+        self._layout = Trace() if debug else Tree(width)
+        self._started = time.monotonic()
+        self._progress = ("", 0)
+
+    def show(self, event: events.Event) -> None:
+        match event:
+            case events.Notice(text, warning):
+                label = ("mentals: warning: ", "yellow") if warning else ("mentals: ", "dim")
+                self.write([[label, (one_line(text, 1000), "")]])
+            case events.Progress():
+                self.show_progress(event)
+            case _ if lines := self._layout.lines(event):
+                self.write(lines, whole=isinstance(self._layout, Trace))
+
+    def show_progress(self, event: events.Progress) -> None:
+        stage = (event.label, int((event.fraction or 0) * _PROGRESS_STEPS))
+        if event.fraction is not None and stage != self._progress:
+            self._progress = stage
+            self.write([[("mentals: ", "dim"), (f"{event.label} {event.fraction:.0%}", "")]])
+
+    def write(self, lines: Sequence[Line], whole: bool = True) -> None:
+        """Lines that need not be `whole` may be cut at the edge of a screen."""
+        write_stderr(*lines)
+
+    def close(self, models: Sequence[str], usage: Usage, failed: bool) -> None:
+        facts = closing_facts(models, usage, time.monotonic() - self._started)
+        mark = ("✗ ", "red") if failed else ("✓ ", "green")
+        self.write([[mark, (self.joined(facts), "dim")]])
+
+    def joined(self, facts: Sequence[str]) -> str:
+        return " · ".join(facts)
+
+
+def choose_view(debug: bool, quiet: bool) -> View:
+    if quiet:
+        return View()
+    if not is_terminal(STDERR):
+        return PlainView(debug)
+    from mentals.cli.live import LiveView
+
+    return LiveView(debug)

@@ -1,0 +1,116 @@
+"""Each place that settings come from, read into checked values."""
+
+import re
+from collections.abc import Callable, Mapping
+from pathlib import Path
+from typing import Any, NamedTuple, get_args
+
+import msgspec
+import tomli
+
+from mentals.config.tables import SECRET_KEYS, TABLE_OF, TABLES, variable_name
+from mentals.documents import read_document
+from mentals.errors import UsageError
+from mentals.text import closest, did_you_mean, one_line
+
+CONFIG_MEGABYTES = 1
+OPENAI_VARIABLES = {"api_key": "OPENAI_API_KEY", "endpoint": "OPENAI_BASE_URL"}
+_OUR_TABLE = re.compile(rf"^\s*\[?\s*({'|'.join(TABLES)})\s*[\].=]", re.IGNORECASE | re.MULTILINE)
+
+
+class Source(NamedTuple):
+    values: Mapping[str, Any]  # by key: no two tables share one
+    describe: Callable[[str], str]  # where a key was set, for messages
+    trusted: bool = True
+
+
+def from_flags(flags: Mapping[str, object]) -> Source:
+    return _checked(flags, lambda key: "--" + key.replace("_", "-"))
+
+
+def from_variables(environment: Mapping[str, str], name: Callable[[str], str]) -> Source:
+    return _checked({key: environment.get(name(key)) for key in TABLE_OF}, name)
+
+
+def from_mentals_variables(environment: Mapping[str, str]) -> Source:
+    return from_variables(environment, variable_name)
+
+
+def from_openai_variables(environment: Mapping[str, str]) -> Source:
+    return from_variables(environment, lambda key: OPENAI_VARIABLES.get(key, ""))
+
+
+def from_file(path: Path, trusted: bool) -> Source:
+    """An untrusted file is one found in the current folder. It may belong to another tool."""
+    text = read_document(path, CONFIG_MEGABYTES).text
+    try:
+        document = tomli.loads(text)
+    except (tomli.TOMLDecodeError, RecursionError) as error:
+        if trusted or _OUR_TABLE.search(text):
+            hint = 'text values need straight quotes, as in model = "local"'
+            raise UsageError(f"{path} is not valid TOML: {error}", hint) from None
+        document = {}
+    ours = {name for name in document if name.lower() in TABLES and type(document[name]) is dict}
+    values: dict[str, object] = {}
+    for name, table in document.items():
+        if name in ours:
+            values |= {_known_key(key, name.lower(), path): value for key, value in table.items()}
+        elif trusted or ours:
+            _refuse_misplaced(name, path)
+    source = _checked(values, lambda key: f"`{key}` in {path}")
+    return Source(_with_paths_from(path.parent, source.values), source.describe, trusted)
+
+
+def _known_key(written: str, table: str, path: Path) -> str:
+    key = written.lower()
+    if TABLE_OF.get(key) == table:
+        return key
+    keys = TABLES[table].__struct_fields__
+    hint = f"it belongs in [{TABLE_OF[key]}]" if key in TABLE_OF else did_you_mean(key, keys)
+    raise UsageError(
+        f"unknown key `{written}` in [{table}] of {path}", hint or f"the keys: {', '.join(keys)}"
+    )
+
+
+def _refuse_misplaced(name: str, path: Path) -> None:
+    """Other tools may share a file, so only what looks meant for us is an error."""
+    if table := TABLE_OF.get(name.lower()):
+        raise UsageError(f"`{name}` in {path} is outside its table", f"put it under [{table}]")
+    if table := closest(name, TABLES, cutoff=0.8):
+        raise UsageError(f"unknown table `{name}` in {path}", f"did you mean [{table}]?")
+
+
+def _with_paths_from(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
+    """A relative path in a file means the same from every working folder."""
+    values = dict(values)
+    model = values.get("model", "")
+    if model.lower().endswith(".gguf") and not model.startswith(("hf:", "~")):
+        values["model"] = str(folder / model) if "endpoint" not in values else model
+    interpreter = values.get("interpreter", "")
+    if "/" in interpreter and not interpreter.startswith("~"):
+        values["interpreter"] = str(folder.absolute() / interpreter)
+    return values
+
+
+def _checked(raw: Mapping[str, object], describe: Callable[[str], str]) -> Source:
+    values = {}
+    for key, written in raw.items():
+        value = written.strip() if isinstance(written, str) else written
+        if value is None or value == "":
+            continue
+        if key == "protocol" and isinstance(value, str):
+            value = value.lower()
+        annotation = TABLES[TABLE_OF[key]].__annotations__[key]
+        try:
+            values[key] = msgspec.convert(value, annotation, strict=False)
+        except ValueError:
+            shown = "" if key in SECRET_KEYS else f" `{one_line(str(written), 40)}`"
+            message = f"bad value{shown} for {describe(key)}"
+            raise UsageError(message, f"expected {_expected(annotation)}") from None
+    return Source(values, describe)
+
+
+def _expected(annotation: object) -> str:
+    if isinstance(annotation, msgspec.Meta):
+        return annotation.description or ""
+    return "".join(map(_expected, get_args(annotation)))

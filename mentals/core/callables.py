@@ -1,0 +1,64 @@
+"""What one instruction may call, and whether a call may be run."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from mentals.core.ports import Tool
+from mentals.core.turns import Call, Flaw
+from mentals.lang.names import fold
+from mentals.lang.program import INPUT, Instruction, Program, fill
+from mentals.signatures import Parameter, Signature
+from mentals.text import as_text, one_line
+
+_DESCRIPTION_WIDTH = 200
+_ANY_VALUE: Mapping[str, Any] = {}
+
+
+class Callables:
+    def __init__(
+        self,
+        caller: Instruction,
+        program: Program,
+        tools: Mapping[str, Tool],
+        values: Mapping[str, str],
+    ) -> None:
+        self._targets: dict[str, Instruction | Tool] = {caller.key.name: caller}
+        signatures = []
+        for use in caller.uses:
+            target = program.instructions[use.target] if use.target else tools[use.name]
+            self._targets[fold(use.name)] = target
+            signatures.append(
+                target.signature if isinstance(target, Tool) else _signature(target, values)
+            )
+        self.signatures = tuple(signatures)
+        self.names = tuple(signature.name for signature in signatures)
+        self._caller = caller
+
+    def find(self, call: Call) -> Instruction | Tool | Flaw:
+        target = self._targets.get(fold(call.name))
+        if target is None:
+            return Flaw("unknown", one_line(call.name, 80))
+        if isinstance(target, Tool):
+            required = (each.name for each in target.signature.parameters if each.required)
+            missing = [name for name in required if call.arguments.get(name) is None]
+        else:
+            wanted = target.input and target is not self._caller
+            missing = [INPUT] if wanted and not call.arguments else []
+        return Flaw("missing", ", ".join(f"`{name}`" for name in missing)) if missing else target
+
+
+def input_of(call: Call) -> str | None:
+    """An instruction's one argument. With any other key, all the arguments are the input."""
+    value = call.arguments if call.arguments.keys() - {INPUT} else call.arguments.get(INPUT)
+    return None if value is None or value == "null" else as_text(value)
+
+
+def _signature(instruction: Instruction, values: Mapping[str, str]) -> Signature:
+    description = fill(instruction.description, values)
+    if not instruction.described:
+        description = one_line(description, _DESCRIPTION_WIDTH)
+    if instruction.input == ():
+        return Signature(instruction.name, description, ())
+    prose = fill(instruction.input, values) if instruction.input else "plain text"
+    schema = _ANY_VALUE if prose.startswith(("{", "[")) else {"type": "string"}
+    return Signature(instruction.name, description, (Parameter(INPUT, prose, schema),))

@@ -1,0 +1,89 @@
+"""What happens in a run, as one stream that every view reads.
+
+A `path` is a step's position in the call tree: its frame's path, and its number in that frame.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import Struct
+
+from mentals.core.turns import Usage
+
+Path = tuple[int, ...]
+
+
+class Event(Struct, frozen=True, tag=str.lower):
+    @property
+    def type(self) -> str:
+        return str(self.__struct_config__.tag)
+
+
+class Entered(Event, frozen=True):
+    path: Path
+    instruction: str
+    input: str | None
+
+
+class Returned(Event, frozen=True):
+    path: Path
+    instruction: str
+    answer: str
+
+
+class Asking(Event, frozen=True):
+    """A request is on its way to the model."""
+
+    path: Path
+
+
+class Streamed(Event, frozen=True):
+    path: Path
+    text: str
+
+
+class Replied(Event, frozen=True):
+    path: Path
+    instruction: str
+    text: str
+    reasoning: bool  # it neither calls nor returns
+    usage: Usage
+
+
+class Refused(Event, frozen=True):
+    """A reply or a call was not acted on, and the model is told why."""
+
+    path: Path
+    reason: str
+
+
+class Called(Event, frozen=True):
+    path: Path
+    name: str
+    arguments: dict[str, Any]
+
+
+class Finished(Event, frozen=True):
+    path: Path
+    name: str
+    result: str
+    failed: bool
+
+
+class Message(Event, frozen=True):
+    text: str
+
+
+class Notice(Event, frozen=True):
+    text: str
+    warning: bool = True
+
+
+class Progress(Event, frozen=True):
+    """Slow work that is no step, such as fetching a model. An empty label ends it."""
+
+    label: str
+    fraction: float | None = None
+
+
+Emit = Callable[[Event], None]

@@ -1,0 +1,146 @@
+"""The recursive executor: a deterministic function of the program, the input and each step's result.
+
+Turns are a loop, and only a call to another instruction recurses.
+"""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
+from dataclasses import dataclass, field
+
+from mentals.config.tables import Limits
+from mentals.core import events, notes
+from mentals.core.callables import Callables, input_of
+from mentals.core.context import Context, State
+from mentals.core.frame import Frame
+from mentals.core.limits import Budget, Patience
+from mentals.core.ports import Ask, Journal, Look, Model, Perform, Request, Tool, World
+from mentals.core.turns import Again, Call, Flaw, Note, Part, Prompt, Reply, Result
+from mentals.errors import AgentFailed
+from mentals.lang.program import INPUT, Instruction, Program, fill, inserts
+
+
+@dataclass
+class Executor:
+    """Runs one program once."""
+
+    program: Program
+    values: Mapping[str, str]  # the variables, and the run's input
+    model: Model
+    tools: Mapping[str, Tool]
+    journal: Journal
+    limits: Limits
+    emit: events.Emit
+    state: State = field(default_factory=State)
+
+    def __post_init__(self) -> None:
+        self.budget = Budget(self.limits)
+        self.stopped_in: Frame | None = None
+        self._notes_overflowed = False
+
+    async def run(self, look: Callable[[], Awaitable[World]]) -> str:
+        self._world = await self.journal.step((0,), Look(), look)
+        root = self.program.root
+        input = None if inserts(root.body, INPUT) else self.values.get(INPUT) or None
+        return await self.call(root, input, None)
+
+    async def call(self, instruction: Instruction, input: str | None, parent: Frame | None) -> str:
+        frame = Frame(instruction, parent, parent.next_path() if parent else (1,))
+        context = Context()
+        if instruction.keep_context and not frame.is_reentry():
+            context = self.state.contexts.setdefault(instruction.key, context)
+        try:
+            self.budget.allow_depth(frame.depth)
+            self.emit(events.Entered(frame.path, instruction.name, input))
+            answer = await self._converse(frame, context, input)
+        except BaseException:
+            self.stopped_in = self.stopped_in or frame
+            raise
+        self.emit(events.Returned(frame.path, instruction.name, answer))
+        return answer
+
+    async def _converse(self, frame: Frame, context: Context, input: str | None) -> str:
+        instruction, patience = frame.instruction, Patience()
+        callables = Callables(instruction, self.program, self.tools, self.values)
+        body = fill(instruction.body, self.values)
+        parts = context.enter(body, input)
+        while True:
+            prompt = context.prompt(parts, self._notes(body, input), instruction.max_context)
+            reply = await self._ask(frame, callables, context, prompt)
+            context.turns.append(reply)
+            if reply.answer is not None:
+                return reply.answer
+            if reply.flaw:
+                self.emit(events.Refused(frame.next_path(), str(reply.flaw)))
+                parts, usable = [reply.flaw], False
+            else:
+                parts = [await self._answer(frame, callables, call) for call in reply.calls]
+                usable = not parts or not all(isinstance(p, Result) and p.flaw for p in parts)
+            patience.note(reply, usable)
+
+    async def _ask(
+        self, frame: Frame, callables: Callables, context: Context, prompt: Prompt
+    ) -> Reply:
+        self.budget.allow_request()
+        path, it = frame.next_path(), frame.instruction
+
+        async def perform() -> Reply:
+            self.emit(events.Asking(path))
+            turns, offered = tuple(context.turns), callables.signatures
+            request = Request(path, it.name, offered, turns, self._world, it.model, it.temperature)
+            return await self.model.reply(request, self.emit)
+
+        reply = await self.journal.step(path, Ask(it.name, callables.names, prompt), perform)
+        self.budget.spent += reply.usage
+        reasoning = not reply.calls and reply.answer is None and reply.flaw is None
+        self.emit(events.Replied(path, it.name, reply.text, reasoning, reply.usage))
+        return reply
+
+    async def _answer(self, frame: Frame, callables: Callables, call: Call) -> Part:
+        target = callables.find(call)
+        if isinstance(target, Flaw):
+            self.emit(events.Refused(frame.next_path(), str(target)))
+            return Result(call, failed=True, flaw=target)
+        if isinstance(target, Tool):
+            return await self._use(frame, target, call)
+        if target is frame.instruction:
+            path = frame.next_path()
+            self.emit(events.Called(path, target.name, call.arguments))
+            self.emit(events.Finished(path, target.name, "", failed=False))
+            return Again(call, input_of(call))
+        return Result(call, await _in_own_task(self.call(target, input_of(call), frame)))
+
+    async def _use(self, frame: Frame, tool: Tool, call: Call) -> Result:
+        path, name = frame.next_path(), tool.signature.name
+        self.emit(events.Called(path, name, call.arguments))
+        step = Perform(Call(name, call.arguments), tool.signature.repeatable)
+        outcome = await self.journal.step(path, step, lambda: tool.call(call.arguments))
+        self.emit(events.Finished(path, name, outcome.text, outcome.failed))
+        if outcome.ends_run:
+            raise AgentFailed(outcome.text)
+        if outcome.message is not None:
+            self.emit(events.Message(outcome.message))
+        if outcome.note is not None:
+            self.state.remember(outcome.note)
+        return Result(call, outcome.text, outcome.failed)
+
+    def _notes(self, body: str, input: str | None) -> Collection[Note]:
+        stored, room = self.state.notes.values(), self.limits.notes
+        if sum(map(notes.size, stored)) <= room:
+            return stored
+        if not self._notes_overflowed:
+            self._notes_overflowed = True
+            text = f"the notes exceed limits.notes ({room:,} characters)"
+            self.emit(events.Notice(f"{text}; each instruction sees the most relevant"))
+        return notes.most_relevant(stored, f"{body} {input or ''}", room)
+
+
+async def _in_own_task(call: Coroutine[None, None, str]) -> str:
+    """A task for each call keeps Python's stack flat, however deep the agent's grows."""
+    try:
+        async with asyncio.TaskGroup() as group:
+            task = group.create_task(call)
+    except BaseExceptionGroup as errors:
+        failure = errors.exceptions[0]
+    else:
+        return task.result()
+    raise failure

@@ -1,0 +1,41 @@
+"""One running instruction. Its parents are the agent's stack trace."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from mentals.core.events import Path
+from mentals.lang.program import Instruction
+
+_FRAMES_SHOWN = 10
+
+
+@dataclass(slots=True)
+class Frame:
+    instruction: Instruction
+    parent: "Frame | None"
+    path: Path
+    steps: int = 0
+
+    @property
+    def depth(self) -> int:
+        return len(self.path)
+
+    def next_path(self) -> Path:
+        self.steps += 1
+        return (*self.path, self.steps)
+
+    def callers(self) -> Iterator[Instruction]:
+        frame = self.parent
+        while frame is not None:
+            yield frame.instruction
+            frame = frame.parent
+
+    def is_reentry(self) -> bool:
+        return any(caller is self.instruction for caller in self.callers())
+
+    def stack(self) -> str:
+        stack = reversed([self.instruction, *self.callers()])
+        names = [f"{each.name} ({each.position.file}:{each.position.line})" for each in stack]
+        if len(names) > _FRAMES_SHOWN + 1:
+            names[_FRAMES_SHOWN // 2 : -_FRAMES_SHOWN // 2] = [f"{len(names) - _FRAMES_SHOWN} more"]
+        return " > ".join(names)

@@ -1,0 +1,57 @@
+"""What stops a run that would otherwise go on: its budget, and a model that gets nowhere."""
+
+from mentals.config.tables import Limits
+from mentals.core.turns import Reply, Usage
+from mentals.errors import LimitReached
+from mentals.text import shorten
+
+STALLED_REPLIES = 5
+
+
+def limit_reached(key: str, value: float) -> LimitReached:
+    flag = "--" + key.replace("_", "-")
+    return LimitReached(
+        f"reached the limit {flag} {value:.15g}", f"raise it with {flag}, or {key} under [limits]"
+    )
+
+
+class Budget:
+    """One for the whole run. A reply that was paid for is used; the next request is refused."""
+
+    def __init__(self, limits: Limits) -> None:
+        self._limits = limits
+        self.spent = Usage()
+
+    def allow_request(self) -> None:
+        for key, spent in (
+            ("max_steps", self.spent.steps),
+            ("max_tokens", self.spent.input_tokens + self.spent.output_tokens),
+            ("max_cost", self.spent.cost or 0),
+        ):
+            limit = getattr(self._limits, key)
+            if limit is not None and spent >= limit:
+                raise limit_reached(key, limit)
+
+    def allow_depth(self, depth: int) -> None:
+        if depth > self._limits.max_depth:
+            raise limit_reached("max_depth", self._limits.max_depth)
+
+
+class Patience:
+    """Counts the replies in a row, within one call, that were unusable or said the same."""
+
+    def __init__(self) -> None:
+        self._unusable = self._same = 0
+        self._last = ""
+
+    def note(self, reply: Reply, usable: bool) -> None:
+        self._unusable = 0 if usable else self._unusable + 1
+        self._same = 0 if reply.calls else self._same + 1 if reply.text == self._last else 1
+        self._last = reply.text
+        if max(self._unusable, self._same) >= STALLED_REPLIES:
+            kind = "unusable" if self._unusable >= STALLED_REPLIES else "identical"
+            raise LimitReached(
+                f"the model gave {STALLED_REPLIES} {kind} replies in a row. The last one:\n"
+                + (shorten(reply.text, 1000) or "(empty)"),
+                "try --protocol schema, or a stronger model",
+            )

@@ -1,0 +1,100 @@
+"""A conversation in the agent's own terms, before any prompt or protocol words it."""
+
+from typing import Any, Literal
+
+from msgspec import Struct, field
+
+
+class Usage(Struct, frozen=True):
+    steps: int = 0
+    input_tokens: int = 0
+    cached_tokens: int = 0
+    output_tokens: int = 0
+    cost: float | None = None  # None where no prices are known
+    seconds: float = 0.0  # spent waiting for the model
+
+    def __add__(self, other: "Usage") -> "Usage":
+        priced = self.cost is not None or other.cost is not None
+        return Usage(
+            self.steps + other.steps,
+            self.input_tokens + other.input_tokens,
+            self.cached_tokens + other.cached_tokens,
+            self.output_tokens + other.output_tokens,
+            (self.cost or 0) + (other.cost or 0) if priced else None,
+            self.seconds + other.seconds,
+        )
+
+
+class Call(Struct, frozen=True):
+    name: str
+    arguments: dict[str, Any]
+    opaque: dict[str, Any] = field(default_factory=dict)  # what the provider wants back with it
+
+
+class Flaw(Struct, frozen=True, tag=True):
+    """Why a reply, or one call in it, cannot be acted on."""
+
+    kind: Literal["empty", "cut_off", "unreadable", "unknown", "missing"]
+    detail: str = ""
+
+    def __str__(self) -> str:
+        return {
+            "empty": "the reply was empty",
+            "cut_off": "the reply was cut off before its end",
+            "unreadable": f"the call is unreadable ({self.detail})",
+            "unknown": f"`{self.detail}` is not something that this instruction may call",
+            "missing": f"the call lacks the argument {self.detail}",
+        }[self.kind]
+
+
+class Reply(Struct, frozen=True, tag=True):
+    """Calls, an answer or a flaw. With none of them, it is a reasoning step."""
+
+    text: str  # as it goes back into the context
+    calls: tuple[Call, ...] = ()
+    answer: str | None = None
+    flaw: Flaw | None = None
+    usage: Usage = Usage()
+    opaque: dict[str, Any] = field(default_factory=dict)
+
+
+class Body(Struct, frozen=True, tag=True):
+    text: str
+
+
+class Input(Struct, frozen=True, tag=True):
+    """The start of one call to the instruction."""
+
+    text: str | None
+
+
+class Note(Struct, frozen=True, tag=True):
+    keyword: str
+    content: str
+    description: str = ""
+
+
+class Result(Struct, frozen=True, tag=True):
+    call: Call
+    text: str = ""
+    failed: bool = False
+    flaw: Flaw | None = None  # the call was not run
+
+
+class Again(Struct, frozen=True, tag=True):
+    """The instruction called itself."""
+
+    call: Call
+    input: str | None
+
+
+Part = Body | Input | Note | Result | Again | Flaw
+
+
+class Prompt(Struct, frozen=True, tag=True):
+    """The user's turn. With nothing in it but notes, it asks the model to go on."""
+
+    parts: tuple[Part, ...]
+
+
+Turn = Prompt | Reply

@@ -1,0 +1,51 @@
+"""Bytes to text: the one place that knows about encodings."""
+
+import codecs
+from pathlib import Path
+from typing import NamedTuple
+
+from mentals.errors import UsageError
+
+MEGABYTE = 1024 * 1024
+LEGACY_ENCODING = "cp1252"
+
+
+class Document(NamedTuple):
+    text: str
+    encoding: str
+
+
+def decode(data: bytes) -> Document | None:
+    """The text of a file in UTF-8, UTF-16 or Windows-1252; None if it is none of them."""
+    from charset_normalizer import from_bytes
+
+    encodings = ["utf_8", "utf_16", LEGACY_ENCODING]
+    match = from_bytes(data, cp_isolation=encodings, threshold=100).best()
+    if match is None or "\0" in (text := str(match)):
+        return None
+    return Document(text, match.encoding)
+
+
+def stream_encoding(start: bytes) -> str:
+    """A stream may be cut anywhere, so it is UTF-8 unless a byte order mark says otherwise."""
+    marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
+    return "utf-16" if marked else "utf-8-sig"
+
+
+def unix_line_ends(text: str) -> str:
+    return text.replace("\r\n", "\n").replace("\r", "\n")
+
+
+def read_document(path: Path, megabytes: int) -> Document:
+    """A file that the user named, with Unix line ends."""
+    try:
+        with path.open("rb") as file:
+            data = file.read(megabytes * MEGABYTE + 1)
+    except OSError as error:
+        raise UsageError(f"cannot read {path}: {error.strerror}") from None
+    if len(data) > megabytes * MEGABYTE:
+        raise UsageError(f"{path} is larger than the limit of {megabytes} MB")
+    document = decode(data)
+    if document is None:
+        raise UsageError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252", "save it as UTF-8")
+    return Document(unix_line_ends(document.text), document.encoding)

@@ -1,0 +1,49 @@
+"""Every way in which a run can end badly, with its `--json` status and its exit code."""
+
+
+class MentalsError(Exception):
+    """A fault of a user, an agent or a service: shown as a message, never as a traceback."""
+
+    status: str
+    exit_code: int
+
+    def __init__(self, message: str, hint: str = "") -> None:
+        super().__init__(message)
+        self.message = message
+        self.hint = hint
+        self.stack = ""  # the agent's own, where the fault came during a run
+
+    def __str__(self) -> str:
+        return "\n".join(filter(None, [self.message, self.stack and f"in {self.stack}", self.hint]))
+
+
+class AgentFailed(MentalsError):
+    status, exit_code = "failed", 1
+
+
+class UsageError(MentalsError):
+    status, exit_code = "invalid", 2
+
+
+class EndpointError(MentalsError):
+    status, exit_code = "endpoint", 3
+
+
+class LimitReached(MentalsError):
+    status, exit_code = "limit", 4
+
+
+class WaitingForPerson(MentalsError):
+    status, exit_code = "waiting", 75
+
+
+class Interrupted(MentalsError):
+    status, exit_code = "interrupted", 130
+
+
+class OutputClosed(MentalsError):
+    status, exit_code = "closed", 141
+
+
+class Terminated(MentalsError):
+    status, exit_code = "terminated", 143

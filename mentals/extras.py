@@ -1,0 +1,31 @@
+"""Optional parts, and the command that installs a missing one."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterable
+from importlib.util import find_spec
+
+from mentals.errors import UsageError
+
+
+def require_extra(extra: str, purpose: str, modules: Iterable[str]) -> None:
+    if all(find_spec(module) for module in modules):
+        return
+    has_pip = find_spec("pip") is not None
+    install = ["-m", "pip", "install"] if has_pip else ["-m", "uv", "pip", "install"]
+    command = shlex.join([sys.executable, *install, _requirement(extra)])
+    raise UsageError(f"{purpose} needs the `{extra}` extra", f"install it with: {command}")
+
+
+def _requirement(extra: str) -> str:
+    """The extra from the place that mentals itself came from, where that is recorded."""
+    from importlib.metadata import distributions
+
+    found = (each.read_text("direct_url.json") for each in distributions(name="mentals"))
+    origin = json.loads(next(found, None) or "{}")
+    if not origin:
+        return f"mentals[{extra}]"
+    vcs = origin.get("vcs_info")
+    url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
+    return f"mentals[{extra}] @ {url}"

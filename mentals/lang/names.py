@@ -1,0 +1,17 @@
+"""What may be a name, and when two names are the same."""
+
+import re
+import unicodedata
+
+_ASCII_NAME = re.compile(r"-*\w[\w-]*")
+
+
+def is_name(word: str) -> bool:
+    """One word of letters in any script, digits, `_` and `-`."""
+    if not word.isascii():  # Thai and Indic vowels are marks, which `\w` leaves out
+        word = "".join(char for char in word if unicodedata.category(char)[0] != "M")
+    return _ASCII_NAME.fullmatch(word) is not None
+
+
+def fold(name: str) -> str:
+    return unicodedata.normalize("NFC", name).casefold()

@@ -1,0 +1,89 @@
+"""The block structure of a file, found by mistune: which lines are headings, which are code."""
+
+import re
+from collections.abc import Iterator, Sequence
+from typing import Any, ClassVar, NamedTuple
+
+import mistune
+
+_LIST_MARKER = r"(?:[-*+]|\d{1,9}[.)])[ \t]"
+_LIST_ITEM = re.compile(r" {0,3}" + _LIST_MARKER)
+
+
+class Line(NamedTuple):
+    number: int
+    text: str
+    heading: bool = False  # of the first level
+    fence: int = 0  # the number of the line that opened the fenced code around this one
+
+
+class Outline(NamedTuple):
+    lines: list[Line]
+    unclosed_fence: Line | None
+
+
+class _Blocks(mistune.BlockParser):
+    """Knows headings and fences alone, so that no quote, list or HTML block can hide a heading."""
+
+    SPECIFICATION: ClassVar[dict[str, str]] = {
+        "atx_heading": r"^ {0,3}#[ \t\xa0].*$",
+        # A fence may open on the line of a list marker.
+        "fenced_code": rf"^(?P<fenced_1> {{0,3}})(?:{_LIST_MARKER})?"
+        r"(?P<fenced_2>`{3,}|~{3,})(?P<fenced_3>.*)$",
+    }
+    DEFAULT_RULES = ("fenced_code", "atx_heading")  # type: ignore[assignment]
+
+    def parse_atx_heading(self, m: re.Match[str], state: mistune.BlockState) -> int:
+        state.append_token({"type": "heading", "span": m.span()})
+        return m.end() + 1
+
+    def parse_fenced_code(self, m: re.Match[str], state: mistune.BlockState) -> int | None:
+        end = super().parse_fenced_code(m, state)
+        if end is not None:
+            state.tokens[-1]["span"] = (m.start(), end - 1)
+        return end
+
+
+class _State(mistune.BlockState):
+    def add_paragraph(self, text: str) -> None:
+        """Prose is cut from the source by line, so mistune need not gather it."""
+
+
+def outline(lines: Sequence[Line]) -> Outline:
+    """Mark the headings and the fenced code among `lines`."""
+    marked = [Line(line.number, line.text) for line in lines]
+    unclosed = None
+    for kind, first, last in _blocks(lines):
+        if kind == "heading":
+            marked[first] = marked[first]._replace(heading=True)
+            continue
+        for index in range(first, min(last + 1, len(lines))):
+            marked[index] = marked[index]._replace(fence=lines[first].number)
+        if last >= len(lines):
+            unclosed = marked[first]
+    return Outline(list(_without_headings_in_lists(marked)), unclosed)
+
+
+def _blocks(lines: Sequence[Line]) -> Iterator[tuple[str, int, int]]:
+    # Only a fence that is never closed reaches the line added at the end.
+    source = "".join(line.text + "\n" for line in lines) + "end\n"
+    state = _State()
+    state.process(source)
+    _Blocks().parse(state)
+    index = offset = 0
+    token: dict[str, Any]
+    for token in state.tokens:
+        start, end = token["span"]
+        first = index + source.count("\n", offset, start)
+        index, offset = first + source.count("\n", start, end), end
+        yield token["type"], first, index
+
+
+def _without_headings_in_lists(lines: Sequence[Line]) -> Iterator[Line]:
+    in_list = False
+    for line in lines:
+        if _LIST_ITEM.match(line.text) and line.fence in (0, line.number):
+            in_list = True
+        elif line.text[:1].strip():
+            in_list = False
+        yield line._replace(heading=False) if in_list and line.heading else line

@@ -1,0 +1,135 @@
+"""From text to sections: the syntax of a file, with no name looked up yet."""
+
+import re
+from collections.abc import Container, Iterable, Sequence
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from mentals.lang.diagnostics import Position, Report
+from mentals.lang.directives import Directive, listed_names, read_directive
+from mentals.lang.names import fold, is_name
+from mentals.lang.outline import Line, outline
+from mentals.lang.program import Variable
+from mentals.lang.variables import take_definitions
+
+_HEADING = re.compile(r" {0,3}#\s+(\S+)(?:\s+#+)?\s*")
+_RULE = re.compile(r" {0,3}(?:-{3,}|={3,}|_{3,}|\*{3,})\s*")
+_YAML_KEY = re.compile(r"[\w-]+:(\s|$)")
+
+
+@dataclass
+class Section:
+    name: str
+    position: Position
+    body: list[Line] = field(default_factory=list)
+    uses: list[tuple[str, Position]] = field(default_factory=list)
+    directives: dict[str, Directive] = field(default_factory=dict)
+
+
+class Syntax(NamedTuple):
+    help: str
+    sections: list[Section]
+    variables: dict[str, Variable]
+    lines: list[Line]
+
+
+def parse(text: str, tools: Iterable[str], report: Report) -> Syntax:
+    lines = [Line(number, line) for number, line in enumerate(text.split("\n"), 1)]
+    lines = _without_front_matter(lines[1:] if text.startswith("#!") else lines, report)
+    lines, unclosed = outline(lines)
+    lines = [line for line in lines if line.fence or not line.text.startswith("///")]
+    variables, remaining = take_definitions(lines, report)
+    if remaining != lines:  # a value may have held a fence or a heading
+        lines, unclosed = outline(remaining)
+    if unclosed:
+        _report_unclosed(unclosed, lines, report)
+
+    starts = [index for index, line in enumerate(lines) if line.heading and heading_name(line)]
+    callables = {fold(name) for name in [*tools, *(heading_name(lines[at]) for at in starts)]}
+    sections = [
+        _section(lines[start:end], callables, report)
+        for start, end in zip(starts, [*starts[1:], len(lines)], strict=False)
+    ]
+    preamble = lines[: starts[0]] if starts else lines
+    _warn_of_stray_directives(preamble, callables, report)
+    return Syntax("\n".join(line.text for line in _trimmed(preamble)), sections, variables, lines)
+
+
+def heading_name(line: Line) -> str:
+    """The name in a line that has the form `# name`, wherever it stands; else nothing."""
+    match = _HEADING.fullmatch(line.text)
+    return match[1] if match and is_name(match[1]) else ""
+
+
+def _without_front_matter(lines: list[Line], report: Report) -> list[Line]:
+    if len(lines) > 2 and lines[0].text.rstrip() == "---" and _YAML_KEY.match(lines[1].text):
+        for index, line in enumerate(lines[1:], 1):
+            if line.text.rstrip() in ("---", "..."):
+                position = Position(report.file, lines[0].number, 1, 3)
+                hint = "use directives such as `## model:`, or config.toml"
+                report.warn(position, "YAML front matter sets nothing", hint)
+                return lines[index + 1 :]
+    return lines
+
+
+def _report_unclosed(opening: Line, lines: Sequence[Line], report: Report) -> None:
+    position = Position(report.file, opening.number, 1, len(opening.text))
+    hint = "close it with a line that holds the fence alone"
+    for line in lines:
+        if line.fence == opening.number and (name := heading_name(line)):
+            message = f"this code fence is never closed, and hides `{name}` on line {line.number}"
+            return report.error(position, message, hint)
+    report.warn(position, "this code fence is never closed", hint)
+    return None
+
+
+def _warn_of_stray_directives(lines: list[Line], callables: Container[str], report: Report) -> None:
+    unheard = Report(report.file, "\n" * (lines[-1].number if lines else 0))
+    for line in lines:
+        if directive := read_directive(line, callables, unheard):
+            message = f"`{directive.key}` stands before the first instruction, so it is help text"
+            report.warn(directive.position, message, "move it below `# root`")
+
+
+def _section(lines: Sequence[Line], callables: Container[str], report: Report) -> Section:
+    heading, name = lines[0], heading_name(lines[0])
+    column = heading.text.index(name) + 1
+    section = Section(name, Position(report.file, heading.number, column, len(name)))
+    listing: Line | None = None  # the line before, if it was part of a `use` list
+    for line in lines[2:] if len(lines) > 1 and _RULE.fullmatch(lines[1].text) else lines[1:]:
+        directive = read_directive(line, callables, report)
+        if directive is None and listing and _continues(listing, line):
+            section.uses += _uses(line.text, Position(report.file, line.number, 1))
+            listing = line
+            continue
+        listing = None
+        if directive is None:
+            section.body.append(line)
+        elif directive.key == "use":
+            section.uses += _uses(directive.value, directive.position)
+            listing = line
+        elif (first := section.directives.setdefault(directive.key, directive)) is not directive:
+            message = f"`{directive.key}` is already set on line {first.position.line}"
+            report.error(directive.position, message, "remove one of them")
+    section.body = _trimmed(section.body)
+    return section
+
+
+def _continues(listing: Line, line: Line) -> bool:
+    """An indented line goes on with a `use` list, unless it is plainly prose."""
+    if line.fence or not line.text[:1].isspace() or not line.text.strip():
+        return False
+    unfinished = listing.text.rstrip().endswith((",", ":"))
+    return unfinished or all(is_name(name) for name, _ in listed_names(line.text))
+
+
+def _uses(text: str, start: Position) -> list[tuple[str, Position]]:
+    return [
+        (name, start._replace(column=start.column + offset, width=len(name)))
+        for name, offset in listed_names(text)
+    ]
+
+
+def _trimmed(lines: list[Line]) -> list[Line]:
+    filled = [index for index, line in enumerate(lines) if line.text.strip()]
+    return lines[filled[0] : filled[-1] + 1] if filled else []

@@ -1,0 +1,99 @@
+"""`{{name}} … {{/name}}` definitions, and `{{name}}` slots."""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from mentals.lang.diagnostics import Position, Report
+from mentals.lang.names import is_name
+from mentals.lang.outline import Line
+from mentals.lang.program import INPUT, Slot, Template, Variable
+
+_TAG = re.compile(r"\{\{(/?)([^\s{}/]+)\}\}")
+
+
+class _Tag(NamedTuple):
+    name: str
+    row: int  # an index into the lines
+    start: int
+    end: int
+
+
+def take_definitions(
+    lines: Sequence[Line], report: Report
+) -> tuple[dict[str, Variable], list[Line]]:
+    """The variables, and the lines that remain without their definitions."""
+    variables: dict[str, Variable] = {}
+    cuts: dict[int, list[tuple[int, int]]] = defaultdict(list)
+    for opening, closing in _pairs(lines, report):
+        pieces = []
+        for row in range(opening.row, closing.row + 1):
+            text, first, last = lines[row].text, row == opening.row, row == closing.row
+            pieces.append(text[opening.end if first else 0 : closing.start if last else None])
+            cuts[row].append((opening.start if first else 0, closing.end if last else len(text)))
+        name, position = opening.name, _position(opening, lines, report)
+        if name == INPUT:
+            report.warn(position, "`{{input}}` is the run's input, so this definition sets nothing")
+        elif name in variables:
+            first_line = variables[name].position.line
+            report.error(position, f"the variable `{name}` is already defined on line {first_line}")
+        else:
+            variables[name] = Variable(name, "\n".join(pieces).strip(), position)
+    remaining = (_cut(line, cuts[row]) if row in cuts else line for row, line in enumerate(lines))
+    return variables, [line for line in remaining if line is not None]
+
+
+def _pairs(lines: Sequence[Line], report: Report) -> list[tuple[_Tag, _Tag]]:
+    """Pair each closing tag with the nearest opening tag. All between them is plain text."""
+    pairs: list[tuple[_Tag, _Tag]] = []
+    openings: list[_Tag] = []
+    open_count: dict[str, int] = defaultdict(int)
+    for row, line in enumerate(lines):
+        for match in _TAG.finditer(line.text):
+            tag = _Tag(match[2], row, *match.span())
+            if not is_name(tag.name):
+                continue
+            if match[1] and open_count[tag.name]:
+                while (opening := openings.pop()).name != tag.name:
+                    open_count[opening.name] -= 1
+                open_count[tag.name] -= 1
+                while pairs and pairs[-1][0][1:] > opening[1:]:
+                    pairs.pop()
+                pairs.append((opening, tag))
+            elif line.fence:
+                continue
+            elif match[1]:
+                report.warn(_position(tag, lines, report), f"`{match[0]}` closes no variable")
+            else:
+                openings.append(tag)
+                open_count[tag.name] += 1
+    return pairs
+
+
+def _position(tag: _Tag, lines: Sequence[Line], report: Report) -> Position:
+    return Position(report.file, lines[tag.row].number, tag.start + 1, tag.end - tag.start)
+
+
+def _cut(line: Line, spans: Sequence[tuple[int, int]]) -> Line | None:
+    starts = [0, *(end for _, end in spans)]
+    ends = [*(start for start, _ in spans), len(line.text)]
+    text = "".join(line.text[start:end] for start, end in zip(starts, ends, strict=True))
+    return line._replace(text=text) if text.strip() else None
+
+
+def template(lines: Iterable[Line], file: str, column: int = 1) -> Template:
+    """Split lines into plain text and slots. `column` is where the lines start."""
+    parts: list[str | Slot] = []
+    plain: list[str] = []
+    for index, line in enumerate(lines):
+        plain.append("\n" if index else "")
+        done = 0
+        for match in _TAG.finditer(line.text):
+            if not match[1] and is_name(match[2]):
+                position = Position(file, line.number, column + match.start(), len(match[0]))
+                plain.append(line.text[done : match.start()])
+                parts += ["".join(plain), Slot(match[2], position)]
+                plain, done = [], match.end()
+        plain.append(line.text[done:])
+    return tuple(part for part in [*parts, "".join(plain)] if part)

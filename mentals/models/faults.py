@@ -1,0 +1,101 @@
+"""What an endpoint's error means: wait, change the request, shorten it, or give up."""
+
+import re
+import time
+from collections.abc import Mapping
+from contextlib import suppress
+from email.utils import parsedate_to_datetime
+from typing import Any
+
+from mentals.text import as_text, one_line
+
+# The word "tokens" alone is no sign: messages about rate limits use it too.
+_CONTEXT_FULL = re.compile(
+    r"context_length_exceeded|exceed_context_size|request_too_large|maximum context length"
+    r"|(exceeds|(greater|longer) than) the (available )?context (window|size|length)"
+    r"|(prompt|input) is too long|input token count.{0,80} exceeds the maximum"
+    r"|reduce the length of the messages|maximum prompt length is",
+    re.IGNORECASE,
+)
+_OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit_balance_exhausted|_(spend|usage)_limit_")
+_RETRY_DELAY = re.compile(r'"retryDelay":\s*"(\d+(?:\.\d+)?)s"')
+_ADVICE = {
+    401: "check the key: MENTALS_API_KEY, api_key under [llm], or OPENAI_API_KEY",
+    402: "add credit to the account",
+    403: "check that the key may use this model",
+    404: "check the model's name, and the endpoint's path, which usually ends in /v1",
+}
+
+
+class ContextFull(Exception):
+    """The request is longer than the model's context."""
+
+
+class Fault(Exception):
+    """One failed attempt. `status` is None where no HTTP status tells of it."""
+
+    def __init__(
+        self, body: object, status: int | None = None, headers: Mapping[str, str] | None = None
+    ) -> None:
+        self.error = _error_object(body)
+        code = str(self.error.get("code"))
+        self.status = status or (int(code) if re.fullmatch(r"[45]\d\d", code) else None)
+        self.message = one_line(as_text(self.error.get("message") or body or ""), 500)
+        self._whole = as_text(body)
+        self._headers = headers or {}
+        prefix = f"HTTP {self.status}" if self.status else ""
+        super().__init__(": ".join(filter(None, [prefix, self.message])))
+
+    @property
+    def context_full(self) -> bool:
+        return self.status == 413 or (
+            self.status != 429 and bool(_CONTEXT_FULL.search(self._whole))
+        )
+
+    @property
+    def out_of_credit(self) -> bool:
+        """Told by `type` and `code` alone: some passing limits are worded like a spent quota."""
+        return bool(_OUT_OF_CREDIT.search(f"{self.error.get('type')} {self.error.get('code')}"))
+
+    @property
+    def passing(self) -> bool:
+        if self.out_of_credit:
+            return False
+        if (told := self._headers.get("x-should-retry")) in ("true", "false"):
+            return told == "true"
+        return self.status is None or self.status in (408, 409, 429) or self.status >= 500
+
+    @property
+    def advice(self) -> str:
+        if self.out_of_credit:
+            return _ADVICE[402]
+        if self.passing:
+            return "check that the server is running and can be reached, then try again"
+        return _ADVICE.get(self.status or 0, "check the model's name and the settings under [llm]")
+
+    def refuses(self, parameter: str) -> bool:
+        if self.status not in (400, 422):
+            return False
+        if self.error.get("param") == parameter:
+            return True
+        return bool(re.search(rf"(?<![\w.-]){parameter}(?![\w-])", self.message))
+
+    def retry_after(self) -> float | None:
+        """The seconds that the server asks us to wait."""
+        with suppress(KeyError, ValueError):
+            return max(0, float(self._headers["retry-after-ms"]) / 1000)
+        with suppress(KeyError, ValueError):
+            return max(0, float(self._headers["retry-after"]))
+        with suppress(KeyError, ValueError):
+            date = parsedate_to_datetime(self._headers["retry-after"])
+            return max(0, date.timestamp() - time.time())
+        delay = _RETRY_DELAY.search(self._whole)
+        return float(delay[1]) if delay else None
+
+
+def _error_object(body: object) -> Mapping[str, Any]:
+    if isinstance(body, list) and body:
+        body = body[0]
+    if isinstance(body, dict) and body.get("error"):
+        body = body["error"]
+    return body if isinstance(body, dict) else {"message": body}

@@ -1,0 +1,133 @@
+"""Going on when the context is full, by shortening the oldest calls and results.
+
+The body and the current input are never shortened.
+"""
+
+from collections.abc import Sequence
+
+from msgspec.structs import replace
+
+from mentals.core.events import Emit, Notice
+from mentals.core.ports import Model, Request
+from mentals.core.turns import Again, Body, Input, Note, Part, Prompt, Reply, Result, Turn
+from mentals.errors import LimitReached
+from mentals.models.faults import ContextFull
+from mentals.text import as_text, shorten
+
+_KEPT = 200  # characters of a shortened call or result
+_OVERHEAD = 40  # characters that stand for the framing of one turn
+
+
+class Fitting:
+    """Learns from the endpoint's refusals how much fits, and sends no more than that."""
+
+    def __init__(self, model: Model) -> None:
+        self._model = model
+        self._room: int | None = None  # characters
+
+    async def reply(self, request: Request, emit: Emit) -> Reply:
+        turns = request.turns if self._room is None else fit(request.turns, self._room)
+        while True:
+            try:
+                return await self._model.reply(replace(request, turns=turns), emit)
+            except ContextFull as full:
+                sent = size(turns)
+                room = sent * 2 // 3
+                turns = fit(request.turns, room)
+                if size(turns) >= sent:
+                    raise LimitReached(
+                        "the instruction and its input do not fit the model's context, "
+                        f"and are never shortened. The endpoint says: {full}",
+                        "pass a smaller input, or use a model with a larger context",
+                    ) from None
+                self._room = room
+                emit(Notice("the model's context is full; shortening the oldest calls and results"))
+
+
+def fit(turns: Sequence[Turn], room: int) -> tuple[Turn, ...]:
+    """Shorten old turns, then drop them, then shorten the newest, until about `room` is left."""
+    fitted, excess = list(turns), size(turns) - room
+    if excess <= 0:
+        return tuple(fitted)
+    entry = max(i for i, turn in enumerate(turns) if i == 0 or _parts(turn, Input))
+    # Freeing room in large strides keeps the prefix the same for some steps, for prompt caches.
+    stride = room // 4 + 1
+    wanted = -(-excess // stride) * stride
+    freed = 0
+    for index in range(len(turns) - 2):
+        if freed >= wanted:
+            break
+        fitted[index] = _shortened(turns[index], _KEPT, input_too=index != entry)
+        freed += size([turns[index]]) - size([fitted[index]])
+
+    cut, opening = 1, size(fitted[:1])
+    if freed < excess:
+        while cut < len(fitted) - 2 and freed < wanted:
+            freed += size(fitted[cut : cut + 2])
+            cut += 2
+        fitted[:cut] = [_opening(fitted[:cut], fitted[entry] if entry < cut else None)]
+        freed -= size(fitted[:1]) - opening
+
+    keep = room
+    current = max(0, entry - cut + 1)
+    while size(fitted) > room and keep > _KEPT:
+        keep = max(_KEPT, keep * 3 // 4)
+        trial = [
+            _shortened(turn, keep, i != current, notes_too=True) for i, turn in enumerate(fitted)
+        ]
+        if size(trial) <= room or keep == _KEPT:
+            return tuple(trial)
+    return tuple(fitted)
+
+
+def _parts(turn: Turn, kind: type) -> list[Part]:
+    return [part for part in turn.parts if isinstance(part, kind)] if type(turn) is Prompt else []
+
+
+def _opening(dropped: Sequence[Turn], entry: Turn | None) -> Prompt:
+    """What must outlive the dropped turns: the body, the current input and the notes."""
+    bodies = [part for turn in dropped for part in _parts(turn, Body)]
+    found = (part for turn in dropped for part in _parts(turn, Note))
+    notes = {part.keyword: part for part in found if isinstance(part, Note)}
+    return Prompt((*bodies[-1:], *(_parts(entry, Input) if entry else ()), *notes.values()))
+
+
+def _shortened(turn: Turn, keep: int, input_too: bool, notes_too: bool = False) -> Turn:
+    def cut(text: str) -> str:
+        return min(text, shorten(text, keep), key=len)
+
+    def part(old: Part) -> Part:
+        if isinstance(old, Result) or (isinstance(old, Input) and input_too):
+            return replace(old, text=old.text and cut(old.text))
+        if isinstance(old, Again):
+            return replace(old, input=old.input and cut(old.input))
+        return replace(old, content=cut(old.content)) if type(old) is Note and notes_too else old
+
+    if isinstance(turn, Prompt):
+        return Prompt(tuple(map(part, turn.parts)))
+    calls = tuple(
+        replace(call, arguments={key: cut(as_text(value)) for key, value in call.arguments.items()})
+        if len(as_text(call.arguments)) > keep
+        else call
+        for call in turn.calls
+    )
+    return replace(turn, text=cut(turn.text), calls=calls)
+
+
+def size(turns: Sequence[Turn]) -> int:
+    return sum(_OVERHEAD + _characters(turn) for turn in turns)
+
+
+def _characters(item: Turn | Part) -> int:
+    match item:
+        case Prompt():
+            return sum(map(_characters, item.parts))
+        case Reply():  # the text holds the calls, except where they travel natively
+            return max(len(item.text), sum(len(as_text(call.arguments)) for call in item.calls))
+        case Body() | Input() | Result():
+            return len(item.text or "")
+        case Again():
+            return len(item.input or "")
+        case Note():
+            return len(item.content)
+    return 0

@@ -1,0 +1,1 @@
+"""Fetching, converting and serving a GGUF model on this machine."""

@@ -1,0 +1,125 @@
+"""The local model, as a child process that is asked like any other endpoint."""
+
+import asyncio
+import json
+import os
+import re
+import secrets
+import sys
+import tempfile
+from contextlib import suppress
+from pathlib import Path
+
+from mentals.config.load import Remote
+from mentals.config.secrets import Secrets
+from mentals.config.tables import LOCAL
+from mentals.core.events import Emit, Notice, Progress
+from mentals.errors import EndpointError, UsageError
+from mentals.extras import require_extra
+from mentals.models.chat import Completer
+from mentals.models.completion import Completion, Json, OnText
+from mentals.waiting import ProcessDied, while_alive
+
+REPLY_TOKENS = 2048
+_HUB_FILE = re.compile(r"hf:[\w-][\w.-]*/[\w-][\w.-]*(/[\w-][^/]*)+\.(?i:gguf)")
+# Without these words SmolLM3's template thinks aloud, and leaves the system turn unclosed.
+_SMOLLM3_SWITCHES = " /system_override /no_think"
+
+
+class Engine:
+    def __init__(self, model: str, known_keys: Secrets) -> None:
+        self._model = _checked(model)
+        require_extra("local", "a local model", ["xllamacpp", "huggingface_hub", "gguf"])
+        self._known_keys = known_keys
+        self._starting = asyncio.Lock()
+        self._process: asyncio.subprocess.Process | None = None
+        self._endpoint: Completer | None = None
+        self._log = tempfile.TemporaryFile()  # noqa: SIM115  (closed with the engine)
+        self._switches = ""
+
+    async def start(self, emit: Emit) -> Completer:
+        async with self._starting:
+            if self._endpoint is None:
+                self._endpoint = await self._launch(emit)
+            return self._endpoint
+
+    async def complete(self, body: Json, on_text: OnText, emit: Emit) -> Completion:
+        endpoint = await self.start(emit)
+        system, *turns = body["messages"]
+        body = {
+            **body,
+            "messages": [{**system, "content": system["content"] + self._switches}, *turns],
+            "max_tokens": REPLY_TOKENS,
+            "chat_template_kwargs": {"enable_thinking": False},
+        }
+        assert self._process is not None
+        try:
+            return await while_alive(self._process, endpoint.complete(body, on_text, emit))
+        except ProcessDied:
+            raise self._died() from None
+
+    async def _launch(self, emit: Emit) -> Completer:
+        key = secrets.token_urlsafe(24)
+        self._process = process = await asyncio.create_subprocess_exec(
+            *(sys.executable, "-P", "-m", "mentals.models.local.serve"),
+            stdin=asyncio.subprocess.PIPE,
+            stdout=asyncio.subprocess.PIPE,
+            stderr=self._log,
+            env=self._known_keys.withheld_from(os.environ),
+            start_new_session=True,
+        )
+        assert process.stdin is not None and process.stdout is not None
+        # The key goes down a pipe, since others can read a command line.
+        process.stdin.write(json.dumps({"model": self._model, "key": key}).encode() + b"\n")
+        emit(Progress("loading the model"))
+        from mentals.models.endpoint import Endpoint  # slow, so done while the model loads
+        from mentals.models.transport import Transport
+
+        async for line in process.stdout:
+            match json.loads(line):
+                case {"notice": text}:
+                    emit(Notice(text, warning=False))
+                case {"progress": label, "fraction": fraction}:
+                    emit(Progress(label, fraction))
+                case {"error": message, "hint": hint}:
+                    raise EndpointError(message, hint)
+                case {"address": address, "smollm3": smollm3}:
+                    emit(Progress(""))
+                    self._switches = _SMOLLM3_SWITCHES if smollm3 else ""
+                    transport = Transport(Remote(f"{address}/v1", key, trusted=False))
+                    return Endpoint(transport, self._known_keys, seconds=None)
+        await process.wait()
+        raise self._died()
+
+    def _died(self) -> EndpointError:
+        assert self._process is not None
+        self._log.seek(0)
+        lines = self._log.read().decode(errors="replace").strip().splitlines()
+        cause = next((line for line in lines if "error" in line.lower()), "")
+        status = self._process.returncode
+        return EndpointError(
+            f"the local model {self._model} stopped with status {status}. {cause}".strip(),
+            "check that the file is a whole GGUF chat model, and that there is memory for it",
+        )
+
+    async def close(self) -> None:
+        if self._process is not None:
+            with suppress(ProcessLookupError):
+                self._process.kill()
+            await self._process.communicate()
+        if self._endpoint is not None:
+            await self._endpoint.close()
+        self._log.close()
+
+
+def _checked(model: str) -> str:
+    if model.lower() == LOCAL:
+        return LOCAL
+    if model.startswith("hf:"):
+        if not _HUB_FILE.fullmatch(model):
+            raise UsageError(f"bad model name `{model}`", "expected hf:OWNER/REPO/FILE.gguf")
+        return model
+    path = Path(os.path.expanduser(model))
+    if not os.path.isfile(path):
+        raise UsageError(f"there is no model file {path}", "check the path, or use --model local")
+    return str(path.absolute())

@@ -1,0 +1,80 @@
+"""Downloads from the Hugging Face hub into a staging folder, with progress."""
+
+import json
+import shutil
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+from huggingface_hub.errors import HfHubHTTPError
+from tqdm import tqdm
+
+from mentals.errors import EndpointError
+from mentals.models.local.weights import Report
+
+_READY = ("ggml-org/SmolLM3-3B-GGUF", "SmolLM3-Q4_K_M.gguf")
+_MAKERS = "HuggingFaceTB/SmolLM3-3B"
+_INDEX = "model.safetensors.index.json"
+_CONVERTED_BYTES = 2 * 10**9
+_LOOKUP_SECONDS = 30
+
+
+def fetch_file(repository: str, file: str, staging: Path, report: Report) -> Path:
+    _download(repository, [file], staging, report)
+    return staging / file
+
+
+def fetch_smollm3(staging: Path, report: Report) -> Path:
+    """The ready file where the hub offers it; else the maker's weights, converted."""
+    try:
+        _size(*_READY)
+    except HfHubHTTPError as error:
+        if error.response.status_code not in (401, 403, 404):
+            raise
+    else:
+        return fetch_file(*_READY, staging, report)
+
+    from mentals.models.local.convert import convert
+
+    index = json.loads(Path(hf_hub_download(_MAKERS, _INDEX, local_dir=staging)).read_bytes())
+    shards = sorted(set(index["weight_map"].values()))
+    files = ["config.json", "tokenizer.json", "chat_template.jinja", *shards]
+    _download(_MAKERS, files, staging, report, spare=_CONVERTED_BYTES)
+    report(notice=f"converting it to a file of about {_gigabytes(_CONVERTED_BYTES)}")
+    converted = staging / "converted.gguf"
+    convert(staging, converted, lambda done: report(progress="converting", fraction=done))
+    return converted
+
+
+def _size(repository: str, file: str) -> int:
+    return get_hf_file_metadata(hf_hub_url(repository, file), timeout=_LOOKUP_SECONDS).size or 0
+
+
+def _gigabytes(size: int) -> str:
+    return f"{size / 1e9:.1f} GB" if size >= 1e9 else f"{size / 1e6:.0f} MB"
+
+
+def _download(
+    repository: str, files: Sequence[str], staging: Path, report: Report, spare: int = 0
+) -> None:
+    """Files that an earlier attempt finished are kept."""
+    files = [file for file in files if not (staging / file).exists()]
+    total, done = sum(_size(repository, file) for file in files), 0
+    for leftover in staging.rglob("*.incomplete"):
+        leftover.unlink()
+    if shutil.disk_usage(staging.parent).free < total + spare:
+        raise EndpointError(
+            f"{repository} needs {_gigabytes(total + spare)} of free space in {staging.parent}",
+            "free some, or point XDG_CACHE_HOME at a larger disk",
+        )
+    report(notice=f"downloading {repository} ({_gigabytes(total)}) into {staging.parent}, once")
+
+    class Bar(tqdm):  # type: ignore[type-arg]
+        def update(self, n: Any = 1) -> None:
+            nonlocal done
+            done += n
+            report(progress="downloading", fraction=min(1, done / max(1, total)))
+
+    for file in files:
+        hf_hub_download(repository, file, local_dir=staging, tqdm_class=Bar)

@@ -1,0 +1,54 @@
+"""Where a model's file is. A file reaches its place in the cache only whole, by a rename."""
+
+import os
+import shutil
+from collections.abc import Callable
+from pathlib import Path
+
+from filelock import FileLock
+
+from mentals.config.tables import LOCAL
+from mentals.errors import EndpointError
+from mentals.folders import cache_folder
+from mentals.text import one_line
+
+Report = Callable[..., None]
+
+
+def model_file(model: str, report: Report) -> Path:
+    """The GGUF file of a model, fetched if need be. One that is there needs no network."""
+    if model != LOCAL and not model.startswith("hf:"):
+        return Path(model)
+    name = "SmolLM3-3B.gguf" if model == LOCAL else model.removeprefix("hf:")
+    target = cache_folder() / "models" / name
+    if target.exists():
+        return target
+    try:
+        target.parent.mkdir(parents=True, exist_ok=True)
+        report(progress="looking for the model", fraction=None)
+        with FileLock(f"{target}.lock"):
+            if not target.exists():  # another run may have fetched it meanwhile
+                _fetch(model, target, report)
+    except EndpointError:
+        raise
+    except Exception as error:  # the hub's client raises errors of several libraries
+        raise EndpointError(
+            f"cannot fetch the model {model}: {one_line(str(error), 300)}",
+            f"check its name, the network and the space in {target.parent}, then run again",
+        ) from error
+    return target
+
+
+def _fetch(model: str, target: Path, report: Report) -> None:
+    from mentals.models.local import hub
+
+    staging = Path(f"{target}.download")
+    if model == LOCAL:
+        fetched = hub.fetch_smollm3(staging, report)
+    else:
+        owner, repository, file = model.removeprefix("hf:").split("/", 2)
+        fetched = hub.fetch_file(f"{owner}/{repository}", file, staging, report)
+    with fetched.open("rb") as whole:
+        os.fsync(whole.fileno())
+    fetched.replace(target)
+    shutil.rmtree(staging)

@@ -1,0 +1,54 @@
+"""The models of a process: each is set up once, and a request goes to the one that it names."""
+
+from collections.abc import Iterable
+
+from mentals.config.load import Config
+from mentals.config.tables import is_local
+from mentals.core.events import Emit
+from mentals.core.ports import Model, Request
+from mentals.core.turns import Reply
+from mentals.models.chat import CallProtocol, ChatModel, Completer
+from mentals.models.fitting import Fitting
+from mentals.models.protocols import schema, text, tools
+
+_PROTOCOLS: dict[str, CallProtocol] = {"text": text, "tools": tools, "schema": schema}
+
+
+class ModelPool:
+    def __init__(self, config: Config) -> None:
+        self._config = config
+        self._models: dict[str, Model] = {}
+        self._endpoints: dict[str | None, Completer] = {}  # by local model; None: the remote one
+
+    @property
+    def names(self) -> list[str]:
+        return list(self._models)
+
+    def prepare(self, overrides: Iterable[str | None]) -> None:
+        """Set up the models that a run may ask, so that a UsageError comes before any request."""
+        for name in map(self._config.model_for, overrides):
+            if name not in self._models:
+                llm = self._config.llm
+                protocol = _PROTOCOLS[llm.protocol or ("schema" if is_local(name) else "text")]
+                self._models[name] = Fitting(ChatModel(name, self._endpoint(name), protocol, llm))
+
+    async def reply(self, request: Request, emit: Emit) -> Reply:
+        return await self._models[self._config.model_for(request.model)].reply(request, emit)
+
+    def _endpoint(self, name: str) -> Completer:
+        if is_local(name):
+            from mentals.models.local.engine import Engine
+
+            self._endpoints[name] = Engine(name, self._config.secrets)
+            return self._endpoints[name]
+        if None not in self._endpoints:
+            remote = self._config.remote(name)
+            from mentals.models.endpoint import Endpoint
+            from mentals.models.transport import Transport
+
+            self._endpoints[None] = Endpoint(Transport(remote), self._config.secrets)
+        return self._endpoints[None]
+
+    async def aclose(self) -> None:
+        for endpoint in self._endpoints.values():
+            await endpoint.close()

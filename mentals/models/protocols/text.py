@@ -1,0 +1,121 @@
+"""The `text` protocol: a JSON object and <<CALL>>, or an answer and <<RETURN>>."""
+
+import re
+from collections.abc import Container, Sequence
+
+from mentals.core.ports import Request
+from mentals.core.turns import Call, Flaw, Input, Prompt, Reply
+from mentals.lang.names import fold
+from mentals.models.completion import Completion, Json
+from mentals.models.protocols import wording
+from mentals.models.protocols.calls import as_object, is_nested, read_calls, read_native_calls
+from mentals.models.protocols.scan import CALL, RETURN, Piece, load_json, pieces, without_thinking
+from mentals.signatures import Signature
+
+_NAME = re.compile(r"""["']?\bname["']?\s*:\s*["']([^"'\n]*)""")
+_CLOSING = re.compile(r"\s{0,200}(?:```|</tool_call>)")
+_END_OF_LINE = re.compile(rf"[ \t\r]*(?:\n|$|```|</tool_call>|{CALL}|{RETURN})")
+
+
+def write(request: Request) -> Json:
+    callables = "\n".join(map(_entry, request.callables)) or wording.NOTHING
+    names = ", ".join(each.name for each in request.callables)
+    how_to_call = f"To call one of {names}, write its JSON object, then {CALL}. " if names else ""
+    reminder = f"Go on. {how_to_call}To finish, write the whole answer, then {RETURN}."
+
+    def word(prompt: Prompt) -> str:
+        text = wording.prompt_text(prompt)
+        return wording.joined(text, reminder) if wording.needs_reminder(prompt) else text
+
+    system = wording.system_message("mentals", request, callables)
+    return {"messages": [system, *wording.alternating(request, word)], "stop": [CALL]}
+
+
+def _entry(signature: Signature) -> str:
+    arguments = {
+        each.name: each.description + ("" if each.required else " (optional)")
+        for each in signature.parameters
+    }
+    example = as_object(signature.name, arguments, is_nested(signature))
+    return f"- {signature.name}: {signature.description}\n  {example}"
+
+
+def read(completion: Completion, request: Request) -> Reply:
+    text = without_thinking(completion.content)
+    if completion.tool_calls:  # some models call natively though no tools were sent
+        return _from_native(text, read_native_calls(completion))
+
+    values, marker = [], None
+    for piece in pieces(text):
+        if piece.kind in ("call", "return"):
+            marker = piece
+            break
+        values.append(piece)
+    returns = marker is not None and marker.kind == "return"
+    known = {fold(each.name) for each in request.callables}
+    if not returns:
+        known.add(fold(request.instruction))
+
+    if value := _choose_call(text, values, known, returns):
+        return _call_reply(text, value, request)
+    if marker is None:
+        cut = completion.finish_reason == "length"
+        return Reply(text, flaw=Flaw("cut_off") if cut else None if text.strip() else Flaw("empty"))
+    if returns:
+        answer = wording.tidy_answer(text[: marker.start]) or _said_before(request)
+        return Reply(text[: marker.end], answer=answer)
+    flaw = Flaw("unreadable", f'no JSON object with a "name" stands before {CALL}')
+    return Reply(text[: marker.end], flaw=flaw)
+
+
+def _choose_call(
+    text: str, values: Sequence[Piece], known: Container[str], returns: bool
+) -> Piece | None:
+    """The first call that ends its line. One within a sentence may only be spoken of."""
+    named = [(value, names) for value in values if (names := _names(text, value))]
+    allowed = [value for value, names in named if any(name in known for name in names)]
+
+    def stands(value: Piece) -> bool:
+        return value.kind != "json" or _END_OF_LINE.match(text, value.end) is not None
+
+    others = [] if returns else [value for value, _ in reversed(named)]
+    candidates = [*filter(stands, allowed), *filter(stands, others), *allowed]
+    return candidates[0] if candidates else None
+
+
+def _names(text: str, value: Piece) -> list[str]:
+    """The names that a value calls. Of one that is not valid JSON, the first that can be seen."""
+    source = text[value.start : value.end]
+    try:
+        loaded = load_json(source)
+    except ValueError:
+        match = _NAME.search(source)
+        return [fold(match[1])] if match else []
+    objects = loaded if isinstance(loaded, list) else [loaded]
+    names = (each.get("name") for each in objects if isinstance(each, dict))
+    return [fold(name.strip()) for name in names if isinstance(name, str)]
+
+
+def _call_reply(text: str, value: Piece, request: Request) -> Reply:
+    if value.kind == "cut":
+        return Reply(text, flaw=Flaw("cut_off"))
+    closing = _CLOSING.match(text, value.end)
+    kept = f"{text[: closing.end() if closing else value.end]}\n{CALL}"
+    calls = read_calls(text[value.start : value.end], request.callables)
+    return Reply(kept, flaw=calls) if isinstance(calls, Flaw) else Reply(kept, calls)
+
+
+def _from_native(text: str, calls: tuple[Call, ...] | Flaw) -> Reply:
+    if isinstance(calls, Flaw):
+        return Reply(text, flaw=calls)
+    objects = ", ".join(as_object(call.name, call.arguments, nested=True) for call in calls)
+    return Reply(wording.joined(text, f"[{objects}]\n{CALL}"), calls)
+
+
+def _said_before(request: Request) -> str:
+    """A model that forgot the marker, and is reminded, often sends the marker alone."""
+    *_, before, prompt = (None, *request.turns)
+    assert isinstance(prompt, Prompt)
+    if not isinstance(before, Reply) or any(isinstance(part, Input) for part in prompt.parts):
+        return ""
+    return "" if before.calls or before.flaw else wording.tidy_answer(before.text)

@@ -1,0 +1,97 @@
+"""The words that all protocols share: system prompts, and the parts of a user's turn."""
+
+import re
+from collections.abc import Callable
+from functools import cache
+from pathlib import Path
+
+from mentals.core.ports import Request
+from mentals.core.turns import Again, Body, Flaw, Input, Note, Part, Prompt, Reply, Result
+from mentals.models.completion import Completion, Json
+
+_PROMPTS = Path(__file__).parents[2] / "prompts"
+_FIELD = re.compile(r"\{(\w+)\}")
+NOTHING = "(nothing)"  # servers refuse an empty turn
+
+
+@cache
+def _template(name: str) -> str:
+    return (_PROMPTS / f"{name}_system.prompt").read_text("utf-8").strip()
+
+
+def system_message(name: str, request: Request, callables: str = "") -> Json:
+    fields = {
+        "instruction": request.instruction,
+        "callables": callables,
+        "date": request.world.date,
+        "platform": request.world.platform,
+    }
+    text = _FIELD.sub(lambda match: fields.get(match[1], match[0]), _template(name))
+    return {"role": "system", "content": text}
+
+
+def alternating(request: Request, word: Callable[[Prompt], str]) -> list[Json]:
+    return [
+        {"role": "assistant", "content": turn.text if turn.text.strip() else NOTHING}
+        if isinstance(turn, Reply)
+        else {"role": "user", "content": word(turn) or NOTHING}
+        for turn in request.turns
+    ]
+
+
+def result_text(result: Result | Again) -> str:
+    if isinstance(result, Again):
+        start = "Go through the instruction again"
+        return f"{start}." if result.input is None else f"{start}, with this input:\n{result.input}"
+    if result.flaw:
+        return f"Not run: {result.flaw}."
+    return f"Failed: {result.text}" if result.failed else result.text or NOTHING
+
+
+def part_text(part: Part, prompt: Prompt) -> str:
+    match part:
+        case Result() | Again():
+            return f"Result of {part.call.name}:\n{result_text(part)}"
+        case Body():
+            return part.text
+        case Input():
+            first = isinstance(prompt.parts[0], Body)
+            if part.text is None:
+                return "" if first else "Carry out the instruction again."
+            return f"{'Input' if first else 'Carry out the instruction again. New input'}:\n{part.text}"
+        case Note():
+            about = f" ({part.description})" if part.description else ""
+            return f"Note `{part.keyword}`{about}:\n{part.content}"
+        case Flaw():
+            shorter = " Write less, or split the work." if part.kind == "cut_off" else ""
+            return f"Nothing was done: {part}.{shorter}"
+
+
+def joined(*texts: str) -> str:
+    return "\n\n".join(text for text in texts if text.strip())
+
+
+def prompt_text(prompt: Prompt) -> str:
+    return joined(*(part_text(part, prompt) for part in prompt.parts))
+
+
+def needs_reminder(prompt: Prompt) -> bool:
+    """After a reasoning step, or after a reply that could not be used."""
+    parts = [part for part in prompt.parts if not isinstance(part, Note)]
+    return not parts or any(
+        isinstance(p, Flaw) or (isinstance(p, Result) and p.flaw) for p in parts
+    )
+
+
+def tidy_answer(text: str) -> str:
+    """Without the blank lines and trailing space around it. The first line keeps its indent."""
+    text = text.rstrip()
+    return text[text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1 :]
+
+
+def plain_reply(text: str, completion: Completion) -> Reply:
+    """A reply whose whole text is the answer, unless it is empty or was cut off."""
+    if completion.finish_reason == "length":
+        return Reply(text, flaw=Flaw("cut_off"))
+    answer = tidy_answer(text)
+    return Reply(text, answer=answer) if answer else Reply(text, flaw=Flaw("empty"))

@@ -1,0 +1,41 @@
+"""How a tool or an instruction is presented to its callers, and the native tools' signatures."""
+
+from collections.abc import Mapping
+from functools import cache
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import tomli
+
+
+class Parameter(NamedTuple):
+    name: str
+    description: str
+    schema: Mapping[str, Any]
+    required: bool = True
+
+
+class Signature(NamedTuple):
+    name: str
+    description: str
+    parameters: tuple[Parameter, ...]
+    repeatable: bool = False  # safe to call again when the outcome of a call is unknown
+
+
+@cache
+def native_signatures() -> Mapping[str, Signature]:
+    declared = tomli.loads(Path(__file__).with_name("native_tools.toml").read_text("utf-8"))
+    return {
+        tool["name"]: Signature(
+            tool["name"],
+            tool["description"],
+            tuple(map(_parameter, tool.get("parameters", ()))),
+            tool.get("repeatable", False),
+        )
+        for tool in declared["instruction"]
+    }
+
+
+def _parameter(table: Mapping[str, Any]) -> Parameter:
+    schema = {"type": table.get("type", "string")}
+    return Parameter(table["name"], table["description"], schema, table.get("required", True))

@@ -1,0 +1,1 @@
+"""The native tools, one file for each family, and plain functions as tools."""

@@ -1,0 +1,70 @@
+"""A child's stdout and stderr, read as they come and clipped."""
+
+import asyncio
+import codecs
+import os
+
+from mentals.tools.clip import Clip
+
+_READ_SIZE = 64 * 1024
+_READS_TO_DRAIN = 32  # more than a pipe holds, yet an end if a background child keeps writing
+
+
+class _Pipe:
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self._clip = Clip(limit)
+        self._decoder = codecs.getincrementaldecoder("utf-8-sig")("replace")
+        self._read_end, self.write_end = os.pipe()
+        self.open = True
+        os.set_blocking(self._read_end, False)
+        asyncio.get_running_loop().add_reader(self._read_end, self._read)
+
+    def _read(self) -> bool:
+        try:
+            data = os.read(self._read_end, _READ_SIZE)
+        except BlockingIOError:
+            return False
+        self._clip.add(self._decoder.decode(data, final=not data))
+        if not data:
+            self.close()
+        return self.open
+
+    def take(self) -> Clip:
+        for _ in range(_READS_TO_DRAIN):
+            if not (self.open and self._read()):
+                break
+        clip, self._clip = self._clip, Clip(self._limit)
+        return clip
+
+    def close(self) -> None:
+        if self.open:
+            self.open = False
+            asyncio.get_running_loop().remove_reader(self._read_end)
+            os.close(self._read_end)
+
+
+class Capture:
+    """Reads until the last writer is gone, so a background child never meets a broken pipe."""
+
+    def __init__(self, limit: int) -> None:
+        self._limit = limit
+        self.stdout, self.stderr = _Pipe(limit), _Pipe(limit)
+
+    @property
+    def open(self) -> bool:
+        return self.stdout.open or self.stderr.open
+
+    def take(self, more_output: str = "", more_errors: str = "") -> list[str]:
+        """What has been written since the last time. The two streams share the limit."""
+        out, err = self.stdout.take(), self.stderr.take()
+        out.add(more_output)
+        err.add(more_errors)
+        for_errors = min(err.length, max(self._limit // 2, self._limit - out.length))
+        output = out.text(self._limit - for_errors).rstrip("\n")
+        errors = err.text(for_errors).rstrip("\n")
+        return [text for text in (output, errors and f"[stderr]\n{errors}") if text]
+
+    def close(self) -> None:
+        self.stdout.close()
+        self.stderr.close()

@@ -1,0 +1,148 @@
+"""Reading, writing and appending to regular files."""
+
+import asyncio
+import codecs
+import io
+import os
+import stat
+import uuid
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import BinaryIO, TextIO
+
+from mentals.core.ports import Outcome
+from mentals.documents import LEGACY_ENCODING, MEGABYTE, decode, stream_encoding, unix_line_ends
+from mentals.text import count
+from mentals.tools.clip import Clip
+from mentals.tools.functions import ToolError
+
+# A file up to this size is decoded whole; a larger one is read as a stream.
+WHOLE_FILE_BYTES = 8 * MEGABYTE
+_BLOCK = 256 * 1024
+
+
+class Files:
+    def __init__(self, folder: Path, output_limit: int) -> None:
+        self._folder = folder
+        self._limit = output_limit
+
+    async def read_file(
+        self, file_path: str, offset: int | None = None, limit: int | None = None
+    ) -> Outcome:
+        if (offset or 0) < 0 or (limit or 0) < 0:
+            raise ToolError("`offset` and `limit` count lines, and cannot be negative")
+        first = offset or 1
+        last = first + limit - 1 if limit else None
+        clip, line, more = Clip(self._limit), 1, False
+        with self._path(file_path).open("rb") as file:
+            encoding = _encoding(file, file_path)
+            for block in _blocks(io.TextIOWrapper(file, encoding, errors="replace")):
+                ends = block.count("\n")
+                if line + ends >= first:
+                    stop = len(block) if last is None else _after_lines(block, last + 1 - line)
+                    clip.add(block[_after_lines(block, first - line) : stop])
+                    if more := stop < len(block):
+                        break
+                line += ends
+                await asyncio.sleep(0)  # lets a timeout or Ctrl-C through
+        if not clip.length:
+            return Outcome(
+                "[the file is empty]" if first == 1 else f"[the file has no line {first}]"
+            )
+        remarks = []
+        if clip.length > self._limit:
+            remarks.append("[cut short: pass offset and limit to read the lines between]")
+        if more:
+            remarks.append(f"[the file goes on after line {last}]")
+        if encoding == LEGACY_ENCODING:
+            remarks.append("[not UTF-8: read as Windows-1252]")
+        text = clip.text(self._limit)
+        return Outcome("\n".join([text.removesuffix("\n"), *remarks]) if remarks else text)
+
+    async def write_file(self, file_path: str, content: str) -> Outcome:
+        from boltons.fileutils import atomic_save
+
+        path = self._path(file_path)
+        if path.exists() and not os.access(path, os.W_OK):  # a rename would not ask
+            raise ToolError(f"{file_path} is read-only")
+        path.parent.mkdir(parents=True, exist_ok=True)
+        part = path.with_name(f".{uuid.uuid4().hex}.part")
+        try:
+            with atomic_save(str(path), part_file=part.name) as file:
+                file.write(content.encode())
+        finally:
+            with suppress(OSError):  # boltons leaves it when the last flush fails
+                part.unlink()
+        return Outcome(f"wrote {count(len(content), 'character')} to {file_path}")
+
+    async def append_file(self, file_path: str, content: str) -> Outcome:
+        path = self._path(file_path)
+        if not path.exists() or not path.stat().st_size:
+            return await self.write_file(file_path, content)
+        with path.open("rb") as file:
+            data = _continuation(file, file_path, content)
+        with path.open("ab", buffering=0) as file:
+            size = file.tell()
+            try:
+                while data:
+                    data = data[file.write(data) :]
+            except OSError:
+                file.truncate(size)
+                raise
+        return Outcome(f"appended {count(len(content), 'character')} to {file_path}")
+
+    def _path(self, name: str) -> Path:
+        """Where a name leads after links. Nothing but a regular file may be there."""
+        path = Path(os.path.realpath(self._folder / os.path.expanduser(name)))
+        with suppress(FileNotFoundError):
+            mode = path.stat().st_mode
+            if not stat.S_ISREG(mode):
+                kind = "a folder" if stat.S_ISDIR(mode) else "a device, pipe or socket"
+                raise ToolError(f"{name or '.'} is {kind}, not a regular file")
+        if name.endswith("/"):
+            raise ToolError(f"{name} names a folder, not a file")
+        return path
+
+
+def _encoding(file: BinaryIO, name: str) -> str:
+    start = file.read(WHOLE_FILE_BYTES + 1)
+    file.seek(0)
+    document = decode(start) if len(start) <= WHOLE_FILE_BYTES else None
+    if document and document.encoding == LEGACY_ENCODING:
+        return LEGACY_ENCODING
+    encoding = stream_encoding(start)
+    if document is None and "\0" in start.decode(encoding, "replace"):
+        size = count(os.fstat(file.fileno()).st_size, "byte")
+        raise ToolError(f"{name} is a binary file of {size}, not text")
+    return encoding
+
+
+def _blocks(file: TextIO) -> Iterator[str]:
+    return iter(lambda: file.read(_BLOCK), "")
+
+
+def _after_lines(block: str, lines: int) -> int:
+    """The index just past that many line ends, or the block's length if it has fewer."""
+    pieces = block.split("\n", min(max(0, lines), len(block)))
+    return len(block) - len(pieces[-1]) if len(pieces) > lines else len(block)
+
+
+def _continuation(file: BinaryIO, name: str, content: str) -> bytes:
+    """The content in the file's own encoding and line ends, on a line of its own."""
+    encoding = _encoding(file, name).removesuffix("-sig")
+    start = file.read(_BLOCK)
+    if encoding == "utf-16":
+        encoding += "-le" if start.startswith(codecs.BOM_UTF16_LE) else "-be"
+    sample = start.decode(encoding, "replace")
+    line_end = next((end for end in ("\r\n", "\n", "\r") if end in sample), "\n")
+    file.seek(max(0, os.fstat(file.fileno()).st_size - 4))
+    last = file.read().decode(encoding, "replace")[-1:]
+    fresh_line = last in ("\n", "\r") or sample == "\ufeff"
+    if line_end != "\n":
+        content = unix_line_ends(content).replace("\n", line_end)
+    try:
+        return (content if fresh_line or not content else line_end + content).encode(encoding)
+    except UnicodeEncodeError as error:
+        character = error.object[error.start]
+        raise ToolError(f"{name} is in Windows-1252, which cannot hold {character!r}") from None

@@ -1,0 +1,37 @@
+"""Runs inside the kernel, once, so that code behaves there as it would in a script."""
+
+import asyncio
+import builtins
+import io
+import sys
+import warnings
+from typing import Any
+
+
+def set_up(shell: Any) -> None:
+    # Straight to our pipes: in order with the output of subprocesses, and clipped as it comes.
+    for name, number in (("stdout", 1), ("stderr", 2)):
+        raw = io.FileIO(number, "w", closefd=False)
+        setattr(sys, name, io.TextIOWrapper(raw, "utf-8", "replace", write_through=True))
+    sys.argv = ["script.py"]
+    shell.user_ns["__file__"] = "script.py"
+    for name in ("exit", "quit"):  # IPython's own would end the kernel
+        shell.user_ns[name] = sys.exit
+        setattr(builtins, name, sys.exit)
+    warnings.filterwarnings("ignore", "To exit: use")
+    shell.InteractiveTB.set_mode(mode="Plain")
+
+    run_cell, script_loop = shell.run_cell, asyncio.new_event_loop()
+
+    def run_cell_outside_the_loop(*arguments: Any, **options: Any) -> Any:
+        """With the kernel's own event loop in sight, `asyncio.run` would refuse to start."""
+        kernel_loop = asyncio._get_running_loop()
+        asyncio._set_running_loop(None)
+        asyncio.set_event_loop(asyncio.new_event_loop() if script_loop.is_closed() else script_loop)
+        try:
+            return run_cell(*arguments, **options)
+        finally:
+            asyncio._set_running_loop(kernel_loop)
+            asyncio.set_event_loop(kernel_loop)
+
+    shell.run_cell = run_cell_outside_the_loop

@@ -1,0 +1,130 @@
+"""The child processes of one run. None of them outlives it."""
+
+import asyncio
+import os
+import signal
+import subprocess
+import sys
+import tempfile
+import uuid
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import IO, NamedTuple
+
+from mentals.tools import reaper
+from mentals.tools.capture import Capture
+
+# Idle until its stdin closes, as it does when mentals is killed. Then it starts the reaper, with
+# the last line that it read: the process groups.
+_WATCHDOG = 'groups=$(tail -n 1); exec "$@" $groups'
+_LONGEST_TEMPORARY_PATH = 60  # the kernel's sockets go below it, and get about 100 bytes
+
+
+class Child(NamedTuple):
+    process: asyncio.subprocess.Process
+    output: Capture
+
+    async def kill(self) -> None:
+        """With all that it has started in its process group."""
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self.process.pid, signal.SIGKILL)
+        await self.process.wait()
+
+
+class Processes:
+    def __init__(self, folder: Path, environment: Mapping[str, str], output_limit: int) -> None:
+        self._folder = folder
+        self._environment = environment
+        self._limit = output_limit
+        # Children inherit this variable, so it finds those that left their process group.
+        self._mark = f"MENTALS_RUN_{uuid.uuid4().hex}"
+        self._children: list[Child] = []
+        self._watchdog: subprocess.Popen[bytes] | None = None
+        temporary = tempfile.gettempdir()
+        base = temporary if len(os.fsencode(temporary)) <= _LONGEST_TEMPORARY_PATH else "/tmp"
+        self._scratch = Path(base, f"mentals-{uuid.uuid4().hex[:12]}")
+
+    def scratch(self) -> Path:
+        """A private folder that lasts for the run."""
+        if self._watchdog is None:
+            self._scratch.mkdir(mode=0o700)
+            reap = [sys.executable, "-P", reaper.__file__, self._mark, str(self._scratch)]
+            self._watchdog = subprocess.Popen(
+                ["/bin/sh", "-c", _WATCHDOG, "mentals-watchdog", *reap],
+                bufsize=0,
+                stdin=subprocess.PIPE,
+                stdout=subprocess.DEVNULL,
+                stderr=subprocess.DEVNULL,
+                env={**self._environment, "PATH": os.defpath},
+                start_new_session=True,
+            )
+        return self._scratch
+
+    async def spawn(
+        self,
+        command: Sequence[str],
+        stdin: IO[bytes] | int = subprocess.DEVNULL,
+        variables: Mapping[str, str] | None = None,
+    ) -> Child:
+        self.scratch()
+        output = Capture(self._limit)
+        try:
+            process = await asyncio.create_subprocess_exec(
+                *command,
+                stdin=stdin,
+                stdout=output.stdout.write_end,
+                stderr=output.stderr.write_end,
+                cwd=self._folder,
+                env={**self._environment, **(variables or {}), self._mark: "1"},
+                start_new_session=True,
+            )
+        finally:
+            os.close(output.stdout.write_end)
+            os.close(output.stderr.write_end)
+        self._children.append(child := Child(process, output))
+        self.forget_finished()
+        return child
+
+    async def run(
+        self, command: Sequence[str], seconds: float, stdin: IO[bytes] | int = subprocess.DEVNULL
+    ) -> tuple[int | None, list[str]]:
+        """The exit status, None after a timeout, and the output. Background children live on."""
+        child = await self.spawn(command, stdin)
+        try:
+            async with asyncio.timeout(seconds):
+                status: int | None = await child.process.wait()
+        except TimeoutError:
+            status = None
+            await child.kill()
+        output = child.output.take()
+        self.forget_finished()
+        return status, output
+
+    def forget_finished(self) -> None:
+        """The number of an empty process group may be given to a stranger."""
+        self._children = [c for c in self._children if c.output.open or _has_members(c)]
+        assert self._watchdog is not None and self._watchdog.stdin is not None
+        groups = " ".join(str(child.process.pid) for child in self._children if _has_members(child))
+        with suppress(BrokenPipeError):
+            self._watchdog.stdin.write(f"{groups}\n".encode())
+
+    async def close(self) -> None:
+        if self._watchdog is None:
+            return
+        groups = [child.process.pid for child in self._children if _has_members(child)]
+        reaper.reap(self._mark, self._scratch, groups)
+        with suppress(ProcessLookupError, PermissionError):
+            os.killpg(self._watchdog.pid, signal.SIGKILL)
+        self._watchdog.communicate()
+        for child in self._children:
+            child.output.close()
+            await child.process.wait()
+
+
+def _has_members(child: Child) -> bool:
+    try:
+        os.killpg(child.process.pid, 0)
+    except (ProcessLookupError, PermissionError):
+        return False
+    return True

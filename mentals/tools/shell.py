@@ -1,0 +1,30 @@
+"""Running a command in bash."""
+
+import tempfile
+
+from mentals.core.ports import Outcome
+from mentals.tools.functions import ToolError
+from mentals.tools.processes import Processes
+
+# The command comes on stdin, since an argument holds only 128 KiB, and then stdin is closed.
+_RUN_STDIN = 'IFS= read -r -d "" _command; exec </dev/null; eval "unset _command; $_command"'
+
+
+class Shell:
+    def __init__(self, processes: Processes, seconds: float) -> None:
+        self._processes = processes
+        self._seconds = seconds
+
+    async def execute_bash_command(self, command: str) -> Outcome:
+        if "\0" in command:
+            raise ToolError("a command cannot hold a NUL character")
+        with tempfile.TemporaryFile(dir=self._processes.scratch()) as script:
+            script.write(command.encode())
+            script.seek(0)
+            bash = ["bash", "-c", _RUN_STDIN]
+            status, output = await self._processes.run(bash, self._seconds, script)
+        if status is None:
+            ending = f"[timed out after {self._seconds:g} s, and was killed]"
+        else:
+            ending = f"[exit status {status}]" if status >= 0 else f"[killed by signal {-status}]"
+        return Outcome("\n".join([*output, ending]), failed=status != 0)

@@ -1,0 +1,56 @@
+"""The tools of one run. A native tool is a table in native_tools.toml and a method of its name."""
+
+import os
+from collections.abc import AsyncIterator, Collection, Iterable
+from contextlib import AsyncExitStack, asynccontextmanager
+from pathlib import Path
+from typing import get_type_hints
+
+from mentals.config.load import Config
+from mentals.core.ports import Tool
+from mentals.signatures import native_signatures
+from mentals.tools.control import Control
+from mentals.tools.files import Files
+from mentals.tools.functions import Function, as_tool, returning_outcome, signature_of
+from mentals.tools.processes import Processes
+from mentals.tools.python import Python
+from mentals.tools.shell import Shell
+from mentals.tools.user import AskPerson, User
+
+
+@asynccontextmanager
+async def open_tools(
+    names: Collection[str],
+    functions: Iterable[Function],
+    config: Config,
+    folder: Path,
+    ask: AskPerson | None,
+) -> AsyncIterator[dict[str, Tool]]:
+    """The tools of those names. A function takes the place of a native tool of its name."""
+    limit, seconds, secrets = config.limits.tool_output, config.limits.tool_timeout, config.secrets
+    async with AsyncExitStack() as stack:
+        processes = Processes(folder, secrets.withheld_from(os.environ), limit)
+        stack.push_async_callback(processes.close)
+        # A person has no deadline, and a process keeps its own so as to report what it printed.
+        families: list[tuple[object, float | None]] = [
+            (Files(folder, limit), seconds),
+            (Control(), None),
+            (User(ask, limit), None),
+            (Shell(processes, seconds), None),
+        ]
+        if Python.execute_python_script.__name__ in names:
+            python = Python(processes, config.python.interpreter, seconds)
+            stack.push_async_callback(python.close)
+            families.append((python, None))
+
+        tools = {}
+        for family, deadline in families:
+            for name in native_signatures().keys() & names:
+                if method := getattr(family, name, None):
+                    signature, hints = native_signatures()[name], get_type_hints(method)
+                    tools[name] = as_tool(signature, method, hints, secrets, deadline)
+        for function in functions:
+            signature, hints = signature_of(function), get_type_hints(function)
+            perform = returning_outcome(function, limit)
+            tools[signature.name] = as_tool(signature, perform, hints, secrets, seconds)
+        yield tools

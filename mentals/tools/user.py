@@ -1,0 +1,27 @@
+"""Messages to the user, and questions."""
+
+from collections.abc import Awaitable, Callable
+
+from mentals.core.ports import Outcome
+from mentals.errors import WaitingForPerson
+from mentals.text import shorten
+
+AskPerson = Callable[[str], Awaitable[str | None]]  # None: there is nobody to ask
+
+
+class User:
+    def __init__(self, ask: AskPerson | None, output_limit: int) -> None:
+        self._ask = ask
+        self._limit = output_limit
+
+    async def send_message(self, message: str) -> Outcome:
+        return Outcome("sent", message=message)
+
+    async def user_input(self, prompt: str) -> Outcome:
+        answer = await self._ask(prompt) if self._ask else None
+        if answer is None:
+            raise WaitingForPerson(
+                f"the agent asks, and there is nobody to answer: {prompt}",
+                "run it on a terminal, or pipe in one line for each answer",
+            )
+        return Outcome(shorten(answer, self._limit))
