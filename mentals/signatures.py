@@ -20,6 +20,7 @@ class Signature(NamedTuple):
     description: str
     parameters: tuple[Parameter, ...]
     repeatable: bool = False  # safe to call again when the outcome of a call is unknown
+    result: str = ""  # a template that words a successful call
 
 
 @cache
@@ -31,6 +32,7 @@ def native_signatures() -> Mapping[str, Signature]:
             tool["description"],
             tuple(map(_parameter, tool.get("parameters", ()))),
             tool.get("repeatable", False),
+            tool.get("result", ""),
         )
         for tool in declared["instruction"]
     }

@@ -130,9 +130,9 @@ class LiveView(PlainView):
             bar.add_row(" ", ProgressBar(1, self._fraction, width), f"{self._fraction:.0%}")
             rows.append(bar)
         tail = Text(printable(self._tail.strip()), "dim")
-        wrapped = tail.wrap(self._console, max(1, self._console.width - 2)) if tail else []
+        wrapped = tail.wrap(self._console, max(1, self._console.width - 2))
         most = max(1, min(_TAIL_LINES, self._console.height // 3))
-        return Group(*rows, *(Text("  ") + row for row in list(wrapped)[-most:]))
+        return Group(*rows, *(Text("  ") + row for row in list(wrapped)[-most:] if row))
 
 
 def _cut_at_edge(line: Line) -> Text:

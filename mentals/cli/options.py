@@ -59,19 +59,19 @@ def run_options() -> tuple[click.Option, ...]:
             metavar="FILE",
             help="Read this in place of ./config.toml.",
         ),
-        *(
-            click.Option(
-                ["--" + key.replace("_", "-")],
-                metavar=metavar,
-                help=help,
-                shell_complete=lambda ctx, param, start, words=metavar.split("|"): [
-                    word for word in words if word.islower() and word.startswith(start)
-                ],
-            )
-            for key, (metavar, help) in SETTINGS.items()
-        ),
+        *(_setting(key, *each) for key, each in SETTINGS.items()),
         version_option(),
         help_option(),
+    )
+
+
+def _setting(key: str, metavar: str, help: str) -> click.Option:
+    choices = metavar.split("|") if "|" in metavar else []
+    return click.Option(
+        ["--" + key.replace("_", "-")],
+        metavar=metavar,
+        help=help,
+        shell_complete=lambda _, __, start: [word for word in choices if word.startswith(start)],
     )
 
 

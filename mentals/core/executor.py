@@ -1,4 +1,4 @@
-"""The recursive executor: a deterministic function of the program, the input and each step's result.
+"""The executor: a deterministic function of the program, the input and each step's result.
 
 Turns are a loop, and only a call to another instruction recurses.
 """

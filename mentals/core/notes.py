@@ -26,7 +26,7 @@ def most_relevant(notes: Collection[Note], about: str, room: int) -> list[Note]:
         return math.fsum(math.log((len(notes) + 1) / holders[word]) for word in shared[note])
 
     chosen = set()
-    for note in sorted(reversed(shared), key=score, reverse=True):
+    for note in sorted(shared, key=score)[::-1]:
         if size(note) <= room:
             room -= size(note)
             chosen.add(note)

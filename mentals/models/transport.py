@@ -25,7 +25,7 @@ _PLAIN_HEADERS = ("accept", "content-type", "user-agent", "authorization")
 
 
 class Transport:
-    def __init__(self, remote: Remote) -> None:
+    def __init__(self, remote: Remote, keep_alive: bool = True) -> None:
         url = urlsplit(remote.url)
         path = url.path.rstrip("/").removesuffix("/chat/completions")
         self.name = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
@@ -53,6 +53,8 @@ class Transport:
             name: openai.omit for name in added if name.lower() not in _PLAIN_HEADERS
         }
         self._headers["Authorization"] = f"Bearer {remote.key or _NO_KEY}"
+        if not keep_alive:
+            self._headers["Connection"] = "close"
 
     async def complete(self, body: Json, on_text: OnText) -> Completion:
         """Raises Fault for anything but a whole reply."""

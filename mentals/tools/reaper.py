@@ -18,7 +18,7 @@ def reap(mark: str, scratch: Path, groups: Iterable[int]) -> None:
     for group in groups:
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(group, signal.SIGKILL)
-    killed = set()
+    killed: set[int] = set()
     for _ in range(_SWEEPS):
         before = len(killed)
         for process in psutil.process_iter():

@@ -86,7 +86,9 @@ class Engine:
                 case {"address": address, "smollm3": smollm3}:
                     emit(Progress(""))
                     self._switches = _SMOLLM3_SWITCHES if smollm3 else ""
-                    transport = Transport(Remote(f"{address}/v1", key, trusted=False))
+                    # The engine drops a connection after a stream, and the next request races it.
+                    remote = Remote(f"{address}/v1", key, trusted=False)
+                    transport = Transport(remote, keep_alive=False)
                     return Endpoint(transport, self._known_keys, seconds=None)
         await process.wait()
         raise self._died()

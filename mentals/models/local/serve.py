@@ -50,7 +50,7 @@ def _server(path: str, key: str) -> xllamacpp.Server:
     params = xllamacpp.CommonParams()
     params.model.path = path
     params.hostnames, params.port, params.api_keys = ["127.0.0.1"], 0, [key]
-    params.ui = params.endpoint_slots = params.warmup = False
+    params.ui = params.endpoint_slots = params.warmup = params.fit_params = False
     params.n_ctx, params.n_parallel = CONTEXT_TOKENS, 1
     params.cache_ram_mib = 1024  # holds a caller's prefix while its callee has the slot
     params.cpuparams.n_threads = params.cpuparams_batch.n_threads = _threads()

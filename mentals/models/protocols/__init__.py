@@ -1,1 +1,1 @@
-"""How calls travel. Each protocol is a module with `write(request)` and `read(completion, request)`."""
+"""How calls travel. A protocol is a module that can `write` a request and `read` its reply."""

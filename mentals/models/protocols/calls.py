@@ -40,7 +40,7 @@ def read_calls(text: str, callables: Sequence[Signature]) -> tuple[Call, ...] | 
         value = load_json(text)
     except ValueError as error:
         return Flaw("unreadable", f"not valid JSON: {error}")
-    objects = value if isinstance(value, list) else [value]
+    objects: list[Any] = value if isinstance(value, list) else [value]
     if not objects or not all(type(o) is dict and type(o.get("name")) is str for o in objects):
         return Flaw("unreadable", 'each call is an object with a "name"')
     return tuple(_call(each, callables) for each in objects)

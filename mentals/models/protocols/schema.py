@@ -1,14 +1,14 @@
 """The `schema` protocol: decoding is constrained to one call or the finish. For small models."""
 
 from mentals.core.ports import Request
-from mentals.core.turns import Again, Flaw, Prompt, Reply, Result
+from mentals.core.turns import Again, Flaw, Part, Prompt, Reply, Result
 from mentals.lang.names import fold
 from mentals.models.completion import Completion, Json
 from mentals.models.protocols import wording
 from mentals.models.protocols.calls import arguments_schema, as_object, is_nested, read_calls
 from mentals.models.protocols.scan import RETURN, pieces, without_thinking
 from mentals.signatures import Parameter, Signature
-from mentals.text import as_text
+from mentals.text import as_text, one_line
 
 
 def write(request: Request) -> Json:
@@ -18,7 +18,7 @@ def write(request: Request) -> Json:
     finish = _finish(request)
     forms = [*request.callables, finish]
     system = wording.system_message("schema", request, "\n".join(map(_entry, forms)))
-    turns = wording.alternating(request, lambda prompt: _prompt_text(prompt, finish.name))
+    turns = wording.alternating(request, lambda prompt: _prompt_text(prompt, request, finish.name))
     schema = {"type": "object", "anyOf": [_form(each) for each in forms]}
     return {
         "messages": [system, *turns],
@@ -57,11 +57,21 @@ def _form(signature: Signature) -> Json:
     }
 
 
-def _prompt_text(prompt: Prompt, finish: str) -> str:
-    text = wording.prompt_text(prompt)
+def _prompt_text(prompt: Prompt, request: Request, finish: str) -> str:
+    told = (_own_words(part, request) or wording.part_text(part, prompt) for part in prompt.parts)
+    text = wording.joined(*told)
     if any(isinstance(part, Result | Again | Flaw) for part in prompt.parts):
         return wording.joined(text, f"Do the next step of the instruction, or {finish}.")
     return text
+
+
+def _own_words(part: Part, request: Request) -> str:
+    """A small model loses track of what it has done unless each result says so."""
+    if not isinstance(part, Result) or part.failed:
+        return ""
+    template = next((s.result for s in request.callables if s.name == part.call.name), "")
+    echoed = {name: one_line(as_text(value), 80) for name, value in part.call.arguments.items()}
+    return wording.filled(template, {**echoed, "result": part.text})
 
 
 def read(completion: Completion, request: Request) -> Reply:

@@ -1,7 +1,7 @@
 """The words that all protocols share: system prompts, and the parts of a user's turn."""
 
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 
@@ -26,8 +26,11 @@ def system_message(name: str, request: Request, callables: str = "") -> Json:
         "date": request.world.date,
         "platform": request.world.platform,
     }
-    text = _FIELD.sub(lambda match: fields.get(match[1], match[0]), _template(name))
-    return {"role": "system", "content": text}
+    return {"role": "system", "content": filled(_template(name), fields)}
+
+
+def filled(template: str, fields: Mapping[str, str]) -> str:
+    return _FIELD.sub(lambda match: fields.get(match[1], match[0]), template)
 
 
 def alternating(request: Request, word: Callable[[Prompt], str]) -> list[Json]:
@@ -58,7 +61,8 @@ def part_text(part: Part, prompt: Prompt) -> str:
             first = isinstance(prompt.parts[0], Body)
             if part.text is None:
                 return "" if first else "Carry out the instruction again."
-            return f"{'Input' if first else 'Carry out the instruction again. New input'}:\n{part.text}"
+            lead = "Input" if first else "Carry out the instruction again. New input"
+            return f"{lead}:\n{part.text}"
         case Note():
             about = f" ({part.description})" if part.description else ""
             return f"Note `{part.keyword}`{about}:\n{part.content}"
