@@ -14,7 +14,7 @@ from rich.table import Table
 from rich.text import Text
 
 from mentals.cli.lines import summary
-from mentals.cli.streams import Line, printable, write_stderr
+from mentals.cli.streams import Line, is_coloured, printable, write_stderr
 from mentals.cli.view import PlainView
 from mentals.core import events
 
@@ -25,7 +25,9 @@ _TAIL_CHARACTERS = 2000
 
 class LiveView(PlainView):
     def __init__(self, debug: bool) -> None:
-        self._console = Console(stderr=True, force_terminal=True, markup=False, highlight=False)
+        self._console = Console(
+            stderr=True, force_terminal=True, color_system="standard" if is_coloured() else None
+        )
         super().__init__(debug, self._console.width)
         self._region = LiveRender("")
         self._drawn = self._paused = False

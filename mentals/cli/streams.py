@@ -34,7 +34,7 @@ def write_stdout(text: str) -> None:
 
 def write_stderr(*lines: Line, end: str = "\n") -> None:
     """A run does not depend on anybody reading its stderr."""
-    coloured = is_terminal(STDERR) and not os.environ.get("NO_COLOR")
+    coloured = is_coloured()
     text = "\n".join("".join(_styled(*span, coloured) for span in line) for line in lines)
     with suppress(OSError):
         _write(STDERR, text + end)
@@ -44,6 +44,10 @@ def _styled(text: str, style: str, coloured: bool) -> str:
     if not (coloured and style and text):
         return printable(text)
     return f"\x1b[{';'.join(_STYLES[word] for word in style.split())}m{printable(text)}\x1b[0m"
+
+
+def is_coloured() -> bool:
+    return is_terminal(STDERR) and not os.environ.get("NO_COLOR")
 
 
 def is_terminal(descriptor: int) -> bool:

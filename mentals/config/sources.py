@@ -4,6 +4,7 @@ import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple, get_args
+from urllib.parse import urlsplit
 
 import msgspec
 import tomli
@@ -103,6 +104,8 @@ def _checked(raw: Mapping[str, object], describe: Callable[[str], str]) -> Sourc
         annotation = TABLES[TABLE_OF[key]].__annotations__[key]
         try:
             values[key] = msgspec.convert(value, annotation, strict=False)
+            if key == "endpoint":
+                _ = urlsplit(values[key]).port  # raises for a bad address or port
         except ValueError:
             shown = "" if key in SECRET_KEYS else f" `{one_line(str(written), 40)}`"
             message = f"bad value{shown} for {describe(key)}"

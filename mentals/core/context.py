@@ -13,11 +13,11 @@ class Context(Struct):
     shown: dict[str, Note] = field(default_factory=dict)
     entry: int = 0  # the index of the turn that holds the current call's input
 
-    def enter(self, body: str, input: str | None) -> list[Part]:
+    def enter(self, body: str, input: Input) -> list[Part]:
         """Start a call. The parts are those of its first prompt."""
         parts: list[Part] = [] if body == self.body else [Body(body)]
         self.body, self.entry = body, len(self.turns)
-        return [*parts, Input(input)]
+        return [*parts, input]
 
     def prompt(self, parts: Sequence[Part], notes: Iterable[Note], max_messages: int) -> Prompt:
         """Add the next prompt, with every note that the remaining turns do not show."""

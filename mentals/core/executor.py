@@ -14,7 +14,7 @@ from mentals.core.context import Context, State
 from mentals.core.frame import Frame
 from mentals.core.limits import Budget, Patience
 from mentals.core.ports import Ask, Journal, Look, Model, Perform, Request, Tool, World
-from mentals.core.turns import Again, Call, Flaw, Note, Part, Prompt, Reply, Result
+from mentals.core.turns import Again, Call, Flaw, Input, Note, Part, Prompt, Reply, Result
 from mentals.errors import AgentFailed
 from mentals.lang.program import INPUT, Instruction, Program, fill, inserts
 
@@ -62,7 +62,7 @@ class Executor:
         instruction, patience = frame.instruction, Patience()
         callables = Callables(instruction, self.program, self.tools, self.values)
         body = fill(instruction.body, self.values)
-        parts = context.enter(body, input)
+        parts = context.enter(body, Input(input, fill(instruction.input or (), self.values)))
         while True:
             prompt = context.prompt(parts, self._notes(body, input), instruction.max_context)
             reply = await self._ask(frame, callables, context, prompt)

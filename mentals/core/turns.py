@@ -66,6 +66,7 @@ class Input(Struct, frozen=True, tag=True):
     """The start of one call to the instruction."""
 
     text: str | None
+    about: str = ""  # what the instruction says that its input is
 
 
 class Note(Struct, frozen=True, tag=True):

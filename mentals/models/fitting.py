@@ -3,7 +3,9 @@
 The body and the current input are never shortened.
 """
 
+import math
 from collections.abc import Sequence
+from types import UnionType
 
 from msgspec.structs import replace
 
@@ -45,42 +47,55 @@ class Fitting:
 
 
 def fit(turns: Sequence[Turn], room: int) -> tuple[Turn, ...]:
-    """Shorten old turns, then drop them, then shorten the newest, until about `room` is left."""
-    fitted, excess = list(turns), size(turns) - room
+    """Shorten old turns, then drop them, then shorten the newest, until they fit `room`."""
+    excess = size(turns) - room
     if excess <= 0:
-        return tuple(fitted)
-    entry = max(i for i, turn in enumerate(turns) if i == 0 or _parts(turn, Input))
+        return tuple(turns)
     # Freeing room in large strides keeps the prefix the same for some steps, for prompt caches.
     stride = room // 4 + 1
-    wanted = -(-excess // stride) * stride
-    freed = 0
+    target = size(turns) - math.ceil(excess / stride) * stride
+    fitted = _shorten_oldest(turns, target)
+    if size(fitted) > room:
+        fitted = _drop_oldest(fitted, target)
+    return tuple(_shorten_all(fitted, room) if size(fitted) > room else fitted)
+
+
+def _shorten_oldest(turns: Sequence[Turn], target: int) -> list[Turn]:
+    fitted, total, entry = list(turns), size(turns), _entry(turns)
     for index in range(len(turns) - 2):
-        if freed >= wanted:
+        if total <= target:
             break
         fitted[index] = _shortened(turns[index], _KEPT, input_too=index != entry)
-        freed += size([turns[index]]) - size([fitted[index]])
+        total -= size([turns[index]]) - size([fitted[index]])
+    return fitted
 
-    cut, opening = 1, size(fitted[:1])
-    if freed < excess:
-        while cut < len(fitted) - 2 and freed < wanted:
-            freed += size(fitted[cut : cut + 2])
-            cut += 2
-        fitted[:cut] = [_opening(fitted[:cut], fitted[entry] if entry < cut else None)]
-        freed -= size(fitted[:1]) - opening
 
-    keep = room
-    current = max(0, entry - cut + 1)
-    while size(fitted) > room and keep > _KEPT:
+def _drop_oldest(turns: Sequence[Turn], target: int) -> list[Turn]:
+    cut, total, entry = 1, size(turns), _entry(turns)
+    while cut < len(turns) - 2 and total > target:
+        outliving = _parts(turns[cut + 1], Note | Input if cut + 1 == entry else Note)
+        total -= size(turns[cut : cut + 2]) - sum(map(_characters, outliving))
+        cut += 2
+    return [_opening(turns[:cut], turns[entry] if entry < cut else None), *turns[cut:]]
+
+
+def _shorten_all(turns: Sequence[Turn], room: int) -> list[Turn]:
+    keep, entry = room, _entry(turns)
+    while True:
         keep = max(_KEPT, keep * 3 // 4)
-        trial = [
-            _shortened(turn, keep, i != current, notes_too=True) for i, turn in enumerate(fitted)
+        fitted = [
+            _shortened(each, keep, i != entry, notes_too=True) for i, each in enumerate(turns)
         ]
-        if size(trial) <= room or keep == _KEPT:
-            return tuple(trial)
-    return tuple(fitted)
+        if size(fitted) <= room or keep == _KEPT:
+            return fitted
 
 
-def _parts(turn: Turn, kind: type) -> list[Part]:
+def _entry(turns: Sequence[Turn]) -> int:
+    """The index of the turn that holds the current input."""
+    return max(index for index, turn in enumerate(turns) if index == 0 or _parts(turn, Input))
+
+
+def _parts(turn: Turn, kind: type | UnionType) -> list[Part]:
     return [part for part in turn.parts if isinstance(part, kind)] if type(turn) is Prompt else []
 
 

@@ -62,13 +62,16 @@ def part_text(part: Part, prompt: Prompt) -> str:
             if part.text is None:
                 return "" if first else "Carry out the instruction again."
             lead = "Input" if first else "Carry out the instruction again. New input"
-            return f"{lead}:\n{part.text}"
+            return f"{lead}{_in_brackets(part.about)}:\n{part.text}"
         case Note():
-            about = f" ({part.description})" if part.description else ""
-            return f"Note `{part.keyword}`{about}:\n{part.content}"
+            return f"Note `{part.keyword}`{_in_brackets(part.description)}:\n{part.content}"
         case Flaw():
             shorter = " Write less, or split the work." if part.kind == "cut_off" else ""
             return f"Nothing was done: {part}.{shorter}"
+
+
+def _in_brackets(text: str) -> str:
+    return f" ({text})" if text else ""
 
 
 def joined(*texts: str) -> str:

@@ -1,0 +1,30 @@
+# Set-up talks on stderr, so that `make run` leaves stdout to the agent.
+PYTHON ?= python3
+AGENT ?= agents/loop.gen
+BIN := .venv/bin
+MAKEFLAGS += --no-print-directory
+
+.PHONY: install run test test-local lint
+
+install: .venv/installed
+
+.venv/installed: pyproject.toml
+	@echo "Installing mentals and its extras into .venv" >&2
+	@$(PYTHON) -m venv .venv >&2
+	@$(BIN)/python -m pip install --quiet --editable '.[local,dev]' >&2
+	@touch $@
+
+run: install
+	@$(BIN)/mentals $(AGENT) -d
+
+test: install
+	@$(BIN)/pytest -q -n auto
+
+test-local: install
+	@$(BIN)/pytest -q -m local_model
+
+lint: install
+	@$(BIN)/ruff check .
+	@$(BIN)/ruff format --check .
+	@$(BIN)/mypy
+	@$(BIN)/lint-imports

@@ -1,0 +1,83 @@
+"""An endpoint that answers at once, and a way to measure one whole process against it."""
+
+import json
+import os
+import subprocess
+import sys
+import threading
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+from typing import NamedTuple
+
+MENTALS = str(Path(sys.executable).with_name("mentals"))
+
+
+class Cost(NamedTuple):
+    cpu: float  # seconds, user and system
+    megabytes: float  # peak resident memory
+
+
+def measure(*command):
+    environment = {k: v for k, v in os.environ.items() if not k.startswith(("MENTALS_", "OPENAI_"))}
+    silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+    process = subprocess.Popen(list(map(str, command)), env=environment, **silent)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode:
+        sys.exit(f"exit {process.returncode} from {command}")
+    unit = 1e6 if sys.platform == "darwin" else 1e3
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)
+
+
+class Instant(ThreadingHTTPServer):
+    """Has the agent send a message at each request but the last, where it returns."""
+
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.expect(0)
+        threading.Thread(target=self.serve_forever, daemon=True).start()
+
+    def expect(self, requests, keep=False):
+        self.left, self.kept = requests, [] if keep else None
+
+    def run(self, agent, requests, keep=False):
+        self.expect(requests, keep)
+        options = ["--model", "instant", "--endpoint", self.url, "--max-steps", requests]
+        return self.served(measure(MENTALS, agent, *options))
+
+    def served(self, cost):
+        if self.left:
+            sys.exit(f"{self.left} requests were never made")
+        return cost
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        request = self.rfile.read(int(self.headers["content-length"]))
+        self.server.left -= 1
+        if self.server.kept is not None:
+            self.server.kept.append(request)
+        call = {"name": "send_message", "message": f"{self.server.left} to go"}
+        text = f"```json\n{json.dumps(call)}\n```\n" if self.server.left else "Done.<<RETURN>>"
+        chunks = [
+            {"choices": [{"delta": {"content": text}}]},
+            {"choices": [{"delta": {}, "finish_reason": "stop"}]},
+            {"choices": [], "usage": {"prompt_tokens": len(request) // 4, "completion_tokens": 20}},
+        ]
+        body = "".join(
+            f"data: {each}\n\n" for each in [*map(json.dumps, chunks), "[DONE]"]
+        ).encode()
+        self.send_response(200)
+        self.send_header("content-type", "text/event-stream")
+        self.send_header("content-length", str(len(body)))
+        self.end_headers()
+        self.wfile.write(body)
+
+    def log_message(self, *_):
+        pass

@@ -1,0 +1,153 @@
+import json
+import os
+import subprocess
+import sys
+import threading
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+from hypothesis import settings
+from scripted import Endpoint
+
+import mentals as package
+
+ROOT = Path(__file__).parents[1]
+COMMAND = str(Path(sys.executable).with_name("mentals"))
+settings.register_profile(
+    "seeded", derandomize=True, deadline=None, database=None, max_examples=200
+)
+settings.load_profile("seeded")
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    report = yield
+    if report.skipped and os.environ.get("CI"):
+        report.outcome, report.longrepr = "failed", f"nothing is skipped in CI: {report.longrepr}"
+    return report
+
+
+@pytest.fixture
+def endpoint():
+    server = Endpoint()
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    yield server
+    server.closing.set()
+    server.shutdown()
+    server.server_close()
+    assert server.faults == []
+
+
+@pytest.fixture(autouse=True)
+def folder(tmp_path, monkeypatch, request):
+    """An empty working folder, and none of the settings of whoever runs the tests."""
+    for name in list(os.environ):
+        if name.startswith(("MENTALS_", "OPENAI_", "NO_COLOR", "COLUMNS", "LINES")):
+            monkeypatch.delenv(name)
+    monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    if not request.node.get_closest_marker("local_model"):
+        monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
+        monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+    monkeypatch.setenv("PATH", f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}")
+    (tmp_path / "work").mkdir()
+    monkeypatch.chdir(tmp_path / "work")
+    return tmp_path / "work"
+
+
+def agent_using(*tools):
+    return f"# root\n## use: {', '.join(tools)}\n\nDo the work.\n"
+
+
+def write(path, content):
+    path = Path(path)
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(content.encode() if isinstance(content, str) else content)
+    return path
+
+
+class Finished:
+    def __init__(self, status, out, err):
+        self.status, self.out, self.err = status, out.decode(), err.decode()
+        assert "Traceback" not in self.err.replace("│ Traceback", "").replace("] Traceback", "")
+
+    @property
+    def json(self):
+        return json.loads(self.out)
+
+    def __repr__(self):
+        return f"exit {self.status}\n--- stdout\n{self.out}--- stderr\n{self.err}"
+
+
+def start(*args, env=None, **options):
+    """Start the installed command, away from any terminal of the person who runs the tests."""
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    environment = {**os.environ, **(env or {})}
+    command = [COMMAND, *map(str, args)]
+    return subprocess.Popen(command, env=environment, start_new_session=True, **pipes | options)
+
+
+def finish(process, data=None, seconds=120):
+    try:
+        out, err = process.communicate(data, timeout=seconds)
+    finally:
+        process.kill()
+    return Finished(process.returncode, out or b"", err or b"")
+
+
+def mentals(*args, piped=None, **options):
+    if piped is None:
+        return finish(start(*args, **options))
+    data = piped.encode() if isinstance(piped, str) else piped
+    return finish(start(*args, stdin=subprocess.PIPE, **options), data)
+
+
+@pytest.fixture
+def stage(endpoint, monkeypatch):
+    """Write a.gen, script the endpoint, and name it in the environment."""
+
+    def set_up(source, *replies):
+        write("a.gen", source)
+        endpoint.script += replies
+        monkeypatch.setenv("MENTALS_MODEL", "scripted")
+        monkeypatch.setenv("MENTALS_ENDPOINT", endpoint.url)
+
+    return set_up
+
+
+@pytest.fixture
+def run(stage):
+    """Run an agent through the installed command."""
+
+    def go(source, *replies, args=(), **options):
+        stage(source, *replies)
+        return mentals("a.gen", *args, **options)
+
+    return go
+
+
+@pytest.fixture
+def run_here(stage):
+    """Run an agent through the Python API, which spares tables of cases a process each."""
+
+    def go(source, *replies, **options):
+        stage(source, *replies)
+        return package.load("a.gen").run_sync(**options)
+
+    return go
+
+
+def eventually(condition, seconds=30):
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline
+        time.sleep(0.05)
+    return value
+
+
+def is_gone(pid):
+    try:
+        return psutil.Process(int(pid)).status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True

@@ -1,0 +1,146 @@
+"""A chat endpoint on loopback that replies from a script, and is as strict as any server."""
+
+import json
+import threading
+from dataclasses import dataclass, field
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from itertools import pairwise
+
+USAGE = {"prompt_tokens": 100, "completion_tokens": 10}
+
+
+def call(name, /, **arguments):
+    return f"```json\n{json.dumps({'name': name, **arguments})}\n```\n<<CALL>>"
+
+
+def calls(*objects):
+    return f"```json\n{json.dumps(objects)}\n```\n<<CALL>>"
+
+
+def done(answer="done"):
+    return f"{answer}\n<<RETURN>>"
+
+
+def bash(command):
+    return call("execute_bash_command", command=command)
+
+
+def python(script, **more):
+    return call("execute_python_script", script=script, **more)
+
+
+@dataclass
+class Raw:
+    """A response exactly as given. `body` is bytes, text, or a value to send as JSON."""
+
+    body: object = b""
+    status: int = 200
+    headers: dict = field(default_factory=dict)
+    cut: bool = False  # promise more bytes than are sent
+
+
+HANG = object()
+
+
+def refusal(status, message="no", /, **fields):
+    return Raw({"error": {"message": message, **fields}}, status, {"retry-after-ms": "1"})
+
+
+def chunk(finish=None, **delta):
+    return {"choices": [{"index": 0, "delta": delta, "finish_reason": finish}]}
+
+
+def stream(*events, **options):
+    lines = (e if isinstance(e, str) else f"data: {json.dumps(e)}" for e in events)
+    body = "".join(f"{line}\n\n" for line in lines)
+    return Raw(body, headers={"content-type": "text/event-stream"}, **options)
+
+
+def native(name, id="call_1", /, **arguments):
+    function = {"name": name, "arguments": json.dumps(arguments)}
+    calls = [{"index": 0, "id": id, "type": "function", "function": function}]
+    return stream(chunk(tool_calls=calls), chunk("tool_calls"))
+
+
+def order_fault(messages):
+    roles = [message["role"] for message in messages]
+    if roles[:2] != ["system", "user"] or "system" in roles[1:] or roles[-1] == "assistant":
+        return f"bad roles {roles}"
+    if any(a == b != "tool" for a, b in pairwise(roles)):
+        return f"roles must alternate: {roles}"
+    if not all((m["content"] or "").strip() or m.get("tool_calls") for m in messages):
+        return "a turn is empty"
+    asked = [each["id"] for m in messages for each in m.get("tool_calls", ())]
+    answered = [m["tool_call_id"] for m in messages if m["role"] == "tool"]
+    return None if asked == answered else f"calls {asked} have the results {answered}"
+
+
+class Endpoint(ThreadingHTTPServer):
+    """Each item of `script` is a text, a `Raw`, `HANG`, or a function from a request to those."""
+
+    daemon_threads = True
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), Handler)
+        self.url = f"http://127.0.0.1:{self.server_port}/v1"
+        self.script, self.requests, self.headers, self.paths, self.faults = [], [], [], [], []
+        self.asked, self.closing = threading.Event(), threading.Event()
+
+    def text(self, index=-1):
+        """All the text of one request."""
+        return "\n".join(m["content"] or "" for m in self.requests[index]["messages"])
+
+    def told(self, index=-1):
+        """The last turn of one request."""
+        return self.requests[index]["messages"][-1]["content"]
+
+    def handle_error(self, request, client_address):
+        """Clients that hang up are part of the tests."""
+
+
+class Handler(BaseHTTPRequestHandler):
+    protocol_version = "HTTP/1.1"
+    disable_nagle_algorithm = True
+
+    def do_POST(self):
+        server = self.server
+        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        server.requests.append(request)
+        server.headers.append({name.lower(): value for name, value in self.headers.items()})
+        server.paths.append(self.path)
+        fault = order_fault(request["messages"]) or (not server.script and "the script ran out")
+        if fault:
+            server.faults.append(fault)
+            return self.send(refusal(400, fault))
+        reply = server.script.pop(0)
+        reply = reply(request) if callable(reply) else reply
+        server.asked.set()
+        if reply is HANG:
+            return server.closing.wait()
+        return self.send(spoken(reply, request) if isinstance(reply, str) else reply)
+
+    def send(self, raw):
+        body = raw.body if isinstance(raw.body, str | bytes) else json.dumps(raw.body)
+        body = body.encode() if isinstance(body, str) else body
+        self.send_response(raw.status)
+        for name, value in {"content-type": "application/json", **raw.headers}.items():
+            self.send_header(name, value)
+        self.send_header("content-length", str(len(body) + raw.cut))
+        self.end_headers()
+        self.wfile.write(body)
+        self.close_connection = raw.cut
+
+    def log_message(self, *_):
+        pass
+
+
+def spoken(text, request):
+    """As a real server sends a text: in pieces, and ending before a stop sequence."""
+    for stop in request.get("stop", ()):
+        text = text.partition(stop)[0]
+    if not request.get("stream"):
+        choice = {"message": {"role": "assistant", "content": text}, "finish_reason": "stop"}
+        return Raw({"choices": [choice], "usage": USAGE})
+    size = max(7, len(text) // 20)
+    pieces = [chunk(content=text[at : at + size]) for at in range(0, len(text), size)]
+    return stream(*pieces, chunk("stop"), {"choices": [], "usage": USAGE}, "data: [DONE]")

@@ -1,0 +1,120 @@
+"""The local model: its files against a stand-in hub, and the real model where marked."""
+
+import os
+import subprocess
+import threading
+import urllib.error
+import urllib.request
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+from pathlib import Path
+
+import psutil
+import pytest
+from conftest import ROOT, eventually, finish, is_gone, mentals, start, write
+
+from mentals.errors import UsageError
+from mentals.extras import require_extra
+
+PLAIN = "# root\nAnswer."
+WEIGHTS = b"not a model " * 200_000
+
+
+class Hub(BaseHTTPRequestHandler):
+    def do_HEAD(self):
+        self.send_response(200 if self.path.endswith("/m.gguf") else 404)
+        self.send_header("content-length", str(len(WEIGHTS)))
+        self.send_header("etag", '"1"')
+        self.send_header("x-repo-commit", "a" * 40)
+        self.end_headers()
+
+    def do_GET(self):
+        self.do_HEAD()
+        self.wfile.write(WEIGHTS[:1000])
+        self.server.sending.set()
+        self.server.may_finish.wait()
+        self.wfile.write(WEIGHTS[1000:])
+
+    def log_message(self, *_):
+        pass
+
+
+@pytest.fixture
+def hub(monkeypatch):
+    server = ThreadingHTTPServer(("127.0.0.1", 0), Hub)
+    server.sending, server.may_finish = threading.Event(), threading.Event()
+    server.handle_error = lambda *_: None
+    threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
+    monkeypatch.setenv("HF_ENDPOINT", f"http://127.0.0.1:{server.server_port}")
+    monkeypatch.setenv("HF_HUB_DISABLE_IMPLICIT_TOKEN", "1")
+    monkeypatch.delenv("HF_HUB_OFFLINE")
+    yield server
+    server.may_finish.set()
+    server.shutdown()
+    server.server_close()
+
+
+def test_a_download_counts_only_when_whole_and_is_then_kept(hub):
+    args = [write("a.gen", PLAIN), "--model", "hf:me/repo/m.gguf"]
+    models = Path(os.environ["XDG_CACHE_HOME"], "mentals/models/me/repo")
+    process = start(*args)
+    assert hub.sending.wait(60)
+    (engine,) = psutil.Process(process.pid).children()
+    process.kill()
+    finish(process)
+    eventually(lambda: is_gone(engine.pid))
+    assert not (models / "m.gguf").exists()
+
+    hub.may_finish.set()
+    result = mentals(*args)
+    assert "downloading me/repo (2 MB)" in result.err
+    assert "downloading 100%" in result.err
+    assert (models / "m.gguf").read_bytes() == WEIGHTS
+    assert not (models / "m.gguf.download").exists()
+
+    result = mentals(*args, env={"HF_HUB_OFFLINE": "1"})
+    assert (result.status, result.out) == (3, "")
+    assert "whole GGUF chat model" in result.err
+    assert len(result.err.splitlines()) < 6
+
+
+def test_a_file_that_the_hub_lacks(hub):
+    result = mentals(write("a.gen", PLAIN), "--model", "hf:me/repo/other.gguf")
+    assert result.status == 3
+    assert "cannot fetch the model hf:me/repo/other.gguf" in result.err
+
+
+@pytest.mark.parametrize(
+    ("args", "words"),
+    [
+        (["--model", "missing.gguf"], "no model file"),
+        (["--model", "hf:me/../../x.gguf"], "hf:OWNER/REPO/FILE.gguf"),
+        (["--model", "local", "--endpoint", "http://127.0.0.1/v1"], "names a local model"),
+    ],
+)
+def test_bad_ways_to_name_one(args, words):
+    result = mentals(write("a.gen", PLAIN), *args)
+    assert result.status == 2
+    assert words in result.err
+
+
+def test_a_missing_extra_gives_the_command_that_installs_it():
+    with pytest.raises(UsageError, match=r"pip install 'mentals\[local\] @ file://"):
+        require_extra("local", "a local model", ["no_such_module"])
+
+
+@pytest.mark.local_model
+def test_make_run_on_the_real_model_whose_engine_is_private_and_ends_with_it():
+    pipes = {"stdin": subprocess.DEVNULL, "stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+    make = subprocess.Popen(["make", "run"], cwd=ROOT, bufsize=0, **pipes)
+    assert make.stdout.readline() == b"Iteration #1\n", finish(make)
+
+    engine = psutil.Process(make.pid).children(recursive=True)[-1]
+    (address,) = (c.laddr for c in engine.net_connections() if c.status == psutil.CONN_LISTEN)
+    assert address.ip == "127.0.0.1"
+    with pytest.raises(urllib.error.HTTPError, match="401"):
+        urllib.request.urlopen(f"http://127.0.0.1:{address.port}/v1/chat/completions", b"{}")
+
+    result = finish(make, seconds=600)
+    assert (result.status, result.out) == (0, "Iteration #2\nIteration #3\nHello world!\n")
+    assert "llama" not in result.err
+    assert is_gone(engine.pid)

@@ -1,0 +1,146 @@
+"""The `tools` and `schema` protocols, and the shape of a `text` request."""
+
+import datetime
+import json
+import platform
+
+import pytest
+from conftest import ROOT, agent_using, mentals
+from scripted import call, chunk, done, native, refusal, stream
+
+import mentals as package
+
+SENDER = agent_using("send_message")
+
+
+def test_compat_the_model_is_told_the_date_and_platform_at_a_low_temperature(stage, endpoint):
+    stage("", done())
+    days = {datetime.date.today()}
+    assert mentals(ROOT / "agents/loop.gen").status == 0
+    system = endpoint.requests[0]["messages"][0]["content"]
+    assert any(day.isoformat() in system for day in {*days, datetime.date.today()})
+    assert platform.system().replace("Darwin", "macOS") in system
+    assert len(system) < 1500
+    assert endpoint.requests[0]["temperature"] == 0.1
+
+
+def test_tools_calls_and_results_travel_natively(run, endpoint):
+    source = "# root\n## use: send_message, memory, 总结\nGo.\n# 总结\nSum up."
+
+    def delegate(request):
+        return native(request["tools"][2]["function"]["name"], "c", input="text")
+
+    result = run(
+        source,
+        native("send_message", "a", message="hi"),
+        native("memory", "b", keyword="k", content="remembered"),
+        delegate,
+        "short",
+        "All done.",
+        args=["--protocol", "tools"],
+    )
+    assert (result.status, result.out) == (0, "hi\nAll done.\n")
+    assert all(tool["function"]["name"].isascii() for tool in endpoint.requests[0]["tools"])
+    assert "remembered" in endpoint.told(2)
+    assert "tools" not in endpoint.requests[3]
+    assert endpoint.requests[4]["messages"][-1] == {
+        "role": "tool",
+        "tool_call_id": "c",
+        "content": "short",
+    }
+
+
+def piece(name=None, arguments="", **more):
+    return chunk(tool_calls=[{**more, "function": {"name": name, "arguments": arguments}}])
+
+
+TAGGED = '<tool_call>\n{"name": "send_message", "arguments": %s}\n</tool_call>\n'
+START, ONE, TWO = '{"message": ', '"1"}', '"2"}'
+
+
+@pytest.mark.parametrize(
+    "pieces",
+    [
+        [
+            piece("send_message", START, id="a"),
+            piece(None, ONE),
+            piece("send_message", START + TWO, id="b"),
+        ],
+        [piece("send_message", START + ONE, index=0), piece("send_message", START + TWO, index=1)],
+        [piece("send_message", START + end, index=0, id=end) for end in (ONE, TWO)],
+        [
+            *(piece("send_message", START, index=index, id=f"c{index}") for index in (0, 1)),
+            *(piece(None, end, index=index) for index, end in enumerate([ONE, TWO])),
+        ],
+        [chunk(content=TAGGED % (START + end)) for end in (ONE, TWO)],
+    ],
+    ids=["no index", "no id", "one index", "interleaved", "in tags"],
+)
+def test_tools_deltas_as_servers_really_send_them(run_here, pieces):
+    result = run_here(SENDER, stream(*pieces, chunk("stop")), "done", protocol="tools")
+    assert (result.messages, result.output) == (["1", "2"], "done")
+
+
+def test_tools_what_the_provider_attached_goes_back(run_here, endpoint):
+    signed = piece("send_message", START + ONE, id="a", extra_content={"signature": "s"})
+    run_here(
+        SENDER, stream(chunk(reasoning_content="hm"), signed, chunk("stop")), "ok", protocol="tools"
+    )
+    turn = endpoint.requests[1]["messages"][2]
+    assert turn["reasoning_content"] == "hm"
+    assert turn["tool_calls"][0]["extra_content"] == {"signature": "s"}
+
+
+def test_tools_unusable_replies_are_neither_run_nor_answers(run_here):
+    cut = stream(piece("send_message", '{"message": "ha', id="a"), chunk("length"))
+    long = stream(chunk("length", content="It began"))
+    result = run_here(SENDER, cut, "", long, native("nope"), "done", protocol="tools")
+    assert (result.messages, result.output) == ([], "done")
+
+
+def test_tools_an_endpoint_without_them_names_the_way_out(run_here):
+    result = run_here(SENDER, refusal(400, "this model does not support tools"), protocol="tools")
+    assert result.status == "endpoint"
+    assert "--protocol text" in result.error
+
+
+def forms(request):
+    return request["response_format"]["json_schema"]["schema"]["anyOf"]
+
+
+def test_schema_constrains_each_reply_to_a_call_or_the_finish(run, endpoint):
+    source = "# root\n## use: send_message, finish\nGo.\n# finish\nEnd it."
+
+    def finish(request):
+        return json.dumps(
+            {"name": forms(request)[-1]["properties"]["name"]["const"], "answer": "z"}
+        )
+
+    replies = ['{"name": "send_message", "message": "hi"}', '{"name": "finish", "input": "x"}']
+    result = run(source, *replies, "In prose.", finish, args=["--protocol=schema"])
+    assert (result.status, result.out) == (0, "hi\nz\n")
+    names = [form["properties"]["name"]["const"] for form in forms(endpoint.requests[0])]
+    assert len(set(names)) == 3
+    assert all(next(iter(form["properties"])) == "name" for form in forms(endpoint.requests[0]))
+    assert '"hi"' in endpoint.told(1)
+    assert "response_format" not in endpoint.requests[2]
+    assert "In prose." in endpoint.told(3)
+
+
+def test_schema_replies_are_checked_though_the_server_should_have(run_here):
+    wrong = ["Sure!", '{"name": "finish"}', '{"name": "send_message", "message": "h', call("nope")]
+    result = run_here(SENDER, *wrong, '{"name": "finish", "answer": [1]}', protocol="schema")
+    assert (result.messages, result.output) == ([], "[1]")
+
+
+@pytest.mark.parametrize(
+    ("protocol", "end"), [("text", done()), ("schema", call("finish", answer=""))]
+)
+def test_an_argument_called_name_is_taught_nested(stage, endpoint, protocol, end):
+    def greet(name: str):
+        return f"Hello {name}"
+
+    stage(agent_using("greet"), call("greet", arguments={"name": "Ann"}), end)
+    package.load("a.gen", tools=[greet]).run_sync(protocol=protocol)
+    assert '{"name": "greet", "arguments": {"name":' in endpoint.text(0)
+    assert "Hello Ann" in endpoint.told()
