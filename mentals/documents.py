@@ -20,7 +20,9 @@ def decode(data: bytes) -> Document | None:
     from charset_normalizer import from_bytes
 
     encodings = ["utf_8", "utf_16", LEGACY_ENCODING]
-    match = from_bytes(data, cp_isolation=encodings, threshold=100).best()
+    match = from_bytes(
+        data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False
+    ).best()
     if match is None or "\0" in (text := str(match)):
         return None
     return Document(text, match.encoding)

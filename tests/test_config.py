@@ -157,3 +157,18 @@ def test_a_key_reaches_no_output_no_child_and_no_model(run, endpoint):
     assert KEY not in result.out + result.err + endpoint.text()
     names = set(Path("names").read_text().split())
     assert names & {"MENTALS_API_KEY", "COPY", "HARMLESS"} == {"HARMLESS"}
+
+
+def test_a_key_is_hidden_across_a_cut_and_never_overwritten(run_here, endpoint):
+    write(".env", f"{'a' * 30}{KEY}{'b' * 100}")
+    rewrite = call("write_file", file_path=".env", content="KEY=[hidden key]")
+    replies = [call("read_file", file_path=".env"), rewrite, refusal(401, "x" * 480 + KEY)]
+    result = run_here(
+        agent_using("read_file", "write_file"), *replies, api_key=KEY, tool_output=100
+    )
+    assert KEY[:10] not in endpoint.text() + result.error
+    assert KEY in Path(".env").read_text()
+
+
+def test_a_placeholder_is_no_secret(run_here):
+    assert run_here(PLAIN, done("use lm-studio"), api_key="lm-studio").output == "use lm-studio"

@@ -188,3 +188,15 @@ def test_an_endpoint_may_have_a_query_or_the_whole_path(stage, endpoint):
     stage(PLAIN, done())
     assert mentals("a.gen", "--endpoint", f"{endpoint.url}/chat/completions/?v=1").status == 0
     assert endpoint.paths == ["/v1/chat/completions?v=1"]
+
+
+def test_a_large_input_leaves_the_remaining_room_to_the_results(run_here, endpoint):
+    write("large", "l" * 25_000)
+    write("small", "s" * 1000)
+    replies = [*(call("read_file", file_path=name) for name in ["large", "small", "small"]), done()]
+
+    def window(request):
+        return FULL[0] if len(json.dumps(request["messages"])) > 100_000 else replies.pop(0)
+
+    assert run_here(agent_using("read_file"), *[window] * 6, input="i" * 80_000).status == "ok"
+    assert endpoint.text().count("s" * 1000) == 2

@@ -194,3 +194,9 @@ def test_a_journal_that_holds_every_step_replays_a_run_with_no_effect(stage, end
     assert asyncio.run(play()) == asyncio.run(play())
     assert (len(endpoint.requests), Path("log").read_text()) == (6, "once\n")
     assert all(a < b for a, b in pairwise(journal.steps))
+
+
+def test_max_context_keeps_the_input_of_a_call_to_itself(run_here, endpoint):
+    replies = [call("root", input="SECOND"), say("a"), say("b"), done()]
+    run_here(f"{SENDER}## max_context: 2", *replies, input="FIRST")
+    assert ("FIRST" in endpoint.text(), "SECOND" in endpoint.text()) == (False, True)

@@ -112,3 +112,8 @@ def test_a_write_that_runs_out_of_room_leaves_the_file_as_it_was(run, endpoint, 
     assert endpoint.text().count("Failed: File too large") == 2
     assert Path("f").read_text() == "precious\n"
     assert sorted(os.listdir(folder)) == ["a.gen", "f"]
+
+
+def test_a_charset_that_the_text_names_is_not_believed(use):
+    text = '<meta charset="windows-1252">\nCafé\n'
+    assert use("read_file", write("f", text)) == text

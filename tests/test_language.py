@@ -80,6 +80,7 @@ def test_indented_prose_after_use_is_body_text():
         "```\n# helper\n## use: fail\n```",
         "1. ```sh\n   # helper\n   ```",
         "- item\n  # nested",
+        "- steps\n  - ```sh\n    ls\n    ```",
         "a <b> & *c* \\_ &amp;  \n\tindented",
     ],
 )
@@ -146,6 +147,7 @@ def test_source_errors(source, place, words):
         ("# root\nUse read_file, from memory; do not fail", 2, "names `read_file`"),
         ("# root\nThen call `fail`", 2, "names `fail`"),
         ("# root\n## use: memory\n# memory\nText", 3, "hides the tool"),
+        ("---\n# settings\nmodel: x\n---\n# root", 1, "front matter"),
         ("---\nmodel: x\n# note\n---\n# root", 1, "front matter"),
         ("# root\n## Verify: tests", 2, "body text"),
         ("# root\n## output: a short list", 2, "body text"),
@@ -179,7 +181,8 @@ def test_a_closing_tag_pairs_with_the_nearest_opening_tag():
 
 
 def test_tags_in_a_fence_define_nothing():
-    assert body("# root\n```\n{{a}}x{{/a}}\n```") == "```\n{{a}}x{{/a}}\n```"
+    text = "Greet {{a}}.\n```\n{{a}}x{{/a}}\n```"
+    assert body(f"# root\n{text}") == text
 
 
 def test_compat_input_reaches_every_instruction_and_unknown_names_stay(run, endpoint):

@@ -116,15 +116,28 @@ def test_schema_constrains_each_reply_to_a_call_or_the_finish(run, endpoint):
             {"name": forms(request)[-1]["properties"]["name"]["const"], "answer": "z"}
         )
 
-    replies = ['{"name": "send_message", "message": "hi"}', '{"name": "finish", "input": "x"}']
+    replies = ['{"name": "send_message", "message": "hi"}', call("finish", thought="hm", input="x")]
     result = run(source, *replies, "In prose.", finish, args=["--protocol=schema"])
     assert (result.status, result.out) == (0, "hi\nz\n")
     names = [form["properties"]["name"]["const"] for form in forms(endpoint.requests[0])]
     assert len(set(names)) == 3
-    assert all(next(iter(form["properties"])) == "name" for form in forms(endpoint.requests[0]))
+    assert {tuple(f["properties"])[:2] for f in forms(endpoint.requests[0])} == {
+        ("thought", "name")
+    }
     assert '"hi"' in endpoint.told(1)
     assert "response_format" not in endpoint.requests[2]
+    assert "hm" not in endpoint.told(2)
     assert "In prose." in endpoint.told(3)
+
+
+def test_schema_withholds_a_call_that_changes_nothing_but_not_a_repeated_message(
+    run_here, endpoint
+):
+    read, send = call("read_file", file_path="a.gen"), call("send_message", message="hi")
+    source = agent_using("read_file", "send_message")
+    run_here(source, read, read, send, send, call("finish", answer=""), protocol="schema")
+    assert [len(forms(request)) for request in endpoint.requests] == [3, 3, 2, 3, 3]
+    assert "2 times" in endpoint.told()
 
 
 def test_schema_replies_are_checked_though_the_server_should_have(run_here):

@@ -29,9 +29,13 @@ def test_compat_ordinary_scripts_work_and_variables_last(run, endpoint, folder):
             "1\n2\n[stderr]\n3"
         ),
         "print('bye'); exit(); print('never')": "bye",
+        'print(repr("""\n>>> f(1)\n"""))': r"'\n>>> f(1)\n'",
+        "sys.exit(False)": "[it printed nothing]",
         "sys.exit(3)": "Failed: [exit status 3]",
         "sys.exit('why')": "Failed: [stderr]\nwhy",
         "import argparse, beside\nargparse.ArgumentParser().parse_args(); print(beside.V)": "mine",
+        "_ = open('beside.py', 'w').write('V = 2')": "[it printed nothing]",
+        "import beside; print(beside.V)": "2",
         "print(os.path.dirname(os.path.abspath(__file__)), x)": f"{folder} 42",
     }
     result = run(PYTHON, *map(python, scripts), done())

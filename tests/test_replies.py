@@ -20,7 +20,9 @@ BAD = '{"name": "send_message", "message": "bad"}'
         '{"name": "send_message", "arguments": {"message": "hi",},}<<CALL>>',
         json.dumps({"name": "send_message", "arguments": '{"message": "hi"}'}),
         f"{HI}\nResult: sent\n{BAD}\nAll done.<<RETURN>>",
-        f"{HI} and so I am done <<RETURN>>",
+        f"I must not write `<<RETURN>>` yet.\n```json\n{HI}\n```\n<<CALL>>",
+        f"{HI},\n{BAD}",
+        f"{HI} {BAD}<<CALL>>",
         f"{HI}<<RETURN>>",
         f"I could write {BAD} here, but no.\n```json\n{HI}\n```\n<<CALL>>",
         f'The user is {{"name": "Ann"}}\n{HI}<<CALL>>',
@@ -66,6 +68,8 @@ def test_a_lone_surrogate_reaches_neither_stdout_nor_the_endpoint(run):
         (call("send_message", text="hi"), "lacks the argument `message`"),
         (call("send_message", message=None), "lacks the argument `message`"),
         ("Let me think.", "Go on."),
+        (f"I could send {BAD} but that is rude.", "Go on."),
+        (stream(chunk("length", content='{"content": "' + '{name: \\"x\\"},' * 50_000)), "cut off"),
     ],
     ids=lambda value: str(value)[:30],
 )
@@ -77,7 +81,14 @@ def test_what_cannot_be_run_is_explained_to_the_model(run_here, endpoint, reply,
 
 @pytest.mark.parametrize(
     "answer",
-    ['{"name": "Ann", "age": 3}', '{"name": "root"}', '{"a": "<<RETURN>>"}', 'It starts {"a": "b'],
+    [
+        '{"name": "Ann", "age": 3}',
+        '{"name": "root"}',
+        '{"a": "<<RETURN>>"}',
+        'It starts {"a": "b',
+        '["a <<RETURN>> b"]',
+        "It strips the </think> tag, and <think> tags.",
+    ],
 )
 def test_json_before_return_is_an_answer(run_here, answer):
     assert run_here(SENDER, done(answer)).output == answer

@@ -11,6 +11,7 @@ from mentals.core.turns import Usage
 from mentals.text import as_text, count, one_line
 
 _DEEPEST_INDENT = 12
+_WITHOUT_RESULT = ("send_message", "memory")
 
 
 class Tree:
@@ -42,7 +43,7 @@ class Tree:
                     (name, "cyan"),
                     *self._detail(self._arguments.pop(path)),
                 ]
-                if result not in ("", "sent", "stored"):
+                if result and (failed or name not in _WITHOUT_RESULT):
                     mark, style = ("✗", "red") if failed else ("→", "dim")
                     line.append((f" {mark} {self._brief(result)}", style))
                 return [line]

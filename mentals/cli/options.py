@@ -49,7 +49,7 @@ def run_options() -> tuple[click.Option, ...]:
             ["--var", "pairs"], multiple=True, metavar="NAME=VALUE", help="Set a variable."
         ),
         click.Option(["-d", "--debug"], is_flag=True, help="Show every step in full on stderr."),
-        click.Option(["-q", "--quiet"], is_flag=True, help="Show nothing but errors on stderr."),
+        click.Option(["-q", "--quiet"], is_flag=True, help="Show no progress on stderr."),
         click.Option(
             ["--json", "as_json"], is_flag=True, help="Print the result as one JSON object."
         ),

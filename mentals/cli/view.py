@@ -15,7 +15,7 @@ _PROGRESS_STEPS = 10
 
 
 class View:
-    """Shows nothing but a question."""
+    """Shows nothing but questions and warnings."""
 
     async def __aenter__(self) -> None:
         pass
@@ -24,7 +24,8 @@ class View:
         pass
 
     def show(self, event: events.Event) -> None:
-        pass
+        if isinstance(event, events.Notice) and event.warning:
+            write_stderr(_notice(event))
 
     def clear(self) -> None:
         """Make way for something else that is about to be written."""
@@ -51,9 +52,8 @@ class PlainView(View):
 
     def show(self, event: events.Event) -> None:
         match event:
-            case events.Notice(text, warning):
-                label = ("mentals: warning: ", "yellow") if warning else ("mentals: ", "dim")
-                self.write([[label, (one_line(text, 1000), "")]])
+            case events.Notice():
+                self.write([_notice(event)])
             case events.Progress():
                 self.show_progress(event)
             case _ if lines := self._layout.lines(event):
@@ -76,6 +76,11 @@ class PlainView(View):
 
     def joined(self, facts: Sequence[str]) -> str:
         return " · ".join(facts)
+
+
+def _notice(notice: events.Notice) -> Line:
+    label = ("mentals: warning: ", "yellow") if notice.warning else ("mentals: ", "dim")
+    return [label, (one_line(notice.text, 1000), "")]
 
 
 def choose_view(debug: bool, quiet: bool) -> View:

@@ -98,7 +98,7 @@ def _sources(
     flags: Mapping[str, object], file: Path | None, agent: Path | None, folder: Path
 ) -> Iterator[Source]:
     yield sources.from_flags(flags)
-    yield sources.from_mentals_variables(os.environ)
+    yield sources.from_variables(sources.MENTALS_VARIABLES)
     beside = folder / "config.toml"
     if file:
         yield sources.from_file(file, trusted=True)
@@ -106,7 +106,7 @@ def _sources(
         yield sources.from_file(beside, trusted=False)
     if os.path.exists(user_config_file()):
         yield sources.from_file(user_config_file(), trusted=True)
-    yield sources.from_openai_variables(os.environ)
+    yield sources.from_variables(sources.OPENAI_VARIABLES)
 
 
 def _lies_under(path: Path, folder: Path) -> bool:

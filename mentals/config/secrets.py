@@ -1,12 +1,15 @@
 """Keeping keys out of text, and out of child processes."""
 
+import re
 from collections.abc import Iterable, Mapping
 from typing import Any
 from urllib.parse import parse_qsl, urlsplit
 
 HIDDEN = "[hidden key]"
-# Servers that need no key are given words such as "none" or "ollama", which are no secret.
-_SHORTEST_SECRET = 8
+# Servers that need no key are given words such as "ollama" or "lm-studio", which are no secret.
+_PLACEHOLDER = re.compile(r".{,7}|[A-Za-z_-]{,11}")
+_AT_A_CUT = re.compile(r"(?<=cut \.\.\.\]\n)\S+|(?<!\S)\S+?(?=…|\n\[\.\.\. )")
+_SHORTEST_PIECE = 8
 _KEY_VARIABLES = ("MENTALS_API_KEY", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS")
 
 
@@ -19,13 +22,24 @@ class Secrets:
             url = urlsplit(values.get("endpoint", ""))
             in_query = [value for name, value in parse_qsl(url.query) if "key" in name.lower()]
             found += [values.get("api_key"), url.password, *in_query]
-        secret = {key for key in found if key and len(key) >= _SHORTEST_SECRET}
+        secret = {key for key in found if key and not _PLACEHOLDER.fullmatch(key)}
         self._keys: list[str] = sorted(secret, key=len, reverse=True)
 
     def hide(self, text: str) -> str:
         for key in self._keys:
             text = text.replace(key, HIDDEN)
-        return text
+        return _AT_A_CUT.sub(self._hide_piece, text) if self._keys else text
+
+    def _hide_piece(self, match: re.Match[str]) -> str:
+        """Text that was shortened before it came here may hold one end of a key."""
+        word = match[0]
+        for key in self._keys:
+            for length in range(min(len(word), len(key)), _SHORTEST_PIECE - 1, -1):
+                if word.endswith(key[:length]):
+                    return word[:-length] + HIDDEN
+                if word.startswith(key[-length:]):
+                    return HIDDEN + word[length:]
+        return word
 
     def withheld_from(self, environment: Mapping[str, str]) -> dict[str, str]:
         """An environment without the variables that hold a key, whatever they are called."""

@@ -1,5 +1,6 @@
 """Each place that settings come from, read into checked values."""
 
+import os
 import re
 from collections.abc import Callable, Mapping
 from pathlib import Path
@@ -12,9 +13,10 @@ import tomli
 from mentals.config.tables import SECRET_KEYS, TABLE_OF, TABLES, variable_name
 from mentals.documents import read_document
 from mentals.errors import UsageError
-from mentals.text import closest, did_you_mean, one_line
+from mentals.text import closest, did_you_mean, one_line, well_formed
 
 CONFIG_MEGABYTES = 1
+MENTALS_VARIABLES = {key: variable_name(key) for key in TABLE_OF}
 OPENAI_VARIABLES = {"api_key": "OPENAI_API_KEY", "endpoint": "OPENAI_BASE_URL"}
 _OUR_TABLE = re.compile(rf"^\s*\[?\s*({'|'.join(TABLES)})\s*[\].=]", re.IGNORECASE | re.MULTILINE)
 
@@ -29,16 +31,9 @@ def from_flags(flags: Mapping[str, object]) -> Source:
     return _checked(flags, lambda key: "--" + key.replace("_", "-"))
 
 
-def from_variables(environment: Mapping[str, str], name: Callable[[str], str]) -> Source:
-    return _checked({key: environment.get(name(key)) for key in TABLE_OF}, name)
-
-
-def from_mentals_variables(environment: Mapping[str, str]) -> Source:
-    return from_variables(environment, variable_name)
-
-
-def from_openai_variables(environment: Mapping[str, str]) -> Source:
-    return from_variables(environment, lambda key: OPENAI_VARIABLES.get(key, ""))
+def from_variables(names: Mapping[str, str]) -> Source:
+    """`names` has the environment variable of each key."""
+    return _checked({key: os.environ.get(name) for key, name in names.items()}, names.__getitem__)
 
 
 def from_file(path: Path, trusted: bool) -> Source:
@@ -96,7 +91,7 @@ def _with_paths_from(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
 def _checked(raw: Mapping[str, object], describe: Callable[[str], str]) -> Source:
     values = {}
     for key, written in raw.items():
-        value = written.strip() if isinstance(written, str) else written
+        value = well_formed(written).strip() if isinstance(written, str) else written
         if value is None or value == "":
             continue
         if key == "protocol" and isinstance(value, str):

@@ -56,9 +56,11 @@ def input_of(call: Call) -> str | None:
 def _signature(instruction: Instruction, values: Mapping[str, str]) -> Signature:
     description = fill(instruction.description, values)
     if not instruction.described:
-        description = one_line(description, _DESCRIPTION_WIDTH)
+        task = one_line(description, _DESCRIPTION_WIDTH)
+        description = f"Ask {instruction.name}, whose task is: {task}"
     if instruction.input == ():
-        return Signature(instruction.name, description, ())
+        return Signature(instruction.name, description, (), result="{name} answered:\n{result}")
     prose = fill(instruction.input, values) if instruction.input else "plain text"
     schema = _ANY_VALUE if prose.startswith(("{", "[")) else {"type": "string"}
-    return Signature(instruction.name, description, (Parameter(INPUT, prose, schema),))
+    parameter, result = Parameter(INPUT, prose, schema), 'For "{input}", {name} answered:\n{result}'
+    return Signature(instruction.name, description, (parameter,), result=result)

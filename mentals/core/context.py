@@ -16,11 +16,13 @@ class Context(Struct):
     def enter(self, body: str, input: Input) -> list[Part]:
         """Start a call. The parts are those of its first prompt."""
         parts: list[Part] = [] if body == self.body else [Body(body)]
-        self.body, self.entry = body, len(self.turns)
+        self.body = body
         return [*parts, input]
 
     def prompt(self, parts: Sequence[Part], notes: Iterable[Note], max_messages: int) -> Prompt:
         """Add the next prompt, with every note that the remaining turns do not show."""
+        if any(isinstance(part, Input) for part in parts):
+            self.entry = len(self.turns)
         self.turns.append(Prompt(tuple(parts)))
         if 0 < max_messages < len(self.turns):
             self._trim(max(1, max_messages // 2))

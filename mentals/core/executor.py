@@ -14,7 +14,7 @@ from mentals.core.context import Context, State
 from mentals.core.frame import Frame
 from mentals.core.limits import Budget, Patience
 from mentals.core.ports import Ask, Journal, Look, Model, Perform, Request, Tool, World
-from mentals.core.turns import Again, Call, Flaw, Input, Note, Part, Prompt, Reply, Result
+from mentals.core.turns import Call, Flaw, Input, Note, Prompt, Reply, Result
 from mentals.errors import AgentFailed
 from mentals.lang.program import INPUT, Instruction, Program, fill, inserts
 
@@ -73,8 +73,10 @@ class Executor:
                 self.emit(events.Refused(frame.next_path(), str(reply.flaw)))
                 parts, usable = [reply.flaw], False
             else:
-                parts = [await self._answer(frame, callables, call) for call in reply.calls]
-                usable = not parts or not all(isinstance(p, Result) and p.flaw for p in parts)
+                results = [await self._answer(frame, callables, call) for call in reply.calls]
+                again = [c for c in reply.calls if callables.find(c) is instruction]
+                parts = [*results, *(Input(input_of(call)) for call in again if input_of(call))]
+                usable = not results or not all(result.flaw for result in results)
             patience.note(reply, usable)
 
     async def _ask(
@@ -95,7 +97,7 @@ class Executor:
         self.emit(events.Replied(path, it.name, reply.text, reasoning, reply.usage))
         return reply
 
-    async def _answer(self, frame: Frame, callables: Callables, call: Call) -> Part:
+    async def _answer(self, frame: Frame, callables: Callables, call: Call) -> Result:
         target = callables.find(call)
         if isinstance(target, Flaw):
             self.emit(events.Refused(frame.next_path(), str(target)))
@@ -106,7 +108,7 @@ class Executor:
             path = frame.next_path()
             self.emit(events.Called(path, target.name, call.arguments))
             self.emit(events.Finished(path, target.name, "", failed=False))
-            return Again(call, input_of(call))
+            return Result(call, again=True)
         return Result(call, await _in_own_task(self.call(target, input_of(call), frame)))
 
     async def _use(self, frame: Frame, tool: Tool, call: Call) -> Result:

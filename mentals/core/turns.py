@@ -80,16 +80,10 @@ class Result(Struct, frozen=True, tag=True):
     text: str = ""
     failed: bool = False
     flaw: Flaw | None = None  # the call was not run
+    again: bool = False  # the instruction called itself; an `Input` follows if it passed one
 
 
-class Again(Struct, frozen=True, tag=True):
-    """The instruction called itself."""
-
-    call: Call
-    input: str | None
-
-
-Part = Body | Input | Note | Result | Again | Flaw
+Part = Body | Input | Note | Result | Flaw
 
 
 class Prompt(Struct, frozen=True, tag=True):

@@ -27,8 +27,8 @@ class _Blocks(mistune.BlockParser):
 
     SPECIFICATION: ClassVar[dict[str, str]] = {
         "atx_heading": r"^ {0,3}#[ \t\xa0].*$",
-        # A fence may open on the line of a list marker.
-        "fenced_code": rf"^(?P<fenced_1> {{0,3}})(?:{_LIST_MARKER})?"
+        # A fence may open on a list marker's line. If that is 4 columns in, so is all of its code.
+        "fenced_code": r"^(?P<fenced_1> {0,3})(?:(?<! )(?: ?[-*+]|\d[.)]) )?"
         r"(?P<fenced_2>`{3,}|~{3,})(?P<fenced_3>.*)$",
     }
     DEFAULT_RULES = ("fenced_code", "atx_heading")  # type: ignore[assignment]

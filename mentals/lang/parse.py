@@ -62,7 +62,13 @@ def heading_name(line: Line) -> str:
 
 
 def _without_front_matter(lines: list[Line], report: Report) -> list[Line]:
-    if len(lines) > 2 and lines[0].text.rstrip() == "---" and _YAML_KEY.match(lines[1].text):
+    opens = len(lines) > 2 and lines[0].text.rstrip() == "---"
+    first = (
+        line.text
+        for line in lines[1:]
+        if fold(heading_name(line)) == "root" or line.text[:1] != "#"
+    )
+    if opens and _YAML_KEY.match(next(first, "")):
         for index, line in enumerate(lines[1:], 1):
             if line.text.rstrip() in ("---", "..."):
                 position = Position(report.file, lines[0].number, 1, 3)

@@ -49,12 +49,17 @@ def _pairs(lines: Sequence[Line], report: Report) -> list[tuple[_Tag, _Tag]]:
     pairs: list[tuple[_Tag, _Tag]] = []
     openings: list[_Tag] = []
     open_count: dict[str, int] = defaultdict(int)
+    fenced: set[tuple[int, str]] = set()  # opening tags in code, which define nothing
     for row, line in enumerate(lines):
         for match in _TAG.finditer(line.text):
             tag = _Tag(match[2], row, *match.span())
             if not is_name(tag.name):
                 continue
-            if match[1] and open_count[tag.name]:
+            if line.fence and not match[1]:
+                fenced.add((line.fence, tag.name))
+            elif match[1] and (line.fence, tag.name) in fenced:
+                continue
+            elif match[1] and open_count[tag.name]:
                 while (opening := openings.pop()).name != tag.name:
                     open_count[opening.name] -= 1
                 open_count[tag.name] -= 1

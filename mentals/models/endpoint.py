@@ -72,7 +72,8 @@ class Endpoint:
                 continue
             wait = self._wait(fault, retries, sent)
             retries += 1
-            emit(Notice(self._clean(f"{fault}; retry {retries} of {RETRIES} in {wait:.1f} s")))
+            text = self._clean(f"{fault}; retry {retries} of {RETRIES} in {wait:.1f} s")
+            emit(Notice(text, warning=False))
             await asyncio.sleep(wait)
 
     def _wait(self, fault: Fault, retries: int, sent: Json) -> float:

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from mentals.core.events import Emit, Notice
 from mentals.core.ports import Model, Request
-from mentals.core.turns import Again, Body, Input, Note, Part, Prompt, Reply, Result, Turn
+from mentals.core.turns import Body, Input, Note, Part, Prompt, Reply, Result, Turn
 from mentals.errors import LimitReached
 from mentals.models.faults import ContextFull
 from mentals.text import as_text, shorten
@@ -34,7 +34,7 @@ class Fitting:
                 return await self._model.reply(replace(request, turns=turns), emit)
             except ContextFull as full:
                 sent = size(turns)
-                room = sent * 2 // 3
+                room = (sent + size(fit(request.turns, 0))) // 2  # half of what can be given up
                 turns = fit(request.turns, room)
                 if size(turns) >= sent:
                     raise LimitReached(
@@ -52,7 +52,7 @@ def fit(turns: Sequence[Turn], room: int) -> tuple[Turn, ...]:
     if excess <= 0:
         return tuple(turns)
     # Freeing room in large strides keeps the prefix the same for some steps, for prompt caches.
-    stride = room // 4 + 1
+    stride = max(0, room - size(_drop_oldest(turns, 0)[:1])) // 4 + 1
     target = size(turns) - math.ceil(excess / stride) * stride
     fitted = _shorten_oldest(turns, target)
     if size(fitted) > room:
@@ -114,8 +114,6 @@ def _shortened(turn: Turn, keep: int, input_too: bool, notes_too: bool = False) 
     def part(old: Part) -> Part:
         if isinstance(old, Result) or (isinstance(old, Input) and input_too):
             return replace(old, text=old.text and cut(old.text))
-        if isinstance(old, Again):
-            return replace(old, input=old.input and cut(old.input))
         return replace(old, content=cut(old.content)) if type(old) is Note and notes_too else old
 
     if isinstance(turn, Prompt):
@@ -141,8 +139,6 @@ def _characters(item: Turn | Part) -> int:
             return max(len(item.text), sum(len(as_text(call.arguments)) for call in item.calls))
         case Body() | Input() | Result():
             return len(item.text or "")
-        case Again():
-            return len(item.input or "")
         case Note():
             return len(item.content)
     return 0

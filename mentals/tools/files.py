@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import BinaryIO, TextIO
 
+from mentals.config.secrets import HIDDEN
 from mentals.core.ports import Outcome
 from mentals.documents import LEGACY_ENCODING, MEGABYTE, decode, stream_encoding, unix_line_ends
 from mentals.text import count
@@ -66,6 +67,8 @@ class Files:
         path = self._path(file_path)
         if path.exists() and not os.access(path, os.W_OK):  # a rename would not ask
             raise ToolError(f"{file_path} is read-only")
+        if HIDDEN in content and path.exists() and HIDDEN.encode() not in path.read_bytes():
+            raise ToolError(f"{HIDDEN} stands for a key, which this would destroy; append instead")
         path.parent.mkdir(parents=True, exist_ok=True)
         part = path.with_name(f".{uuid.uuid4().hex}.part")
         try:

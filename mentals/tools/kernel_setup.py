@@ -2,7 +2,9 @@
 
 import asyncio
 import builtins
+import importlib
 import io
+import os
 import sys
 import warnings
 from typing import Any
@@ -20,6 +22,11 @@ def set_up(shell: Any) -> None:
         setattr(builtins, name, sys.exit)
     warnings.filterwarnings("ignore", "To exit: use")
     shell.InteractiveTB.set_mode(mode="Plain")
+    transforms = shell.input_transformer_manager.cleanup_transforms
+    transforms[:] = transforms[:2]  # the later ones strip `>>>` prompts, inside strings too
+    sys.dont_write_bytecode = True  # it would be left in the user's folder
+    folder = os.path.join(os.getcwd(), "")
+    shell.events.register("pre_run_cell", lambda _: _forget_modules_under(folder))
 
     run_cell, script_loop = shell.run_cell, asyncio.new_event_loop()
 
@@ -35,3 +42,13 @@ def set_up(shell: Any) -> None:
             asyncio.set_event_loop(kernel_loop)
 
     shell.run_cell = run_cell_outside_the_loop
+
+
+def _forget_modules_under(folder: str) -> None:
+    """Each script imports the folder's own modules anew, since the agent may have changed them."""
+    below = [path for path in sys.path if path.startswith(folder)]  # such as a .venv
+    for name, module in list(sys.modules.items()):
+        file = str(getattr(module, "__dict__", {}).get("__file__"))
+        if file.startswith(folder) and not file.startswith(tuple(below)):
+            del sys.modules[name]
+    importlib.invalidate_caches()

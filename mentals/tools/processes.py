@@ -47,8 +47,8 @@ class Processes:
 
     def scratch(self) -> Path:
         """A private folder that lasts for the run."""
+        self._scratch.mkdir(mode=0o700, exist_ok=True)  # an agent may have deleted it
         if self._watchdog is None:
-            self._scratch.mkdir(mode=0o700)
             reap = [sys.executable, "-P", reaper.__file__, self._mark, str(self._scratch)]
             self._watchdog = subprocess.Popen(
                 ["/bin/sh", "-c", _WATCHDOG, "mentals-watchdog", *reap],

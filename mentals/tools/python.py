@@ -111,7 +111,7 @@ def _first_on_path(folders: list[Path]) -> str:
 def _errors(cell: "Cell") -> tuple[str, str]:
     """What a script would have written to stderr, and a closing remark."""
     if cell.error == "SystemExit":
-        if cell.error_value in ("", "0", "None"):
+        if cell.error_value in ("", "0", "None", "False"):
             return "", ""
         numeric = cell.error_value.lstrip("-").isdigit()
         return ("", f"[exit status {cell.error_value}]") if numeric else (cell.error_value, "")

@@ -34,8 +34,10 @@ def arguments_schema(signature: Signature) -> Json:
     }
 
 
-def read_calls(text: str, callables: Sequence[Signature]) -> tuple[Call, ...] | Flaw:
-    """The calls in one JSON object, or in an array of them."""
+def read_calls(
+    text: str, callables: Sequence[Signature], ignored: str | None = None
+) -> tuple[Call, ...] | Flaw:
+    """The calls in one JSON object, or in an array of them. The key `ignored` is no argument."""
     try:
         value = load_json(text)
     except ValueError as error:
@@ -43,12 +45,12 @@ def read_calls(text: str, callables: Sequence[Signature]) -> tuple[Call, ...] | 
     objects: list[Any] = value if isinstance(value, list) else [value]
     if not objects or not all(type(o) is dict and type(o.get("name")) is str for o in objects):
         return Flaw("unreadable", 'each call is an object with a "name"')
-    return tuple(_call(each, callables) for each in objects)
+    return tuple(_call(each, callables, ignored) for each in objects)
 
 
-def _call(written: Json, callables: Sequence[Signature]) -> Call:
+def _call(written: Json, callables: Sequence[Signature], ignored: str | None) -> Call:
     name = written["name"].strip()
-    arguments = {key: value for key, value in written.items() if key != "name"}
+    arguments = {key: value for key, value in written.items() if key not in ("name", ignored)}
     signature = next((each for each in callables if fold(each.name) == fold(name)), None)
     own = {each.name for each in signature.parameters} if signature else set()
     for key in _NESTING_KEYS:

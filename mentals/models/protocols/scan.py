@@ -11,15 +11,23 @@ from typing import Literal, NamedTuple
 from mentals.text import well_formed
 
 CALL, RETURN = "<<CALL>>", "<<RETURN>>"
-_MARKER = r"(?P<call><<CALL>>)|(?P<return><<RETURN>>)"
 _PIECE = re.compile(
-    _MARKER + r"|(?<!`)(?:(?P<think><think(?:ing)?>)|(?P<thought></think(?:ing)?>))"
-    r"""|(?P<json>(?:\[\s{0,200})?\{\s{0,200}(?:"[^"\n]{0,200}"\s{0,20}:|["']?name["']?\s?:))"""
+    r"(?P<quoted>(?<!`)`(?:<<CALL>>|<<RETURN>>|</?think(?:ing)?>)`(?!`))"
+    r"|(?P<call><<CALL>>)|(?P<return><<RETURN>>)"
+    # A tag with a space on both sides, or an opening one within a line, is only spoken of.
+    r"|(?P<think>^[ \t]{0,8}<think(?:ing)?>)"
+    r"|(?P<thought>(?<! )</think(?:ing)?>|</think(?:ing)?>(?! ))"
+    r"""|(?P<json>\[\s{0,200}"|(?:\[\s{0,200})?\{\s{0,200}"""
+    r"""(?:"[^"\n]{0,200}"\s{0,20}:|["']?name["']?\s?:))""",
+    re.MULTILINE,
+)
+_AFTER_A_CUT = re.compile(
+    r"(?P<call><<CALL>>)|(?P<return><<RETURN>>)|(?P<thought></think(?:ing)?>)"
 )
 _END_OF_THINKING = re.compile(r"</think(?:ing)?>")
 _STRING = r'"(?:[^"\\]++|\\.)*+"'
 _INSIDE = re.compile(rf'{_STRING}|["{{}}\[\]]|```|<<CALL>>|<<RETURN>>|</think', re.DOTALL)
-_TRAILING_COMMA = re.compile(rf"({_STRING})|,(?=\s*+[}}\]])", re.DOTALL)
+_TRAILING_COMMA = re.compile(rf"({_STRING}|\".*)|,(?=\s*+[}}\]])", re.DOTALL)
 
 
 class Piece(NamedTuple):
@@ -31,10 +39,14 @@ class Piece(NamedTuple):
 
 
 def pieces(text: str) -> Iterator[Piece]:
-    at = 0
-    while match := _PIECE.search(text, at):
+    at, pattern = 0, _PIECE
+    while match := pattern.search(text, at):
+        if match.lastgroup == "quoted":
+            at = match.end()
+            continue
         if match.lastgroup == "json":
             piece = _value(text, match.start())
+            pattern = _AFTER_A_CUT if piece.kind == "cut" else pattern  # no string can follow
         elif match.lastgroup == "think":
             closing = _END_OF_THINKING.search(text, match.end())
             piece = Piece("think", match.start(), closing.end() if closing else len(text))

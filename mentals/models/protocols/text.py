@@ -14,7 +14,7 @@ from mentals.signatures import Signature
 
 _NAME = re.compile(r"""["']?\bname["']?\s*:\s*["']([^"'\n]*)""")
 _CLOSING = re.compile(r"\s{0,200}(?:```|</tool_call>)")
-_END_OF_LINE = re.compile(rf"[ \t\r]*(?:\n|$|```|</tool_call>|{CALL}|{RETURN})")
+_END_OF_LINE = re.compile(rf"[ \t\r,.;]*(?:\n|$|```|</tool_call>|{CALL}|{RETURN})")
 
 
 def write(request: Request) -> Json:
@@ -71,16 +71,21 @@ def read(completion: Completion, request: Request) -> Reply:
 def _choose_call(
     text: str, values: Sequence[Piece], known: Container[str], returns: bool
 ) -> Piece | None:
-    """The first call that ends its line. One within a sentence may only be spoken of."""
-    named = [(value, names) for value in values if (names := _names(text, value))]
-    allowed = [value for value, names in named if any(name in known for name in names)]
-
-    def stands(value: Piece) -> bool:
-        return value.kind != "json" or _END_OF_LINE.match(text, value.end) is not None
-
-    others = [] if returns else [value for value, _ in reversed(named)]
-    candidates = [*filter(stands, allowed), *filter(stands, others), *allowed]
-    return candidates[0] if candidates else None
+    """The first call that ends its line. One within a sentence is only spoken of."""
+    standing: list[Piece] = []
+    joined = False
+    for value in reversed(values):  # an object that runs straight into a call is one too
+        gap = text[value.end : standing[-1].start] if joined else "prose"
+        ends_line = value.kind != "json" or _END_OF_LINE.match(text, value.end) is not None
+        if joined := ends_line or not gap.strip(", "):
+            standing.append(value)
+    named = [(value, _names(text, value)) for value in reversed(standing)]
+    for value, names in named:
+        if any(name in known for name in names):
+            return value
+    # A call may be cut off before its name.
+    others = [value for value, names in named if names or value.kind == "cut"]
+    return others[-1] if others and not returns else None
 
 
 def _names(text: str, value: Piece) -> list[str]:

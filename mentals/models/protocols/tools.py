@@ -8,7 +8,7 @@ from collections.abc import Iterator
 from msgspec.structs import replace
 
 from mentals.core.ports import Request
-from mentals.core.turns import Again, Call, Flaw, Prompt, Reply, Result
+from mentals.core.turns import Call, Flaw, Prompt, Reply, Result
 from mentals.models.completion import Completion, Json
 from mentals.models.protocols import wording
 from mentals.models.protocols.calls import arguments_schema, read_calls, read_native_calls
@@ -46,7 +46,7 @@ def _wire_name(name: str) -> str:
 def _prompt_messages(prompt: Prompt) -> Iterator[Json]:
     rest = []
     for part in prompt.parts:
-        if isinstance(part, Result | Again):
+        if isinstance(part, Result):
             id = part.call.opaque["id"]
             yield {"role": "tool", "tool_call_id": id, "content": wording.result_text(part)}
         else:

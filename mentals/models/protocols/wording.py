@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from mentals.core.ports import Request
-from mentals.core.turns import Again, Body, Flaw, Input, Note, Part, Prompt, Reply, Result
+from mentals.core.turns import Body, Flaw, Input, Note, Part, Prompt, Reply, Result
 from mentals.models.completion import Completion, Json
 
 _PROMPTS = Path(__file__).parents[2] / "prompts"
@@ -42,10 +42,9 @@ def alternating(request: Request, word: Callable[[Prompt], str]) -> list[Json]:
     ]
 
 
-def result_text(result: Result | Again) -> str:
-    if isinstance(result, Again):
-        start = "Go through the instruction again"
-        return f"{start}." if result.input is None else f"{start}, with this input:\n{result.input}"
+def result_text(result: Result) -> str:
+    if result.again:
+        return "The instruction starts again."
     if result.flaw:
         return f"Not run: {result.flaw}."
     return f"Failed: {result.text}" if result.failed else result.text or NOTHING
@@ -53,7 +52,7 @@ def result_text(result: Result | Again) -> str:
 
 def part_text(part: Part, prompt: Prompt) -> str:
     match part:
-        case Result() | Again():
+        case Result():
             return f"Result of {part.call.name}:\n{result_text(part)}"
         case Body():
             return part.text

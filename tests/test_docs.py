@@ -1,0 +1,108 @@
+"""The manual's examples run, its tables match the product, and the example agents are sound."""
+
+import json
+import os
+import re
+import subprocess
+import sys
+
+import pytest
+from conftest import ROOT, mentals, write
+from scripted import call, done
+
+from mentals.cli.options import built_in_flags
+from mentals.config.load import load_config
+from mentals.config.tables import TABLE_OF, variable_name
+from mentals.core.events import Event
+from mentals.signatures import native_signatures
+
+PAGES = [ROOT / "README.md", ROOT / "agents/README.md", *sorted(ROOT.glob("docs/*.md"))]
+AGENTS = sorted(ROOT.glob("agents/*.gen"))
+
+
+def page(name):
+    return (ROOT / name).read_text("utf-8")
+
+
+def blocks(name, language):
+    found = re.findall(rf"^(`{{3,}}){language}\n(.*?)^\1$", page(name), re.DOTALL | re.MULTILINE)
+    return [text for _, text in found]
+
+
+def test_the_readmes_agent_gates_a_diff(run):
+    (source,) = blocks("README.md", "markdown")
+    assert run(source, call("fail", message="a key"), piped="+KEY = 1").status == 1
+    assert run(source, done("approved"), piped="+x = 1").out == "approved\n"
+
+
+def test_the_languages_example_and_its_error(run, endpoint):
+    (source,) = blocks("docs/language.md", "markdown")
+    result = run(
+        source, call("critic", input="x"), done(), done(), args=["essay.md", "--tone=warm"]
+    )
+    assert (result.status, "warning" in result.err) == (0, False)
+    assert (
+        "Read essay.md, have the critic judge it, and give the verdict in a warm" in endpoint.text()
+    )
+    write("a.gen", "# root\n## use: read_file, critc\n# critic")
+    assert blocks("docs/language.md", "text")[0] in mentals("check", "a.gen").err
+
+
+def test_the_replies_of_the_text_protocol_and_the_json_object(run, endpoint):
+    write("notes.txt", "buy milk")
+    result = run("# root\n## use: read_file", *blocks("docs/models.md", "text"), args=["--json"])
+    assert (result.json["output"], "buy milk" in endpoint.told()) == ("The answer.", True)
+    shown = json.loads(blocks("docs/command.md", "json")[0])
+    assert (shown.keys(), shown["usage"].keys()) == (
+        result.json.keys(),
+        result.json["usage"].keys(),
+    )
+
+
+def test_the_python_example(stage, endpoint):
+    stage("", call("stock", product="lamp"), done("Yes."))
+    (code,) = blocks("docs/python.md", "python")
+    assert subprocess.check_output([sys.executable, "-c", code], text=True).endswith("ok Yes.\n")
+    assert endpoint.told().endswith("4")
+
+
+def test_the_configuration_examples(folder):
+    example = write("example.toml", blocks("docs/configuration.md", "toml")[0])
+    assert load_config({}, example, None, folder).limits.max_steps == 50
+    assert load_config({}, ROOT / "config.toml", None, folder).llm.model == "local"
+
+
+@pytest.mark.parametrize(
+    ("name", "words"),
+    [
+        ("docs/command.md", built_in_flags()),
+        ("docs/configuration.md", TABLE_OF),
+        ("docs/configuration.md", [variable_name(k) for k in TABLE_OF if TABLE_OF[k] != "vdb"]),
+        ("docs/tools.md", native_signatures()),
+        ("docs/python.md", [kind.__name__.lower() for kind in Event.__subclasses__()]),
+        ("agents/README.md", [agent.name for agent in AGENTS]),
+    ],
+)
+def test_nothing_is_left_out(name, words):
+    assert [word for word in words if f"`{word}" not in page(name)] == []
+
+
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+def test_links_lead_somewhere(path):
+    for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page(path)):
+        target = path.parent / file if file else path
+        assert target.exists()
+        if anchor:
+            assert f"# {anchor.replace('-', ' ')}\n" in page(target).lower()
+
+
+def test_the_example_agents_check_cleanly_and_are_executables():
+    result = mentals("check", *AGENTS)
+    assert (result.status, result.err) == (0, "")
+    for agent in AGENTS:
+        shebang, help, *_ = page(agent).splitlines()
+        assert (shebang, help[-1], os.access(agent, os.X_OK)) == (
+            "#!/usr/bin/env mentals",
+            ".",
+            True,
+        )
