@@ -13,7 +13,7 @@ from instant import MENTALS, Instant, measure
 
 HERE = Path(__file__).parent
 AGENT = HERE.parent / "agents/loop.gen"
-ROUNDS = 9
+ROUNDS = 5
 
 
 def race(endpoint, requests):

@@ -152,9 +152,11 @@ def test_json_is_one_object_however_the_run_ends(run):
         assert (result.status, result.json["status"], result.json["output"]) == (2, "invalid", None)
 
 
-@pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
-def test_stdin_is_the_input_as_people_save_it(run, endpoint, encoding):
-    run(GATE, done(), piped="+café\r\n-thé\r\n".encode(encoding))
+@pytest.mark.parametrize(
+    ("encoding", "end"), [("utf-8", "\r"), ("utf-8-sig", "\n"), ("utf-16", "\r\n")]
+)
+def test_stdin_is_the_input_as_people_save_it(run, endpoint, encoding, end):
+    run(GATE, done(), piped=f"+café{end}-thé{end}".encode(encoding))
     assert endpoint.told().endswith("Input (a diff):\n+café\n-thé")
 
 

@@ -12,7 +12,7 @@ from contextlib import suppress
 from mentals.cli.streams import STDIN
 from mentals.cli.view import View
 from mentals.core.events import Notice
-from mentals.documents import MEGABYTE, stream_encoding
+from mentals.documents import MEGABYTE, stream_encoding, unix_line_ends
 from mentals.errors import UsageError
 from mentals.lang.program import Program
 from mentals.session import INPUT_MEGABYTES, input_too_large
@@ -47,7 +47,7 @@ class Stdin:
                 raise input_too_large()
         text = self._decoded(bytes(data))
         if text.count("\r\n") == text.count("\n"):  # mixed line ends, as in a diff, mean something
-            text = text.replace("\r\n", "\n")
+            text = unix_line_ends(text)
         return text.rstrip("\n")
 
     def _decoded(self, data: bytes) -> str:
