@@ -1,6 +1,5 @@
 """The `schema` protocol: decoding is constrained to one call or the finish. For small models."""
 
-
 from mentals.core.ports import Request
 from mentals.core.turns import Flaw, Reply
 from mentals.lang.names import fold
