@@ -3,21 +3,22 @@
 import asyncio
 import inspect
 from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import aclosing
+from contextlib import AsyncExitStack, aclosing
 from os import PathLike
 from pathlib import Path
 from typing import Any
 
 from mentals.config.load import load_config
 from mentals.config.tables import TABLE_OF
-from mentals.core.events import Event, Message
+from mentals.core.events import Event
 from mentals.errors import MentalsError, UsageError
 from mentals.lang.program import Program
 from mentals.loader import load_program
 from mentals.models.pool import ModelPool
-from mentals.result import Result
+from mentals.result import Gathering, Result
 from mentals.session import Session
 from mentals.text import as_text, did_you_mean
+from mentals.threads import held_thread
 from mentals.tools.functions import Function, signature_of
 
 __all__ = ["Agent", "Event", "MentalsError", "Result", "load"]
@@ -50,6 +51,7 @@ class Agent:
         ask: Callable[[str], str | Awaitable[str | None] | None] | None = None,
         folder: str | PathLike[str] = ".",
         config: str | PathLike[str] | None = None,
+        thread: str | None = None,
         **settings: object,
     ) -> Result:
         """Run it once. `settings` are keys of the configuration, as strong as flags.
@@ -63,11 +65,10 @@ class Agent:
             raise UsageError(f"there is no folder {working}")
         in_force = load_config(settings, Path(config) if config else None, self._path, working)
         values = {name: as_text(value) for name, value in (variables or {}).items()}
-        messages = []
+        gathering = Gathering()
 
         def emit(event: Event) -> None:
-            if isinstance(event, Message):
-                messages.append(event.text)
+            gathering.note(event)
             if on_event:
                 on_event(event)
 
@@ -78,16 +79,18 @@ class Agent:
             reply = ask(question) if ask else None
             return await reply if inspect.isawaitable(reply) else reply
 
-        async with aclosing(ModelPool(in_force)) as models:
+        async with AsyncExitStack() as stack:
+            held = None if thread is None else stack.enter_context(held_thread(thread))
+            models = await stack.enter_async_context(aclosing(ModelPool(in_force)))
             session = Session(
-                self._program, in_force, models, working, emit, answer, self._functions
+                self._program, in_force, models, working, emit, answer, self._functions, held
             )
             try:
-                return Result.of(await session.run(read_input, values), messages, session.usage)
+                return gathering.result(await session.run(read_input, values), session.usage)
             except UsageError:
                 raise
             except MentalsError as error:
-                return Result.of(error, messages, session.usage)
+                return gathering.result(error, session.usage)
 
     def run_sync(self, input: object = None, **options: Any) -> Result:
         """`run`, for code that has no event loop."""

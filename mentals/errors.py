@@ -25,8 +25,20 @@ class UsageError(MentalsError):
     status, exit_code = "invalid", 2
 
 
+class BadRequest(UsageError):
+    """A fault in a request to the memory that a model can mend, such as a wrong name."""
+
+
+class NoCollection(BadRequest):
+    pass
+
+
 class EndpointError(MentalsError):
     status, exit_code = "endpoint", 3
+
+
+class StoreError(EndpointError):
+    """The memory's database, or the disk that holds it, has failed."""
 
 
 class LimitReached(MentalsError):
@@ -47,3 +59,10 @@ class OutputClosed(MentalsError):
 
 class Terminated(MentalsError):
     status, exit_code = "terminated", 143
+
+
+def newer_format(name: object, found: int, known: int) -> UsageError:
+    return UsageError(
+        f"{name} has format version {found}, and this release knows only {known}",
+        "upgrade mentals; nothing was changed",
+    )

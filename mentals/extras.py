@@ -9,13 +9,20 @@ from importlib.util import find_spec
 from mentals.errors import UsageError
 
 
+def has_modules(modules: Iterable[str]) -> bool:
+    return all(find_spec(module) for module in modules)
+
+
 def require_extra(extra: str, purpose: str, modules: Iterable[str]) -> None:
-    if all(find_spec(module) for module in modules):
-        return
-    has_pip = find_spec("pip") is not None
+    if not has_modules(modules):
+        hint = f"install it with: {install_command(extra)}"
+        raise UsageError(f"{purpose} needs the `{extra}` extra", hint)
+
+
+def install_command(extra: str) -> str:
+    has_pip = has_modules(["pip"])
     install = ["-m", "pip", "install"] if has_pip else ["-m", "uv", "pip", "install"]
-    command = shlex.join([sys.executable, *install, _requirement(extra)])
-    raise UsageError(f"{purpose} needs the `{extra}` extra", f"install it with: {command}")
+    return shlex.join([sys.executable, *install, _requirement(extra)])
 
 
 def _requirement(extra: str) -> str:

@@ -1,8 +1,11 @@
 """Where mentals keeps things. The XDG layout holds on macOS too."""
 
+import os
 from pathlib import Path
 
 from platformdirs.unix import Unix
+
+from mentals.errors import StoreError
 
 _XDG = Unix("mentals")
 
@@ -14,3 +17,15 @@ def user_config_file() -> Path:
 def cache_folder() -> Path:
     """Models and Python packages: large, and safe to delete."""
     return _XDG.user_cache_path
+
+
+def home_folder(*inside: str) -> Path:
+    """What users store. The folders that are made here are private."""
+    home = Path(os.path.expanduser(os.environ.get("MENTALS_HOME") or _XDG.user_state_path))
+    try:
+        for folder in (home, home.joinpath(*inside)):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        hint = "set MENTALS_HOME to a folder that you can write to"
+        raise StoreError(f"cannot make the folder {folder}: {error.strerror}", hint) from None
+    return folder.absolute()

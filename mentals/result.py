@@ -1,22 +1,38 @@
 """How a run ended: the object of `--json`, and the value that the Python API returns."""
 
-from collections.abc import Sequence
-
 from msgspec import Struct
 
+from mentals.core.events import Event, Message, Recalled
+from mentals.core.hits import Hit
 from mentals.core.turns import Usage
 from mentals.errors import MentalsError
 
 
-class Result(Struct, frozen=True):
+class Result(Struct, frozen=True, omit_defaults=True):
     status: str
     output: str | None
     messages: list[str]
     usage: Usage
     error: str | None
+    memories: list[Hit] = []
 
-    @classmethod
-    def of(cls, ending: str | MentalsError, messages: Sequence[str], usage: Usage) -> "Result":
+
+class Gathering:
+    """Keeps what a result needs of a run's events."""
+
+    def __init__(self) -> None:
+        self._messages: list[str] = []
+        self._memories: dict[tuple[str, int], Hit] = {}
+
+    def note(self, event: Event) -> None:
+        if isinstance(event, Message):
+            self._messages.append(event.text)
+        elif isinstance(event, Recalled):
+            for hit in event.memories:
+                self._memories.setdefault((hit.collection, hit.number), hit)
+
+    def result(self, ending: str | MentalsError, usage: Usage) -> Result:
+        memories = list(self._memories.values())
         if isinstance(ending, str):
-            return cls("ok", ending, list(messages), usage, None)
-        return cls(ending.status, None, list(messages), usage, str(ending))
+            return Result("ok", ending, self._messages, usage, None, memories)
+        return Result(ending.status, None, self._messages, usage, str(ending), memories)

@@ -2,13 +2,17 @@
 
 import asyncio
 import datetime
+import os
 import platform
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mentals.config.load import Config
-from mentals.core.events import Emit
+from mentals.core.context import State
+from mentals.core.events import Emit, Notice
 from mentals.core.executor import Executor
 from mentals.core.limits import limit_reached
 from mentals.core.ports import Journal, NoJournal, World
@@ -16,11 +20,15 @@ from mentals.core.turns import Usage
 from mentals.documents import MEGABYTE
 from mentals.errors import MentalsError, UsageError
 from mentals.lang.program import INPUT, Program
+from mentals.memory.service import MemoryService
 from mentals.models.pool import ModelPool
 from mentals.text import well_formed
 from mentals.tools.functions import Function
 from mentals.tools.toolbox import open_tools
 from mentals.tools.user import AskPerson
+
+if TYPE_CHECKING:
+    from mentals.threads import Thread
 
 INPUT_MEGABYTES = 20
 
@@ -43,6 +51,7 @@ class Session:
     emit: Emit
     ask: AskPerson | None = None
     functions: Sequence[Function] = ()
+    thread: "Thread | None" = None
     journal: Journal = field(default_factory=NoJournal)
     _executor: Executor | None = None
 
@@ -78,13 +87,35 @@ class Session:
         given = {**variables, INPUT: self._checked(well_formed(input))}
         values = {name: config.secrets.hide(well_formed(text)) for name, text in given.items()}
         self.models.prepare(each.model for each in program.reachable())
-        async with open_tools(
-            program.tools(), self.functions, config, self.folder, self.ask
-        ) as tools:
+        thread, emit, state = self.thread, self.emit, self._state()
+        memory = MemoryService(
+            config, emit, thread.record.id if thread and thread.is_stored else None
+        )
+        opened = open_tools(program.tools(), self.functions, config, self.folder, self.ask, memory)
+        async with aclosing(memory), opened as tools:
             self._executor = Executor(
-                program, values, self.models, tools, self.journal, config.limits, self.emit
+                program,
+                values,
+                self.models,
+                tools,
+                memory,
+                self.journal,
+                config.limits,
+                emit,
+                state,
             )
-            return await self._executor.run(_look)
+            answer = await self._executor.run(_look)
+        if thread:
+            thread.keep(program, state)
+        return answer
+
+    def _state(self) -> State:
+        if self.thread is None:
+            return State()
+        record = self.thread.record
+        if record.agent not in ("", os.path.realpath(self.program.file)):
+            self.emit(Notice(f"the thread `{record.name}` was last used by {record.agent}"))
+        return self.thread.state_for(self.program)
 
     def _checked(self, input: str) -> str:
         if len(input.encode()) > INPUT_MEGABYTES * MEGABYTE:

@@ -13,6 +13,7 @@ class Parameter(NamedTuple):
     description: str
     schema: Mapping[str, Any]
     required: bool = True
+    unless_fetching: bool = False  # optional only in order to fetch a note
 
 
 class Signature(NamedTuple):
@@ -40,4 +41,5 @@ def native_signatures() -> Mapping[str, Signature]:
 
 def _parameter(table: Mapping[str, Any]) -> Parameter:
     schema = {"type": table.get("type", "string")}
-    return Parameter(table["name"], table["description"], schema, table.get("required", True))
+    flags = table.get("required", True), table.get("unless_fetching", False)
+    return Parameter(table["name"], table["description"], schema, *flags)

@@ -1,7 +1,9 @@
-"""Waiting for a child process's answer, without waiting for ever if it dies."""
+"""Waiting for a child process or a thread, and never for ever."""
 
 import asyncio
-from collections.abc import Awaitable
+import threading
+from collections.abc import Awaitable, Callable
+from concurrent.futures import Future
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -23,3 +25,18 @@ async def while_alive(process: asyncio.subprocess.Process, work: Awaitable[T]) -
         working.cancel()
         dying.cancel()
         await asyncio.wait([working, dying])
+
+
+async def in_thread(work: Callable[[], T]) -> T:
+    """Unlike `asyncio.to_thread`, work that is stuck does not keep the process from ending."""
+    future: Future[T] = Future()
+
+    def run() -> None:
+        if future.set_running_or_notify_cancel():
+            try:
+                future.set_result(work())
+            except Exception as error:
+                future.set_exception(error)
+
+    threading.Thread(target=run, daemon=True).start()
+    return await asyncio.wrap_future(future)

@@ -47,9 +47,11 @@ def folder(tmp_path, monkeypatch, request):
         if name.startswith(("MENTALS_", "OPENAI_", "NO_COLOR", "COLUMNS", "LINES")):
             monkeypatch.delenv(name)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
+    monkeypatch.setenv("MENTALS_HOME", str(tmp_path / "home"))
     if not request.node.get_closest_marker("local_model"):
         monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "cache"))
         monkeypatch.setenv("HF_HUB_OFFLINE", "1")
+        monkeypatch.setenv("MENTALS_VDB_EMBEDDER", "none")
     monkeypatch.setenv("PATH", f"{Path(COMMAND).parent}{os.pathsep}{os.environ['PATH']}")
     (tmp_path / "work").mkdir()
     monkeypatch.chdir(tmp_path / "work")

@@ -1,10 +1,10 @@
 """One run from the command line: wire the session to the standard streams, and see it end."""
 
 import asyncio
-from collections.abc import Coroutine, Mapping, Sequence
-from contextlib import aclosing
+from collections.abc import Awaitable, Callable, Coroutine, Iterator, Mapping, Sequence
+from contextlib import aclosing, contextmanager
 from pathlib import Path
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple, TypeVar
 
 from mentals.cli import report, signals
 from mentals.cli.stdin import Stdin
@@ -15,8 +15,13 @@ from mentals.core.events import Event, Message
 from mentals.errors import MentalsError, OutputClosed
 from mentals.lang.program import Program
 from mentals.models.pool import ModelPool
-from mentals.result import Result
+from mentals.result import Gathering
 from mentals.session import Session
+
+if TYPE_CHECKING:
+    from mentals.threads import Thread
+
+T = TypeVar("T")
 
 
 class Launch(NamedTuple):
@@ -28,65 +33,84 @@ class Launch(NamedTuple):
     debug: bool
     quiet: bool
     as_json: bool
+    thread: str | None
 
 
 def launch(it: Launch) -> int:
+    async def run() -> int:
+        view = choose_view(it.debug, it.quiet)
+        stdin = Stdin(view)
+        async with aclosing(ModelPool(it.config)) as models:
+            turn = Turn(it, models, thread, view, stdin)
+            ending = await turn.run(lambda: stdin.input(it.texts, it.words, it.program))
+        if turn.session.usage.steps:
+            stdin.warn_if_unread()
+            view.close(models.names, turn.session.usage, failed=ending is not None)
+        if ending is not None:
+            report.show_error(ending)
+        return ending.exit_code if ending else 0
+
+    with prepared(it) as thread:
+        return asyncio.run(run())
+
+
+@contextmanager
+def prepared(it: Launch) -> Iterator["Thread | None"]:
+    """Show the agent's warnings, and hold its thread."""
     if not it.quiet:
         supplied = {v.position for v in it.program.variables.values() if v.name in it.variables}
         report.show_diagnostics(w for w in it.program.warnings if w.position not in supplied)
-    return asyncio.run(_run(it, choose_view(it.debug, it.quiet)))
+    if it.thread is None:
+        yield None
+    else:
+        from mentals.threads import held_thread
+
+        with held_thread(it.thread) as thread:
+            yield thread
 
 
-class _Output:
-    """What goes to stdout: messages as they come and then the answer, or one object at the end."""
+class Turn:
+    """One run. To stdout go its messages as they come and then the answer, or one object."""
 
-    def __init__(self, view: View, as_json: bool) -> None:
-        self._view = view
-        self._as_json = as_json
-        self._messages: list[str] = []  # without --json, only the last
+    def __init__(
+        self, it: Launch, models: ModelPool, thread: "Thread | None", view: View, stdin: Stdin
+    ) -> None:
+        self._it, self._view = it, view
+        self._gathering = Gathering()
+        self._last_message = ""
+        self.session = Session(
+            it.program, it.config, models, Path.cwd(), self._emit, stdin.ask, thread=thread
+        )
 
-    def emit(self, event: Event) -> None:
+    async def run(self, read_input: Callable[[], Awaitable[str]]) -> MentalsError | None:
+        async with self._view:
+            ending = await until_stopped(self.session.run(read_input, self._it.variables))
+        error = ending if isinstance(ending, MentalsError) else None
+        if error:
+            error.stack = self.session.stack
+        try:
+            if self._it.as_json:
+                report.print_result(self._gathering.result(ending, self.session.usage))
+            elif (
+                ending and isinstance(ending, str) and ending.strip() != self._last_message.strip()
+            ):
+                write_stdout(ending)
+        except OutputClosed as closed:
+            return error or closed
+        return error
+
+    def _emit(self, event: Event) -> None:
+        if self._it.as_json:
+            self._gathering.note(event)
         if not isinstance(event, Message):
             self._view.show(event)
-        elif self._as_json:
-            self._messages.append(event.text)
-        else:
-            self._messages = [event.text]
+        elif not self._it.as_json:
+            self._last_message = event.text
             self._view.clear()
             write_stdout(event.text)
 
-    def finish(self, ending: str | MentalsError, session: Session) -> None:
-        if self._as_json:
-            report.print_result(Result.of(ending, self._messages, session.usage))
-        elif isinstance(ending, str):
-            last = self._messages[-1] if self._messages else ""
-            if ending and ending.strip() != last.strip():
-                write_stdout(ending)
 
-
-async def _run(it: Launch, view: View) -> int:
-    output, stdin = _Output(view, it.as_json), Stdin(view)
-    async with aclosing(ModelPool(it.config)) as models, view:
-        session = Session(it.program, it.config, models, Path.cwd(), output.emit, stdin.ask)
-        ending = await _until_stopped(
-            session.run(lambda: stdin.input(it.texts, it.words, it.program), it.variables)
-        )
-    if isinstance(ending, MentalsError):
-        ending.stack = session.stack
-    try:
-        output.finish(ending, session)
-    except OutputClosed as closed:
-        ending = ending if isinstance(ending, MentalsError) else closed
-    if session.usage.steps:
-        stdin.warn_if_unread()
-        view.close(models.names, session.usage, failed=isinstance(ending, MentalsError))
-    if isinstance(ending, MentalsError):
-        report.show_error(ending)
-        return ending.exit_code
-    return 0
-
-
-async def _until_stopped(run: Coroutine[None, None, str]) -> str | MentalsError:
+async def until_stopped(run: Coroutine[None, None, T]) -> T | MentalsError:
     task, loop = asyncio.create_task(run), asyncio.get_running_loop()
     stopped: list[MentalsError] = []
 

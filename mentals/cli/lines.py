@@ -7,11 +7,12 @@ from typing import Any
 
 from mentals.cli.streams import Line
 from mentals.core import events
+from mentals.core.hits import Hit
 from mentals.core.turns import Usage
 from mentals.text import as_text, count, one_line
 
 _DEEPEST_INDENT = 12
-_WITHOUT_RESULT = ("send_message", "memory")
+_WITHOUT_RESULT = ("send_message", "memory", "find_in_collection")
 
 
 class Tree:
@@ -35,6 +36,8 @@ class Tree:
                 return [[*self._branch(path), (self._brief(text), "dim")]]
             case events.Refused(path, reason):
                 return [[*self._branch(path), (f"✗ {self._brief(reason)}", "yellow")]]
+            case events.Recalled(path, collection, memories):
+                return self._recalled(path, collection, memories)
             case events.Called(path, _, arguments):
                 self._arguments[path] = summary(arguments, self._width)
             case events.Finished(path, name, result, failed):
@@ -48,6 +51,15 @@ class Tree:
                     line.append((f" {mark} {self._brief(result)}", style))
                 return [line]
         return []
+
+    def _recalled(self, path: events.Path, collection: str, hits: Sequence[Hit]) -> list[Line]:
+        head = [*self._branch(path), ("recalled", "cyan"), (f" {len(hits) or 'nothing'} from", "")]
+        lines = [[*head, *self._detail(collection)]]
+        for hit in hits:
+            origin = one_line(hit.origin(brief=True), self._width // 4)
+            line = [(f"[{hit.number}] ", "dim"), (origin and f"{origin}: ", "dim")]
+            lines.append([*self._branch(path, "│    "), *line, (self._brief(hit.text), "")])
+        return lines
 
     def _branch(self, path: events.Path, twig: str = "├─ ") -> Line:
         return [("│  " * min(len(path) - 2, _DEEPEST_INDENT) + twig, "dim")]
@@ -86,6 +98,11 @@ class Trace:
                 return self._entry(path[:-1], title, "bold", text, f" {_tokens(usage)}")
             case events.Refused(path, reason):
                 return self._entry(path[:-1], "refused", "yellow", reason)
+            case events.Recalled(path, collection, memories):
+                text = "\n".join(hit.for_model() for hit in memories)
+                return self._entry(
+                    path[:-1], f"recalled from {one_line(collection, 200)}", "cyan", text
+                )
             case events.Called(path, name, arguments):
                 shown = json.dumps(arguments, ensure_ascii=False)
                 return self._entry(path[:-1], f"call {name}", "cyan", shown)

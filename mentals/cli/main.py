@@ -12,9 +12,11 @@ from click.shell_completion import CompletionItem
 from mentals.cli import report, signals
 from mentals.cli.check import check
 from mentals.cli.completion import completion
+from mentals.cli.memory import memory
 from mentals.cli.options import first_word, help_option, option_words, version_option
-from mentals.cli.run import run
+from mentals.cli.run import chat, run
 from mentals.cli.streams import reserve_standard_streams, write_stderr
+from mentals.cli.threads import threads
 from mentals.errors import MentalsError, UsageError
 from mentals.text import closest
 
@@ -61,7 +63,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, check, completion],
+    commands=[run, chat, check, memory, threads, completion],
     params=[version_option(), help_option()],
     add_help_option=False,
     epilog="Exit status: 0 returned, 1 the agent failed, 2 bad usage, configuration or source, "
@@ -93,7 +95,8 @@ def _status(args: Sequence[str]) -> int:
         except signals.Stop as stop:
             raise stop.error from None
     except MentalsError as error:
-        report.fail_early(error, as_json="--json" in option_words(args))
+        is_run = not {memory.name, threads.name} & set(args[:1])  # theirs is other JSON
+        report.fail_early(error, as_json=is_run and "--json" in option_words(args))
         return error.exit_code
     except Exception:
         import traceback

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from functools import cache
+from typing import Any
 
 import click
 
@@ -50,22 +51,31 @@ def run_options() -> tuple[click.Option, ...]:
         ),
         click.Option(["-d", "--debug"], is_flag=True, help="Show every step in full on stderr."),
         click.Option(["-q", "--quiet"], is_flag=True, help="Show no progress on stderr."),
-        click.Option(
-            ["--json", "as_json"], is_flag=True, help="Print the result as one JSON object."
-        ),
-        click.Option(
-            ["--config"],
-            type=click.Path(readable=False),
-            metavar="FILE",
-            help="Read this in place of ./config.toml.",
-        ),
-        *(_setting(key, *each) for key, each in SETTINGS.items()),
+        json_option("Print the result as one JSON object."),
+        click.Option(["--thread"], metavar="NAME", help="Keep contexts and notes between runs."),
+        config_option(),
+        *map(setting_option, SETTINGS),
         version_option(),
         help_option(),
     )
 
 
-def _setting(key: str, metavar: str, help: str) -> click.Option:
+def with_help(*options: click.Option) -> dict[str, Any]:
+    """The arguments of a command whose help goes through our own stdout."""
+    return {"params": [*options, help_option()], "add_help_option": False}
+
+
+def json_option(help: str = "Print JSON.") -> click.Option:
+    return click.Option(["--json", "as_json"], is_flag=True, help=help)
+
+
+def config_option() -> click.Option:
+    help = "Read this in place of ./config.toml."
+    return click.Option(["--config"], type=click.Path(readable=False), metavar="FILE", help=help)
+
+
+def setting_option(key: str) -> click.Option:
+    metavar, help = SETTINGS[key]
     choices = metavar.split("|") if "|" in metavar else []
     return click.Option(
         ["--" + key.replace("_", "-")],

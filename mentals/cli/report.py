@@ -46,7 +46,7 @@ def fail_early(error: MentalsError, as_json: bool) -> None:
     show_error(error)
     if as_json:
         from mentals.core.turns import Usage
-        from mentals.result import Result
+        from mentals.result import Gathering
 
         with suppress(OutputClosed):
-            print_result(Result.of(error, [], Usage()))
+            print_result(Gathering().result(error, Usage()))

@@ -1,8 +1,8 @@
-"""`mentals run`: from the command line to a `Launch`."""
+"""`mentals run` and `mentals chat`: from the command line to a `Launch`."""
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -10,6 +10,9 @@ from mentals.cli.agent import load_agent, variable_flags, write_help
 from mentals.cli.options import SETTINGS, first_word, run_options
 from mentals.errors import UsageError
 from mentals.lang.program import INPUT, Program
+
+if TYPE_CHECKING:
+    from mentals.cli.launch import Launch
 
 _PROGRAM, _VARIABLES = "program", "variables"  # keys of click's `ctx.meta`
 
@@ -54,7 +57,27 @@ def _variable_option(index: int, name: str, flags: Sequence[str]) -> click.Optio
 @click.pass_context
 def run(ctx: click.Context, /, **given: Any) -> int:
     """Run an agent. `mentals FILE` is the same."""
-    from mentals.cli.launch import Launch, launch
+    from mentals.cli.launch import launch
+
+    return launch(_launch(ctx, given))
+
+
+@click.command(
+    cls=_Run,
+    params=[option for option in run_options() if option.name != "inputs"],
+    add_help_option=False,
+)
+@click.argument("file", type=click.Path(readable=False))
+@click.pass_context
+def chat(ctx: click.Context, /, **given: Any) -> int:
+    """Talk with an agent: each line is the input of one run on the same thread."""
+    from mentals.cli.chat import converse
+
+    return converse(_launch(ctx, given))
+
+
+def _launch(ctx: click.Context, given: dict[str, Any]) -> "Launch":
+    from mentals.cli.launch import Launch
     from mentals.config.load import load_config
 
     program: Program = ctx.meta[_PROGRAM]
@@ -63,19 +86,18 @@ def run(ctx: click.Context, /, **given: Any) -> int:
         {key: given[key] for key in SETTINGS},
         Path(given["config"]) if given["config"] else None,
         Path(given["file"]),
-        _working_folder(),
+        working_folder(),
     )
-    return launch(
-        Launch(
-            program,
-            config,
-            variables,
-            texts=given["inputs"],
-            words=given["words"],
-            debug=given["debug"],
-            quiet=given["quiet"] and not given["debug"],
-            as_json=given["as_json"],
-        )
+    return Launch(
+        program,
+        config,
+        variables,
+        texts=given.get("inputs", ()),
+        words=given.get("words", ()),
+        debug=given["debug"],
+        quiet=given["quiet"] and not given["debug"],
+        as_json=given["as_json"],
+        thread=given["thread"],
     )
 
 
@@ -88,7 +110,7 @@ def _assignment(pair: str) -> tuple[str, str]:
     return name.strip(), value
 
 
-def _working_folder() -> Path:
+def working_folder() -> Path:
     try:
         Path.cwd()
     except OSError:

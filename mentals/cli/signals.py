@@ -35,4 +35,5 @@ def raise_on_signals() -> None:
     def stop(error: MentalsError) -> NoReturn:
         raise Stop(error)
 
+    signal.alarm(0)  # whatever an earlier signal stopped has ended in time
     on_signals(stop)

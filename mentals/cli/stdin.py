@@ -2,11 +2,12 @@
 
 import asyncio
 import fcntl
+import io
 import os
 import select
 import stat
 import termios
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from mentals.cli.streams import STDIN
@@ -66,14 +67,14 @@ class Stdin:
                 return await self._ask_on_terminal(question, terminal.fileno())
             return None
         with suppress(TimeoutError):
-            return await asyncio.wait_for(self._line(STDIN), PIPE_ANSWER_SECONDS)
+            return await asyncio.wait_for(self.line(STDIN), PIPE_ANSWER_SECONDS)
         return None
 
     async def _ask_on_terminal(self, question: str, descriptor: int) -> str | None:
         with self._view.question(question):
-            return await self._line(descriptor)
+            return await self.line(descriptor)
 
-    async def _line(self, descriptor: int) -> str | None:
+    async def line(self, descriptor: int) -> str | None:
         """Byte by byte, so that what follows the line stays for the next reader."""
         data = bytearray()
         while not data.endswith(b"\n") and (byte := await _read(descriptor, 1)):
@@ -86,6 +87,19 @@ class Stdin:
         if not self._was_input and not os.isatty(STDIN) and _has_waiting_data():
             text = "data on stdin was left unread; to make it the input, add `-` after the file"
             self._view.show(Notice(text))
+
+
+def lines_of(file: str, errors: str = "replace") -> Iterator[str]:
+    """The lines of a file, or with `-` of stdin, each as soon as it has come."""
+    name = "stdin" if file == "-" else file
+    try:
+        with open(STDIN if file == "-" else file, "rb", closefd=file != "-") as data:
+            for line in io.TextIOWrapper(data, stream_encoding(data.peek(2)), errors):
+                yield line.removesuffix("\n")
+    except OSError as error:
+        raise UsageError(f"cannot read {name}: {error.strerror}") from None
+    except UnicodeError:
+        raise UsageError(f"{name} is not text in UTF-8 or UTF-16") from None
 
 
 async def _read(descriptor: int, size: int) -> bytes:

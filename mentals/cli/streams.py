@@ -3,6 +3,7 @@
 import os
 import re
 import select
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from mentals.errors import OutputClosed
@@ -30,6 +31,19 @@ def write_stdout(text: str) -> None:
         raise OutputClosed("") from None  # as with any filter, a reader that has left is no news
     except OSError as error:
         raise OutputClosed(f"cannot write to stdout: {error.strerror}") from None
+
+
+def write_table(rows: Sequence[Mapping[str, object]]) -> None:
+    """Columns under a heading on a terminal, and otherwise one line of tabs for each row."""
+    lines = [[" ".join(printable(str(cell)).split()) for cell in row.values()] for row in rows]
+    if not os.isatty(STDOUT):
+        for cells in lines:
+            write_stdout("\t".join(cells))
+    elif rows:
+        lines.insert(0, [heading.upper() for heading in rows[0]])
+        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+        for cells in lines:
+            write_stdout("  ".join(map(str.ljust, cells, widths)).rstrip())
 
 
 def write_stderr(*lines: Line, end: str = "\n") -> None:

@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from mentals.config import sources
 from mentals.config.secrets import Secrets
 from mentals.config.sources import Source
-from mentals.config.tables import TABLE_OF, Limits, Llm, Python, is_local
+from mentals.config.tables import TABLE_OF, Limits, Llm, Python, Vdb, is_local
 from mentals.errors import UsageError
 from mentals.folders import user_config_file
 
@@ -34,6 +34,7 @@ class Config:
     llm: Llm
     limits: Limits
     python: Python
+    vdb: Vdb
     secrets: Secrets
     sources: Sequence[Source] = field(compare=False)
 
@@ -91,7 +92,8 @@ def load_config(
             "a limit on cost (--max-cost) needs the model's prices",
             "set input_price and output_price under [llm], each for a million tokens",
         )
-    return Config(llm, limits, python, Secrets(source.values for source in found), found)
+    secrets = Secrets(source.values for source in found)
+    return Config(llm, limits, python, Vdb(**table("vdb")), secrets, found)
 
 
 def _sources(
@@ -134,7 +136,10 @@ def _same(url: str, other: str) -> bool:
 
 
 def is_loopback(url: str) -> bool:
-    host = urlsplit(url).hostname or ""
+    return is_loopback_host(urlsplit(url).hostname or "")
+
+
+def is_loopback_host(host: str) -> bool:
     try:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:

@@ -3,13 +3,14 @@
 import re
 from collections.abc import Iterable, Mapping
 from typing import Any
-from urllib.parse import parse_qsl, urlsplit
+from urllib.parse import parse_qsl, unquote, urlsplit
 
 HIDDEN = "[hidden key]"
 # Servers that need no key are given words such as "ollama" or "lm-studio", which are no secret.
 _PLACEHOLDER = re.compile(r".{,7}|[A-Za-z_-]{,11}")
 _AT_A_CUT = re.compile(r"(?<=cut \.\.\.\]\n)\S+|(?<!\S)\S+?(?=…|\n\[\.\.\. )")
 _SHORTEST_PIECE = 8
+_DATABASE_PASSWORD = re.compile(r"://[^:/@]*:(.+)@|\bpassword\s*=\s*'?([^\s&']+)")
 _KEY_VARIABLES = ("MENTALS_API_KEY", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS")
 
 
@@ -21,7 +22,9 @@ class Secrets:
         for values in sources:
             url = urlsplit(values.get("endpoint", ""))
             in_query = [value for name, value in parse_qsl(url.query) if "key" in name.lower()]
-            found += [values.get("api_key"), url.password, *in_query]
+            found += [values.get("api_key"), url.password, *in_query, values.get("password")]
+            for match in _DATABASE_PASSWORD.finditer(values.get("url", "")):
+                found += [match[1] or match[2], unquote(match[1] or match[2])]
         secret = {key for key in found if key and not _PLACEHOLDER.fullmatch(key)}
         self._keys: list[str] = sorted(secret, key=len, reverse=True)
 

@@ -47,19 +47,25 @@ class Python(Struct, frozen=True):
 
 
 class Vdb(Struct, frozen=True):
-    """Checked and accepted, so that the C++ interpreter's files load. Nothing reads it."""
-
     url: _Text | None = None
     dbname: _Text | None = None
     user: _Text | None = None
     password: _Text | None = None
+    host: _Text | None = None
     hostaddr: _Text | None = None
     port: _Count | None = None
+    embedder: _Text | None = None
+    query_prefix: _Text | None = None
+    passage_prefix: _Text | None = None
+
+    def names_a_server(self) -> bool:
+        return any(getattr(self, key) for key in SERVER_KEYS)
 
 
 TABLES: dict[str, type[Struct]] = {"llm": Llm, "limits": Limits, "python": Python, "vdb": Vdb}
 TABLE_OF = {key: name for name, table in TABLES.items() for key in table.__struct_fields__}
 SECRET_KEYS = ("api_key", "endpoint", "url", "password")  # their values are never shown
+SERVER_KEYS = ("url", "dbname", "user", "password", "host", "hostaddr", "port")
 LOCAL = "local"
 
 

@@ -1,16 +1,19 @@
 """An instruction's context: its turns, and what of its body and the notes they have shown."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Container, Iterable, Sequence
 
 from msgspec import Struct, field
 
-from mentals.core.turns import Body, Input, Note, Part, Prompt, Turn
+from mentals.core.turns import Body, Input, Keywords, Note, Part, Prompt, Turn
+
+MOST_KEYWORDS = 500  # in one turn
 
 
 class Context(Struct):
     turns: list[Turn] = field(default_factory=list)
     body: str | None = None
     shown: dict[str, Note] = field(default_factory=dict)
+    listed: set[str] = field(default_factory=set)  # notes of which it has seen the keyword alone
     entry: int = 0  # the index of the turn that holds the current call's input
 
     def enter(self, body: str, input: Input) -> list[Part]:
@@ -19,17 +22,32 @@ class Context(Struct):
         self.body = body
         return [*parts, input]
 
-    def prompt(self, parts: Sequence[Part], notes: Iterable[Note], max_messages: int) -> Prompt:
-        """Add the next prompt, with every note that the remaining turns do not show."""
+    def prompt(
+        self, parts: Sequence[Part], notes: Iterable[Note], chosen: Container[str], most_turns: int
+    ) -> Prompt:
+        """Add the next prompt, with what the remaining turns do not show of the notes."""
         if any(isinstance(part, Input) for part in parts):
             self.entry = len(self.turns)
         self.turns.append(Prompt(tuple(parts)))
-        if 0 < max_messages < len(self.turns):
-            self._trim(max(1, max_messages // 2))
-        unseen = {note.keyword: note for note in notes if self.shown.get(note.keyword) != note}
-        self.shown |= unseen
-        self.turns[-1] = prompt = Prompt((*parts, *unseen.values()))
+        if 0 < most_turns < len(self.turns):
+            self._trim(max(1, most_turns // 2))
+        unseen = [note for note in notes if self.shown.get(note.keyword) != note]
+        added: list[Note | Keywords] = [note for note in unseen if note.keyword in chosen]
+        if rest := [
+            n.keyword for n in unseen if not (n.keyword in chosen or n.keyword in self.listed)
+        ]:
+            added.append(Keywords(tuple(rest[-MOST_KEYWORDS:])))
+        self._see(added)
+        self.turns[-1] = prompt = Prompt((*parts, *added))
         return prompt
+
+    def _see(self, parts: Iterable[Part]) -> None:
+        for part in parts:
+            if isinstance(part, Note):
+                self.shown[part.keyword] = part
+                self.listed.discard(part.keyword)
+            elif isinstance(part, Keywords):
+                self.listed.update(part.keywords)
 
     def _trim(self, pairs: int) -> None:
         """Keep the last pairs of reply and prompt, behind the body and the current input."""
@@ -39,8 +57,8 @@ class Context(Struct):
         dropped_input = [p for p in entry.parts if isinstance(p, Input) and self.entry < cut]
         self.turns[:cut] = [Prompt((Body(self.body or ""), *dropped_input))]
         self.entry = max(0, self.entry - cut + 1)
-        prompts = (turn for turn in self.turns if isinstance(turn, Prompt))
-        self.shown = {p.keyword: p for turn in prompts for p in turn.parts if isinstance(p, Note)}
+        self.shown, self.listed = {}, set()
+        self._see(part for turn in self.turns if isinstance(turn, Prompt) for part in turn.parts)
 
 
 class State(Struct):
@@ -48,7 +66,3 @@ class State(Struct):
 
     contexts: dict[tuple[str, str], Context] = field(default_factory=dict)
     notes: dict[str, Note] = field(default_factory=dict)  # oldest first
-
-    def remember(self, note: Note) -> None:
-        self.notes.pop(note.keyword, None)
-        self.notes[note.keyword] = note

@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec import Struct
 
+from mentals.core.hits import Hit
 from mentals.core.turns import Usage
 
 Path = tuple[int, ...]
@@ -68,6 +69,12 @@ class Finished(Event, frozen=True):
     name: str
     result: str
     failed: bool
+
+
+class Recalled(Event, frozen=True):
+    path: Path
+    collection: str
+    memories: tuple[Hit, ...]
 
 
 class Message(Event, frozen=True):

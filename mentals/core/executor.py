@@ -4,19 +4,34 @@ Turns are a loop, and only a call to another instruction recurses.
 """
 
 import asyncio
-from collections.abc import Awaitable, Callable, Collection, Coroutine, Mapping
+from collections.abc import Awaitable, Callable, Coroutine, Mapping
 from dataclasses import dataclass, field
 
 from mentals.config.tables import Limits
-from mentals.core import events, notes
+from mentals.core import events
 from mentals.core.callables import Callables, input_of
 from mentals.core.context import Context, State
 from mentals.core.frame import Frame
 from mentals.core.limits import Budget, Patience
-from mentals.core.ports import Ask, Journal, Look, Model, Perform, Request, Tool, World
-from mentals.core.turns import Call, Flaw, Input, Note, Prompt, Reply, Result
+from mentals.core.notes import Notes
+from mentals.core.ports import (
+    Ask,
+    Journal,
+    Look,
+    Memory,
+    Model,
+    Perform,
+    Recall,
+    Request,
+    Tool,
+    World,
+)
+from mentals.core.turns import Call, Flaw, Input, Prompt, Reply, Result
 from mentals.errors import AgentFailed
 from mentals.lang.program import INPUT, Instruction, Program, fill, inserts
+from mentals.text import shorten
+
+_LONGEST_QUERY = 10_000
 
 
 @dataclass
@@ -27,6 +42,7 @@ class Executor:
     values: Mapping[str, str]  # the variables, and the run's input
     model: Model
     tools: Mapping[str, Tool]
+    memory: Memory
     journal: Journal
     limits: Limits
     emit: events.Emit
@@ -35,7 +51,8 @@ class Executor:
     def __post_init__(self) -> None:
         self.budget = Budget(self.limits)
         self.stopped_in: Frame | None = None
-        self._notes_overflowed = False
+        room, longest = self.limits.notes, self.limits.tool_output
+        self._notes = Notes(self.state.notes, room, longest, self.memory, self.journal, self.emit)
 
     async def run(self, look: Callable[[], Awaitable[World]]) -> str:
         self._world = await self.journal.step((0,), Look(), look)
@@ -62,9 +79,12 @@ class Executor:
         instruction, patience = frame.instruction, Patience()
         callables = Callables(instruction, self.program, self.tools, self.values)
         body = fill(instruction.body, self.values)
-        parts = context.enter(body, Input(input, fill(instruction.input or (), self.values)))
+        about = fill(instruction.input or (), self.values)
+        parts = context.enter(body, Input(input, about, await self._recall(frame, body, input)))
+        task = f"{input or ''}\n{body}"
         while True:
-            prompt = context.prompt(parts, self._notes(body, input), instruction.max_context)
+            notes, chosen = self.state.notes.values(), await self._notes.chosen(frame, task)
+            prompt = context.prompt(parts, notes, chosen, instruction.max_context)
             reply = await self._ask(frame, callables, context, prompt)
             context.turns.append(reply)
             if reply.answer is not None:
@@ -116,24 +136,25 @@ class Executor:
         self.emit(events.Called(path, name, call.arguments))
         step = Perform(Call(name, call.arguments), tool.signature.repeatable)
         outcome = await self.journal.step(path, step, lambda: tool.call(call.arguments))
+        outcome = self._notes.apply(outcome)
         self.emit(events.Finished(path, name, outcome.text, outcome.failed))
         if outcome.ends_run:
             raise AgentFailed(outcome.text)
         if outcome.message is not None:
             self.emit(events.Message(outcome.message))
-        if outcome.note is not None:
-            self.state.remember(outcome.note)
+        if outcome.recalled:
+            self.emit(events.Recalled(path, outcome.recalled[0].collection, outcome.recalled))
         return Result(call, outcome.text, outcome.failed)
 
-    def _notes(self, body: str, input: str | None) -> Collection[Note]:
-        stored, room = self.state.notes.values(), self.limits.notes
-        if sum(map(notes.size, stored)) <= room:
-            return stored
-        if not self._notes_overflowed:
-            self._notes_overflowed = True
-            text = f"the notes exceed limits.notes ({room:,} characters)"
-            self.emit(events.Notice(f"{text}; each instruction sees the most relevant"))
-        return notes.most_relevant(stored, f"{body} {input or ''}", room)
+    async def _recall(self, frame: Frame, body: str, input: str | None) -> tuple[str, ...]:
+        if not (collection := fill(frame.instruction.memory or (), self.values).strip()):
+            return ()
+        inserted = self.values.get(INPUT) if inserts(frame.instruction.body, INPUT) else None
+        path, query = frame.next_path(), shorten(input or inserted or body, _LONGEST_QUERY)
+        step = Recall(collection, query)
+        hits = await self.journal.step(path, step, lambda: self.memory.recall(collection, query))
+        self.emit(events.Recalled(path, collection, hits))
+        return tuple(hit.for_model() for hit in hits)
 
 
 async def _in_own_task(call: Coroutine[None, None, str]) -> str:

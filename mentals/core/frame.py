@@ -15,6 +15,7 @@ class Frame:
     parent: "Frame | None"
     path: Path
     steps: int = 0
+    chosen_notes: tuple[int, frozenset[str]] | None = None  # after so many changes, these
 
     @property
     def depth(self) -> int:

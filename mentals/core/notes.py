@@ -1,38 +1,63 @@
-"""Which notes an instruction sees once they no longer all fit."""
+"""A run's notes, and which of them an instruction sees."""
 
-import math
-import re
-from collections import Counter
 from collections.abc import Collection
-from functools import lru_cache
+from dataclasses import dataclass
 
+from msgspec.structs import replace
+
+from mentals.core.events import Emit, Notice
+from mentals.core.frame import Frame
+from mentals.core.ports import Choose, Journal, Memory, Outcome
 from mentals.core.turns import Note
-
-# Scripts written without spaces are matched by single characters.
-_WORD = re.compile(r"[\u0e00-\u0eff\u3040-\u9fff]|[^\W_\u0e00-\u0eff\u3040-\u9fff]+")
+from mentals.text import did_you_mean, shorten
 
 
 def size(note: Note) -> int:
     return len(note.keyword) + len(note.description) + len(note.content)
 
 
-def most_relevant(notes: Collection[Note], about: str, room: int) -> list[Note]:
-    """The notes that fit in `room` characters: by the rare words they share, then the newest."""
-    wanted = _words(about)
-    shared = {n: _words(f"{n.keyword} {n.description} {n.content}") & wanted for n in notes}
-    holders = Counter(word for words in shared.values() for word in words)
+@dataclass
+class Notes:
+    stored: dict[str, Note]  # oldest first
+    room: int
+    longest_result: int
+    memory: Memory
+    journal: Journal
+    emit: Emit
 
-    def score(note: Note) -> float:
-        return math.fsum(math.log((len(notes) + 1) / holders[word]) for word in shared[note])
+    def __post_init__(self) -> None:
+        self._size = sum(map(size, self.stored.values()))
+        self._changes = 0
+        self._warned = False
 
-    chosen = set()
-    for note in sorted(shared, key=score)[::-1]:
-        if size(note) <= room:
-            room -= size(note)
-            chosen.add(note)
-    return [note for note in notes if note in chosen]
+    def apply(self, outcome: Outcome) -> Outcome:
+        """Store or fetch the note that a tool names."""
+        if note := outcome.note:
+            old = self.stored.pop(note.keyword, None)
+            self.stored[note.keyword] = note
+            self._size += size(note) - (size(old) if old else 0)
+            self._changes += 1
+        if (keyword := outcome.wanted_note) is None:
+            return outcome
+        if note := self.stored.get(keyword):
+            text = f"Note `{keyword}`:\n{shorten(note.content, self.longest_result)}"
+            return replace(outcome, text=text)
+        hint = did_you_mean(keyword, self.stored) or "to store one, give its `content`"
+        return replace(outcome, text=f"there is no note `{keyword}`; {hint}", failed=True)
 
-
-@lru_cache(maxsize=1024)
-def _words(text: str) -> frozenset[str]:
-    return frozenset(_WORD.findall(text.casefold()))
+    async def chosen(self, frame: Frame, about: str) -> Collection[str]:
+        """The keywords of the notes to show in full."""
+        if self._size <= self.room:
+            return self.stored
+        if not self._warned:
+            self._warned = True
+            text = f"the notes exceed limits.notes ({self.room:,} characters)"
+            self.emit(Notice(f"{text}; each instruction sees the most relevant"))
+        if frame.chosen_notes is None or frame.chosen_notes[0] != self._changes:
+            keywords = await self.journal.step(
+                frame.next_path(),
+                Choose(frame.instruction.name),
+                lambda: self.memory.choose_notes(list(self.stored.values()), about, self.room),
+            )
+            frame.chosen_notes = self._changes, frozenset(keywords)
+        return frame.chosen_notes[1]

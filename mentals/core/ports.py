@@ -1,11 +1,12 @@
-"""All that the executor needs from outside: a model, tools and a journal."""
+"""All that the executor needs from outside: a model, tools, a memory and a journal."""
 
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
 from mentals.core.events import Emit, Path
+from mentals.core.hits import Hit
 from mentals.core.turns import Call, Note, Prompt, Reply, Turn
 from mentals.signatures import Signature
 
@@ -40,12 +41,21 @@ class Outcome(Struct, frozen=True):
     failed: bool = False
     message: str | None = None
     note: Note | None = None
+    wanted_note: str | None = None  # its keyword
+    recalled: tuple[Hit, ...] = ()
     ends_run: bool = False
 
 
 class Tool(NamedTuple):
     signature: Signature
     call: Callable[[Mapping[str, Any]], Awaitable[Outcome]]
+
+
+class Memory(Protocol):
+    async def recall(self, collection: str, query: str) -> tuple[Hit, ...]: ...
+
+    async def choose_notes(self, notes: Sequence[Note], about: str, room: int) -> tuple[str, ...]:
+        """The keywords of the most relevant notes that fit in `room` characters."""
 
 
 class Look(Struct, frozen=True, tag=True):
@@ -67,7 +77,20 @@ class Perform(Struct, frozen=True, tag=True):
     repeatable: bool
 
 
-Step = Look | Ask | Perform
+class Recall(Struct, frozen=True, tag=True):
+    """The step of `## memory:`."""
+
+    collection: str
+    query: str
+
+
+class Choose(Struct, frozen=True, tag=True):
+    """The step that picks the notes for an instruction, once they do not all fit."""
+
+    instruction: str
+
+
+Step = Look | Ask | Perform | Recall | Choose
 
 
 class Journal(Protocol):

@@ -67,12 +67,19 @@ class Input(Struct, frozen=True, tag=True):
 
     text: str | None
     about: str = ""  # what the instruction says that its input is
+    recalled: tuple[str, ...] = ()  # by `## memory:`
 
 
 class Note(Struct, frozen=True, tag=True):
     keyword: str
     content: str
     description: str = ""
+
+
+class Keywords(Struct, frozen=True, tag=True):
+    """The notes for which there is no room."""
+
+    keywords: tuple[str, ...]
 
 
 class Result(Struct, frozen=True, tag=True):
@@ -83,7 +90,7 @@ class Result(Struct, frozen=True, tag=True):
     again: bool = False  # the instruction called itself; an `Input` follows if it passed one
 
 
-Part = Body | Input | Note | Result | Flaw
+Part = Body | Input | Note | Keywords | Result | Flaw
 
 
 class Prompt(Struct, frozen=True, tag=True):

@@ -11,6 +11,7 @@ from mentals.text import closest
 
 _DIRECTIVE = re.compile(r" {0,3}##\s*(?P<key>[A-Za-z][A-Za-z_ -]{0,30}):\s*(?P<value>.*)")
 _WITHOUT_COLON = re.compile(r" {0,3}##\s*((?:keep|max)[_ -]?context)[\s=]+(?:true|false|\d+)\s*")
+_COLLECTION = r"(?:[\w.-]|\{\{[\w-]+\}\})+"
 _LISTED = re.compile(r"[^,\s][^,]*")
 
 
@@ -45,6 +46,7 @@ class Kind(NamedTuple):
     read: Callable[[str], Any]  # raises ValueError
     expected: str = ""
     any_case: bool = False
+    guard: bool = False  # with a capital it is body text, but gets a warning
     reserved: bool = False  # part of the language, but not run by this release
 
 
@@ -58,10 +60,10 @@ _KINDS = {
         Kind("description", _matching(".+"), "a few words for callers"),
         Kind("model", _matching(r"[^\s{}]+|[^{}]+\.gguf"), "the name of a model"),
         Kind("temperature", _matching(r"[01](\.\d*)?|\.\d+|2(\.0*)?", float), "a number, 0 to 2"),
+        Kind("memory", _matching(_COLLECTION), "a collection's name, in one word", guard=True),
         Kind("run", _matching("bash|python"), reserved=True),
         Kind("output", _matching(r"[{\[].*|\S+\.json"), reserved=True),
         Kind("verify", _matching(r"[\w-]+"), reserved=True),
-        Kind("memory", _matching(r"[\w-]+"), reserved=True),
         Kind("confirm", _names, reserved=True),
         Kind("parallel", _boolean, reserved=True),
     ]
@@ -94,7 +96,7 @@ def read_directive(line: Line, callables: Container[str], report: Report) -> Dir
             report.error(at_key, f"unknown directive `{written}`", f"did you mean `{meant.key}`?")
         return None
     if not (written.islower() or kind.any_case):
-        if kind.reserved and _suits(kind, value, callables):
+        if (kind.guard or kind.reserved) and _suits(kind, value, callables):
             hint = f"the directive is `{kind.key}`, in lower case"
             report.warn(at_key, f"`## {written}:` is body text, not a directive", hint)
         return None

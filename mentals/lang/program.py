@@ -66,6 +66,7 @@ class Instruction:
     max_context: int
     model: str | None
     temperature: float | None
+    memory: Template | None  # the collection that is searched for each input
 
 
 @dataclass(frozen=True, slots=True)

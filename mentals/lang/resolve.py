@@ -94,6 +94,7 @@ class _Resolver:
             max_context=values.get("max_context", 0),
             model=values.get("model"),
             temperature=values.get("temperature"),
+            memory=_prose(section, "memory"),
         )
 
     def report_missing_root(self) -> None:
@@ -158,7 +159,8 @@ def _with_undefined(
     """Add the names that are inserted but not defined: `--var` can still give them a value."""
     variables = dict(defined)
     for instruction in instructions:
-        for slot in chain(instruction.body, instruction.description, instruction.input or ()):
+        optional = chain(instruction.input or (), instruction.memory or ())
+        for slot in chain(instruction.body, instruction.description, optional):
             if isinstance(slot, Slot) and slot.name != INPUT and slot.name not in variables:
                 variables[slot.name] = Variable(slot.name, None, slot.position)
                 hint = report.suggest(slot.name, chain(defined, [INPUT]))

@@ -11,7 +11,7 @@ from msgspec.structs import replace
 
 from mentals.core.events import Emit, Notice
 from mentals.core.ports import Model, Request
-from mentals.core.turns import Body, Input, Note, Part, Prompt, Reply, Result, Turn
+from mentals.core.turns import Body, Input, Keywords, Note, Part, Prompt, Reply, Result, Turn
 from mentals.errors import LimitReached
 from mentals.models.faults import ContextFull
 from mentals.text import as_text, shorten
@@ -73,7 +73,8 @@ def _shorten_oldest(turns: Sequence[Turn], target: int) -> list[Turn]:
 def _drop_oldest(turns: Sequence[Turn], target: int) -> list[Turn]:
     cut, total, entry = 1, size(turns), _entry(turns)
     while cut < len(turns) - 2 and total > target:
-        outliving = _parts(turns[cut + 1], Note | Input if cut + 1 == entry else Note)
+        notes = Note | Keywords
+        outliving = _parts(turns[cut + 1], notes | Input if cut + 1 == entry else notes)
         total -= size(turns[cut : cut + 2]) - sum(map(_characters, outliving))
         cut += 2
     return [_opening(turns[:cut], turns[entry] if entry < cut else None), *turns[cut:]]
@@ -104,7 +105,9 @@ def _opening(dropped: Sequence[Turn], entry: Turn | None) -> Prompt:
     bodies = [part for turn in dropped for part in _parts(turn, Body)]
     found = (part for turn in dropped for part in _parts(turn, Note))
     notes = {part.keyword: part for part in found if isinstance(part, Note)}
-    return Prompt((*bodies[-1:], *(_parts(entry, Input) if entry else ()), *notes.values()))
+    keywords = [part for turn in dropped for part in _parts(turn, Keywords)]
+    input = _parts(entry, Input) if entry else []
+    return Prompt((*bodies[-1:], *input, *notes.values(), *keywords))
 
 
 def _shortened(turn: Turn, keep: int, input_too: bool, notes_too: bool = False) -> Turn:
@@ -112,8 +115,12 @@ def _shortened(turn: Turn, keep: int, input_too: bool, notes_too: bool = False) 
         return min(text, shorten(text, keep), key=len)
 
     def part(old: Part) -> Part:
-        if isinstance(old, Result) or (isinstance(old, Input) and input_too):
-            return replace(old, text=old.text and cut(old.text))
+        if isinstance(old, Result):
+            return replace(old, text=cut(old.text))
+        if isinstance(old, Input):
+            if input_too:
+                return replace(old, text=old.text and cut(old.text), recalled=())
+            return replace(old, recalled=tuple(map(cut, old.recalled))) if notes_too else old
         return replace(old, content=cut(old.content)) if type(old) is Note and notes_too else old
 
     if isinstance(turn, Prompt):
@@ -137,8 +144,12 @@ def _characters(item: Turn | Part) -> int:
             return sum(map(_characters, item.parts))
         case Reply():  # the text holds the calls, except where they travel natively
             return max(len(item.text), sum(len(as_text(call.arguments)) for call in item.calls))
-        case Body() | Input() | Result():
-            return len(item.text or "")
+        case Body() | Result():
+            return len(item.text)
+        case Input():
+            return len(item.text or "") + sum(map(len, item.recalled))
+        case Keywords():
+            return sum(map(len, item.keywords))
         case Note():
             return len(item.content)
     return 0

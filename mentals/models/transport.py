@@ -1,58 +1,27 @@
 """One HTTP request for a chat completion, through the `openai` SDK."""
 
 import json
-import ssl
 from collections.abc import AsyncIterator
 from contextlib import aclosing
-from typing import Any
-from urllib.parse import parse_qsl, urlsplit
 
 import httpx2
 import openai
 
-from mentals.config.load import Remote, is_loopback
+from mentals.config.load import Remote
 from mentals.documents import MEGABYTE
-from mentals.errors import UsageError
+from mentals.models.client import connect
 from mentals.models.completion import Assembler, Completion, Json, OnText
 from mentals.models.faults import Fault
 from mentals.text import one_line
 
-CONNECT_SECONDS = 10
 REPLY_MEGABYTES = 64
-_NO_KEY = "none"  # the SDK insists on one
 _SSE_FIELDS = (b":", b"event:", b"id:", b"retry:")
-_PLAIN_HEADERS = ("accept", "content-type", "user-agent", "authorization")
 
 
 class Transport:
     def __init__(self, remote: Remote, keep_alive: bool = True) -> None:
-        url = urlsplit(remote.url)
-        path = url.path.rstrip("/").removesuffix("/chat/completions")
-        self.name = f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}"
-        # Loading the system's certificates is slow, and plain HTTP needs none.
-        verify = url.scheme == "https" or ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
-        try:
-            self._client = openai.AsyncOpenAI(
-                base_url=f"{url.scheme}://{url.netloc}{path}",
-                api_key=remote.key or _NO_KEY,
-                default_query=dict(parse_qsl(url.query)),
-                max_retries=0,
-                timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-                http_client=httpx2.AsyncClient(
-                    verify=verify,
-                    trust_env=url.scheme == "https" or not is_loopback(remote.url),
-                    follow_redirects=True,
-                ),
-            )
-        except (httpx2.InvalidURL, ValueError, OSError, ImportError) as error:
-            hint = "check the endpoint, and the proxy and certificate variables"
-            raise UsageError(f"cannot set up a client for {self.name}: {error}", hint) from None
-        # The SDK adds headers from OPENAI_* variables, which a checkout's endpoint must not see.
-        added = [] if remote.trusted else self._client.default_headers
-        self._headers: dict[str, Any] = {
-            name: openai.omit for name in added if name.lower() not in _PLAIN_HEADERS
-        }
-        self._headers["Authorization"] = f"Bearer {remote.key or _NO_KEY}"
+        connection = connect(remote, openai.AsyncOpenAI, httpx2.AsyncClient)
+        self._client, self.name, self._headers = connection
         if not keep_alive:
             self._headers["Connection"] = "close"
 

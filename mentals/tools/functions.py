@@ -9,7 +9,7 @@ import msgspec
 
 from mentals.config.secrets import Secrets
 from mentals.core.ports import Outcome, Tool
-from mentals.errors import MentalsError, UsageError
+from mentals.errors import BadRequest, MentalsError, UsageError
 from mentals.lang.names import is_name
 from mentals.signatures import Parameter, Signature
 from mentals.text import as_text, shorten, well_formed
@@ -33,6 +33,8 @@ def as_tool(
         try:
             async with deadline:
                 outcome = await perform(**_converted(arguments, signature, hints))
+        except BadRequest as error:
+            outcome = Outcome("; ".join(filter(None, [error.message, error.hint])), failed=True)
         except MentalsError:
             raise
         except Exception as error:

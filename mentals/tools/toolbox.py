@@ -8,6 +8,7 @@ from typing import get_type_hints
 
 from mentals.config.load import Config
 from mentals.core.ports import Tool
+from mentals.memory.service import MemoryService
 from mentals.signatures import native_signatures
 from mentals.tools.control import Control
 from mentals.tools.files import Files
@@ -25,6 +26,7 @@ async def open_tools(
     config: Config,
     folder: Path,
     ask: AskPerson | None,
+    memory: MemoryService,
 ) -> AsyncIterator[dict[str, Tool]]:
     """The tools of those names. A function takes the place of a native tool of its name."""
     limit, seconds, secrets = config.limits.tool_output, config.limits.tool_timeout, config.secrets
@@ -34,7 +36,7 @@ async def open_tools(
         # A person has no deadline, and a process keeps its own so as to report what it printed.
         families: list[tuple[object, float | None]] = [
             (Files(folder, limit), seconds),
-            (Control(), None),
+            (Control(memory), None),
             (User(ask, limit), None),
             (Shell(processes, seconds), None),
         ]
@@ -42,6 +44,11 @@ async def open_tools(
             python = Python(processes, config.python.interpreter, seconds)
             stack.push_async_callback(python.close)
             families.append((python, None))
+
+        if any("collection" in name or name in ("add_fact", "rate_memory") for name in names):
+            from mentals.tools.collections import Collections  # slow, for numpy's sake
+
+            families.append((Collections(memory, limit), None))
 
         tools = {}
         for family, deadline in families:

@@ -59,6 +59,7 @@ class Engine:
             raise self._died() from None
 
     async def _launch(self, emit: Emit) -> Completer:
+        await self._end_process()  # of a start that failed or was cancelled
         key = secrets.token_urlsafe(24)
         self._process = process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "mentals.models.local.serve"),
@@ -104,11 +105,14 @@ class Engine:
             "check that the file is a whole GGUF chat model, and that there is memory for it",
         )
 
-    async def close(self) -> None:
+    async def _end_process(self) -> None:
         if self._process is not None:
             with suppress(ProcessLookupError):
                 self._process.kill()
             await self._process.communicate()
+
+    async def close(self) -> None:
+        await self._end_process()
         if self._endpoint is not None:
             await self._endpoint.close()
         self._log.close()

@@ -71,6 +71,12 @@ def _download(
     report(notice=f"downloading {repository} ({_gigabytes(total)}) into {staging.parent}, once")
 
     class Bar(tqdm):  # type: ignore[type-arg]
+        def display(self, *_: Any, **__: Any) -> None:
+            """The report draws it."""
+
+        def close(self) -> None:
+            pass
+
         def update(self, n: Any = 1) -> None:
             nonlocal done
             done += n

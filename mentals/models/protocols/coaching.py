@@ -50,7 +50,8 @@ class Coach:
         if not isinstance(part, Result) or signature is None:
             return wording.part_text(part, prompt)
         arguments = part.call.arguments
-        required = [arguments.get(each.name) for each in signature.parameters if each.required]
+        needed = (each for each in signature.parameters if each.required or each.unless_fetching)
+        required = [arguments.get(each.name) for each in needed]
         step = (signature.name, required, part.text)
         self._last, self._times = step, self._times + 1 if step == self._last else 1
 

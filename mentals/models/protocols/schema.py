@@ -1,7 +1,7 @@
 """The `schema` protocol: decoding is constrained to one call or the finish. For small models."""
 
 from mentals.core.ports import Request
-from mentals.core.turns import Flaw, Reply
+from mentals.core.turns import Flaw, Keywords, Prompt, Reply
 from mentals.lang.names import fold
 from mentals.models.completion import Completion, Json
 from mentals.models.protocols import coaching, wording
@@ -25,9 +25,22 @@ def write(request: Request) -> Json:
         *wording.alternating(request, coach.prompt_text),
     ]
     offered = [each for each in request.callables if each.name not in coach.stuck_on]
+    if not _has_notes_to_fetch(request):
+        offered = list(map(_without_fetching, offered))
     schema = {"type": "object", "anyOf": [_form(each) for each in [*offered, finish]]}
     constraint = {"type": "json_schema", "json_schema": {"name": "step", "schema": schema}}
     return {"messages": messages, "response_format": constraint}
+
+
+def _has_notes_to_fetch(request: Request) -> bool:
+    prompts = (turn for turn in request.turns if isinstance(turn, Prompt))
+    return any(isinstance(part, Keywords) for prompt in prompts for part in prompt.parts)
+
+
+def _without_fetching(signature: Signature) -> Signature:
+    """A small model leaves out whatever it may, and would store nothing."""
+    needed = (p._replace(required=p.required or p.unless_fetching) for p in signature.parameters)
+    return signature._replace(parameters=tuple(needed))
 
 
 def _finish(request: Request) -> Signature:
@@ -43,7 +56,7 @@ def _is_nested(signature: Signature) -> bool:
 
 
 def _entry(signature: Signature) -> str:
-    required = (each for each in signature.parameters if each.required)
+    required = (each for each in _without_fetching(signature).parameters if each.required)
     arguments = {each.name: f"<{each.description}>" for each in required}
     return f"{as_object(signature.name, arguments, _is_nested(signature))} {signature.description}"
 

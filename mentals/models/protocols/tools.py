@@ -3,12 +3,12 @@
 import json
 import re
 import zlib
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from mentals.core.ports import Request
-from mentals.core.turns import Call, Flaw, Prompt, Reply, Result
+from mentals.core.turns import Call, Flaw, Prompt, Reply, Result, Turn
 from mentals.models.completion import Completion, Json
 from mentals.models.protocols import wording
 from mentals.models.protocols.calls import arguments_schema, read_calls, read_native_calls
@@ -20,7 +20,7 @@ _REMINDER = "Go on: call a function, or give the final answer."
 
 def write(request: Request) -> Json:
     messages = [wording.system_message("tools", request)]
-    for turn in request.turns:
+    for turn in _with_ids(request.turns):
         messages += _prompt_messages(turn) if isinstance(turn, Prompt) else [_reply_message(turn)]
     tools = [
         {
@@ -34,6 +34,26 @@ def write(request: Request) -> Json:
         for each in request.callables
     ]
     return {"messages": messages, "tools": tools} if tools else {"messages": messages}
+
+
+def _with_ids(turns: Sequence[Turn]) -> Iterator[Turn]:
+    """A thread may hold calls that were made in another protocol, and so have no id."""
+
+    def identified(call: Call, turn: int, index: int) -> Call:
+        return replace(call, opaque={"id": f"t{turn:05x}{index:03x}"} | call.opaque)
+
+    for at, turn in enumerate(turns):
+        if isinstance(turn, Reply):
+            calls = (identified(call, at, index) for index, call in enumerate(turn.calls))
+            yield replace(turn, calls=tuple(calls))
+        else:
+            parts = (
+                replace(part, call=identified(part.call, at - 1, index))
+                if isinstance(part, Result)
+                else part
+                for index, part in enumerate(turn.parts)
+            )
+            yield Prompt(tuple(parts))
 
 
 def _wire_name(name: str) -> str:

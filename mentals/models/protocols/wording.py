@@ -6,7 +6,7 @@ from functools import cache
 from pathlib import Path
 
 from mentals.core.ports import Request
-from mentals.core.turns import Body, Flaw, Input, Note, Part, Prompt, Reply, Result
+from mentals.core.turns import Body, Flaw, Input, Keywords, Note, Part, Prompt, Reply, Result
 from mentals.models.completion import Completion, Json
 
 _PROMPTS = Path(__file__).parents[2] / "prompts"
@@ -57,16 +57,24 @@ def part_text(part: Part, prompt: Prompt) -> str:
         case Body():
             return part.text
         case Input():
+            recalled = "\n".join(["Recalled from long-term memory:", *part.recalled])
             first = isinstance(prompt.parts[0], Body)
-            if part.text is None:
-                return "" if first else "Carry out the instruction again."
-            lead = "Input" if first else "Carry out the instruction again. New input"
-            return f"{lead}{_in_brackets(part.about)}:\n{part.text}"
+            return joined(recalled if part.recalled else "", _input_text(part, first))
+        case Keywords():
+            names = ", ".join(f"`{keyword}`" for keyword in part.keywords)
+            return f"Other notes, which `memory` fetches if given a keyword alone: {names}"
         case Note():
             return f"Note `{part.keyword}`{_in_brackets(part.description)}:\n{part.content}"
         case Flaw():
             shorter = " Write less, or split the work." if part.kind == "cut_off" else ""
             return f"Nothing was done: {part}.{shorter}"
+
+
+def _input_text(input: Input, first: bool) -> str:
+    if input.text is None:
+        return "" if first else "Carry out the instruction again."
+    lead = "Input" if first else "Carry out the instruction again. New input"
+    return f"{lead}{_in_brackets(input.about)}:\n{input.text}"
 
 
 def _in_brackets(text: str) -> str:
@@ -83,7 +91,7 @@ def prompt_text(prompt: Prompt) -> str:
 
 def needs_reminder(prompt: Prompt) -> bool:
     """After a reasoning step, or after a reply that could not be used."""
-    parts = [part for part in prompt.parts if not isinstance(part, Note)]
+    parts = [part for part in prompt.parts if not isinstance(part, Note | Keywords)]
     return not parts or any(
         isinstance(p, Flaw) or (isinstance(p, Result) and p.flaw) for p in parts
     )

@@ -1,0 +1,121 @@
+"""`mentals threads`."""
+
+import json
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import click
+
+from mentals.cli.options import config_option, help_option, json_option, with_help
+from mentals.cli.report import show_error
+from mentals.cli.run import working_folder
+from mentals.cli.streams import write_stdout, write_table
+from mentals.cli.view import View
+from mentals.errors import MentalsError, UsageError
+
+if TYPE_CHECKING:
+    from mentals.threads import Record
+
+
+@click.group(
+    params=[json_option(), help_option()], add_help_option=False, invoke_without_command=True
+)
+@click.pass_context
+def threads(ctx: click.Context, as_json: bool) -> int:
+    """List, show and delete the threads of --thread."""
+    return 0 if ctx.invoked_subcommand else int(ctx.invoke(list_threads, as_json=as_json))
+
+
+@threads.command("list", **with_help(json_option()))
+def list_threads(as_json: bool) -> int:
+    """List the threads, the latest first."""
+    from mentals.threads import read, stored_paths
+
+    status, records = 0, []
+    for path in stored_paths():
+        try:
+            records.append(read(path))
+        except MentalsError as error:
+            show_error(error)
+            status = error.exit_code
+    records.sort(key=lambda record: record.updated, reverse=True)
+    rows = [
+        {
+            "name": r.name,
+            "runs": r.runs,
+            "notes": len(r.notes),
+            "updated": r.updated,
+            "agent": r.agent,
+        }
+        for r in records
+    ]
+    if as_json:
+        write_stdout(json.dumps(rows))
+    else:
+        write_table(rows)
+    return status
+
+
+@threads.command(**with_help(json_option()))
+@click.argument("name")
+def show(name: str, as_json: bool) -> None:
+    """Print a thread's notes and conversations."""
+    from mentals import threads
+
+    record = threads.read(threads.path_of_stored(name))
+    write_stdout(threads.as_json(record) if as_json else "\n".join(_transcript(record)))
+
+
+def _transcript(record: "Record") -> Iterator[str]:
+    from mentals.core.turns import Input, Reply, Result
+
+    def entry(label: str, text: str) -> str:
+        return f"{label}: {text}".replace("\n", "\n  ")
+
+    yield from (entry(f"note {note.keyword}", note.content) for note in record.notes)
+    for instruction, context in record.contexts.items():
+        yield f"# {instruction}"
+        for turn in context.turns:
+            if not isinstance(turn, Reply):
+                for part in turn.parts:
+                    if isinstance(part, Input | Result) and part.text:
+                        yield entry("input" if isinstance(part, Input) else "result", part.text)
+            elif turn.answer is not None:
+                yield entry("answer", turn.answer)
+            else:
+                for call in turn.calls:
+                    yield entry(f"call {call.name}", json.dumps(call.arguments, ensure_ascii=False))
+
+
+@threads.command(**with_help(config_option()))
+@click.argument("names", nargs=-1, required=True, metavar="NAME...")
+def delete(names: Sequence[str], config: str | None) -> int:
+    """Delete threads, with their notes."""
+    status = 0
+    for name in names:
+        try:
+            _delete(name, config)
+        except UsageError as error:
+            show_error(error)
+            status = error.exit_code
+    return status
+
+
+def _delete(name: str, config_file: str | None) -> None:
+    from contextlib import closing
+
+    from mentals.config.load import load_config
+    from mentals.core.events import Notice
+    from mentals.memory.notes import remove_index
+    from mentals.memory.store import Store
+    from mentals.threads import held_thread, path_of_stored
+
+    config = load_config({}, Path(config_file) if config_file else None, None, working_folder())
+    path_of_stored(name)
+    with held_thread(name) as thread, closing(Store(config, View().show)) as store:
+        try:
+            remove_index(store, "thread", thread.record.id)
+        except MentalsError as error:
+            store.emit(Notice(f"the index of the thread's notes is left: {error.message}"))
+        thread.delete()

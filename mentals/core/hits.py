@@ -1,0 +1,33 @@
+"""What a search of a collection finds."""
+
+from msgspec import Struct
+
+from mentals.text import shorten
+
+_LONGEST = 2000
+
+
+class Hit(Struct, frozen=True, omit_defaults=True):
+    id: str | int | float  # as it was given, or else the number
+    text: str
+    score: float
+    source: str | None
+    collection: str
+    number: int
+    title: str | None = None
+    page: int | None = None
+    author: str | None = None
+    time: str | int | float | None = None
+    chain: tuple[str, ...] = ()  # the items that led to it, from the one that the query found
+    summary_of: tuple[int, ...] = ()
+
+    def origin(self, brief: bool = False) -> str:
+        source = self.source.rpartition("/")[2] if self.source and brief else self.source
+        parts = [source, self.page and f"page {self.page}", self.author, self.time]
+        return ", ".join(str(part) for part in parts if part)
+
+    def for_model(self) -> str:
+        remarks = [self.origin() and f"from {self.origin()}"]
+        remarks += [f"linked to: {shorten(text, _LONGEST // 10)}" for text in self.chain[-1:]]
+        remark = "; ".join(filter(None, remarks))
+        return f"[{self.number}] {shorten(self.text, _LONGEST)}{remark and f' ({remark})'}"

@@ -1,0 +1,1 @@
+"""Collections and the index of notes: one memory over two stores. It is synchronous."""

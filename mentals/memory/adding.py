@@ -1,0 +1,141 @@
+"""Adding files to a collection. Each file goes in whole, or not at all."""
+
+import hashlib
+import os
+from collections import Counter
+from collections.abc import Callable, Sequence
+from pathlib import Path
+
+from mentals.core.events import Notice
+from mentals.documents import decode, unix_line_ends
+from mentals.errors import UsageError
+from mentals.memory import files
+from mentals.memory.files import Unreadable, stored_path
+from mentals.memory.items import REACH, Entry, File, Item
+from mentals.memory.jsonl import of_json_lines
+from mentals.memory.passages import of_markdown, of_pdf, of_text
+from mentals.memory.rows import Rows
+from mentals.memory.store import Store
+from mentals.text import count
+
+
+class Adding:
+    def __init__(self, store: Store, name: str, on_fault: Callable[[UsageError], None]) -> None:
+        self._store, self._name, self._on_fault = store, name, on_fault
+        self._known: dict[str, File] = {}
+        self._seen: set[str] = set()
+        self.tally: Counter[str] = Counter()  # of files, by what became of them
+
+    def add(self, paths: Sequence[Path]) -> None:
+        if self._store.has(self._name):
+            with self._store.reading(self._name) as rows:
+                self._store.check_embedder(rows, self._name)
+                self._known = {file.path: file for file in rows.files()}
+        for path in paths:
+            if os.path.isdir(path):
+                self._folder(path)
+            else:
+                self._file(path, named=True)
+
+    def _fault(self, error: Unreadable) -> None:
+        self.tally["unreadable"] += 1
+        self._on_fault(error)
+
+    def _folder(self, folder: Path) -> None:
+        for path in files.walk(folder, self._fault):
+            if files.is_document(path):
+                self._file(path, named=False)
+            else:
+                self._skip(path)
+        with self._store.writing(self._name, create=True) as rows:
+            unseen = (file for file in rows.files() if file.path not in self._seen)
+            left = [file for file in unseen if files.has_left(file, folder)]
+            for file in left:
+                rows.remove(rows.where("file = ?", file.key))
+                rows.set_file(file.key, None)
+        for file in left:
+            self.tally["forgotten"] += 1
+            self._store.say(f"forgot {file.found_as}")
+
+    def _skip(self, path: Path) -> None:
+        self.tally["skipped"] += 1
+        self._store.say(f"skipped {path}, which is not of a kind that is known to hold text")
+
+    def _file(self, path: Path, named: bool) -> None:
+        resolved = stored_path(os.path.realpath(path))
+        if resolved in self._seen:
+            return
+        try:
+            data = files.read_bytes(path)
+            self._seen.add(resolved)
+            found_as = stored_path(Path(os.path.realpath(path.parent), path.name))
+            file = File(resolved, found_as, hashlib.sha256(data).hexdigest())
+            known = self._known.get(resolved)
+            if known and known.digest == file.digest:
+                self.tally["unchanged"] += 1
+            elif not (named or path.suffix or decode(data)):  # such as a program
+                self._skip(path)
+            else:
+                runs = self._read(path, data)
+                self._replace(file, runs, path.name)
+                self.tally["updated" if known else "added"] += 1
+                items = count(sum(map(len, runs)), "item")
+                self._store.say(f"{'updated' if known else 'added'} {path} ({items})")
+        except Unreadable as error:
+            self._fault(error)
+
+    def _read(self, path: Path, data: bytes) -> list[list[Item]]:
+        """The items, in runs of neighbours."""
+        clean, suffix = self._store.clean, path.suffix.lower()
+        title = clean(path.stem)
+        try:
+            if suffix == files.PDF or data.startswith(b"%PDF-"):
+                return [of_pdf(data, title, clean)]
+            if (document := decode(data)) is None:
+                raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
+            text = unix_line_ends(document.text)
+            if suffix in files.JSON_LINES:
+                return of_json_lines(
+                    text, clean, lambda it: self._store.emit(Notice(f"{path}: {it}"))
+                )
+            return [
+                list((of_markdown if suffix in files.MARKDOWN else of_text)(clean(text), title))
+            ]
+        except ValueError as error:
+            raise Unreadable(f"cannot read {path}: {error}") from None
+        except UsageError as error:  # a missing extra
+            raise Unreadable(f"cannot read {path}: {error.message}", error.hint) from None
+
+    def _replace(self, file: File, runs: Sequence[Sequence[Item]], label: str) -> None:
+        """The slow part, embedding, keeps no other writer waiting."""
+        store, name, vectors = self._store, self._name, {}
+        if file.path in self._known:
+            with store.reading(name) as rows:
+                store.check_embedder(rows, name)
+                vectors = {e.item.passage(): e.vector for e in rows.where("file = ?", file.key)}
+        vectors = store.embedded([item for run in runs for item in run], vectors, label)
+        entries, position = [], 0
+        for run in runs:
+            for at, item in enumerate(run, position):
+                entries.append(Entry(item, file.key, at, vector=vectors[item.passage()]))
+            position += len(run) + REACH
+        with store.writing(name, create=True) as rows:
+            store.adopt_embedder(rows, name)
+            _put_in_place(rows, file, entries)
+
+
+def _put_in_place(rows: Rows, file: File, entries: Sequence[Entry]) -> None:
+    """An item that is still there keeps its number, its rating and its summary."""
+    old: dict[str, list[Entry]] = {}
+    for entry in rows.where("file = ? ORDER BY position DESC", file.key):
+        old.setdefault(repr(entry.item), []).append(entry)
+    new, moved = [], {}
+    for entry in entries:
+        if not (same := old.get(repr(entry.item))):
+            new.append(entry)
+        elif (kept := same.pop()).position != entry.position:
+            moved[kept.number] = entry.position
+    rows.remove([entry for same in old.values() for entry in same])
+    rows.move(moved)
+    rows.insert(new)
+    rows.set_file(file.key, file)

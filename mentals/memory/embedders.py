@@ -1,0 +1,89 @@
+"""What turns text into vectors: a small local model, the endpoint, or nothing."""
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+import regex
+
+from mentals.config.load import Config
+from mentals.config.tables import LOCAL
+from mentals.core.events import Emit, Notice
+from mentals.extras import has_modules, install_command, require_extra
+
+Embed = Callable[[Sequence[str]], list[bytes]]
+WORDS_ALONE = "none"
+LOCAL_NAME = "local all-MiniLM-L6-v2"
+_LOCAL_MODULES = ["onnxruntime", "tokenizers", "huggingface_hub"]
+_BATCH = 32
+_LONGEST = 2000  # characters; words find the rest of a longer item
+_LETTER, _LATIN = regex.compile(r"\p{L}"), regex.compile(r"\p{Latin}")
+
+
+@dataclass
+class Embedder:
+    model: str
+    load: Callable[[], Embed]  # slow, so it is left until there is something to embed
+    query_prefix: str | None = None
+    passage_prefix: str | None = None
+    _last_query: dict[str, bytes] = field(default_factory=dict)
+
+    @property
+    def name(self) -> str:
+        """What a collection records: all that shapes its vectors."""
+        return f"{self.model} after {self.passage_prefix!r}" if self.passage_prefix else self.model
+
+    @cached_property
+    def _embed(self) -> Embed:
+        return self.load()
+
+    def passages(self, texts: Sequence[str]) -> Iterator[bytes]:
+        for at in range(0, len(texts), _BATCH):
+            yield from self._embed(
+                [_after(self.passage_prefix, t) for t in texts[at : at + _BATCH]]
+            )
+
+    def query(self, text: str) -> bytes:
+        text = _after(self.query_prefix, text)
+        if text not in self._last_query:
+            self._last_query = {text: self._embed([text])[0]}
+        return self._last_query[text]
+
+    def trust(self, text: str) -> float:
+        """How much a text's vector means, from 0 to 1. The local model knows Latin letters only."""
+        if self.model != LOCAL_NAME:
+            return float(self.model != WORDS_ALONE)
+        start = text[:_LONGEST]
+        return len(_LATIN.findall(start)) / max(1, len(_LETTER.findall(start)))
+
+
+def _after(prefix: str | None, text: str) -> str:
+    return f"{prefix} {text[:_LONGEST]}" if prefix else text[:_LONGEST]
+
+
+def choose_embedder(config: Config, emit: Emit) -> Embedder:
+    vdb = config.vdb
+    wanted = vdb.embedder or (LOCAL if has_modules(_LOCAL_MODULES) else WORDS_ALONE)
+
+    def nothing() -> Embed:
+        if not vdb.embedder:
+            remedy = f"to search by meaning too, run: {install_command('memory')}"
+            emit(Notice(f"there is no embedder, so memory goes by words alone; {remedy}"))
+        return lambda texts: [b""] * len(texts)
+
+    def local() -> Embed:
+        require_extra("memory", "the local embedder", _LOCAL_MODULES)
+        from mentals.memory.minilm import load_minilm
+
+        return load_minilm(emit)
+
+    def remote() -> Embed:
+        from mentals.memory.remote import EmbeddingEndpoint
+
+        return EmbeddingEndpoint(wanted, config).embed
+
+    if wanted.lower() == WORDS_ALONE:
+        return Embedder(WORDS_ALONE, nothing)
+    if wanted.lower() == LOCAL:
+        return Embedder(LOCAL_NAME, local)
+    return Embedder(wanted, remote, vdb.query_prefix, vdb.passage_prefix)

@@ -1,0 +1,72 @@
+"""Which files a path stands for, and which of a collection's files have left a folder."""
+
+import mimetypes
+import os
+import stat
+from collections.abc import Callable, Iterator
+from functools import cache
+from pathlib import Path
+
+from mentals.documents import MEGABYTE
+from mentals.errors import UsageError
+from mentals.memory.items import File
+
+FILE_MEGABYTES = 100
+MARKDOWN = (".md", ".markdown", ".mdx", ".gen")
+JSON_LINES = (".jsonl", ".ndjson")
+PDF = ".pdf"
+_OTHER_TEXT = (".rst", ".org", ".adoc", ".tex", ".text", ".log", "")
+
+
+class Unreadable(UsageError):
+    """A fault of one file, which does not keep the others from being added."""
+
+
+def stored_path(path: str | Path) -> str:
+    """A name that is not UTF-8 keeps its bytes, as escapes."""
+    return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def walk(folder: Path, on_fault: Callable[[Unreadable], None]) -> Iterator[Path]:
+    """Every file that is not hidden. Links to folders are not followed."""
+
+    def report(error: OSError) -> None:
+        on_fault(Unreadable(f"cannot read {error.filename}: {error.strerror}"))
+
+    for parent, folders, names in os.walk(folder, onerror=report):
+        folders[:] = sorted(name for name in folders if not name.startswith("."))
+        yield from (Path(parent, name) for name in sorted(names) if not name.startswith("."))
+
+
+def is_document(path: Path) -> bool:
+    """Whether a file that was only found in a folder is of a kind to add."""
+    suffix = path.suffix.lower()
+    return suffix in (*MARKDOWN, *JSON_LINES, PDF, *_OTHER_TEXT) or suffix in _text_suffixes()
+
+
+@cache
+def _text_suffixes() -> set[str]:
+    built_in = mimetypes.MimeTypes().types_map[True]  # the system's table differs by machine
+    return {suffix for suffix, kind in built_in.items() if kind.startswith("text/")}
+
+
+def read_bytes(path: Path) -> bytes:
+    try:
+        status = path.stat()
+        if not stat.S_ISREG(status.st_mode):
+            raise Unreadable(f"cannot read {path}: it is not a regular file")
+        if status.st_size > FILE_MEGABYTES * MEGABYTE:
+            raise Unreadable(f"{path} is larger than the limit of {FILE_MEGABYTES} MB")
+        return path.read_bytes()
+    except OSError as error:
+        raise Unreadable(f"cannot read {path}: {error.strerror}") from None
+
+
+def has_left(file: File, folder: Path) -> bool:
+    """A file that merely cannot be looked at has not left."""
+    if not Path(file.found_as).is_relative_to(stored_path(os.path.realpath(folder))):
+        return False
+    try:
+        return os.path.realpath(file.found_as, strict=True) != file.path
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)

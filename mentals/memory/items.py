@@ -1,0 +1,83 @@
+"""What a collection holds."""
+
+import hashlib
+from collections import Counter
+from typing import Annotated
+
+from msgspec import Meta, Struct, field
+
+from mentals.memory.dates import day_terms
+from mentals.memory.words import terms
+
+LOOSE = 0  # the `file` of an item that came from none
+ENTITY = "@"  # starts the terms of a fact's subject and object
+REACH = 2  # how many neighbours on each side bear on an item's rank
+
+# The bounds are checked when an export is read.
+Number = Annotated[int, Meta(ge=0, le=2**62)]
+_Day = Annotated[str, Meta(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}\Z")]
+
+
+class Item(Struct, frozen=True, omit_defaults=True):
+    """An item as it was given. Part of the stored format and of an export."""
+
+    text: str
+    id: str | int | float | None = None
+    source: str | None = None
+    author: str | None = None
+    time: str | int | float | None = None
+    day: _Day | None = None  # `time` as YYYY-MM-DD, where it can be read
+    title: str | None = None  # of the file and the section; it is searched like the text
+    page: int | None = None
+    fact: tuple[str, str, str] | None = None
+    summary_of: tuple[Number, ...] = ()
+
+    def passage(self) -> str:
+        """What is embedded."""
+        lead = self.author or self.title
+        return f"{lead}: {self.text}" if lead else self.text
+
+    def entities(self) -> list[str]:
+        return [self.fact[0], self.fact[2]] if self.fact else []
+
+    def terms(self) -> dict[str, int]:
+        found = terms(f"{self.title or ''}\n{self.author or ''}\n{self.text}")
+        found += day_terms(self.day) if self.day else []
+        found += [ENTITY + term for entity in self.entities() for term in terms(entity)]
+        return dict(Counter(found))
+
+
+class Entry(Struct, omit_defaults=True):
+    """An item in its collection."""
+
+    item: Item
+    file: Number = LOOSE
+    position: Number = 0  # neighbours in a source differ by one; for a loose item, its fingerprint
+    number: Number = 0  # unique in the collection, and never used again
+    added: Annotated[float, Meta(ge=0, le=1e11)] = 0.0
+    rating: Annotated[int, Meta(ge=-9, le=9)] = 0
+    recalls: Number = 0
+    archived_in: Number = 0  # the number of the summary that stands for it
+    sleep: Number = 0  # of a summary: which sleep made it
+    vector: bytes = b""  # little-endian float32, of length 1
+    terms: dict[str, int] = field(default_factory=dict)
+
+
+class File(Struct, frozen=True):
+    path: str  # resolved
+    found_as: str  # absolute; it differs for a link in a folder
+    digest: str
+
+    @property
+    def key(self) -> int:
+        return fingerprint(self.path)
+
+
+def fingerprint(text: str) -> int:
+    """A positive number that fits a database's integer."""
+    digest = hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()
+    return int.from_bytes(digest[:8]) >> 2 | 1
+
+
+def loose(item: Item) -> Entry:
+    return Entry(item, LOOSE, fingerprint(repr((item.text, item.id, item.fact))))

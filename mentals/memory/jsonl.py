@@ -1,0 +1,96 @@
+"""JSON Lines: one item for each row."""
+
+import json
+import math
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from msgspec.structs import replace
+
+from mentals.memory.dates import is_day_first, readings
+from mentals.memory.items import Item
+from mentals.text import as_text, count, one_line
+
+Clean = Callable[[str], str]
+
+
+def of_json_lines(text: str, clean: Clean, warn: Callable[[str], None]) -> list[list[Item]]:
+    """The items in runs of neighbours. Raises ValueError, naming the line."""
+    rows: list[tuple[object, Item]] = []
+    lines_of_ids: dict[object, int] = {}
+    for number, line in enumerate(text.split("\n"), 1):
+        if not line.strip():
+            continue
+        try:
+            row = _row(line, clean)
+            item = _item(row)
+            if item.id is not None and lines_of_ids.setdefault(item.id, number) != number:
+                raise ValueError(f"its `id` is also that of line {lines_of_ids[item.id]}")
+        except ValueError as error:
+            raise ValueError(f"line {number}: {error}") from None
+        if item.text.strip():  # a question with its answer stands alone
+            rows.append((item.source if "text" in row else number, item))
+    runs: dict[object, list[Item]] = {}
+    for (run, _), item in zip(rows, _dated([item for _, item in rows], warn), strict=True):
+        runs.setdefault(run, []).append(item)
+    return list(runs.values())
+
+
+def _row(line: str, clean: Clean) -> dict[str, Any]:
+    try:
+        row = json.loads(line.removeprefix("\ufeff"))  # as in files joined with `cat`
+    except (ValueError, RecursionError):
+        row = None
+    if not isinstance(row, dict):
+        raise ValueError(f"expected one JSON object, and found `{one_line(clean(line), 40)}`")
+    given = ((key.strip().lower(), value) for key, value in row.items() if value is not None)
+    return {key: clean(value) if isinstance(value, str) else value for key, value in given}
+
+
+def _item(row: dict[str, Any]) -> Item:
+    if "text" in row:
+        text = as_text(_plain(row, "text"))
+    elif "question" in row and "answer" in row:
+        text = f"Q: {as_text(_plain(row, 'question'))}\nA: {as_text(_plain(row, 'answer'))}"
+    else:
+        raise ValueError("a row needs `text`, or `question` and `answer`")
+    source, author = (_plain(row, key) for key in ("source", "author"))
+    return Item(
+        text,
+        id=_plain(row, "id"),
+        source=None if source in (None, "") else as_text(source),
+        author=None if author in (None, "") else as_text(author),
+        time=None if row.get("time") == "" else _plain(row, "time"),
+    )
+
+
+def _plain(row: dict[str, Any], key: str) -> Any:
+    value = row.get(key)
+    if isinstance(value, bool) and key not in ("id", "time"):
+        return value
+    if (
+        value is None
+        or type(value) in (str, int)
+        or (type(value) is float and math.isfinite(value))
+    ):
+        return value
+    raise ValueError(f"`{key}` must be a string or a number")
+
+
+def _dated(items: Sequence[Item], warn: Callable[[str], None]) -> list[Item]:
+    """Whether `03/04/2024` is in March is told by the file's other dates, or not at all."""
+    orders = {is_day_first(str(item.time)) for item in items} - {None}
+    dated, unread = [], []
+    for item in items:
+        days = () if item.time is None else readings(item.time)
+        if len(days) == 2:
+            days = (days[True in orders],) if len(orders) == 1 else ()
+        if item.time is not None and not days:
+            unread.append(one_line(str(item.time), 40))
+        dated.append(replace(item, day=days[0]) if days else item)
+    if unread:
+        warn(
+            f"the `time` of {count(len(unread), 'row')}, such as `{unread[0]}`, is ambiguous or no "
+            "date, and plays no part in searches; write it as YYYY-MM-DD"
+        )
+    return dated

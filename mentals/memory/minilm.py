@@ -1,0 +1,54 @@
+"""The local embedder: all-MiniLM-L6-v2, quantised, on ONNX Runtime."""
+
+from collections.abc import Sequence
+from functools import cache
+
+import numpy as np
+import onnxruntime
+from tokenizers import Tokenizer
+
+from mentals.core.events import Emit, Notice
+from mentals.errors import EndpointError
+from mentals.memory.embedders import Embed
+from mentals.memory.vectors import packed
+from mentals.models.local.weights import model_file
+from mentals.text import one_line
+
+_REPOSITORY = "hf:Xenova/all-MiniLM-L6-v2"
+_TOKENS = 256
+
+
+def load_minilm(emit: Emit) -> Embed:
+    def report(notice: str = "", **_: object) -> None:
+        if notice:
+            emit(Notice(notice, warning=False))
+
+    weights = model_file(f"{_REPOSITORY}/onnx/model_quantized.onnx", report)
+    vocabulary = model_file(f"{_REPOSITORY}/tokenizer.json", lambda **_: None)
+    try:
+        return _loaded(str(weights), str(vocabulary))
+    except Exception as error:  # neither library has a class for its errors
+        message = f"cannot load the embedder: {one_line(str(error), 200)}"
+        raise EndpointError(message, f"delete {vocabulary.parent}, and run again") from None
+
+
+@cache
+def _loaded(weights: str, vocabulary: str) -> Embed:
+    tokenizer = Tokenizer.from_file(vocabulary)
+    tokenizer.no_padding()
+    tokenizer.enable_truncation(_TOKENS)
+    options = onnxruntime.SessionOptions()
+    options.log_severity_level = 4
+    options.add_session_config_entry("session.intra_op.allow_spinning", "0")
+    session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
+
+    def embed_one(text: str) -> bytes:
+        ids = np.array([tokenizer.encode(text).ids], np.int64)
+        feed = {"attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
+        return packed(session.run(None, {"input_ids": ids, **feed})[0][0].mean(axis=0))
+
+    def embed(texts: Sequence[str]) -> list[bytes]:
+        # One at a time: the quantisation follows the batch, and would change each vector with it.
+        return [embed_one(text) for text in texts]
+
+    return embed

@@ -1,0 +1,64 @@
+"""Text, Markdown and PDF, cut into passages of a size that is worth recalling."""
+
+import io
+import logging
+import re
+from collections.abc import Callable, Iterator
+
+from semantic_text_splitter import TextSplitter
+
+from mentals.extras import require_extra
+from mentals.memory.items import Item
+from mentals.text import one_line
+
+_SPLITTER = TextSplitter(800)
+_WINDOW = 50_000  # characters given to the splitter at once, which keeps its time linear
+_LONGEST_TITLE = 200
+_HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
+_FENCE = re.compile(r" {0,3}(```|~~~)")
+
+
+def of_text(text: str, title: str, page: int | None = None) -> Iterator[Item]:
+    title, rest = one_line(title, _LONGEST_TITLE), ""
+    for at in range(0, len(text), _WINDOW):
+        window = rest + text[at : at + _WINDOW]
+        pieces, rest = _SPLITTER.chunk_indices(window), ""
+        if pieces and at + _WINDOW < len(text):  # the last one may go on in the next window
+            rest = window[pieces.pop()[0] :][:_WINDOW]
+        yield from (Item(piece, title=title, page=page) for _, piece in pieces)
+
+
+def of_markdown(text: str, title: str) -> Iterator[Item]:
+    """A passage stays within its section, and is titled by the headings above it."""
+    headings: dict[int, str] = {0: title}
+    lines: list[str] = []
+    fence, has_text = "", False
+    for line in text.split("\n"):
+        if mark := _FENCE.match(line):
+            fence = "" if fence == mark[1] else fence or mark[1]
+        if heading := None if fence else _HEADING.match(line):
+            if has_text:
+                yield from of_text("\n".join(lines), " > ".join(headings.values()))
+                lines, has_text = [], False
+            level = len(heading[1])
+            headings = {above: name for above, name in headings.items() if above < level}
+            headings[level] = heading[2].rstrip("# \t")[:_LONGEST_TITLE]
+        lines.append(line)
+        has_text = has_text or bool(line.strip() and not heading)
+    yield from of_text("\n".join(lines), " > ".join(headings.values()))
+
+
+def of_pdf(data: bytes, title: str, clean: Callable[[str], str]) -> list[Item]:
+    """Raises ValueError with the cause."""
+    require_extra("memory", "reading a PDF", ["pypdf"])
+    from pypdf import PdfReader
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    try:
+        pages = [page.extract_text() for page in PdfReader(io.BytesIO(data)).pages]
+    except Exception as error:  # a damaged file raises errors of every kind
+        raise ValueError(f"it is a damaged or locked PDF ({one_line(str(error), 100)})") from None
+    items = [item for at, text in enumerate(pages, 1) for item in of_text(clean(text), title, at)]
+    if not items:
+        raise ValueError("the PDF holds no text; a scan needs OCR first")
+    return items

@@ -1,0 +1,53 @@
+"""Embeddings from the endpoint's `/embeddings`."""
+
+import math
+from collections.abc import Sequence
+
+import httpx2
+import msgspec
+import openai
+
+from mentals.config.load import Config
+from mentals.errors import EndpointError
+from mentals.memory.vectors import packed
+from mentals.models.client import connect
+from mentals.models.endpoint import RETRIES
+from mentals.text import one_line
+
+_SECONDS = 120
+
+
+class _Embedding(msgspec.Struct):
+    embedding: list[float]
+    index: int = 0
+
+
+class _Answer(msgspec.Struct):
+    data: list[_Embedding]
+
+
+class EmbeddingEndpoint:
+    def __init__(self, model: str, config: Config) -> None:
+        self._model, self._secrets = model, config.secrets
+        client, self._name, self._headers = connect(
+            config.remote(model), openai.OpenAI, httpx2.Client
+        )
+        self._client = client.with_options(max_retries=RETRIES, timeout=_SECONDS)
+
+    def embed(self, texts: Sequence[str]) -> list[bytes]:
+        body = {"model": self._model, "input": list(texts)}
+        try:
+            answer = self._client.post(
+                "/embeddings", cast_to=object, body=body, options={"headers": self._headers}
+            )
+            rows = sorted(msgspec.convert(answer, _Answer).data, key=lambda row: row.index)
+            sizes = {len(row.embedding) for row in rows}
+            if len(rows) != len(texts) or len(sizes) != 1 or 0 in sizes:
+                raise ValueError("it does not give one whole vector for each text")
+            if not all(math.isfinite(sum(row.embedding)) for row in rows):
+                raise ValueError("a vector holds something that is no number")
+        except (openai.OpenAIError, ValueError) as error:
+            cause = one_line(self._secrets.hide(str(error)), 300)
+            message = f"the embedder `{self._model}` at {self._name} failed: {cause}"
+            raise EndpointError(message, "check `embedder` under [vdb]") from None
+        return [packed(row.embedding) for row in rows]

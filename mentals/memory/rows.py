@@ -1,0 +1,188 @@
+"""One collection's rows and their index, within one transaction."""
+
+import time
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+
+import msgspec
+
+from mentals.memory.items import Entry, File, Item
+from mentals.memory.stores.database import Database, Head, Row, listed
+from mentals.memory.vectors import BYTES_EACH
+
+_COLUMNS = ", ".join(Entry.__struct_fields__)
+_BATCH = 2000
+_ITEM, _TERMS = msgspec.json.Decoder(Item), msgspec.json.Decoder(dict[str, int])
+
+
+def encoded(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def _entry(row: Row) -> Entry:
+    entry = Entry(*row)
+    entry.item, entry.terms = _ITEM.decode(row[0]), _TERMS.decode(row[-1])
+    return entry
+
+
+class Rows:
+    def __init__(self, database: Database, head: Head) -> None:
+        self._db = database
+        self.head = head
+
+    def where(self, condition: str, *values: object) -> list[Entry]:
+        sql = f"SELECT {_COLUMNS} FROM items WHERE collection = ? AND {condition}"
+        return [_entry(row) for row in self._db.run(sql, self.head.id, *values)]
+
+    def numbered(self, numbers: Iterable[int]) -> list[Entry]:
+        return self.where(f"number IN {listed(numbers)} ORDER BY number")
+
+    def at(self, places: Iterable[tuple[int, int]]) -> list[Entry]:
+        """The entries at these pairs of file and position."""
+        by_file: dict[int, list[int]] = {}
+        for file, position in places:
+            by_file.setdefault(file, []).append(position)
+        found = (self.where(f"file = {f} AND position IN {listed(p)}") for f, p in by_file.items())
+        return [entry for entries in found for entry in entries]
+
+    def all(self) -> Iterator[Entry]:
+        last = 0
+        while batch := self.where(f"number > ? ORDER BY number LIMIT {_BATCH}", last):
+            yield from batch
+            last = batch[-1].number
+
+    def count(self, condition: str = "TRUE") -> int:
+        sql = f"SELECT count(*) FROM items WHERE collection = ? AND {condition}"
+        return int(self._db.run(sql, self.head.id)[0][0])
+
+    def files(self, key: int | None = None) -> list[File]:
+        sql = f"SELECT record FROM files WHERE collection = ?{f' AND file = {key}' if key else ''}"
+        found = (
+            msgspec.json.decode(text, type=File) for (text,) in self._db.run(sql, self.head.id)
+        )
+        return sorted(found, key=lambda file: file.path)
+
+    def path_of(self, key: int) -> str | None:
+        return next((file.path for file in self.files(key)), None) if key else None
+
+    def set_file(self, key: int, file: File | None) -> None:
+        self._db.run("DELETE FROM files WHERE collection = ? AND file = ?", self.head.id, key)
+        if file:
+            self._db.run("INSERT INTO files VALUES (?, ?, ?)", self.head.id, key, encoded(file))
+
+    def frequencies(self, terms: Iterable[str]) -> dict[str, int]:
+        """How many items hold each of the terms that any holds."""
+        wanted = list(terms)
+        found: dict[str, int] = {}
+        for at in range(0, len(wanted), _BATCH):
+            batch = wanted[at : at + _BATCH]
+            marks = ",".join("?" * len(batch))
+            sql = f"SELECT term, items FROM terms WHERE collection = ? AND term IN ({marks})"
+            found |= dict(self._db.run(sql, self.head.id, *batch))
+        return found
+
+    def matching(self, weights: Mapping[str, float], newest: int, count: int) -> list[int]:
+        """The items with the most weight, among the `newest` that hold each term."""
+        if not weights:
+            return []
+        each = (
+            f"SELECT * FROM (SELECT number, {weight:f} * count / (count + 1.0) AS share "
+            f"FROM postings WHERE collection = {self.head.id} AND term = ? "
+            f"ORDER BY number DESC LIMIT {newest}) AS holders"
+            for weight in weights.values()
+        )
+        sql = (
+            f"SELECT number FROM ({' UNION ALL '.join(each)}) AS shares GROUP BY number "
+            f"ORDER BY round(sum(share), 4) DESC, number DESC LIMIT {count}"
+        )
+        return [number for (number,) in self._db.run(sql, *weights)]
+
+    def nearest(self, vector: bytes, count: int) -> list[int]:
+        self._check_size([vector])
+        return self._db.nearest(self.head, vector, count)
+
+    def insert(self, entries: Sequence[Entry]) -> None:
+        """Entries without a number are given one."""
+        last, now = self.head.last_number, time.time()
+        for entry in entries:
+            entry.number, entry.added = entry.number or last + 1, entry.added or now
+            entry.terms, last = entry.item.terms(), max(last, entry.number)
+        size = self.head.dimensions or (len(entries[0].vector) // BYTES_EACH if entries else 0)
+        self.head = self.head._replace(last_number=last, dimensions=size)
+        self._check_size([entry.vector for entry in entries])
+        for at in range(0, len(entries), _BATCH):
+            fields = map(msgspec.structs.astuple, entries[at : at + _BATCH])
+            rows = [(self.head.id, encoded(f[0]), *f[1:-1], encoded(f[-1])) for f in fields]
+            self._db.insert("items", rows)
+        self._index([entry for entry in entries if not entry.archived_in])
+
+    def remove(self, entries: Sequence[Entry]) -> None:
+        """A summary goes with any item that it stands for, and the others come back."""
+        gone = {entry.number: entry for entry in entries}
+        gone |= {e.number: e for e in self.numbered({e.archived_in for e in entries} - {0})}
+        self._unindex([entry for entry in gone.values() if not entry.archived_in])
+        sql = f"DELETE FROM items WHERE collection = ? AND number IN {listed(gone)}"
+        self._db.run(sql, self.head.id)
+        freed = self.numbered(n for entry in gone.values() for n in entry.item.summary_of)
+        self.update("archived_in = 0", [entry.number for entry in freed])
+        self._index(freed)
+
+    def archive(self, entries: Sequence[Entry], summary: Entry) -> None:
+        self.insert([summary])
+        self._unindex(entries)
+        self.update(f"archived_in = {summary.number}", [entry.number for entry in entries])
+
+    def update(self, change: str, numbers: Iterable[int]) -> None:
+        sql = f"UPDATE items SET {change} WHERE collection = ? AND number IN {listed(numbers)}"
+        self._db.run(sql, self.head.id)
+
+    def move(self, positions: Mapping[int, int]) -> None:
+        sql = f"UPDATE items SET position = ? WHERE collection = {self.head.id} AND number = ?"
+        self._db.run_each(sql, [(position, number) for number, position in positions.items()])
+
+    def clear(self) -> None:
+        """Remove every item. The files and the last number stay."""
+        self._db.drop_vectors(self.head)
+        for table in ("items", "postings", "terms"):
+            self._db.run(f"DELETE FROM {table} WHERE collection = ?", self.head.id)
+        self.head = self.head._replace(dimensions=0, items=0, length=0)
+
+    def _check_size(self, vectors: Iterable[bytes]) -> None:
+        for size in {len(vector) // BYTES_EACH for vector in vectors} - {self.head.dimensions}:
+            raise WrongSize(f"vectors of {self.head.dimensions} numbers, and not of {size}")
+
+    def _index(self, entries: Sequence[Entry]) -> None:
+        for at in range(0, len(entries), _BATCH):
+            self._db.insert("postings", sorted(self._postings(entries[at : at + _BATCH])))
+        self._count(entries, +1)
+        if self.head.dimensions and entries:
+            self._db.index_vectors(self.head, [(entry.number, entry.vector) for entry in entries])
+
+    def _unindex(self, entries: Sequence[Entry]) -> None:
+        sql = "DELETE FROM postings WHERE collection = ? AND term = ? AND number = ?"
+        self._db.run_each(sql, (posting[:3] for posting in self._postings(entries)))
+        unused = "DELETE FROM terms WHERE collection = ? AND term = ? AND items = 0"
+        self._db.run_each(unused, ((self.head.id, term) for term in self._count(entries, -1)))
+        if self.head.dimensions and entries:
+            self._db.unindex_vectors(self.head, [entry.number for entry in entries])
+
+    def _postings(self, entries: Sequence[Entry]) -> Iterator[tuple[int, str, int, int]]:
+        for entry in entries:
+            yield from ((self.head.id, term, entry.number, n) for term, n in entry.terms.items())
+
+    def _count(self, entries: Sequence[Entry], sign: int) -> Iterable[str]:
+        holders = Counter(term for entry in entries for term in entry.terms)
+        self._db.run_each(
+            "INSERT INTO terms VALUES (?, ?, ?) ON CONFLICT (collection, term) "
+            "DO UPDATE SET items = terms.items + excluded.items",
+            [(self.head.id, term, sign * items) for term, items in sorted(holders.items())],
+        )
+        length = sum(sum(entry.terms.values()) for entry in entries)
+        self.head = self.head._replace(
+            items=self.head.items + sign * len(entries), length=self.head.length + sign * length
+        )
+        return holders
+
+
+class WrongSize(Exception):
+    """An embedder has kept its name, and gives vectors of another length."""

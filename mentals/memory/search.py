@@ -1,0 +1,55 @@
+"""Searching a collection."""
+
+from collections.abc import Sequence
+from contextlib import suppress
+
+from mentals.core.hits import Hit
+from mentals.errors import StoreError
+from mentals.memory.association import Scored
+from mentals.memory.query import read_query
+from mentals.memory.ranking import rank
+from mentals.memory.rows import Rows
+from mentals.memory.store import Kind, Store
+from mentals.memory.stores.database import Busy
+from mentals.text import shorten
+
+LONGEST_QUERY = 10_000
+_COUNTED_AS_RECALLED = 3
+
+
+def search(store: Store, name: str, text: str, count: int, kind: Kind = "collection") -> list[Hit]:
+    text = store.clean(shorten(text, LONGEST_QUERY))
+    with store.reading(name, kind) as rows:
+        if not (text.strip() and rows.head.items):
+            return []
+        store.check_embedder(rows, name)
+        best = rank(rows, read_query(text, rows, store.embedder), count)
+        paths = {key: rows.path_of(key) for key in {each.entry.file for each in best}}
+    if kind == "collection" and best:
+        _count_recalls(store, rows, best)
+    return [_hit(each, store.clean(name), paths[each.entry.file]) for each in best]
+
+
+def _count_recalls(store: Store, rows: Rows, best: Sequence[Scored]) -> None:
+    """For sleep, which spares what is in use. A search neither waits nor fails for this."""
+    clear = (each for each in best[:_COUNTED_AS_RECALLED] if each.score >= best[0].score / 2)
+    with suppress(Busy, StoreError), store.database.writing(wait=False):
+        rows.update("recalls = recalls + 1", [each.entry.number for each in clear])
+
+
+def _hit(scored: Scored, collection: str, path: str | None) -> Hit:
+    entry, item = scored.entry, scored.entry.item
+    return Hit(
+        id=entry.number if item.id is None else item.id,
+        text=item.text,
+        score=round(scored.score, 4),
+        source=item.source or path,
+        collection=collection,
+        number=entry.number,
+        title=item.title,
+        page=item.page,
+        author=item.author,
+        time=item.time,
+        chain=tuple(each.item.text for each in scored.chain),
+        summary_of=item.summary_of,
+    )

@@ -1,0 +1,109 @@
+"""The memory as a run uses it: asynchronous, and costing nothing until it is needed."""
+
+import asyncio
+import os
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, TypeVar
+
+from mentals.config.load import Config
+from mentals.core.events import Emit, Event, Notice
+from mentals.core.hits import Hit
+from mentals.core.notes import size
+from mentals.core.turns import Note
+from mentals.errors import MentalsError, NoCollection
+from mentals.waiting import in_thread
+
+if TYPE_CHECKING:
+    from mentals.memory.notes import NoteIndex
+    from mentals.memory.store import Store
+
+T = TypeVar("T")
+HITS = 5
+_CLOSE_SECONDS = 3
+
+
+class MemoryService:
+    def __init__(self, config: Config, emit: Emit, thread_id: str | None) -> None:
+        self._config, self._emit, self._thread_id = config, emit, thread_id
+        self._index_name = thread_id or os.urandom(16).hex()
+        self._turn = threading.Lock()  # work that was cancelled may still be running
+        self._store: Store | None = None
+        self._index: NoteIndex | None = None
+        self._index_failed = False
+
+    async def use(self, work: Callable[["Store"], T]) -> T:
+        loop = asyncio.get_running_loop()
+
+        def emit(event: Event) -> None:
+            with suppress(RuntimeError):  # the run has ended
+                loop.call_soon_threadsafe(self._emit, event)
+
+        def perform() -> T:
+            from mentals.memory.store import Store
+
+            with self._turn:
+                self._store = self._store or Store(self._config, emit)
+                return work(self._store)
+
+        return await in_thread(perform)
+
+    async def find(self, collection: str, query: str) -> tuple[Hit, ...]:
+        from mentals.memory.search import search
+
+        return tuple(await self.use(lambda store: search(store, collection, query, HITS)))
+
+    async def recall(self, collection: str, query: str) -> tuple[Hit, ...]:
+        try:
+            return await self.find(collection, query)
+        except NoCollection as error:  # as at an agent's first run
+            self._emit(Notice(f"nothing is recalled: {error.message}; {error.hint}"))
+            return ()
+
+    async def index_note(self, note: Note) -> None:
+        """The embedded store is left alone until the notes no longer fit."""
+        if self._config.vdb.names_a_server():
+            await self._with_index(lambda index: index.put([note]))
+
+    async def choose_notes(self, notes: Sequence[Note], about: str, room: int) -> tuple[str, ...]:
+        from mentals.memory.notes import ranked_by_words
+
+        ranked = await self._with_index(lambda index: index.ranked(notes, about))
+        chosen = []
+        for note in dict.fromkeys([*(ranked or ranked_by_words(notes, about)), *reversed(notes)]):
+            if size(note) <= room:
+                room -= size(note)
+                chosen.append(note.keyword)
+        return tuple(chosen)
+
+    async def _with_index(self, work: Callable[["NoteIndex"], T]) -> T | None:
+        def perform(store: "Store") -> T:
+            from mentals.memory.notes import NoteIndex
+
+            if self._index is None:
+                self._index = NoteIndex(
+                    store, "thread" if self._thread_id else "run", self._index_name
+                )
+            return work(self._index)
+
+        try:
+            return None if self._index_failed else await self.use(perform)
+        except MentalsError as error:
+            self._index_failed = True
+            self._emit(Notice(f"the notes are kept, but not indexed: {error.message}"))
+            return None
+
+    async def aclose(self) -> None:
+        def close(store: "Store") -> None:
+            from mentals.memory.notes import remove_index
+
+            try:
+                if self._index and not self._thread_id:
+                    remove_index(store, "run", self._index_name)
+            finally:
+                store.close()
+
+        if self._store:
+            with suppress(MentalsError, TimeoutError):
+                await asyncio.wait_for(self.use(close), _CLOSE_SECONDS)

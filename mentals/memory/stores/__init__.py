@@ -1,0 +1,1 @@
+"""The two databases, behind the few operations in which they differ."""

@@ -1,0 +1,95 @@
+"""A collection as JSON Lines: a header, and then each entry with its vector."""
+
+from collections.abc import Generator, Iterable, Sequence
+from typing import Literal
+
+import msgspec
+import numpy as np
+
+from mentals.errors import UsageError, newer_format
+from mentals.memory.items import Entry, File, Number
+from mentals.memory.rows import encoded
+from mentals.memory.store import Store
+from mentals.memory.vectors import BYTES_EACH, matrix
+
+VERSION = 1
+
+
+class _Format(msgspec.Struct):
+    format: Literal["mentals collection"]
+    version: int
+
+
+class _Header(_Format):
+    embedder: str
+    last_number: Number
+    entries: int
+    files: list[File]
+
+
+def exported(store: Store, name: str) -> Generator[str]:
+    with store.reading(name) as rows:
+        head, files = rows.head, rows.files()
+        yield encoded(
+            _Header(
+                "mentals collection", VERSION, head.embedder, head.last_number, rows.count(), files
+            )
+        )
+        for entry in rows.all():
+            entry.terms = {}  # they follow from the item
+            yield encoded(entry)
+
+
+def import_collection(store: Store, name: str, lines: Iterable[str], origin: str) -> int:
+    """All of an export, or nothing."""
+    header, entries = _read(lines, origin)
+    with store.writing(name, create=True) as rows:
+        if rows.count() or rows.files():
+            hint = "import under another name, or forget the collection first"
+            raise UsageError(f"`{name}` is not empty", hint)
+        rows.clear()
+        rows.head = rows.head._replace(embedder=header.embedder, last_number=header.last_number)
+        rows.insert(entries)
+        for file in header.files:
+            rows.set_file(file.key, file)
+    return len(entries)
+
+
+def _read(lines: Iterable[str], origin: str) -> tuple[_Header, list[Entry]]:
+    filled = ((number, line) for number, line in enumerate(lines, 1) if line.strip())
+    number, line = next(filled, (1, ""))
+    try:
+        version = msgspec.json.decode(line, type=_Format).version
+    except (msgspec.DecodeError, RecursionError):
+        hint = "to add rows of your own, use: mentals memory add"
+        raise UsageError(f"{origin} is not the export of a collection", hint) from None
+    if version > VERSION:
+        raise newer_format(origin, version, VERSION)
+    entries, decoder = [], msgspec.json.Decoder(Entry)
+    try:
+        header = msgspec.json.decode(line, type=_Header)
+        for number, line in filled:  # noqa: B007 (the message needs the number)
+            entries.append(decoder.decode(line))
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise UsageError(f"{origin} is damaged at line {number}: {error}") from None
+    if fault := _fault(header, entries):
+        raise UsageError(f"{origin} is damaged: {fault}")
+    return header, entries
+
+
+def _fault(header: _Header, entries: Sequence[Entry]) -> str | None:
+    if len(entries) != header.entries:
+        return f"it has {len(entries):,} entries of {header.entries:,}"
+    if len({entry.number for entry in entries} - {0}) != len(entries):
+        return "each entry needs a number of its own"
+    if not header.embedder.isprintable():
+        return "its embedder has no proper name"
+    archived = {(e.number, e.archived_in) for e in entries if e.archived_in}
+    if archived != {(number, e.number) for e in entries for number in e.item.summary_of}:
+        return "its summaries and its archived entries do not match"
+    sizes = {len(entry.vector) for entry in entries}
+    if len(sizes) > 1 or any(size % BYTES_EACH for size in sizes):
+        return "its vectors differ in length"
+    if not all(np.all(abs(matrix(e.vector, 1)) <= 1) for e in entries):
+        return "a vector is out of range"
+    return None

@@ -1,0 +1,138 @@
+"""Threads: an agent's contexts and notes between runs, each in one JSON file."""
+
+import copy
+import datetime
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from boltons.fileutils import atomic_save
+from filelock import FileLock, Timeout
+
+from mentals.core.context import Context, State
+from mentals.core.turns import Note
+from mentals.errors import StoreError, UsageError, newer_format
+from mentals.folders import home_folder
+from mentals.lang.program import Program
+from mentals.text import well_formed
+
+VERSION = 1
+LONGEST_NAME = 200
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class Record(_Versioned):
+    name: str
+    id: str  # names the index of its notes
+    agent: str = ""  # the file of its last run
+    runs: int = 0
+    updated: str = ""
+    contexts: dict[str, Context] = msgspec.field(default_factory=dict)  # by instruction
+    notes: list[Note] = msgspec.field(default_factory=list)
+
+
+class Thread:
+    """Without a name, it is never stored."""
+
+    def __init__(self, name: str = "") -> None:
+        self.is_stored = bool(name)
+        known = name and os.path.lexists(_path(name))
+        self.record = read(_path(name)) if known else Record(VERSION, name, os.urandom(16).hex())
+
+    def state_for(self, program: Program) -> State:
+        """A copy, so that a run that fails changes nothing."""
+        contexts = copy.deepcopy(self.record.contexts)
+        return State(
+            {(program.root.key.file, name): context for name, context in contexts.items()},
+            {note.keyword: note for note in self.record.notes},
+        )
+
+    def keep(self, program: Program, state: State) -> None:
+        record = msgspec.structs.replace(
+            self.record,
+            agent=os.path.realpath(program.file),
+            runs=self.record.runs + 1,
+            updated=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
+            contexts={name: context for (_, name), context in state.contexts.items()},
+            notes=list(state.notes.values()),
+        )
+        if self.is_stored:
+            path = _path(record.name)
+            # The lock is held, so a part file can only be that of a killed run.
+            with (
+                _faults(path),
+                atomic_save(str(path), file_perms=0o600, overwrite_part=True) as file,
+            ):
+                file.write(as_json(record).encode())
+        self.record = record
+
+    def delete(self) -> None:
+        path = _path(self.record.name)
+        with _faults(path):
+            path.unlink()
+
+
+@contextmanager
+def held_thread(name: str) -> Iterator[Thread]:
+    """The thread, new if need be, for this process alone."""
+    if not name.strip() or len(name) > LONGEST_NAME:
+        raise UsageError(f"a thread's name has 1 to {LONGEST_NAME} characters")
+    name = well_formed(name)
+    lock = FileLock(_path(name).with_suffix(".lock"), timeout=0)
+    with _faults(_path(name)):
+        try:
+            lock.acquire()
+        except Timeout:
+            hint = "wait for its run to end, or choose another name"
+            raise UsageError(f"the thread `{name}` is in use", hint) from None
+    try:
+        yield Thread(name)
+    finally:
+        lock.release()
+
+
+def stored_paths() -> list[Path]:
+    return list(home_folder("threads").glob("*.json"))
+
+
+def path_of_stored(name: str) -> Path:
+    if not os.path.lexists(path := _path(well_formed(name))):
+        raise UsageError(f"there is no thread `{name}`", "see: mentals threads list")
+    return path
+
+
+def read(path: Path) -> Record:
+    try:
+        with _faults(path):
+            data = json.loads(path.read_bytes())
+        if (version := msgspec.convert(data, _Versioned).version) > VERSION:
+            raise newer_format(f"the thread in {path}", version, VERSION)
+        return msgspec.convert(data, Record)
+    except (ValueError, RecursionError) as error:
+        hint = "restore that file, or delete it to start the thread anew"
+        raise UsageError(f"the thread in {path} is damaged: {error}", hint) from None
+
+
+def as_json(record: Record) -> str:
+    return json.dumps(msgspec.to_builtins(record))  # unlike msgspec, it carries a lone surrogate
+
+
+def _path(name: str) -> Path:
+    """Any name makes a safe file name, and also where the file system ignores case."""
+    return home_folder("threads") / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.json"
+
+
+@contextmanager
+def _faults(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        hint = "check its permissions and the free space, or set MENTALS_HOME"
+        raise StoreError(f"cannot use the thread in {path}: {error.strerror}", hint) from None
