@@ -9,6 +9,7 @@ from pathlib import Path
 import psutil
 import pytest
 from hypothesis import settings
+from postgres import running_postgres
 from scripted import Endpoint
 
 import mentals as package
@@ -58,6 +59,28 @@ def folder(tmp_path, monkeypatch, request):
     return tmp_path / "work"
 
 
+@pytest.fixture(scope="session")
+def postgres():
+    with running_postgres() as server:
+        yield server
+
+
+@pytest.fixture(params=["sqlite", "postgres"])
+def store(request, folder, monkeypatch):
+    """The name of the store in force, which is empty."""
+    if request.param == "postgres":
+        monkeypatch.setenv("MENTALS_VDB_URL", request.getfixturevalue("postgres").new_database())
+    return request.param
+
+
+@pytest.fixture
+def vectors(folder, endpoint, monkeypatch):
+    """Embeddings from the scripted endpoint."""
+    monkeypatch.setenv("MENTALS_ENDPOINT", endpoint.url)
+    monkeypatch.setenv("MENTALS_VDB_EMBEDDER", "toy")
+    return endpoint
+
+
 def agent_using(*tools):
     return f"# root\n## use: {', '.join(tools)}\n\nDo the work.\n"
 
@@ -98,11 +121,11 @@ def finish(process, data=None, seconds=120):
     return Finished(process.returncode, out or b"", err or b"")
 
 
-def mentals(*args, piped=None, **options):
+def mentals(*args, piped=None, seconds=120, **options):
     if piped is None:
-        return finish(start(*args, **options))
+        return finish(start(*args, **options), seconds=seconds)
     data = piped.encode() if isinstance(piped, str) else piped
-    return finish(start(*args, stdin=subprocess.PIPE, **options), data)
+    return finish(start(*args, stdin=subprocess.PIPE, **options), data, seconds)
 
 
 @pytest.fixture
@@ -138,6 +161,28 @@ def run_here(stage):
         return package.load("a.gen").run_sync(**options)
 
     return go
+
+
+def memory(*args, **options):
+    """A `mentals memory` command that must succeed."""
+    result = mentals("memory", *args, **options)
+    assert result.status == 0, result
+    return result
+
+
+def write_rows(path, *rows):
+    rows = ({"text": row} if isinstance(row, str) else row for row in rows)
+    return write(path, "".join(f"{json.dumps(row)}\n" for row in rows))
+
+
+def found(query, field="text", collection="c", k=10):
+    return [hit[field] for hit in memory("search", collection, "-k", k, "--", query).json]
+
+
+def exported(collection="c", **options):
+    """The header of an export, and its entries."""
+    header, *entries = map(json.loads, memory("export", collection, **options).out.split("\n")[:-1])
+    return header, entries
 
 
 def eventually(condition, seconds=30):

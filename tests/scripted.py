@@ -1,7 +1,9 @@
 """A chat endpoint on loopback that replies from a script, and is as strict as any server."""
 
 import json
+import re
 import threading
+import zlib
 from dataclasses import dataclass, field
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import pairwise
@@ -84,7 +86,18 @@ class Endpoint(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script, self.requests, self.headers, self.paths, self.faults = [], [], [], [], []
+        self.embedded, self.synonyms, self.dimensions = [], {}, 512
         self.asked, self.closing = threading.Event(), threading.Event()
+
+    def embed(self, request):
+        """A bag of words, in which `synonyms` fall together."""
+        rows = []
+        for index, text in enumerate(request["input"]):
+            vector = [0.0] * self.dimensions
+            for word in re.findall(r"\w{3,}", text.lower()):
+                vector[zlib.crc32(self.synonyms.get(word, word).encode()) % len(vector)] += 1
+            rows.append({"index": index, "embedding": vector})
+        return Raw({"data": rows[::-1]})
 
     def text(self, index=-1):
         """All the text of one request."""
@@ -105,6 +118,9 @@ class Handler(BaseHTTPRequestHandler):
     def do_POST(self):
         server = self.server
         request = json.loads(self.rfile.read(int(self.headers["content-length"])))
+        if self.path.endswith("/embeddings"):
+            server.embedded += request["input"]
+            return self.send(server.embed(request))
         server.requests.append(request)
         server.headers.append({name.lower(): value for name, value in self.headers.items()})
         server.paths.append(self.path)

@@ -251,7 +251,7 @@ def complete(line):
 
 def test_completion_in_a_real_bash():
     write("a.gen", TONED)
-    assert complete("mentals ch") == ["check"]
+    assert complete("mentals ch") == ["chat", "check"]
     assert complete("mentals ./a") == ["default"]
     assert complete("mentals --max-s") == ["--max-steps"]
     assert complete("mentals a.gen --to") == ["--tone"]

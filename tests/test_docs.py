@@ -10,10 +10,12 @@ import pytest
 from conftest import ROOT, mentals, write
 from scripted import call, done
 
+from mentals.cli.memory import memory
 from mentals.cli.options import built_in_flags
 from mentals.config.load import load_config
 from mentals.config.tables import TABLE_OF, variable_name
 from mentals.core.events import Event
+from mentals.core.hits import Hit
 from mentals.signatures import native_signatures
 
 PAGES = [ROOT / "README.md", ROOT / "agents/README.md", *sorted(ROOT.glob("docs/*.md"))]
@@ -66,6 +68,25 @@ def test_the_python_example(stage, endpoint):
     assert endpoint.told().endswith("4")
 
 
+def test_the_memorys_examples(stage, endpoint):
+    write("handbook/leave.md", "# Leave\n\nEveryone has 28 days of leave.")
+    write("talks.jsonl", blocks("docs/memory.md", "jsonl")[0])
+    stage(blocks("docs/memory.md", "markdown")[0], done("28"))
+    (script,) = blocks("docs/memory.md", "sh")
+    hits = json.loads(subprocess.check_output(["bash", "-ec", script]))
+    assert hits[0]["source"].endswith("handbook/leave.md")
+    assert mentals("a.gen", "Who waters the plants?").status == 0
+    assert "on Fridays" in endpoint.text()
+
+
+def test_the_threads_example(stage, endpoint):
+    stage("", done("Noted."), done("Porto."))
+    os.symlink(ROOT / "agents", "agents")
+    (script,) = blocks("docs/threads.md", "sh")
+    assert "answer: Porto." in subprocess.check_output(["bash", "-ec", script], text=True)
+    assert "Noted." in endpoint.text()
+
+
 def test_the_configuration_examples(folder):
     example = write("example.toml", blocks("docs/configuration.md", "toml")[0])
     assert load_config({}, example, None, folder).limits.max_steps == 50
@@ -77,7 +98,8 @@ def test_the_configuration_examples(folder):
     [
         ("docs/command.md", built_in_flags()),
         ("docs/configuration.md", TABLE_OF),
-        ("docs/configuration.md", [variable_name(k) for k in TABLE_OF if TABLE_OF[k] != "vdb"]),
+        ("docs/configuration.md", [variable_name(k) for k in TABLE_OF]),
+        ("docs/memory.md", [*memory.commands, *Hit.__struct_fields__]),
         ("docs/tools.md", native_signatures()),
         ("docs/python.md", [kind.__name__.lower() for kind in Event.__subclasses__()]),
         ("agents/README.md", [agent.name for agent in AGENTS]),

@@ -11,7 +11,6 @@ from mentals.cli.options import config_option, help_option, json_option, with_he
 from mentals.cli.report import show_error
 from mentals.cli.run import working_folder
 from mentals.cli.streams import write_stdout, write_table
-from mentals.cli.view import View
 from mentals.errors import MentalsError, UsageError
 
 if TYPE_CHECKING:
@@ -105,6 +104,7 @@ def delete(names: Sequence[str], config: str | None) -> int:
 def _delete(name: str, config_file: str | None) -> None:
     from contextlib import closing
 
+    from mentals.cli.view import View
     from mentals.config.load import load_config
     from mentals.core.events import Notice
     from mentals.memory.notes import remove_index

@@ -1,0 +1,56 @@
+"""A real PostgreSQL with pgvector, from the programs in PG_BIN or on the PATH."""
+
+import itertools
+import os
+import shutil
+import socket
+import subprocess
+import tempfile
+from contextlib import contextmanager
+from pathlib import Path
+
+import psycopg
+import pytest
+
+
+class Server:
+    def __init__(self, port):
+        self.port = port
+        self._numbers = itertools.count()
+
+    def url(self, database):
+        return f"postgresql://postgres@127.0.0.1:{self.port}/{database}"
+
+    def new_database(self):
+        name = f"test{next(self._numbers)}"
+        with psycopg.connect(self.url("postgres"), autocommit=True) as connection:
+            connection.execute(f"CREATE DATABASE {name}")
+        return self.url(name)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+@contextmanager
+def running_postgres():
+    initdb = shutil.which("initdb", path=os.environ.get("PG_BIN"))
+    if initdb is None:
+        pytest.skip("set PG_BIN to the programs of a PostgreSQL that has pgvector")
+    user = "nobody" if os.geteuid() == 0 else None  # PostgreSQL refuses to run as root
+    with tempfile.TemporaryDirectory() as folder:
+        if user:
+            shutil.chown(folder, user)
+
+        def run(program, *args):
+            command = [Path(initdb).with_name(program), "-D", f"{folder}/data", *args]
+            subprocess.run(command, user=user, cwd=folder, check=True, stdout=subprocess.DEVNULL)
+
+        port = free_port()
+        run("initdb", "-U", "postgres", "-A", "trust", "-E", "UTF8", "--no-locale", "--no-sync")
+        run("pg_ctl", "start", "-l", "log", "-o", f"-p {port} -h 127.0.0.1 -k '' -c fsync=off")
+        try:
+            yield Server(port)
+        finally:
+            run("pg_ctl", "stop", "-m", "immediate")

@@ -1,0 +1,238 @@
+"""Ranking, embedders, and the tools through which agents use collections."""
+
+import json
+
+import pytest
+from conftest import ROOT, agent_using, exported, found, memory, mentals, write, write_rows
+from hypothesis import given
+from hypothesis import strategies as st
+from scripted import Raw, call, calls, done
+
+from mentals.memory.dates import day_terms, named_dates, readings
+from mentals.memory.words import terms
+
+TOOLS = agent_using(
+    *("list_collections", "create_collection", "delete_collection", "add_to_collection"),
+    *("find_in_collection", "add_fact", "rate_memory"),
+)
+
+
+def apart(*texts):
+    """Rows that are not each other's neighbours."""
+    return write_rows("a.jsonl", *({"text": text, "source": text} for text in texts))
+
+
+def best(*queries):
+    lines = memory("search", "c", "-", "-k", 1, piped="\n".join(queries)).out.splitlines()
+    return [hit["text"] for line in lines for hit in json.loads(line)]
+
+
+def fact(subject, relation, object):
+    fields = {"subject": subject, "relation": relation, "object": object}
+    return {"name": "add_fact", "collection_name": "c", **fields}
+
+
+def test_words_are_found_in_any_script(store):
+    cases = {
+        "我的猫喜欢什么": "我的猫喜欢吃鱼和睡觉",
+        "北京的天气": "明天北京天气很冷",
+        "ร้านกาแฟ": "ฉันชอบไปร้านกาแฟใกล้บ้าน",
+        "東京タワー": "昨日は東京タワーに行きました",
+        "학교": "나는 학교에 간다",
+        "КНИГА": "Он читает книги",
+        "cafe": "Meet at the Café",
+        "swim": "She was swimming",
+        "किताब": "मेरी किताब मेज़ पर है",
+    }
+    memory("add", "c", apart(*cases.values()))
+    assert best(*cases) == list(cases.values())
+
+
+def test_vectors_find_what_words_do_not(store, vectors):
+    vectors.synonyms = {"automobile": "car"}
+    memory("add", "c", apart("the bread is stale", "the car is blue", "the sea is cold"))
+    assert best("automobile") == ["the car is blue"]
+
+
+def test_neighbours_authors_and_dates(store):
+    def said(author, text, time="2022-01-10", source="talk"):
+        return {"author": author, "text": text, "time": time, "source": source}
+
+    rows = [
+        said("Ann", "What do you call your new parrot?"),
+        said("Cy", "Nonsense", source="other"),
+        said("Bo", "Pistachio, of course."),
+        said("Ann", "I baked bread", "5 March 2023", "1"),
+        said("Bo", "I baked bread too", "2023-07-01T10:00:00Z", "2"),
+        said("Ann", "I baked more bread", 1700000000, "3"),
+    ]
+    memory("add", "c", write_rows("a.jsonl", *rows))
+    assert found("the parrot") == [rows[0]["text"], "Pistachio, of course."]
+    queries = ["Bo's bread", "bread in March", "bread on July 1st, 2023", "bread 2023-11-14"]
+    assert best(*queries) == [rows[at]["text"] for at in (4, 3, 4, 5)]
+
+
+def test_names_and_queries_stay_text(store, run):
+    name, text = 'it\'s "x"; DROP TABLE items; -- %s ? \0 ../é', "a\0b & !c:* 'quoted' needle %s ?"
+    replies = [
+        call("add_to_collection", collection_name=name, content=f"{text} \ud800"),
+        call("find_in_collection", collection_name=name, search_text=f'NEAR("{text}" OR) \\'),
+    ]
+    (hit,) = run(TOOLS, *replies, done(), args=["--json"]).json["memories"]
+    assert (hit["collection"], hit["text"]) == (name, f"{text} \ufffd")
+    assert [each["name"] for each in memory("list", "--json").json] == [name]
+    memory("add", "c", apart(text))
+    assert best("needle\0", "' OR 1=1 --needle", "(((", "*") == [text, text]
+
+
+def test_the_tools_of_a_collection(store, vectors, run, endpoint):
+    add = call("add_to_collection", collection_name="pets", content="Rex is a dog")
+    result = run(
+        TOOLS,
+        *(
+            call("create_collection", arguments={"name": "pets"}),
+            add,
+            add,
+            call("list_collections"),
+        ),
+        call("find_in_collection", collection_name="pets", search_text="dog"),
+        call("find_in_collection", collection_name="pest", search_text="dog"),
+        call("add_to_collection", collection_name="pets", content=" "),
+        *(call("delete_collection", arguments={"name": "pets"}), call("list_collections"), done()),
+    )
+    assert (result.status, "recalled 1 from pets" in result.err) == (0, True)
+    assert "`pets` was made" in endpoint.told(1)
+    assert endpoint.told(4).endswith("pets")
+    assert endpoint.told(5).count("Rex is a dog") == 1
+    assert "did you mean `pets`" in endpoint.told(6)
+    assert "`content` is empty" in endpoint.told(7)
+    assert "no collections" in endpoint.told(9)
+
+
+def test_the_directive_recalls_before_the_first_request(store, run, endpoint):
+    source = "{{where}}c{{/where}}\n# root\n## memory: {{where}}\nAnswer."
+    first = run(source, done(), args=["anything"])
+    assert (first.status, "there is no collection `c`" in first.err) == (0, True)
+    memory("add", "c", apart("The key is under the mat", "Milk is in the fridge"))
+    result = run(source, done(), args=["where is the key", "--json"])
+    assert ("under the mat" in endpoint.text(), "fridge" in endpoint.text()) == (True, False)
+    assert [hit["text"] for hit in result.json["memories"]] == ["The key is under the mat"]
+    assert (result.json["usage"]["steps"], "under the mat" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize("embedder", ["none", "toy"])
+def test_a_two_hop_question_finds_both_halves(store, vectors, run, monkeypatch, embedder):
+    monkeypatch.setenv("MENTALS_VDB_EMBEDDER", embedder)
+    facts = [
+        fact("Ingrid", "works at", "Norvik Marine"),
+        fact("Norvik Marine", "is based in", "Bergen"),
+    ]
+    for number in range(30):
+        facts += [fact(f"Person{number}", "works at", f"Firm{number} Marine")]
+        facts += [fact(f"Firm{number} Marine", "is based in", f"Town{number}")]
+    assert run(TOOLS, calls(*facts), done()).status == 0
+    first, second = memory("search", "c", "In which city does Ingrid work?", "-k", 2).json
+    assert first["text"] == "Ingrid works at Norvik Marine"
+    assert (second["text"], second["chain"]) == (
+        "Norvik Marine is based in Bergen",
+        [first["text"]],
+    )
+
+
+def test_a_text_leads_to_the_facts_about_what_it_names(run):
+    memory("add", "c", apart("My dentist is Dr Okafor."))
+    run(
+        TOOLS,
+        calls(fact("Okafor", "practises in", "Leeds"), fact("Leeds", "is in", "England")),
+        done(),
+    )
+    hits = memory("search", "c", "dentist").json
+    assert [len(hit.get("chain", ())) for hit in hits] == [0, 1, 2]
+
+
+def test_ratings_change_later_searches(store, run, endpoint):
+    memory("add", "c", apart("tea with milk", "tea with lemon", "tea with honey"))
+    order = found("tea", "number")
+
+    def rate(number, useful):
+        return call("rate_memory", collection_name="c", number=number, useful=useful)
+
+    run(TOOLS, rate(order[0], False), rate(order[2], "true"), rate(10**30, True), done())
+    assert found("tea", "number") == order[::-1]
+    assert "no memory with the number" in endpoint.told()
+
+
+def test_prefixes_and_a_change_of_embedder(store, vectors, monkeypatch):
+    write("config.toml", '[vdb]\nquery_prefix = "query: "\npassage_prefix = "passage: "')
+    memory("add", "my c", apart("the sea"))
+    assert found("sea", collection="my c") == ["the sea"]
+    assert vectors.embedded == ["passage: the sea", "query: sea"]
+
+    def needs_reembedding():
+        for args in (["search", "my c", "sea"], ["add", "my c", write("b.txt", "land")]):
+            result = mentals("memory", *args)
+            assert (result.status, "mentals memory reembed 'my c'" in result.err) == (2, True)
+        memory("reembed", "my c")
+        assert found("sea", collection="my c") == ["the sea"]
+
+    vectors.dimensions = 8
+    needs_reembedding()
+    monkeypatch.setenv("MENTALS_VDB_EMBEDDER", "none")
+    needs_reembedding()
+
+
+@pytest.mark.parametrize("answer", [Raw({}, 404), Raw({"data": []}), Raw("<html>")])
+def test_a_failing_embedder_is_exit_3(vectors, answer):
+    vectors.embed = lambda _: answer
+    result = mentals("memory", "add", "c", apart("x"))
+    assert (result.status, "the embedder `toy`" in result.err) == (3, True)
+
+
+def test_without_an_embedder_it_says_so(monkeypatch, tmp_path):
+    write(tmp_path / "site/sitecustomize.py", "import sys; sys.modules['onnxruntime'] = None")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "site"))
+    monkeypatch.delenv("MENTALS_VDB_EMBEDDER")
+    memory("add", "c", apart("the sea"))
+    result = memory("search", "c", "sea")
+    assert (len(result.json), "words alone" in result.err, "[memory]" in result.err) == (
+        1,
+        True,
+        True,
+    )
+
+
+@given(st.text())
+def test_terms_and_dates_take_any_text(text):
+    assert all(term and "\0" not in term and term[0] not in "#@" for term in terms(text))
+    assert all(term.startswith("#") for term in named_dates(text))
+    assert all(len(day_terms(day)) == 5 for day in readings(text))
+
+
+@given(st.dates(), st.sampled_from(["%Y-%m-%d", "%d %B %Y", "%b %d, %Y", "%Y年%m月%d日"]))
+def test_a_date_in_a_query_meets_the_same_date_in_a_row(date, form):
+    written = date.replace(year=1972 + date.year % 16 * 4).strftime(form)
+    (day,) = readings(written)
+    assert named_dates(f"what happened on {written}?")[0] == f"#{day}"
+
+
+@pytest.mark.local_model
+def test_the_local_embedder_finds_by_meaning_and_leaves_other_scripts_to_words(store):
+    texts = [
+        "The physician prescribed pills",
+        "We sailed to the island",
+        "他在北京工作",
+        "她喜欢喝茶",
+    ]
+    added = memory("add", "c", apart(*texts))
+    assert "%|" not in added.err
+    assert best("medicine from a doctor", "a boat trip", "喝茶") == [*texts[:2], texts[3]]
+    assert exported()[0]["embedder"] == "local all-MiniLM-L6-v2"
+
+
+@pytest.mark.local_model
+def test_the_assistant_recalls_in_a_second_process():
+    agent = [ROOT / "agents/assistant.gen", "--model", "local"]
+    for words in ("My bicycle lock opens with 7305.", "What opens my bicycle lock?"):
+        result = mentals(*agent, words, seconds=400)
+        assert result.status == 0, result
+    assert "7305" in result.out, result

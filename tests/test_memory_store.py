@@ -1,0 +1,249 @@
+"""The two stores: moving between them, their faults, their formats, and sleep."""
+
+import json
+import os
+import sqlite3
+from contextlib import closing
+from pathlib import Path
+
+import psycopg
+import pytest
+from conftest import (
+    ROOT,
+    agent_using,
+    eventually,
+    exported,
+    finish,
+    found,
+    memory,
+    mentals,
+    start,
+    write,
+    write_rows,
+)
+from postgres import free_port
+from scripted import HANG, bash, call, done, refusal
+
+SAMPLES = ROOT / "tests/samples"
+GARDEN = ["the garden roses need water", "the garden roses need pruning"]
+BOAT = ["the boat engine leaks oil", "the boat engine burns oil"]
+
+
+def old(*texts, time="2020-05-01"):
+    return [{"text": text, "time": time, "source": text} for text in texts]
+
+
+def note(keyword, content):
+    return call("memory", keyword=keyword, content=content)
+
+
+def sql(store, statement):
+    if store == "postgres":
+        with psycopg.connect(os.environ["MENTALS_VDB_URL"], options="-c search_path=mentals") as db:
+            cursor = db.execute(statement)
+            return cursor.fetchall() if cursor.description else []
+    with closing(sqlite3.connect(Path(os.environ["MENTALS_HOME"], "memory.sqlite"))) as db, db:
+        return db.execute(statement).fetchall()
+
+
+@pytest.fixture
+def down(folder, monkeypatch):
+    monkeypatch.setenv("MENTALS_VDB_URL", f"postgresql://me:pass-w0rd-9@127.0.0.1:{free_port()}/x")
+
+
+def test_a_collection_moves_between_the_stores_whole(postgres, vectors, run):
+    memory(
+        "add", "c", write_rows("a.jsonl", *old(*GARDEN, "a\0b\u2028c"), {"id": 1.5, "text": "x"})
+    )
+    fact = call("add_fact", collection_name="c", subject="Al", relation="owns", object="roses")
+    rate = call("rate_memory", collection_name="c", number=4, useful=True)
+    run(agent_using("add_fact", "rate_memory"), fact, rate, done(), done("roses, in sum"))
+    memory("sleep", "c")
+    server = {"MENTALS_VDB_URL": postgres.new_database()}
+    memory("export", "c", "c.jsonl")
+    memory("import", "c", "c.jsonl", env=server)
+    memory("import", "back", piped=memory("export", "c", env=server).out)
+    assert exported("back") == exported("c")
+    assert memory("search", "c", "Al", env=server).json == memory("search", "c", "Al").json
+    assert "unchanged" in memory("add", "c", "a.jsonl", env=server).err
+    assert "2 items came back" in memory("sleep", "c", "--undo", env=server).err
+
+
+def test_a_bad_import_changes_nothing(vectors):
+    memory("add", "c", write_rows("a.jsonl", "one", "two"))
+    good = memory("export", "c").out
+    for text, cause in [
+        (good.rpartition('{"item"')[0], "1 entries of 2"),
+        (good[:-20], "line 3"),
+        (good.replace('"number":2', '"number":1'), "number of its own"),
+        (good.replace('"number":2', '"number":2,"archived_in":7'), "do not match"),
+        (good.replace('"version":1', '"version":2'), "format version 2"),
+        ('{"text": "a row"}', "memory add"),
+        (b"\xff\xff\xff", "not text"),
+    ]:
+        result = mentals("memory", "import", "new", piped=text)
+        assert (result.status, cause in result.err) == (2, True), result
+    assert "not empty" in mentals("memory", "import", "c", piped=good).err
+    assert [each["name"] for each in memory("list", "--json").json] == ["c"]
+
+
+def test_version_1_of_an_export_opens(store):
+    memory("import", "c", SAMPLES / "export-1.jsonl")
+    assert memory("export", "c").out == (SAMPLES / "export-1.jsonl").read_text("utf-8")
+
+
+def test_version_1_of_a_store_opens(store):
+    script = (SAMPLES / f"{store}-1.sql").read_text("utf-8")
+    if store == "postgres":
+        sql(store, script)
+    else:
+        with closing(
+            sqlite3.connect(write(Path(os.environ["MENTALS_HOME"], "memory.sqlite"), ""))
+        ) as db:
+            db.executescript(script)
+    assert memory("export", "c").out == (SAMPLES / "export-1.jsonl").read_text("utf-8")
+    memory("reembed", "c")
+    assert found("kayak", "id") == ["k1"]
+
+
+def test_a_newer_store_is_refused(store):
+    memory("list")
+    sql(store, "UPDATE format SET version = 2")
+    result = mentals("memory", "add", "c", write("a.txt", "x"))
+    assert (result.status, "format version 2" in result.err) == (2, True)
+
+
+def test_a_damaged_file_is_exit_3():
+    write(Path(os.environ["MENTALS_HOME"], "memory.sqlite"), "not a database " * 100)
+    result = mentals("memory", "list")
+    assert (result.status, "memory.sqlite" in result.err) == (3, True)
+
+
+def test_compat_the_keys_of_vdb_name_the_server(postgres):
+    name = postgres.new_database().rpartition("/")[2]
+    keys = f'dbname = "{name}"\nuser = "postgres"\npassword = "x"\nhostaddr = "127.0.0.1"'
+    write("config.toml", f'[vdb]\n{keys}\nport = "{postgres.port}"')
+    memory("add", "c", write("a.txt", "x"))
+    os.remove("config.toml")
+    assert memory("list").out == ""
+    assert memory("list", env={"MENTALS_VDB_URL": postgres.url(name)}).out.startswith("c\t1")
+
+
+def test_a_server_that_is_down_is_an_error_for_collections(down, run):
+    for result in (
+        mentals("memory", "add", "c", write("a.txt", "x")),
+        run("# root\n## memory: c\nGo."),
+        run(agent_using("list_collections"), call("list_collections")),
+    ):
+        assert (result.status, "PostgreSQL at 127.0.0.1" in result.err) == (3, True)
+        assert "pass-w0rd-9" not in result.err
+    assert not os.path.exists(Path(os.environ["MENTALS_HOME"], "memory.sqlite"))
+
+
+def test_a_server_that_is_down_costs_the_notes_one_warning(down, run, endpoint):
+    source = "# root\n## use: memory, helper\nGo.\n# helper\nHelp."
+    notes = [note(word, f"{word} " * 20) for word in ["violin", "glacier"]]
+    replies = [*notes, call("helper", input="tune the violin"), done(), done()]
+    result = run(source, *replies, env={"MENTALS_NOTES": "200"})
+    assert (result.status, result.err.count("not indexed")) == (0, 1)
+    assert ("violin violin" in endpoint.told(3), "glacier glacier" in endpoint.told(3)) == (
+        True,
+        False,
+    )
+
+
+def test_notes_that_fit_touch_neither_sqlite_nor_an_embedder(vectors, run):
+    result = run(
+        agent_using("memory"), note("a", "b"), done(), env={"PYTHONPROFILEIMPORTTIME": "1"}
+    )
+    assert (result.status, "numpy" in result.err, vectors.embedded) == (0, False, [])
+    assert not os.path.exists(os.environ["MENTALS_HOME"])
+
+
+def test_notes_past_their_limit_are_chosen_by_meaning_and_fetched(store, vectors, run, endpoint):
+    vectors.synonyms = {"fiddle": "violin"}
+    source = "# root\n## use: memory, helper\nGo.\n# helper\n## use: memory\nHelp."
+    notes = [note(f"n{at}", f"{word} " * 20) for at, word in enumerate(["violin", "glacier"])]
+    fetches = [call("memory", keyword="n1"), call("memory", keyword="n9")]
+    replies = [*notes, call("helper", input="fiddle"), *fetches, done(), done()]
+    assert run(source, *replies, env={"MENTALS_NOTES": "200"}).status == 0
+    assert [word in endpoint.told(3) for word in ["violin", "glacier", "`n1`"]] == [
+        True,
+        False,
+        True,
+    ]
+    assert ("glacier" in endpoint.told(4), "no note `n9`" in endpoint.told(5)) == (True, True)
+    assert sql(store, "SELECT count(*) FROM items") == [(0,)]
+
+
+def test_notes_are_in_pgvector_as_long_as_their_run_or_thread(
+    postgres, vectors, stage, monkeypatch
+):
+    monkeypatch.setenv("MENTALS_VDB_URL", postgres.new_database())
+    stage(agent_using("memory", "execute_bash_command"), note("pet", "an otter"))
+    vectors.script += [bash("touch stored; until [ -e go ]; do sleep 0.1; done"), done()]
+    running = start("a.gen")
+    eventually(lambda: os.path.exists("stored"))
+    assert sql("postgres", "SELECT count(*) FROM vectors_1") == [(1,)]
+    assert memory("list").out == ""
+    write("go", "")
+    assert finish(running).status == 0
+    assert sql("postgres", "SELECT count(*) FROM items") == [(0,)]
+
+    vectors.script += [note("pet", "a seal"), done()]
+    mentals("a.gen", "--thread", "t")
+    assert [json.loads(i)["text"] for (i,) in sql("postgres", "SELECT item FROM items")] == [
+        "a seal"
+    ]
+    assert mentals("threads", "delete", "t").status == 0
+    assert sql("postgres", "SELECT count(*) FROM collections") == [(0,)]
+
+
+@pytest.mark.parametrize("embedder", ["none", "toy"])
+def test_sleep_merges_the_old_and_idle_and_can_be_undone(
+    store, vectors, stage, monkeypatch, embedder
+):
+    monkeypatch.setenv("MENTALS_VDB_EMBEDDER", embedder)
+    used, recent = "the garden roses need manure", "the garden roses need sun"
+    rows = [*old(*GARDEN, used, "taxes are due"), *old(recent, time="2999-01-01")]
+    memory("add", "c", write_rows("a.jsonl", *rows))
+    memory("search", "c", "-", "-k", 1, piped="manure\n" * 3)
+    before = exported()[1]
+    stage("", done("Roses: water and prune."))
+    assert "merged 2 items into 1" in memory("sleep", "c").err
+    assert [text in vectors.text() for text in [*GARDEN, used, recent]] == [
+        True,
+        True,
+        False,
+        False,
+    ]
+    assert memory("list", "--json").json[0].items() >= {"items": 4, "archived": 2}.items()
+    assert "nothing to merge" in memory("sleep", "c").err
+    memory("import", "copy", piped=memory("export", "c").out)
+    hits = found("pruning roses", collection="copy")
+    assert (hits[0], set(hits) & set(GARDEN)) == ("Roses: water and prune.", set())
+    memory("sleep", "c", "--undo")
+    assert exported()[1] == before
+    assert found("pruning")[0] == GARDEN[1]
+
+
+@pytest.mark.parametrize("ending", [HANG, refusal(401)], ids=["killed", "refused"])
+def test_a_sleep_that_stops_leaves_a_whole_collection(store, stage, endpoint, ending):
+    memory("add", "c", write_rows("a.jsonl", *old(*GARDEN, *BOAT)))
+    stage("", done("roses"), ending)
+    sleeping = start("memory", "sleep", "c")
+    if ending is HANG:
+        eventually(lambda: len(endpoint.requests) == 2)
+        sleeping.kill()
+    assert finish(sleeping).status == (-9 if ending is HANG else 3)
+    assert sorted(found("roses boat")) == sorted(["roses", *BOAT])
+    memory("sleep", "c", "--undo")
+    assert sorted(found("roses boat")) == sorted(GARDEN + BOAT)
+
+
+def test_a_summary_goes_with_a_text_that_is_forgotten(stage):
+    memory("add", "c", write_rows("a.jsonl", *old(*GARDEN)))
+    stage("", done("roses: water and pruning"))
+    memory("sleep", "c")
+    memory("add", "c", write_rows("a.jsonl", *old(GARDEN[0])))
+    assert found("roses") == GARDEN[:1]
