@@ -87,26 +87,19 @@ class Session:
         given = {**variables, INPUT: self._checked(well_formed(input))}
         values = {name: config.secrets.hide(well_formed(text)) for name, text in given.items()}
         self.models.prepare(each.model for each in program.reachable())
-        thread, emit, state = self.thread, self.emit, self._state()
-        memory = MemoryService(
-            config, emit, thread.record.id if thread and thread.is_stored else None
-        )
-        opened = open_tools(program.tools(), self.functions, config, self.folder, self.ask, memory)
-        async with aclosing(memory), opened as tools:
-            self._executor = Executor(
-                program,
-                values,
-                self.models,
-                tools,
-                memory,
-                self.journal,
-                config.limits,
-                emit,
-                state,
-            )
-            answer = await self._executor.run(_look)
-        if thread:
-            thread.keep(program, state)
+        thread, state = self.thread, self._state()
+        thread_id = thread.record.id if thread and thread.is_stored else ""
+        async with aclosing(MemoryService(config, self.emit, thread_id)) as memory:
+            async with open_tools(
+                program.tools(), self.functions, config, self.folder, self.ask, memory
+            ) as tools:
+                ports = self.models, tools, memory, self.journal
+                self._executor = Executor(program, values, *ports, config.limits, self.emit, state)
+                answer = await self._executor.run(_look)
+            if thread:
+                if thread.is_stored:
+                    await memory.keep_index()
+                thread.keep(program, state, memory.index_name)
         return answer
 
     def _state(self) -> State:

@@ -24,13 +24,17 @@ VERSION = 1
 LONGEST_NAME = 200
 
 
+class Damaged(UsageError):
+    pass
+
+
 class _Versioned(msgspec.Struct):
     version: int
 
 
 class Record(_Versioned):
     name: str
-    id: str  # names the index of its notes
+    id: str = ""  # names the index of its notes, from its first run on
     agent: str = ""  # the file of its last run
     runs: int = 0
     updated: str = ""
@@ -44,7 +48,7 @@ class Thread:
     def __init__(self, name: str = "") -> None:
         self.is_stored = bool(name)
         known = name and os.path.lexists(_path(name))
-        self.record = read(_path(name)) if known else Record(VERSION, name, os.urandom(16).hex())
+        self.record = read(_path(name)) if known else Record(VERSION, name)
 
     def state_for(self, program: Program) -> State:
         """A copy, so that a run that fails changes nothing."""
@@ -54,9 +58,10 @@ class Thread:
             {note.keyword: note for note in self.record.notes},
         )
 
-    def keep(self, program: Program, state: State) -> None:
+    def keep(self, program: Program, state: State, id: str) -> None:
         record = msgspec.structs.replace(
             self.record,
+            id=id,
             agent=os.path.realpath(program.file),
             runs=self.record.runs + 1,
             updated=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
@@ -73,15 +78,28 @@ class Thread:
                 file.write(as_json(record).encode())
         self.record = record
 
-    def delete(self) -> None:
-        path = _path(self.record.name)
-        with _faults(path):
-            path.unlink()
-
 
 @contextmanager
 def held_thread(name: str) -> Iterator[Thread]:
     """The thread, new if need be, for this process alone."""
+    with _locked(name):
+        yield Thread(well_formed(name))
+
+
+def delete_thread(name: str) -> str | None:
+    """The id of the deleted thread, or None if it was too damaged to tell."""
+    path = path_of_stored(name)
+    with _locked(name), _faults(path):
+        try:
+            id = read(path).id
+        except Damaged:
+            id = None
+        path.unlink()
+    return id
+
+
+@contextmanager
+def _locked(name: str) -> Iterator[None]:
     if not name.strip() or len(name) > LONGEST_NAME:
         raise UsageError(f"a thread's name has 1 to {LONGEST_NAME} characters")
     name = well_formed(name)
@@ -93,7 +111,7 @@ def held_thread(name: str) -> Iterator[Thread]:
             hint = "wait for its run to end, or choose another name"
             raise UsageError(f"the thread `{name}` is in use", hint) from None
     try:
-        yield Thread(name)
+        yield
     finally:
         lock.release()
 
@@ -117,7 +135,7 @@ def read(path: Path) -> Record:
         return msgspec.convert(data, Record)
     except (ValueError, RecursionError) as error:
         hint = "restore that file, or delete it to start the thread anew"
-        raise UsageError(f"the thread in {path} is damaged: {error}", hint) from None
+        raise Damaged(f"the thread in {path} is damaged: {error}", hint) from None
 
 
 def as_json(record: Record) -> str:

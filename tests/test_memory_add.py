@@ -94,6 +94,27 @@ def test_a_folder_forgets_the_files_that_have_left_it_and_no_others(store):
     assert texts() == ["d/broken", "d/kept", "d2/other"]
 
 
+def test_a_file_outlasts_a_link_to_it_but_not_a_folder_in_its_place():
+    write("real/x.txt", "kept")
+    write("links/y.txt", "replaced")
+    os.symlink("../real/x.txt", "links/x.txt")
+    for folder in ("links", "real", "links"):
+        memory("add", "c", folder)
+    for name in ("links/x.txt", "links/y.txt"):
+        os.remove(name)
+    os.mkdir("links/y.txt")
+    memory("add", "c", "links")
+    assert texts() == ["kept"]
+
+
+def test_headings_and_fences():
+    text = "# Learning C#\n````\n```\n# code\n````\n## Next ##\nMore."
+    assert [item.title for item in of_markdown(text, "f")] == [
+        "f > Learning C#",
+        "f > Learning C# > Next",
+    ]
+
+
 def test_an_id_counts_within_its_file(store):
     write_rows("a.jsonl", {"id": 1, "text": "tea in the morning"})
     write_rows("b.jsonl", {"id": 1, "text": "tea at night"})
@@ -160,6 +181,9 @@ def test_a_file_as_people_save_it_gives_the_same_items():
         clean.replace("2024-03-25", "25/03/2024").replace("2024-04-03", "03/04/2024").encode(),
         clean.replace("2024-03-25", "3/25/24").replace("2024-04-03", "4/3/24").encode(),
         clean.replace("2024-03-25", "25 March 2024").replace("2024-04-03", "3.4.2024").encode(),
+    ]
+    forms += [
+        clean.replace("2024-03-25", "1711324800").replace('"2024-04-03"', "1712102400000").encode()
     ]
     names = [write(f"{at}.jsonl", form) for at, form in enumerate(forms)]
     assert "warning" not in memory("add", "c", *names).err

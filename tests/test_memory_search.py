@@ -42,10 +42,31 @@ def test_words_are_found_in_any_script(store):
         "КНИГА": "Он читает книги",
         "cafe": "Meet at the Café",
         "swim": "She was swimming",
+        "집이 어디야": "우리 집은 부산에 있다",
+        "ירושלים": "הכלב שלי גר בירושלים",
+        "Wroclaw": "We met in Wrocław",
+        "WHO": "A report by the WHO",
+        "Don": "Don called",
+        "C++": "It is written in C++",
+        "C#": "It is written in C#",
         "किताब": "मेरी किताब मेज़ पर है",
     }
     memory("add", "c", apart(*cases.values()))
     assert best(*cases) == list(cases.values())
+
+
+def test_a_short_exact_match_is_found_behind_many_newer_ones(store):
+    wordy = (
+        f"Item {number} mentions a refund and, far on, some policy too" for number in range(150)
+    )
+    memory("add", "c", apart("Refund policy", *wordy))
+    assert best("refund policy") == ["Refund policy"]
+
+
+def test_bare_rows_do_not_pass_a_match_for_being_near_a_better_one():
+    rows = ["Parking permits", "The office wifi password is otter", "Our cat", "Milk", "Guest wifi"]
+    memory("add", "c", write_rows("a.jsonl", *rows))
+    assert found("office wifi password", k=2) == [rows[1], rows[4]]
 
 
 def test_vectors_find_what_words_do_not(store, vectors):
@@ -113,6 +134,7 @@ def test_the_directive_recalls_before_the_first_request(store, run, endpoint):
     source = "{{where}}c{{/where}}\n# root\n## memory: {{where}}\nAnswer."
     first = run(source, done(), args=["anything"])
     assert (first.status, "there is no collection `c`" in first.err) == (0, True)
+    assert "memory:\nnothing" in endpoint.told()
     memory("add", "c", apart("The key is under the mat", "Milk is in the fridge"))
     result = run(source, done(), args=["where is the key", "--json"])
     assert ("under the mat" in endpoint.text(), "fridge" in endpoint.text()) == (True, False)
@@ -128,6 +150,7 @@ def test_a_two_hop_question_finds_both_halves(store, vectors, run, monkeypatch, 
         fact("Norvik Marine", "is based in", "Bergen"),
     ]
     for number in range(30):
+        facts += [fact(f"Colleague{number}", "works at", "Norvik Marine")]
         facts += [fact(f"Person{number}", "works at", f"Firm{number} Marine")]
         facts += [fact(f"Firm{number} Marine", "is based in", f"Town{number}")]
     assert run(TOOLS, calls(*facts), done()).status == 0

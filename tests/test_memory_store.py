@@ -190,7 +190,8 @@ def test_notes_are_in_pgvector_as_long_as_their_run_or_thread(
     assert finish(running).status == 0
     assert sql("postgres", "SELECT count(*) FROM items") == [(0,)]
 
-    vectors.script += [note("pet", "a seal"), done()]
+    vectors.script += [note("pet", "a wolf"), refusal(401), note("pet", "a seal"), done()]
+    assert mentals("a.gen", "--thread", "t").status == 3
     mentals("a.gen", "--thread", "t")
     assert [json.loads(i)["text"] for (i,) in sql("postgres", "SELECT item FROM items")] == [
         "a seal"
@@ -222,6 +223,7 @@ def test_sleep_merges_the_old_and_idle_and_can_be_undone(
     memory("import", "copy", piped=memory("export", "c").out)
     hits = found("pruning roses", collection="copy")
     assert (hits[0], set(hits) & set(GARDEN)) == ("Roses: water and prune.", set())
+    assert found("pruning roses", "source", "copy")[0] == "; ".join(GARDEN)
     memory("sleep", "c", "--undo")
     assert exported()[1] == before
     assert found("pruning")[0] == GARDEN[1]
@@ -239,6 +241,28 @@ def test_a_sleep_that_stops_leaves_a_whole_collection(store, stage, endpoint, en
     assert sorted(found("roses boat")) == sorted(["roses", *BOAT])
     memory("sleep", "c", "--undo")
     assert sorted(found("roses boat")) == sorted(GARDEN + BOAT)
+
+
+def test_sleep_passes_over_a_refused_cluster_and_spares_what_is_rated(run):
+    memory("add", "c", write_rows("a.jsonl", *old(*GARDEN, *BOAT, "the boat engine needs oil")))
+    rate = call("rate_memory", collection_name="c", number=5, useful=False)
+    run(agent_using("rate_memory"), rate, done(), refusal(400), done("boat"))
+    assert mentals("memory", "sleep", "c").status == 3
+    assert [e["item"].get("summary_of") for e in exported()[1]] == [*[None] * 5, [3, 4]]
+
+
+def test_a_search_starts_again_if_its_collection_is_made_anew_meanwhile(store, vectors):
+    vectors.synonyms = {"automobile": "car"}
+    memory("add", "c", write("a.txt", "the car"))
+    embed = vectors.embed
+
+    def reembed_first(request):
+        vectors.embed = embed
+        memory("reembed", "c")
+        return embed(request)
+
+    vectors.embed = reembed_first
+    assert found("automobile") == ["the car"]
 
 
 def test_a_summary_goes_with_a_text_that_is_forgotten(stage):

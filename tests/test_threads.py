@@ -87,6 +87,7 @@ def test_version_1_opens_and_a_newer_or_damaged_one_is_left_alone(run, endpoint)
         write(path, content)
         for result in (mentals("a.gen", *THREAD), mentals("threads")):
             assert (result.status, cause in result.err, path.read_text()) == (2, True, content)
+    assert (mentals("threads", "delete", "t").status, stored()) == (0, {})
 
 
 def test_the_api_takes_a_thread(run_here, endpoint):
@@ -114,9 +115,13 @@ def test_a_chat_on_a_terminal(stage, endpoint):
     assert endpoint.asked.wait(60)
     terminal.child.sendintr()
     terminal.wait_for(r"(?s)interrupted.*\n>$")
+    terminal.child.send("oops")
+    terminal.wait_for(r"> oops$")
+    terminal.child.sendintr()
+    terminal.wait_for(r"oops.*\n>$")
     terminal.child.sendline("bye")
     terminal.wait_for(r"Bye Ann\n>$")
     terminal.child.sendeof()
     assert terminal.end() == 0
     assert ("Be warm" in endpoint.text(), "never mind" in endpoint.text()) == (True, False)
-    assert mentals("threads", "--json").json[0]["runs"] == 2
+    assert mentals("threads", "--json", "list").json[0]["runs"] == 2

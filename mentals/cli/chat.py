@@ -72,3 +72,8 @@ def _next_line(runner: asyncio.Runner) -> str | None:
     except EOFError:
         write_stderr([])
         return None
+    except signals.Stop as stop:
+        if not isinstance(stop.error, Interrupted):
+            raise
+        write_stderr([])  # as in a shell, Ctrl-C only drops the line
+        return ""

@@ -143,7 +143,8 @@ def export(collection: str, file: str, **options: Any) -> None:
         if os.path.exists(file) and not os.path.isfile(file):
             raise UsageError(f"cannot write {file}: it is not a regular file", "for stdout, use -")
         try:
-            with atomic_save(os.path.realpath(file), overwrite_part=True) as saved:
+            part = f".mentals-{os.urandom(8).hex()}"
+            with atomic_save(os.path.realpath(file), part_file=part, file_perms=0o600) as saved:
                 saved.writelines(f"{line}\n".encode() for line in lines)
         except OSError as error:
             raise UsageError(f"cannot write {file}: {error.strerror}") from None

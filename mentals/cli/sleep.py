@@ -6,7 +6,7 @@ from pathlib import Path
 
 from mentals.cli.launch import until_stopped
 from mentals.core.events import Notice, Progress
-from mentals.errors import MentalsError
+from mentals.errors import EndpointError, LimitReached, MentalsError
 from mentals.loader import load_program
 from mentals.memory.sleep import OFTEN, Sleep, as_input
 from mentals.memory.store import Store
@@ -15,35 +15,48 @@ from mentals.session import Session
 from mentals.text import count
 
 _AGENT = Path(__file__).parents[1] / "prompts" / "sleep.gen"
+_FAILURES_IN_A_ROW = 3
 
 
 def merge_clusters(store: Store, name: str, days: int) -> None:
     """Each summary is stored as it comes, so a sleep that stops early loses no work."""
-    sleep, program = Sleep(store, name, days), load_program(_AGENT)
-    merged: list[int] = []
-
-    async def summarise(models: ModelPool, text: str) -> str:
-        async def read_input() -> str:
-            return text
-
-        session = Session(program, store.config, models, Path(), store.emit)
-        return (await session.run(read_input, {})).strip()
-
-    async def merge() -> None:
-        async with aclosing(ModelPool(store.config)) as models:
-            for done, cluster in enumerate(sleep.clusters):
-                store.emit(Progress("merging", done / len(sleep.clusters)))
-                if not (summary := await summarise(models, as_input(cluster))):
-                    store.emit(Notice("a cluster stays as it is, since its summary was empty"))
-                elif sleep.merge(cluster, summary):
-                    merged.append(len(cluster))
-
+    sleep = Sleep(store, name, days)
     if not sleep.clusters:
         idle = f"older than {count(days, 'day')} and recalled fewer than {OFTEN} times"
-        return store.say(f"{name}: nothing to merge among the items {idle}")
-    ending = asyncio.run(until_stopped(merge()))
+        store.say(f"{name}: nothing to merge among the items {idle}")
+        return
+    merged: list[int] = []
+    error = asyncio.run(until_stopped(_merge(store, sleep, merged)))
     store.emit(Progress(""))
     store.say(f"{name}: merged {count(sum(merged), 'item')} into {len(merged):,}")
-    if isinstance(ending, MentalsError):
-        raise ending
-    return None
+    if error:
+        raise error
+
+
+async def _merge(store: Store, sleep: Sleep, merged: list[int]) -> MentalsError | None:
+    """The last failure, if any. A cluster that is refused does not hold up the others."""
+    program, failure, in_a_row = load_program(_AGENT), None, 0
+    async with aclosing(ModelPool(store.config)) as models:
+        for done, cluster in enumerate(sleep.clusters):
+            store.emit(Progress("merging", done / len(sleep.clusters)))
+            session = Session(program, store.config, models, Path(), store.emit)
+            try:
+                summary, in_a_row = await _summary(session, as_input(cluster)), 0
+            except (EndpointError, LimitReached) as error:
+                failure, in_a_row = error, in_a_row + 1
+                if in_a_row == _FAILURES_IN_A_ROW:
+                    break
+                store.emit(Notice(f"a cluster stays as it is: {error.message}"))
+                continue
+            if not summary:
+                store.emit(Notice("a cluster stays as it is: its summary was empty"))
+            elif sleep.merge(cluster, summary):
+                merged.append(len(cluster))
+    return failure
+
+
+async def _summary(session: Session, text: str) -> str:
+    async def read_input() -> str:
+        return text
+
+    return (await session.run(read_input, {})).strip()

@@ -23,6 +23,7 @@ if TYPE_CHECKING:
 @click.pass_context
 def threads(ctx: click.Context, as_json: bool) -> int:
     """List, show and delete the threads of --thread."""
+    ctx.default_map = {name: {"as_json": as_json} for name in ("list", "show")}
     return 0 if ctx.invoked_subcommand else int(ctx.invoke(list_threads, as_json=as_json))
 
 
@@ -109,13 +110,12 @@ def _delete(name: str, config_file: str | None) -> None:
     from mentals.core.events import Notice
     from mentals.memory.notes import remove_index
     from mentals.memory.store import Store
-    from mentals.threads import held_thread, path_of_stored
+    from mentals.threads import delete_thread
 
     config = load_config({}, Path(config_file) if config_file else None, None, working_folder())
-    path_of_stored(name)
-    with held_thread(name) as thread, closing(Store(config, View().show)) as store:
-        try:
-            remove_index(store, "thread", thread.record.id)
-        except MentalsError as error:
-            store.emit(Notice(f"the index of the thread's notes is left: {error.message}"))
-        thread.delete()
+    if id := delete_thread(name):
+        with closing(Store(config, View().show)) as store:
+            try:
+                remove_index(store, "thread", id)
+            except MentalsError as error:
+                store.emit(Notice(f"the index of the thread's notes is left: {error.message}"))

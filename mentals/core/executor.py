@@ -12,6 +12,7 @@ from mentals.core import events
 from mentals.core.callables import Callables, input_of
 from mentals.core.context import Context, State
 from mentals.core.frame import Frame
+from mentals.core.hits import LONGEST_QUERY
 from mentals.core.limits import Budget, Patience
 from mentals.core.notes import Notes
 from mentals.core.ports import (
@@ -30,8 +31,6 @@ from mentals.core.turns import Call, Flaw, Input, Prompt, Reply, Result
 from mentals.errors import AgentFailed
 from mentals.lang.program import INPUT, Instruction, Program, fill, inserts
 from mentals.text import shorten
-
-_LONGEST_QUERY = 10_000
 
 
 @dataclass
@@ -146,11 +145,11 @@ class Executor:
             self.emit(events.Recalled(path, outcome.recalled[0].collection, outcome.recalled))
         return Result(call, outcome.text, outcome.failed)
 
-    async def _recall(self, frame: Frame, body: str, input: str | None) -> tuple[str, ...]:
+    async def _recall(self, frame: Frame, body: str, input: str | None) -> tuple[str, ...] | None:
         if not (collection := fill(frame.instruction.memory or (), self.values).strip()):
-            return ()
+            return None
         inserted = self.values.get(INPUT) if inserts(frame.instruction.body, INPUT) else None
-        path, query = frame.next_path(), shorten(input or inserted or body, _LONGEST_QUERY)
+        path, query = frame.next_path(), shorten(input or inserted or body, LONGEST_QUERY)
         step = Recall(collection, query)
         hits = await self.journal.step(path, step, lambda: self.memory.recall(collection, query))
         self.emit(events.Recalled(path, collection, hits))

@@ -67,7 +67,7 @@ class Input(Struct, frozen=True, tag=True):
 
     text: str | None
     about: str = ""  # what the instruction says that its input is
-    recalled: tuple[str, ...] = ()  # by `## memory:`
+    recalled: tuple[str, ...] | None = None  # by `## memory:`, if the instruction has it
 
 
 class Note(Struct, frozen=True, tag=True):

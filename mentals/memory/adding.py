@@ -31,11 +31,15 @@ class Adding:
             with self._store.reading(self._name) as rows:
                 self._store.check_embedder(rows, self._name)
                 self._known = {file.path: file for file in rows.files()}
+        folders = set()
         for path in paths:
             if os.path.isdir(path):
                 self._folder(path)
+                folders.add(Path(stored_path(os.path.realpath(path))))
             else:
                 self._file(path, named=True)
+        if folders:
+            self._forget_what_left(folders)
 
     def _fault(self, error: Unreadable) -> None:
         self.tally["unreadable"] += 1
@@ -47,9 +51,11 @@ class Adding:
                 self._file(path, named=False)
             else:
                 self._skip(path)
+
+    def _forget_what_left(self, folders: set[Path]) -> None:
         with self._store.writing(self._name, create=True) as rows:
             unseen = (file for file in rows.files() if file.path not in self._seen)
-            left = [file for file in unseen if files.has_left(file, folder)]
+            left = [file for file in unseen if files.has_left(file, folders)]
             for file in left:
                 rows.remove(rows.where("file = ?", file.key))
                 rows.set_file(file.key, None)
@@ -69,9 +75,15 @@ class Adding:
             data = files.read_bytes(path)
             self._seen.add(resolved)
             found_as = stored_path(Path(os.path.realpath(path.parent), path.name))
-            file = File(resolved, found_as, hashlib.sha256(data).hexdigest())
             known = self._known.get(resolved)
+            if known and known.found_as == resolved:  # it then outlasts any link to it
+                found_as = resolved
+            file = File(resolved, found_as, hashlib.sha256(data).hexdigest())
             if known and known.digest == file.digest:
+                if known != file:
+                    with self._store.writing(self._name) as rows:
+                        if rows.files(file.key) == [known]:
+                            rows.set_file(file.key, file)
                 self.tally["unchanged"] += 1
             elif not (named or path.suffix or decode(data)):  # such as a program
                 self._skip(path)

@@ -1,17 +1,19 @@
 """Spreading activation: a good hit lifts the items that share an entity with it."""
 
 import math
+from collections import Counter
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
-from mentals.memory.items import ENTITY, Entry
+from mentals.memory.items import OBJECT, SUBJECT, Entry
 from mentals.memory.query import Query, best_holders, rarities
 from mentals.memory.rows import Rows
 from mentals.memory.words import terms
 
-_SEEDS, _HOPS, _LINKS = 5, 2, 20
-_PASSED_ON = 0.8
-_JUST_BELOW = 0.99  # a hit never passes the one that led to it
+_SEEDS, _HOPS = 5, 2
+_LINKS = {SUBJECT: 50, OBJECT: 20, "": 10}  # facts about an entity, facts that end in it, and texts
+_PASSED_ON = 0.75  # of the distance to the hit that leads to an item, which so stays ahead
+_SAME_KIND = 0.25  # a colleague says less about Ingrid than her employer's town does
 
 
 @dataclass
@@ -35,8 +37,8 @@ def spread(
                     own[entry.number] = own_score(entry)
                     found[entry.number] = Scored(entry, own[entry.number])
                 linked = found[entry.number]
-                lifted = own[entry.number] + seed.score * _PASSED_ON * strength
-                lifted = min(lifted, seed.score * _JUST_BELOW)
+                gap = max(0, seed.score - own[entry.number])
+                lifted = own[entry.number] + gap * _PASSED_ON * strength
                 if lifted > linked.score:
                     linked.score, linked.chain = lifted, (*seed.chain, seed.entry)
                     active.append(linked)
@@ -45,15 +47,32 @@ def spread(
 def _links(rows: Rows, query: Query, seed: Entry) -> Iterator[tuple[Entry, float]]:
     """Two items are linked if both name the subject or object of one of them.
 
-    An entity that the query names has had its effect, and one that many items name says little.
+    An entity that the query names has had its effect. Links of one kind share their strength.
     """
-    own = [term for entity in seed.item.entities() for term in terms(entity)]
+    own = [term for entity in seed.item.entities().values() for term in terms(entity)]
     wanted = [term for term in own or seed.terms if term not in query.words]
-    weights = rarities(rows, [ENTITY + term for term in wanted] + (wanted if own else []))
-    for entry in rows.numbered(set(best_holders(rows, weights, _LINKS)) - {seed.number}):
-        entities = (set(terms(each)) for each in seed.item.entities() + entry.item.entities())
-        in_both = seed.terms.keys() & entry.terms.keys()
-        if shared := [each for each in entities if each <= in_both and each - query.words.keys()]:
-            holders = rows.frequencies(set().union(*shared))
-            fewest = min(holders.values())
-            yield entry, 1 / math.sqrt(max(1, fewest - 1))
+    numbers: set[int] = set()
+    for role, most in _LINKS.items():
+        if role or own:
+            numbers.update(best_holders(rows, rarities(rows, (role + t for t in wanted)), most))
+    links = [
+        (entry, _kind(entry, entity), _kind(seed, entity))
+        for entry in rows.numbered(numbers - {seed.number})
+        if (entity := _shared_entity(query, seed, entry))
+    ]
+    sizes = Counter(kind for _, kind, _ in links)
+    for entry, kind, seeds_kind in links:
+        yield entry, (_SAME_KIND if kind == seeds_kind else 1) / math.sqrt(sizes[kind])
+
+
+def _shared_entity(query: Query, one: Entry, other: Entry) -> frozenset[str] | None:
+    in_both = one.terms.keys() & other.terms.keys()
+    names = (name for entry in (one, other) for name in entry.item.entities().values())
+    entities = (frozenset(terms(name)) for name in names)
+    return next((each for each in entities if each <= in_both and each - query.words.keys()), None)
+
+
+def _kind(entry: Entry, entity: frozenset[str]) -> object:
+    """How an item bears on an entity: by which relation, and from which end."""
+    fact = entry.item.fact
+    return entity, fact and (fact[1].casefold(), SUBJECT + min(entity) in entry.terms)

@@ -23,15 +23,15 @@ _IN_A_QUERY = [
 ]
 _YEAR_FIRST = re.compile(r"\s*\d{4}")
 _IN_FIGURES = re.compile(r"(?<![\d./-])(\d\d?)([./-])(\d\d?)\2\d\d")
-_EARLIEST_STAMP, _MILLISECONDS = 10**8, 10**11
+_UNIX_TIME = re.compile(r"(1\d{9}|\d{9}(?!\d))(?:\d{3})?(?:\.\d+)?")  # seconds or milliseconds
 
 
 @lru_cache(maxsize=1024)
 def readings(time: str | float) -> tuple[str, ...]:
     """The day that a time names, as YYYY-MM-DD. `03/04/2024` has two: month first, day first."""
     try:
-        if not isinstance(time, str) and time >= _EARLIEST_STAMP:
-            seconds = time / 1000 if time >= _MILLISECONDS else time
+        if stamp := _UNIX_TIME.fullmatch(str(time)):
+            seconds = int(stamp[1])
             return (datetime.fromtimestamp(seconds, UTC).date().isoformat(),)
         text = re.sub("[年月]", "-", str(time)[:100]).replace("日", " ")
         orders = [False] if _YEAR_FIRST.match(text) else [False, True]

@@ -3,6 +3,7 @@
 import datetime
 import os
 from collections.abc import Collection, Sequence
+from pathlib import Path
 
 from msgspec.structs import replace
 
@@ -24,15 +25,16 @@ def remember(store: Store, name: str, item: Item) -> None:
     with store.writing(name, create=True) as rows:
         store.adopt_embedder(rows, name)
         for same in rows.at([(LOOSE, entry.position)]):
-            if not same.archived_in:
-                rows.remove([same])
-                entry.number, entry.rating, entry.recalls = same.number, same.rating, same.recalls
+            rows.remove([same])
+            entry.number, entry.rating, entry.recalls = same.number, same.rating, same.recalls
         rows.insert([entry])
 
 
 def rate(store: Store, name: str, number: int, useful: bool) -> None:
     with store.writing(name) as rows:
         (entry,) = _numbered(rows, name, [number])
+        if entry.archived_in:
+            raise BadRequest(f"memory {number} has been merged into {entry.archived_in}")
         rating = max(-STRONGEST_RATING, min(STRONGEST_RATING, entry.rating + (1 if useful else -1)))
         rows.update(f"rating = {rating}", [number])
 
@@ -43,15 +45,14 @@ def forget(
     """Forget files, folders and sources, or only those of their rows that have one of the ids."""
     with store.writing(name) as rows:
         gone = _numbered(rows, name, numbers)
-        files = {key for place in places for key in _files_at(rows, place)}
-        within = [
-            entry
-            for entry in (rows.all() if places or ids else ())
-            if not places or entry.file in files or entry.item.source in places
+        files, sources = _places(rows, places)
+        everything = list(rows.all()) if sources or (ids and not places) else []
+        if unknown := sources - {entry.item.source for entry in everything}:
+            raise BadRequest(f"`{name}` holds nothing from {min(unknown)}")
+        within = [e for e in everything if not places or e.item.source in sources]
+        within += [
+            e for key in files for e in rows.where("file = ?", key) if e.item.source not in sources
         ]
-        for place in places:
-            if not _files_at(rows, place) and all(e.item.source != place for e in within):
-                raise BadRequest(f"`{name}` holds nothing from {place}")
         gone += [_with_id(within, name, id) for id in ids] if ids else within
         rows.remove(gone)
         for key in () if ids else files:
@@ -61,15 +62,20 @@ def forget(
 
 def _numbered(rows: Rows, name: str, numbers: Collection[int]) -> list[Entry]:
     entries = rows.numbered(number for number in numbers if 0 < number <= rows.head.last_number)
-    for number in set(numbers) - {entry.number for entry in entries}:
-        raise BadRequest(f"`{name}` has no memory with the number {number}")
+    if missing := set(numbers) - {entry.number for entry in entries}:
+        raise BadRequest(f"`{name}` has no memory with the number {min(missing)}")
     return entries
 
 
-def _files_at(rows: Rows, place: str) -> list[int]:
-    start = os.path.join(stored_path(os.path.realpath(place)), "")
-    inside = (f for f in rows.files() for p in (f.path, f.found_as) if f"{p}/".startswith(start))
-    return [file.key for file in inside] if place else []
+def _places(rows: Rows, places: Sequence[str]) -> tuple[set[int], set[str]]:
+    """The keys of the files at the places, and the other places, which must be sources."""
+    under: dict[Path, set[int]] = {}
+    for file in rows.files():
+        for path in map(Path, (file.path, file.found_as)):
+            for place in (path, *path.parents):
+                under.setdefault(place, set()).add(file.key)
+    keys = {p: under.get(Path(stored_path(os.path.realpath(p)))) if p else None for p in places}
+    return set().union(*filter(None, keys.values())), {p for p in places if not keys[p]}
 
 
 def _with_id(entries: Sequence[Entry], name: str, id: str) -> Entry:

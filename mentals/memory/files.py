@@ -62,11 +62,11 @@ def read_bytes(path: Path) -> bytes:
         raise Unreadable(f"cannot read {path}: {error.strerror}") from None
 
 
-def has_left(file: File, folder: Path) -> bool:
+def has_left(file: File, folders: set[Path]) -> bool:
     """A file that merely cannot be looked at has not left."""
-    if not Path(file.found_as).is_relative_to(stored_path(os.path.realpath(folder))):
+    if folders.isdisjoint(Path(file.found_as).parents):
         return False
     try:
-        return os.path.realpath(file.found_as, strict=True) != file.path
+        return os.path.realpath(file.found_as, strict=True) != file.path or os.path.isdir(file.path)
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)

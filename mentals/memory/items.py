@@ -10,7 +10,7 @@ from mentals.memory.dates import day_terms
 from mentals.memory.words import terms
 
 LOOSE = 0  # the `file` of an item that came from none
-ENTITY = "@"  # starts the terms of a fact's subject and object
+SUBJECT, OBJECT = "@", "^"  # start the terms of a fact's two entities
 REACH = 2  # how many neighbours on each side bear on an item's rank
 
 # The bounds are checked when an export is read.
@@ -37,13 +37,13 @@ class Item(Struct, frozen=True, omit_defaults=True):
         lead = self.author or self.title
         return f"{lead}: {self.text}" if lead else self.text
 
-    def entities(self) -> list[str]:
-        return [self.fact[0], self.fact[2]] if self.fact else []
+    def entities(self) -> dict[str, str]:
+        return {SUBJECT: self.fact[0], OBJECT: self.fact[2]} if self.fact else {}
 
     def terms(self) -> dict[str, int]:
         found = terms(f"{self.title or ''}\n{self.author or ''}\n{self.text}")
         found += day_terms(self.day) if self.day else []
-        found += [ENTITY + term for entity in self.entities() for term in terms(entity)]
+        found += [role + term for role, entity in self.entities().items() for term in terms(entity)]
         return dict(Counter(found))
 
 

@@ -84,7 +84,7 @@ def _dated(items: Sequence[Item], warn: Callable[[str], None]) -> list[Item]:
     for item in items:
         days = () if item.time is None else readings(item.time)
         if len(days) == 2:
-            days = (days[True in orders],) if len(orders) == 1 else ()
+            days = days[:1] if orders == {False} else days[1:] if orders == {True} else ()
         if item.time is not None and not days:
             unread.append(one_line(str(item.time), 40))
         dated.append(replace(item, day=days[0]) if days else item)

@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 from mentals.memory.items import Entry
 from mentals.memory.query import Query
+from mentals.memory.rows import K1, B
 from mentals.memory.vectors import cosines
 
-_K1, _B = 0.9, 0.4
 _MEANING = 1.4  # beside the words' 1
 _FLOOR_RANK, _NARROWEST = 100, 0.25  # the cosine that counts as none, and its least distance
 
@@ -42,7 +42,7 @@ class Matching:
         return sum(entry.terms.values()) / self._mean_length
 
     def _bm25(self, entry: Entry) -> dict[str, float]:
-        damping = _K1 * (1 - _B + _B * self.length(entry))
+        damping = K1 * (1 - B + B * self.length(entry))
         return {
             term: rarity * times / (times + damping)
             for term, rarity in self._query.words.items()

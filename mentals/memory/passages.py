@@ -15,7 +15,8 @@ _SPLITTER = TextSplitter(800)
 _WINDOW = 50_000  # characters given to the splitter at once, which keeps its time linear
 _LONGEST_TITLE = 200
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
-_FENCE = re.compile(r" {0,3}(```|~~~)")
+_CLOSING_MARKS = re.compile(r"(\s#+)?\s*$")
+_FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 
 
 def of_text(text: str, title: str, page: int | None = None) -> Iterator[Item]:
@@ -35,14 +36,14 @@ def of_markdown(text: str, title: str) -> Iterator[Item]:
     fence, has_text = "", False
     for line in text.split("\n"):
         if mark := _FENCE.match(line):
-            fence = "" if fence == mark[1] else fence or mark[1]
+            fence = "" if fence and mark[1].startswith(fence) else fence or mark[1]
         if heading := None if fence else _HEADING.match(line):
             if has_text:
                 yield from of_text("\n".join(lines), " > ".join(headings.values()))
                 lines, has_text = [], False
             level = len(heading[1])
             headings = {above: name for above, name in headings.items() if above < level}
-            headings[level] = heading[2].rstrip("# \t")[:_LONGEST_TITLE]
+            headings[level] = _CLOSING_MARKS.sub("", heading[2][:_LONGEST_TITLE])
         lines.append(line)
         has_text = has_text or bool(line.strip() and not heading)
     yield from of_text("\n".join(lines), " > ".join(headings.values()))

@@ -18,6 +18,7 @@ _NEIGHBOURS = {-2: 0.1, -1: 0.15, 1: 0.3, 2: 0.05}
 _AFTER_A_QUESTION = 0.3
 _ALONE = 0.2  # of its own match, for an item that has no neighbours to gain from
 _WORDS_AROUND = 0.4
+_BARE_ROWS = 0.3  # nothing but their order says that they belong together
 _EPISODE = 0.3
 _DATE = 0.5  # for the month, and again for the day
 _AUTHOR, _TELLS_WHEN, _RATING = 1.6, 1.4, 1.5  # factors
@@ -76,8 +77,10 @@ class _Scoring:
         total = sum(_NEIGHBOURS[offset] * own(other) for offset, other in around.items())
         if -1 in around and _asks(around[-1], entry):
             total += _AFTER_A_QUESTION * own(around[-1])
-        total += _ALONE * own(entry) if entry.file == LOOSE else 0
-        return total + _WORDS_AROUND * self._matching.together([entry, *around.values()])
+        item, words = entry.item, self._matching.together([entry])
+        total += _WORDS_AROUND * (self._matching.together([entry, *around.values()]) - words)
+        total *= 1 if item.title or item.source or item.author or item.time else _BARE_ROWS
+        return total + _WORDS_AROUND * words + (_ALONE * own(entry) if entry.file == LOOSE else 0)
 
     def _factor(self, entry: Entry) -> float:
         item, factor = entry.item, 1.0

@@ -10,8 +10,9 @@ from mentals.memory.items import Entry, File, Item
 from mentals.memory.stores.database import Database, Head, Row, listed
 from mentals.memory.vectors import BYTES_EACH
 
-_COLUMNS = ", ".join(Entry.__struct_fields__)
+_COLUMNS = ", ".join(Entry.__struct_fields__)  # in the order of the table, after `collection`
 _BATCH = 2000
+K1, B = 0.9, 0.4  # of BM25
 _ITEM, _TERMS = msgspec.json.Decoder(Item), msgspec.json.Decoder(dict[str, int])
 
 
@@ -82,11 +83,13 @@ class Rows:
         return found
 
     def matching(self, weights: Mapping[str, float], newest: int, count: int) -> list[int]:
-        """The items with the most weight, among the `newest` that hold each term."""
-        if not weights:
+        """The items with the best BM25, among the `newest` that hold each term."""
+        if not weights or not self.head.items:
             return []
+        mean_length = max(1, self.head.length / self.head.items)
+        damping = f"{K1 * (1 - B):f} + {K1 * B / mean_length:.9f} * length"
         each = (
-            f"SELECT * FROM (SELECT number, {weight:f} * count / (count + 1.0) AS share "
+            f"SELECT * FROM (SELECT number, {weight:f} * count / (count + {damping}) AS share "
             f"FROM postings WHERE collection = {self.head.id} AND term = ? "
             f"ORDER BY number DESC LIMIT {newest}) AS holders"
             for weight in weights.values()
@@ -166,9 +169,10 @@ class Rows:
         if self.head.dimensions and entries:
             self._db.unindex_vectors(self.head, [entry.number for entry in entries])
 
-    def _postings(self, entries: Sequence[Entry]) -> Iterator[tuple[int, str, int, int]]:
+    def _postings(self, entries: Sequence[Entry]) -> Iterator[tuple[int, str, int, int, int]]:
         for entry in entries:
-            yield from ((self.head.id, term, entry.number, n) for term, n in entry.terms.items())
+            id, length = self.head.id, sum(entry.terms.values())
+            yield from ((id, term, entry.number, n, length) for term, n in entry.terms.items())
 
     def _count(self, entries: Sequence[Entry], sign: int) -> Iterable[str]:
         holders = Counter(term for entry in entries for term in entry.terms)

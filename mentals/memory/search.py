@@ -3,22 +3,26 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
-from mentals.core.hits import Hit
+from mentals.core.hits import LONGEST_QUERY, Hit
 from mentals.errors import StoreError
 from mentals.memory.association import Scored
 from mentals.memory.query import read_query
 from mentals.memory.ranking import rank
 from mentals.memory.rows import Rows
 from mentals.memory.store import Kind, Store
-from mentals.memory.stores.database import Busy
+from mentals.memory.stores.database import Busy, Replaced
 from mentals.text import shorten
 
-LONGEST_QUERY = 10_000
 _COUNTED_AS_RECALLED = 3
 
 
 def search(store: Store, name: str, text: str, count: int, kind: Kind = "collection") -> list[Hit]:
-    text = store.clean(shorten(text, LONGEST_QUERY))
+    while True:
+        with suppress(Replaced):
+            return _search(store, name, store.clean(shorten(text, LONGEST_QUERY)), count, kind)
+
+
+def _search(store: Store, name: str, text: str, count: int, kind: Kind) -> list[Hit]:
     with store.reading(name, kind) as rows:
         if not (text.strip() and rows.head.items):
             return []

@@ -17,7 +17,7 @@ from mentals.waiting import in_thread
 
 if TYPE_CHECKING:
     from mentals.memory.notes import NoteIndex
-    from mentals.memory.store import Store
+    from mentals.memory.store import Kind, Store
 
 T = TypeVar("T")
 HITS = 5
@@ -25,9 +25,11 @@ _CLOSE_SECONDS = 3
 
 
 class MemoryService:
-    def __init__(self, config: Config, emit: Emit, thread_id: str | None) -> None:
-        self._config, self._emit, self._thread_id = config, emit, thread_id
-        self._index_name = thread_id or os.urandom(16).hex()
+    def __init__(self, config: Config, emit: Emit, thread_id: str) -> None:
+        """`thread_id` names the index of notes if a stored thread owns it."""
+        self._config, self._emit = config, emit
+        self._index_kind: Kind = "thread" if thread_id else "run"
+        self.index_name = thread_id or os.urandom(16).hex()
         self._turn = threading.Lock()  # work that was cancelled may still be running
         self._store: Store | None = None
         self._index: NoteIndex | None = None
@@ -70,21 +72,25 @@ class MemoryService:
         from mentals.memory.notes import ranked_by_words
 
         ranked = await self._with_index(lambda index: index.ranked(notes, about))
+        ranked = ranked_by_words(notes, about) if ranked is None else ranked
         chosen = []
-        for note in dict.fromkeys([*(ranked or ranked_by_words(notes, about)), *reversed(notes)]):
+        for note in dict.fromkeys([*ranked, *reversed(notes)]):
             if size(note) <= room:
                 room -= size(note)
                 chosen.append(note.keyword)
         return tuple(chosen)
+
+    async def keep_index(self) -> None:
+        """A new thread takes the run's index over."""
+        if self._index and self._index.kind == "run":
+            await self._with_index(lambda index: index.keep_for_thread())
 
     async def _with_index(self, work: Callable[["NoteIndex"], T]) -> T | None:
         def perform(store: "Store") -> T:
             from mentals.memory.notes import NoteIndex
 
             if self._index is None:
-                self._index = NoteIndex(
-                    store, "thread" if self._thread_id else "run", self._index_name
-                )
+                self._index = NoteIndex(store, self._index_kind, self.index_name)
             return work(self._index)
 
         try:
@@ -96,11 +102,9 @@ class MemoryService:
 
     async def aclose(self) -> None:
         def close(store: "Store") -> None:
-            from mentals.memory.notes import remove_index
-
             try:
-                if self._index and not self._thread_id:
-                    remove_index(store, "run", self._index_name)
+                if self._index:
+                    self._index.close()
             finally:
                 store.close()
 

@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from mentals.memory.items import Entry, Item, loose
+from mentals.memory.items import Entry, Item
 from mentals.memory.store import Store
 from mentals.memory.vectors import BYTES_EACH, Vectors, matrix
 from mentals.memory.words import terms
@@ -27,6 +27,7 @@ class Sleep:
         with store.reading(name) as rows:
             store.check_embedder(rows, name)
             entries = list(rows.all())
+            self._paths = {file.key: file.path for file in rows.files()}
         self._number = 1 + max((entry.sleep for entry in entries), default=0)
         idle = sorted((e for e in entries if _is_idle(e) and _day(e) <= latest), key=_day)
         blocks = (idle[at : at + _BLOCK] for at in range(0, len(idle), _BLOCK))
@@ -63,8 +64,10 @@ class Sleep:
         numbers = tuple(entry.number for entry in cluster)
         first, last = _day(cluster[0]), _day(cluster[-1])
         time = last if first == last else f"{first} to {last}"
-        summary = loose(Item(self._store.clean(text), time=time, day=last, summary_of=numbers))
-        summary.sleep, summary.position = self._number, 0
+        sources = dict.fromkeys(e.item.source or self._paths.get(e.file) for e in cluster)
+        source = "; ".join(filter(None, sources)) or None
+        item = Item(self._store.clean(text), source=source, time=time, day=last, summary_of=numbers)
+        summary = Entry(item, sleep=self._number)
         (summary.vector,) = self._store.embedder.passages([summary.item.passage()])
         with self._store.writing(self._name) as rows:
             self._store.check_embedder(rows, self._name)
@@ -85,7 +88,7 @@ def undo_sleep(store: Store, name: str) -> int:
 
 
 def as_input(cluster: Sequence[Entry]) -> str:
-    leads = (", ".join(filter(None, [entry.item.day, entry.item.author])) for entry in cluster)
+    leads = (", ".join(filter(None, [e.item.day, e.item.author, e.item.title])) for e in cluster)
     return "\n".join(
         f"- {lead and f'({lead}) '}{' '.join(entry.item.text.split())}"
         for lead, entry in zip(leads, cluster, strict=True)
@@ -93,7 +96,7 @@ def as_input(cluster: Sequence[Entry]) -> str:
 
 
 def _is_idle(entry: Entry) -> bool:
-    kept = entry.archived_in or entry.sleep or entry.item.fact or entry.rating > 0
+    kept = entry.archived_in or entry.sleep or entry.item.fact or entry.rating
     return not kept and entry.recalls < OFTEN
 
 

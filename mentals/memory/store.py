@@ -65,7 +65,7 @@ class Store:
     def reading(self, name: str, kind: Kind = "collection") -> Iterator[Rows]:
         """The collection as it is at one moment."""
         with _sizes_agreeing(name), self.database.reading():
-            yield self.rows(name, kind)
+            yield self._rows(name, kind)
 
     @contextmanager
     def writing(self, name: str, kind: Kind = "collection", create: bool = False) -> Iterator[Rows]:
@@ -77,7 +77,7 @@ class Store:
                 run(f"{sql} ON CONFLICT (kind, name) DO NOTHING", kind, key, now)
             sql = "UPDATE collections SET revision = revision + 1, touched = ?"
             run(f"{sql} WHERE kind = ? AND name = ?", now, kind, key)
-            rows = self.rows(name, kind)
+            rows = self._rows(name, kind)
             yield rows
             changes = ", ".join(f"{field} = ?" for field in Head._fields[1:])
             run(f"UPDATE collections SET {changes} WHERE id = ?", *rows.head[1:], rows.head.id)
@@ -88,7 +88,7 @@ class Store:
             self.database.run("DELETE FROM files WHERE collection = ?", rows.head.id)
             self.database.run("DELETE FROM collections WHERE id = ?", rows.head.id)
 
-    def rows(self, name: str, kind: Kind) -> Rows:
+    def _rows(self, name: str, kind: Kind) -> Rows:
         for row in self.database.run(_HEAD, kind, _key(name)):
             return Rows(self.database, Head(*row))
         names = self.names()

@@ -147,7 +147,7 @@ def _characters(item: Turn | Part) -> int:
         case Body() | Result():
             return len(item.text)
         case Input():
-            return len(item.text or "") + sum(map(len, item.recalled))
+            return len(item.text or "") + sum(map(len, item.recalled or ()))
         case Keywords():
             return sum(map(len, item.keywords))
         case Note():

@@ -46,7 +46,8 @@ CREATE TABLE mentals.postings (
     collection bigint NOT NULL,
     term text NOT NULL COLLATE pg_catalog."C",
     number bigint NOT NULL,
-    count integer NOT NULL
+    count integer NOT NULL,
+    length integer NOT NULL
 );
 CREATE TABLE mentals.terms (
     collection bigint NOT NULL,
@@ -58,35 +59,35 @@ CREATE TABLE mentals.vectors_1 (
     vector public.halfvec(16)
 );
 ALTER TABLE ONLY mentals.collections ALTER COLUMN id SET DEFAULT nextval('mentals.collections_id_seq'::regclass);
-INSERT INTO mentals.collections VALUES (1, 'collection', '"c"', 'toy', 16, 5, 3, 21, 1, 1798231884.159207);
+INSERT INTO mentals.collections VALUES (1, 'collection', '"c"', 'toy', 16, 5, 3, 21, 1, 1798233368.7827387);
 INSERT INTO mentals.files VALUES (1, 3619877790041459225, '{"path":"/home/ann/diary.jsonl","found_as":"/home/ann/diary.jsonl","digest":"727797568e19cfe8c1b093b8a6aa53c2c4a6ebdcc8c1df897cffc07513817366"}');
 INSERT INTO mentals.format VALUES (1);
-INSERT INTO mentals.items VALUES (1, '{"text":"the roses need water","source":"diary","author":"Ann","time":"2020-05-01","day":"2020-05-01"}', 3619877790041459225, 0, 1, 1798231879.6120806, 0, 0, 5, 0, '\x0000000000000000000000008f84c13e8f84c13e000000008f84c13e0000000000000000000000008f84413f0000000000000000000000000000000000000000', '{"ann":1,"rose":1,"need":1,"water":1,"#2020--":1,"#2020-05-":1,"#2020-05-01":1,"#-05-":1,"#-05-01":1}');
-INSERT INTO mentals.items VALUES (1, '{"text":"the roses need pruning","source":"diary","author":"Ann","time":"2020-05-01","day":"2020-05-01"}', 3619877790041459225, 1, 2, 1798231879.6120806, 0, 0, 5, 0, '\x0000000000000000000000002ef9e43e2ef9e43e000000002ef9e43e0000000000000000000000002ef9e43e00000000000000002ef9e43e0000000000000000', '{"ann":1,"rose":1,"need":1,"prune":1,"#2020--":1,"#2020-05-":1,"#2020-05-01":1,"#-05-":1,"#-05-01":1}');
-INSERT INTO mentals.items VALUES (1, '{"text":"Bring the kayak","id":"k1"}', 3619877790041459225, 4, 3, 1798231879.6120806, 1, 1, 0, 0, '\x0000000000000000000000000000000000000000000000003acd133f0000000000000000000000003acd133f0000000000000000000000003acd133f00000000', '{"bring":1,"kayak":1}');
-INSERT INTO mentals.items VALUES (1, '{"text":"Ann lives in Oslo","time":"2026-12-25","day":"2026-12-25","fact":["Ann","lives in","Oslo"]}', 0, 1825447663672115491, 4, 1798231880.76083, 0, 0, 0, 0, '\x00000000000000003acd133f3acd133f000000000000000000000000000000000000000000000000000000000000000000000000000000003acd133f00000000', '{"ann":1,"live":1,"oslo":1,"#2026--":1,"#2026-12-":1,"#2026-12-25":1,"#-12-":1,"#-12-25":1,"@ann":1,"@oslo":1}');
-INSERT INTO mentals.items VALUES (1, '{"text":"Roses need water and pruning.","time":"2020-05-01","day":"2020-05-01","summary_of":[1,2]}', 0, 0, 5, 1798231881.901924, 0, 0, 0, 1, '\x00000000000000000000000000000000abaaaa3e0000000000000000000000000000000000000000abaa2a3f0000000000000000abaa2a3f0000000000000000', '{"rose":1,"need":1,"water":1,"prune":1,"#2020--":1,"#2020-05-":1,"#2020-05-01":1,"#-05-":1,"#-05-01":1}');
-INSERT INTO mentals.postings VALUES (1, '#-05-', 5, 1);
-INSERT INTO mentals.postings VALUES (1, '#-05-01', 5, 1);
-INSERT INTO mentals.postings VALUES (1, '#-12-', 4, 1);
-INSERT INTO mentals.postings VALUES (1, '#-12-25', 4, 1);
-INSERT INTO mentals.postings VALUES (1, '#2020--', 5, 1);
-INSERT INTO mentals.postings VALUES (1, '#2020-05-', 5, 1);
-INSERT INTO mentals.postings VALUES (1, '#2020-05-01', 5, 1);
-INSERT INTO mentals.postings VALUES (1, '#2026--', 4, 1);
-INSERT INTO mentals.postings VALUES (1, '#2026-12-', 4, 1);
-INSERT INTO mentals.postings VALUES (1, '#2026-12-25', 4, 1);
-INSERT INTO mentals.postings VALUES (1, '@ann', 4, 1);
-INSERT INTO mentals.postings VALUES (1, '@oslo', 4, 1);
-INSERT INTO mentals.postings VALUES (1, 'ann', 4, 1);
-INSERT INTO mentals.postings VALUES (1, 'bring', 3, 1);
-INSERT INTO mentals.postings VALUES (1, 'kayak', 3, 1);
-INSERT INTO mentals.postings VALUES (1, 'live', 4, 1);
-INSERT INTO mentals.postings VALUES (1, 'need', 5, 1);
-INSERT INTO mentals.postings VALUES (1, 'oslo', 4, 1);
-INSERT INTO mentals.postings VALUES (1, 'prune', 5, 1);
-INSERT INTO mentals.postings VALUES (1, 'rose', 5, 1);
-INSERT INTO mentals.postings VALUES (1, 'water', 5, 1);
+INSERT INTO mentals.items VALUES (1, '{"text":"the roses need water","source":"diary","author":"Ann","time":"2020-05-01","day":"2020-05-01"}', 3619877790041459225, 0, 1, 1798233363.2626534, 0, 0, 5, 0, '\x0000000000000000000000008f84c13e8f84c13e000000008f84c13e0000000000000000000000008f84413f0000000000000000000000000000000000000000', '{"ann":1,"rose":1,"need":1,"water":1,"#2020--":1,"#2020-05-":1,"#2020-05-01":1,"#-05-":1,"#-05-01":1}');
+INSERT INTO mentals.items VALUES (1, '{"text":"the roses need pruning","source":"diary","author":"Ann","time":"2020-05-01","day":"2020-05-01"}', 3619877790041459225, 1, 2, 1798233363.2626534, 0, 0, 5, 0, '\x0000000000000000000000002ef9e43e2ef9e43e000000002ef9e43e0000000000000000000000002ef9e43e00000000000000002ef9e43e0000000000000000', '{"ann":1,"rose":1,"need":1,"prune":1,"#2020--":1,"#2020-05-":1,"#2020-05-01":1,"#-05-":1,"#-05-01":1}');
+INSERT INTO mentals.items VALUES (1, '{"text":"Bring the kayak","id":"k1"}', 3619877790041459225, 4, 3, 1798233363.2626534, 1, 1, 0, 0, '\x0000000000000000000000000000000000000000000000003acd133f0000000000000000000000003acd133f0000000000000000000000003acd133f00000000', '{"bring":1,"kayak":1}');
+INSERT INTO mentals.items VALUES (1, '{"text":"Ann lives in Oslo","time":"2026-12-25","day":"2026-12-25","fact":["Ann","lives in","Oslo"]}', 0, 1825447663672115491, 4, 1798233364.934286, 0, 0, 0, 0, '\x00000000000000003acd133f3acd133f000000000000000000000000000000000000000000000000000000000000000000000000000000003acd133f00000000', '{"ann":1,"live":1,"oslo":1,"#2026--":1,"#2026-12-":1,"#2026-12-25":1,"#-12-":1,"#-12-25":1,"@ann":1,"^oslo":1}');
+INSERT INTO mentals.items VALUES (1, '{"text":"Roses need water and pruning.","source":"diary","time":"2020-05-01","day":"2020-05-01","summary_of":[1,2]}', 0, 0, 5, 1798233366.207328, 0, 0, 0, 1, '\x00000000000000000000000000000000abaaaa3e0000000000000000000000000000000000000000abaa2a3f0000000000000000abaa2a3f0000000000000000', '{"rose":1,"need":1,"water":1,"prune":1,"#2020--":1,"#2020-05-":1,"#2020-05-01":1,"#-05-":1,"#-05-01":1}');
+INSERT INTO mentals.postings VALUES (1, '#-05-', 5, 1, 9);
+INSERT INTO mentals.postings VALUES (1, '#-05-01', 5, 1, 9);
+INSERT INTO mentals.postings VALUES (1, '#-12-', 4, 1, 10);
+INSERT INTO mentals.postings VALUES (1, '#-12-25', 4, 1, 10);
+INSERT INTO mentals.postings VALUES (1, '#2020--', 5, 1, 9);
+INSERT INTO mentals.postings VALUES (1, '#2020-05-', 5, 1, 9);
+INSERT INTO mentals.postings VALUES (1, '#2020-05-01', 5, 1, 9);
+INSERT INTO mentals.postings VALUES (1, '#2026--', 4, 1, 10);
+INSERT INTO mentals.postings VALUES (1, '#2026-12-', 4, 1, 10);
+INSERT INTO mentals.postings VALUES (1, '#2026-12-25', 4, 1, 10);
+INSERT INTO mentals.postings VALUES (1, '@ann', 4, 1, 10);
+INSERT INTO mentals.postings VALUES (1, '^oslo', 4, 1, 10);
+INSERT INTO mentals.postings VALUES (1, 'ann', 4, 1, 10);
+INSERT INTO mentals.postings VALUES (1, 'bring', 3, 1, 2);
+INSERT INTO mentals.postings VALUES (1, 'kayak', 3, 1, 2);
+INSERT INTO mentals.postings VALUES (1, 'live', 4, 1, 10);
+INSERT INTO mentals.postings VALUES (1, 'need', 5, 1, 9);
+INSERT INTO mentals.postings VALUES (1, 'oslo', 4, 1, 10);
+INSERT INTO mentals.postings VALUES (1, 'prune', 5, 1, 9);
+INSERT INTO mentals.postings VALUES (1, 'rose', 5, 1, 9);
+INSERT INTO mentals.postings VALUES (1, 'water', 5, 1, 9);
 INSERT INTO mentals.terms VALUES (1, '#-05-', 1);
 INSERT INTO mentals.terms VALUES (1, '#-05-01', 1);
 INSERT INTO mentals.terms VALUES (1, '#-12-', 1);
@@ -98,7 +99,7 @@ INSERT INTO mentals.terms VALUES (1, '#2026--', 1);
 INSERT INTO mentals.terms VALUES (1, '#2026-12-', 1);
 INSERT INTO mentals.terms VALUES (1, '#2026-12-25', 1);
 INSERT INTO mentals.terms VALUES (1, '@ann', 1);
-INSERT INTO mentals.terms VALUES (1, '@oslo', 1);
+INSERT INTO mentals.terms VALUES (1, '^oslo', 1);
 INSERT INTO mentals.terms VALUES (1, 'ann', 1);
 INSERT INTO mentals.terms VALUES (1, 'bring', 1);
 INSERT INTO mentals.terms VALUES (1, 'kayak', 1);

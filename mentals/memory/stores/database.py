@@ -26,7 +26,7 @@ CREATE TABLE items (
     vector {bytes} NOT NULL, terms TEXT NOT NULL, PRIMARY KEY (collection, number));
 CREATE INDEX items_by_place ON items (collection, file, position);
 CREATE TABLE postings (
-    collection BIGINT, term {term}, number BIGINT, count INTEGER NOT NULL,
+    collection BIGINT, term {term}, number BIGINT, count INTEGER NOT NULL, length INTEGER NOT NULL,
     PRIMARY KEY (collection, term, number)) {compact};
 CREATE TABLE terms (
     collection BIGINT, term {term}, items BIGINT NOT NULL,
@@ -50,6 +50,10 @@ class Head(NamedTuple):
 
 class Busy(Exception):
     """Another process is writing, and the transaction was not to wait."""
+
+
+class Replaced(Exception):
+    """The collection has been made anew since the reading began, which must start again."""
 
 
 class Database(Protocol):

@@ -10,7 +10,15 @@ from psycopg.conninfo import make_conninfo
 
 from mentals.config.load import Config
 from mentals.errors import StoreError, UsageError
-from mentals.memory.stores.database import Busy, Head, Row, check_version, create_tables, listed
+from mentals.memory.stores.database import (
+    Busy,
+    Head,
+    Replaced,
+    Row,
+    check_version,
+    create_tables,
+    listed,
+)
 from mentals.memory.stores.server import connection_settings
 from mentals.memory.vectors import matrix
 from mentals.text import one_line
@@ -23,7 +31,7 @@ _HAS_TABLES = "SELECT to_regclass('mentals.format') IS NOT NULL"
 # Every statement has an index to use, and none runs long enough to be worth compiling.
 _SETTINGS = """
 SELECT set_config('search_path', 'mentals,' || current_setting('search_path'), false);
-SET hnsw.ef_search = 200; SET hnsw.iterative_scan = relaxed_order;
+SET hnsw.ef_search = 200; SET hnsw.iterative_scan = relaxed_order; SET lock_timeout = 0;
 SET enable_seqscan = off; SET jit = off; SET max_parallel_workers_per_gather = 0;
 SET maintenance_work_mem = '512MB'; SET max_parallel_maintenance_workers = 0
 """
@@ -134,7 +142,22 @@ class Postgres:
     def nearest(self, head: Head, vector: bytes, count: int) -> list[int]:
         sql = f"SELECT number FROM vectors_{head.id} ORDER BY vector <#> ? LIMIT ?"
         wanted = HalfVector(matrix(vector, head.dimensions)[0])
-        return [number for (number,) in self.run(sql, wanted, count)]
+        try:
+            with self._faults(), self._connection.transaction():
+                if found := self.run(sql, wanted, count):
+                    return [number for (number,) in found]
+        except StoreError:
+            self._check_not_replaced(head)
+            raise
+        self._check_not_replaced(head)
+        return []
+
+    def _check_not_replaced(self, head: Head) -> None:
+        """A query finds a table by its name as it is now, but sees rows as they were."""
+        name = f"vectors_{head.id}"
+        sql = "SELECT to_regclass(?) IS DISTINCT FROM oid FROM pg_class WHERE relname = ?"
+        if self.run(sql, name, name) == [(True,)]:
+            raise Replaced
 
     def close(self) -> None:
         self._connection.close()

@@ -57,9 +57,8 @@ def part_text(part: Part, prompt: Prompt) -> str:
         case Body():
             return part.text
         case Input():
-            recalled = "\n".join(["Recalled from long-term memory:", *part.recalled])
             first = isinstance(prompt.parts[0], Body)
-            return joined(recalled if part.recalled else "", _input_text(part, first))
+            return joined(_recalled_text(part.recalled), _input_text(part, first))
         case Keywords():
             names = ", ".join(f"`{keyword}`" for keyword in part.keywords)
             return f"Other notes, which `memory` fetches if given a keyword alone: {names}"
@@ -68,6 +67,12 @@ def part_text(part: Part, prompt: Prompt) -> str:
         case Flaw():
             shorter = " Write less, or split the work." if part.kind == "cut_off" else ""
             return f"Nothing was done: {part}.{shorter}"
+
+
+def _recalled_text(recalled: tuple[str, ...] | None) -> str:
+    if recalled is None:
+        return ""
+    return "\n".join(["Recalled from long-term memory:", *(recalled or ["nothing"])])
 
 
 def _input_text(input: Input, first: bool) -> str:
