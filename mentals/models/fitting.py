@@ -119,8 +119,10 @@ def _shortened(turn: Turn, keep: int, input_too: bool, notes_too: bool = False) 
             return replace(old, text=cut(old.text))
         if isinstance(old, Input):
             if input_too:
-                return replace(old, text=old.text and cut(old.text), recalled=())
-            return replace(old, recalled=tuple(map(cut, old.recalled))) if notes_too else old
+                return replace(old, text=old.text and cut(old.text), recalled=None)
+            if notes_too and old.recalled:
+                return replace(old, recalled=tuple(map(cut, old.recalled)))
+            return old
         return replace(old, content=cut(old.content)) if type(old) is Note and notes_too else old
 
     if isinstance(turn, Prompt):
