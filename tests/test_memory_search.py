@@ -256,6 +256,6 @@ def test_the_local_embedder_finds_by_meaning_and_leaves_other_scripts_to_words(s
 def test_the_assistant_recalls_in_a_second_process():
     agent = [ROOT / "agents/assistant.gen", "--model", "local"]
     for words in ("My bicycle lock opens with 7305.", "What opens my bicycle lock?"):
-        result = mentals(*agent, words, seconds=400)
+        result = mentals(*agent, words, seconds=400, env={"MENTALS_TEMPERATURE": "0"})
         assert result.status == 0, result
     assert "7305" in result.out, result
