@@ -72,7 +72,8 @@ def part_text(part: Part, prompt: Prompt) -> str:
 def _recalled_text(recalled: tuple[str, ...] | None) -> str:
     if recalled is None:
         return ""
-    return "\n".join(["Recalled from what was stored earlier in long-term memory:", *(recalled or ["nothing"])])
+    lead = "Recalled from what was stored earlier in long-term memory:"
+    return "\n".join([lead, *(recalled or ["nothing"])])
 
 
 def _input_text(input: Input, first: bool) -> str:
