@@ -34,5 +34,7 @@ def _requirement(extra: str) -> str:
     if not origin:
         return f"mentals[{extra}]"
     vcs = origin.get("vcs_info")
-    url = f"{vcs['vcs']}+{origin['url']}@{vcs['commit_id']}" if vcs else origin["url"]
+    url = origin["url"]
+    if vcs:  # an older pip refuses such a URL if it has no host
+        url = f"{vcs['vcs']}+{url.replace('file:///', 'file://localhost/')}@{vcs['commit_id']}"
     return f"mentals[{extra}] @ {url}"
