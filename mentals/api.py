@@ -2,26 +2,43 @@
 
 import asyncio
 import inspect
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import AsyncExitStack, aclosing
+import os
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from contextlib import AsyncExitStack, aclosing, closing
 from os import PathLike
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
-from mentals.config.load import load_config
+from mentals.config.load import Config, load_config
 from mentals.config.tables import TABLE_OF
 from mentals.core.events import Event
-from mentals.errors import MentalsError, UsageError
+from mentals.errors import Interrupted, MentalsError, UsageError
+from mentals.journal.recorder import Recorder, new_recorder
+from mentals.journal.runs import find
 from mentals.lang.program import Program
 from mentals.loader import load_program
 from mentals.models.pool import ModelPool
 from mentals.result import Gathering, Result
+from mentals.resuming import Answer, circumstances
 from mentals.session import Session
 from mentals.text import as_text, did_you_mean
 from mentals.threads import held_thread
 from mentals.tools.functions import Function, signature_of
+from mentals.tools.user import AskPerson
 
 __all__ = ["Agent", "Event", "MentalsError", "Result", "load"]
+Ask = Callable[[str], str | Awaitable[str | None] | None]
+
+
+class _Run(NamedTuple):
+    program: Program
+    input: str
+    variables: Mapping[str, str]
+    thread: str | None
+    config: Config
+    folder: Path
+    recorder: Recorder | None
+    functions: Sequence[Function]
 
 
 def load(path: str | PathLike[str], *, tools: Iterable[Function] = ()) -> "Agent":
@@ -48,50 +65,109 @@ class Agent:
         *,
         variables: Mapping[str, object] | None = None,
         on_event: Callable[[Event], object] | None = None,
-        ask: Callable[[str], str | Awaitable[str | None] | None] | None = None,
+        ask: Ask | None = None,
         folder: str | PathLike[str] = ".",
         config: str | PathLike[str] | None = None,
         thread: str | None = None,
+        record: str | PathLike[str] | bool = True,
         **settings: object,
     ) -> Result:
         """Run it once. `settings` are keys of the configuration, as strong as flags.
 
         Raises MentalsError if the run cannot start. How it ended is in the result.
         """
-        for key in settings.keys() - TABLE_OF.keys():
-            raise UsageError(f"unknown setting `{key}`", did_you_mean(key, TABLE_OF))
-        working = Path(folder).absolute()
-        if not working.is_dir():
-            raise UsageError(f"there is no folder {working}")
-        in_force = load_config(settings, Path(config) if config else None, self._path, working)
+        working, file = _working_folder(folder), Path(config) if config else None
+        in_force = load_config(_known(settings), file, self._path, working)
         values = {name: as_text(value) for name, value in (variables or {}).items()}
-        gathering = Gathering()
-
-        def emit(event: Event) -> None:
-            gathering.note(event)
-            if on_event:
-                on_event(event)
-
-        async def read_input() -> str:
-            return "" if input is None else as_text(input)
-
-        async def answer(question: str) -> str | None:
-            reply = ask(question) if ask else None
-            return await reply if inspect.isawaitable(reply) else reply
-
-        async with AsyncExitStack() as stack:
-            held = None if thread is None else stack.enter_context(held_thread(thread))
-            models = await stack.enter_async_context(aclosing(ModelPool(in_force)))
-            session = Session(
-                self._program, in_force, models, working, emit, answer, self._functions, held
-            )
-            try:
-                return gathering.result(await session.run(read_input, values), session.usage)
-            except UsageError:
-                raise
-            except MentalsError as error:
-                return gathering.result(error, session.usage)
+        journal = None if isinstance(record, bool) else os.fspath(record)
+        recorder = new_recorder(journal, str(self._path), working) if record else None
+        text = "" if input is None else as_text(input)
+        run = _Run(
+            self._program, text, values, thread, in_force, working, recorder, self._functions
+        )
+        return await _carry_out(run, on_event, _as_port(ask))
 
     def run_sync(self, input: object = None, **options: Any) -> Result:
         """`run`, for code that has no event loop."""
         return asyncio.run(self.run(input, **options))
+
+    async def resume(
+        self,
+        run: str | PathLike[str],
+        *,
+        answer: str | None = None,
+        on_event: Callable[[Event], object] | None = None,
+        ask: Ask | None = None,
+        folder: str | PathLike[str] = ".",
+        config: str | PathLike[str] | None = None,
+        **settings: object,
+    ) -> Result:
+        """Go on with a stopped run, on the journal's program and this agent's functions."""
+        place, file = find(os.fspath(run), Path()), Path(config) if config else None
+        with closing(Recorder(place, None)) as recorder:
+            past = recorder.past
+            assert past is not None
+            if past.is_finished:
+                raise UsageError(f"{place} has finished")
+            have = {signature_of(function).name: function for function in self._functions}
+            needed = [each.name for each in past.given.functions]
+            for name in (name for name in needed if name not in have):
+                raise UsageError(f"{place} needs the function `{name}` as a tool")
+            port = _as_port(ask)
+            port = port if answer is None else Answer(past, answer, None).before(port)
+            here = _working_folder(folder)
+            in_force, working = circumstances(place, past, _known(settings), file, here)
+            given, thread = past.given, past.thread_name
+            start = past.program(), given.input, given.variables, thread
+            it = _Run(*start, in_force, working, recorder, [have[name] for name in needed])
+            return await _carry_out(it, on_event, port)
+
+
+async def _carry_out(
+    it: _Run, on_event: Callable[[Event], object] | None, ask: AskPerson
+) -> Result:
+    gathering = Gathering()
+
+    def emit(event: Event) -> None:
+        gathering.note(event)
+        if on_event:
+            on_event(event)
+
+    async def read_input() -> str:
+        return it.input
+
+    async with AsyncExitStack() as stack:
+        held = None if it.thread is None else stack.enter_context(held_thread(it.thread))
+        models = await stack.enter_async_context(aclosing(ModelPool(it.config)))
+        ports = emit, ask, it.functions, held, it.recorder
+        session = Session(it.program, it.config, models, it.folder, *ports)
+        ending: str | MentalsError = Interrupted("interrupted")  # unless it ends by itself
+        try:
+            ending = await session.run(read_input, it.variables)
+        except MentalsError as error:
+            ending = error
+        finally:
+            await session.end(ending)
+    if isinstance(ending, UsageError):
+        raise ending
+    return gathering.result(ending, session.usage, session.name)
+
+
+def _known(settings: dict[str, object]) -> dict[str, object]:
+    for key in settings.keys() - TABLE_OF.keys():
+        raise UsageError(f"unknown setting `{key}`", did_you_mean(key, TABLE_OF))
+    return settings
+
+
+def _working_folder(folder: str | PathLike[str]) -> Path:
+    if not (working := Path(folder).absolute()).is_dir():
+        raise UsageError(f"there is no folder {working}")
+    return working
+
+
+def _as_port(ask: Ask | None) -> AskPerson:
+    async def answer(question: str) -> str | None:
+        reply = ask(question) if ask else None
+        return await reply if inspect.isawaitable(reply) else reply
+
+    return answer

@@ -12,6 +12,8 @@ class MentalsError(Exception):
         self.message = message
         self.hint = hint
         self.stack = ""  # the agent's own, where the fault came during a run
+        self.remedy: dict[str, str] = {}  # options, by key, with which a resumed run gets past it
+        self.resume = ""  # the command that goes on with the run
 
     def __str__(self) -> str:
         return "\n".join(filter(None, [self.message, self.stack and f"in {self.stack}", self.hint]))
@@ -47,10 +49,17 @@ class LimitReached(MentalsError):
 
 class WaitingForPerson(MentalsError):
     status, exit_code = "waiting", 75
+    question = ""
 
 
 class Interrupted(MentalsError):
     status, exit_code = "interrupted", 130
+
+
+class Killed(MentalsError):
+    """How a replay ends where its journal breaks off."""
+
+    status, exit_code = "killed", 137
 
 
 class OutputClosed(MentalsError):
@@ -59,6 +68,9 @@ class OutputClosed(MentalsError):
 
 class Terminated(MentalsError):
     status, exit_code = "terminated", 143
+
+
+STATUSES = {kind.status: kind for kind in MentalsError.__subclasses__()}
 
 
 def newer_format(name: object, found: int, known: int) -> UsageError:

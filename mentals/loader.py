@@ -1,6 +1,6 @@
 """Read an agent's file and hand its text to the language."""
 
-from collections.abc import Container, Iterable
+from collections.abc import Container, Iterable, Mapping
 from pathlib import Path
 
 from mentals.documents import LEGACY_ENCODING, read_document
@@ -25,8 +25,17 @@ def load_program(
             "the file is not UTF-8, and was read as Windows-1252",
             "save it as UTF-8",
         )
+    return _program(report, extra_tools, taken_flags)
+
+
+def program_from(file: str, sources: Mapping[str, str], extra_tools: Iterable[str]) -> Program:
+    """From the `sources` of an earlier program. No file is read."""
+    return _program(Report(file, sources[file]), extra_tools, ())
+
+
+def _program(report: Report, extra_tools: Iterable[str], taken_flags: Container[str]) -> Program:
     tools = [*native_signatures(), *extra_tools]
-    syntax = parse(document.text, tools, report)
+    syntax = parse(report.text, tools, report)
     for name, _, position in syntax.variables.values():
         if (flag := "--" + name.replace("_", "-")) in taken_flags:
             message = f"the variable `{name}` clashes with the built-in option {flag}"

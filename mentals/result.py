@@ -5,7 +5,7 @@ from msgspec import Struct
 from mentals.core.events import Event, Message, Recalled
 from mentals.core.hits import Hit
 from mentals.core.turns import Usage
-from mentals.errors import MentalsError
+from mentals.errors import MentalsError, WaitingForPerson
 
 
 class Result(Struct, frozen=True, omit_defaults=True):
@@ -15,6 +15,9 @@ class Result(Struct, frozen=True, omit_defaults=True):
     usage: Usage
     error: str | None
     memories: list[Hit] = []
+    run: str | None = None
+    question: str | None = None
+    resume: str | None = None
 
 
 class Gathering:
@@ -31,8 +34,15 @@ class Gathering:
             for hit in event.memories:
                 self._memories.setdefault((hit.collection, hit.number), hit)
 
-    def result(self, ending: str | MentalsError, usage: Usage) -> Result:
+    def result(self, ending: str | MentalsError, usage: Usage, run: str | None = None) -> Result:
         memories = list(self._memories.values())
         if isinstance(ending, str):
-            return Result("ok", ending, self._messages, usage, None, memories)
-        return Result(ending.status, None, self._messages, usage, str(ending), memories)
+            return Result("ok", ending, self._messages, usage, None, memories, run)
+        question = ending.question if isinstance(ending, WaitingForPerson) else None
+        stopped = run, question, ending.resume or None
+        return Result(ending.status, None, self._messages, usage, str(ending), memories, *stopped)
+
+
+def closing_text(answer: str, last_message: str) -> str:
+    """What stdout gets after the messages: an answer equal to the last one is printed once."""
+    return "" if answer.strip() == last_message.strip() else answer

@@ -4,26 +4,29 @@ import asyncio
 import datetime
 import os
 import platform
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
 from contextlib import aclosing
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Protocol
 
 from mentals.config.load import Config
 from mentals.core.context import State
 from mentals.core.events import Emit, Notice
 from mentals.core.executor import Executor
 from mentals.core.limits import limit_reached
-from mentals.core.ports import Journal, NoJournal, World
+from mentals.core.ports import Journal, Model, NoJournal, World
 from mentals.core.turns import Usage
 from mentals.documents import MEGABYTE
 from mentals.errors import MentalsError, UsageError
+from mentals.journal.entries import FINISHED, Given, ThreadMark
+from mentals.journal.past import SHAPING_LIMITS
+from mentals.journal.recorder import Recorder
 from mentals.lang.program import INPUT, Program
 from mentals.memory.service import MemoryService
-from mentals.models.pool import ModelPool
+from mentals.resuming import resume_command, sitting_for
 from mentals.text import well_formed
-from mentals.tools.functions import Function
+from mentals.tools.functions import Function, signature_of
 from mentals.tools.toolbox import open_tools
 from mentals.tools.user import AskPerson
 
@@ -40,19 +43,24 @@ def input_too_large() -> UsageError:
     )
 
 
+class Models(Model, Protocol):
+    def prepare(self, overrides: Iterable[str | None]) -> None: ...
+
+
 @dataclass
 class Session:
     """One run. The models belong to the caller, since many runs can share them."""
 
     program: Program
     config: Config
-    models: ModelPool
+    models: Models
     folder: Path
     emit: Emit
     ask: AskPerson | None = None
     functions: Sequence[Function] = ()
     thread: "Thread | None" = None
-    journal: Journal = field(default_factory=NoJournal)
+    recorder: Recorder | None = None
+    journal: Journal | None = None  # a policy for the steps, in place of the recorder's own
     _executor: Executor | None = None
 
     @property
@@ -60,40 +68,51 @@ class Session:
         return self._executor.budget.spent if self._executor else Usage()
 
     @property
-    def stack(self) -> str:
-        """Where the agent was when the run stopped."""
-        frame = self._executor and self._executor.stopped_in
-        return frame.stack() if frame else ""
+    def name(self) -> str | None:
+        """The run's id or its journal's file, once there is a journal."""
+        return self.recorder.place.name if self.recorder and self.recorder.has_begun else None
 
-    async def run(
-        self, read_input: Callable[[], Awaitable[str]], variables: Mapping[str, str]
-    ) -> str:
-        """The answer. Raises MentalsError; a UsageError comes before any request."""
+    async def run(self, read_input: Callable[[], Awaitable[str]], given: Mapping[str, str]) -> str:
+        """The answer. Raises MentalsError. However it ends, `end` is to follow."""
         seconds = self.config.limits.timeout
         try:
             async with asyncio.timeout(seconds) as deadline:
-                return await self._run(self.program.values(variables), await read_input())
+                self.program.values(given)  # a wrong variable is named before stdin is read
+                return await self._run(given, await read_input())
         except TimeoutError:
             if seconds is None or not deadline.expired():
                 raise
-            error: MentalsError = limit_reached("timeout", seconds)
-        except MentalsError as caught:
-            error = caught
-        error.stack = self.stack
-        raise error
+        raise limit_reached("timeout", seconds)
+
+    async def end(self, ending: str | MentalsError) -> None:
+        """Record how the run ended. An error gets the agent's stack, and the way to go on."""
+        error = None if isinstance(ending, str) else ending
+        if error and self._executor and self._executor.stopped_in:
+            error.stack = self._executor.stopped_in.stack()
+        if self.recorder:
+            try:
+                await self.recorder.end(error, self.usage)
+            finally:
+                self.recorder.close()
+            if error and self.name and error.status not in FINISHED:
+                error.resume = resume_command(self.recorder.place, self.config, error)
 
     async def _run(self, variables: Mapping[str, str], input: str) -> str:
-        program, config = self.program, self.config
-        given = {**variables, INPUT: self._checked(well_formed(input))}
-        values = {name: config.secrets.hide(well_formed(text)) for name, text in given.items()}
+        program, config, recorder = self.program, self.config, self.recorder
+        input = self._clean(self._checked(well_formed(input)))
+        values = {name: self._clean(text) for name, text in program.values(variables).items()}
+        values[INPUT] = input
         self.models.prepare(each.model for each in program.reachable())
-        thread, state = self.thread, self._state()
+        thread, state = self._thread_and_state()
         thread_id = thread.record.id if thread and thread.is_stored else ""
         async with aclosing(MemoryService(config, self.emit, thread_id)) as memory:
             async with open_tools(
                 program.tools(), self.functions, config, self.folder, self.ask, memory
             ) as tools:
-                ports = self.models, tools, memory, self.journal
+                if recorder:
+                    given = self._given(input, {name: values[name] for name in variables}, state)
+                    await recorder.begin(given, sitting_for(config), self.emit)
+                ports = self.models, tools, memory, self.journal or recorder or NoJournal()
                 self._executor = Executor(program, values, *ports, config.limits, self.emit, state)
                 answer = await self._executor.run(_look)
             if thread:
@@ -102,13 +121,38 @@ class Session:
                 thread.keep(program, state, memory.index_name)
         return answer
 
-    def _state(self) -> State:
-        if self.thread is None:
-            return State()
-        record = self.thread.record
-        if record.agent not in ("", os.path.realpath(self.program.file)):
+    def _thread_and_state(self) -> tuple["Thread | None", State]:
+        """The thread that will keep the run, and the state that the run starts from."""
+        thread = self.thread
+        if self.recorder and (past := self.recorder.past):
+            if thread and past.given.thread != _mark(thread):
+                text = f"the thread `{thread.record.name}` has changed since this run began"
+                self.emit(Notice(f"{text}, and stays as it is"))
+                thread = None
+            return thread, past.state()
+        if thread is None:
+            return None, State()
+        if thread.record.agent not in ("", os.path.realpath(self.program.file)):
+            record = thread.record
             self.emit(Notice(f"the thread `{record.name}` was last used by {record.agent}"))
-        return self.thread.state_for(self.program)
+        return thread, thread.state_for(self.program)
+
+    def _given(self, input: str, variables: dict[str, str], state: State) -> Given:
+        return Given(
+            self.program.file,
+            {file: self._clean(text) for file, text in self.program.sources.items()},
+            self.program.root.name,
+            input,
+            variables,
+            {key: getattr(self.config.limits, key) for key in SHAPING_LIMITS},
+            tuple(map(signature_of, self.functions)),
+            _mark(self.thread) if self.thread and self.thread.is_stored else None,
+            state.contexts_by_name(),
+            list(state.notes.values()),
+        )
+
+    def _clean(self, text: str) -> str:
+        return self.config.secrets.hide(well_formed(text))
 
     def _checked(self, input: str) -> str:
         if len(input.encode()) > INPUT_MEGABYTES * MEGABYTE:
@@ -121,6 +165,10 @@ class Session:
                 "give it after the file's name, or pipe it in",
             )
         return ""
+
+
+def _mark(thread: "Thread") -> ThreadMark:
+    return ThreadMark(thread.record.name, thread.record.id, thread.record.runs)
 
 
 async def _look() -> World:

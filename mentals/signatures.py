@@ -22,6 +22,8 @@ class Signature(NamedTuple):
     parameters: tuple[Parameter, ...]
     repeatable: bool = False  # safe to call again when the outcome of a call is unknown
     result: str = ""  # a template that words a successful call
+    adds_up: bool = False  # repeatable, and yet the same call twice is not the same as once
+    has_variables: bool = False  # which last between calls, but not past the process
 
 
 @cache
@@ -32,8 +34,7 @@ def native_signatures() -> Mapping[str, Signature]:
             tool["name"],
             tool["description"],
             tuple(map(_parameter, tool.get("parameters", ()))),
-            tool.get("repeatable", False),
-            tool.get("result", ""),
+            **{key: tool[key] for key in Signature._field_defaults if key in tool},
         )
         for tool in declared["instruction"]
     }

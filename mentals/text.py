@@ -35,6 +35,13 @@ def shorten(text: str, keep: int) -> str:
     return head_and_tail(head, tail, len(text) - keep)
 
 
+def timestamp() -> str:
+    """Now, in local time with its offset."""
+    import datetime
+
+    return datetime.datetime.now().astimezone().isoformat(timespec="seconds")
+
+
 def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
 

@@ -1,7 +1,5 @@
 """Threads: an agent's contexts and notes between runs, each in one JSON file."""
 
-import copy
-import datetime
 import hashlib
 import json
 import os
@@ -18,7 +16,7 @@ from mentals.core.turns import Note
 from mentals.errors import StoreError, UsageError, newer_format
 from mentals.folders import home_folder
 from mentals.lang.program import Program
-from mentals.text import well_formed
+from mentals.text import timestamp, well_formed
 
 VERSION = 1
 LONGEST_NAME = 200
@@ -52,11 +50,7 @@ class Thread:
 
     def state_for(self, program: Program) -> State:
         """A copy, so that a run that fails changes nothing."""
-        contexts = copy.deepcopy(self.record.contexts)
-        return State(
-            {(program.root.key.file, name): context for name, context in contexts.items()},
-            {note.keyword: note for note in self.record.notes},
-        )
+        return State.of(program.file, self.record.contexts, self.record.notes)
 
     def keep(self, program: Program, state: State, id: str) -> None:
         record = msgspec.structs.replace(
@@ -64,8 +58,8 @@ class Thread:
             id=id,
             agent=os.path.realpath(program.file),
             runs=self.record.runs + 1,
-            updated=datetime.datetime.now().astimezone().isoformat(timespec="seconds"),
-            contexts={name: context for (_, name), context in state.contexts.items()},
+            updated=timestamp(),
+            contexts=state.contexts_by_name(),
             notes=list(state.notes.values()),
         )
         if self.is_stored:

@@ -1,19 +1,8 @@
-"""Contexts, recursion, notes, limits, and the journal's seam."""
+"""Contexts, recursion, notes and limits."""
 
-import asyncio
-from itertools import pairwise
-from pathlib import Path
-
-import msgspec
 import pytest
 from conftest import agent_using
 from scripted import HANG, call, done
-
-from mentals.config.load import load_config
-from mentals.core.events import Message
-from mentals.loader import load_program
-from mentals.models.pool import ModelPool
-from mentals.session import Session
 
 SENDER = agent_using("send_message")
 
@@ -164,36 +153,6 @@ def test_fail_ends_the_run_from_any_depth(run):
     result = run(pair("use: fail"), ask("x"), call("fail", message="it leaks\n::error::x"))
     assert (result.status, result.out) == (1, "")
     assert "failed: it leaks\n  | ::error::x\n  in root (a.gen:1) > helper (a.gen:4)" in result.err
-
-
-class MemoryJournal:
-    def __init__(self):
-        self.steps = {}
-
-    async def step(self, path, request, perform):
-        if path not in self.steps:
-            self.steps[path] = (msgspec.json.encode(request), await perform())
-        assert self.steps[path][0] == msgspec.json.encode(request)
-        return self.steps[path][1]
-
-
-def test_a_journal_that_holds_every_step_replays_a_run_with_no_effect(stage, endpoint):
-    append = call("append_file", file_path="log", content="once\n")
-    stage(pair("use: append_file, send_message"), note("k", "v"), ask("x"), append, say("hi"))
-    endpoint.script += [done("inner"), done("outer")]
-    config, journal = load_config({}, None, None, Path()), MemoryJournal()
-
-    async def play():
-        events, models = [], ModelPool(config)
-        program = load_program(Path("a.gen"))
-        session = Session(program, config, models, Path.cwd(), events.append, journal=journal)
-        answer = await session.run(lambda: asyncio.sleep(0, ""), {})
-        await models.aclose()
-        return answer, [event for event in events if isinstance(event, Message)], session.usage
-
-    assert asyncio.run(play()) == asyncio.run(play())
-    assert (len(endpoint.requests), Path("log").read_text()) == (6, "once\n")
-    assert all(a < b for a, b in pairwise(journal.steps))
 
 
 def test_max_context_keeps_the_input_of_a_call_to_itself(run_here, endpoint):

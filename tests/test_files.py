@@ -108,7 +108,8 @@ def test_a_write_that_runs_out_of_room_leaves_the_file_as_it_was(run, endpoint, 
         call(tool, file_path="f", content="x" * 2000) for tool in ("write_file", "append_file")
     ]
     no_bytecode = {"PYTHONDONTWRITEBYTECODE": "1"}
-    assert run(FILES, *replies, done(), preexec_fn=small_disk, env=no_bytecode).status == 0
+    options = {"args": ["--no-record"], "preexec_fn": small_disk, "env": no_bytecode}
+    assert run(FILES, *replies, done(), **options).status == 0
     assert endpoint.text().count("Failed: File too large") == 2
     assert Path("f").read_text() == "precious\n"
     assert sorted(os.listdir(folder)) == ["a.gen", "f"]

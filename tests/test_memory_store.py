@@ -157,7 +157,7 @@ def test_notes_that_fit_touch_neither_sqlite_nor_an_embedder(vectors, run):
         agent_using("memory"), note("a", "b"), done(), env={"PYTHONPROFILEIMPORTTIME": "1"}
     )
     assert (result.status, "numpy" in result.err, vectors.embedded) == (0, False, [])
-    assert not os.path.exists(os.environ["MENTALS_HOME"])
+    assert os.listdir(os.environ["MENTALS_HOME"]) == ["runs"]
 
 
 def test_notes_past_their_limit_are_chosen_by_meaning_and_fetched(store, vectors, run, endpoint):

@@ -104,4 +104,5 @@ def test_ctrl_c_clears_the_live_lines(stage):
     terminal.child.sendintr()
     assert terminal.end() == 130
     assert not any("step 1" in line for line in terminal.lines)
-    assert terminal.lines[-1] == "  in root (a.gen:1)"
+    assert terminal.lines[-2] == "  in root (a.gen:1)"
+    assert terminal.lines[-1].startswith("  resume: mentals resume ")

@@ -5,8 +5,9 @@ import os
 from contextlib import suppress
 
 from mentals.cli import report, signals
-from mentals.cli.launch import Launch, Turn, prepared, until_stopped
+from mentals.cli.launch import Launch, Turn, prepared
 from mentals.cli.stdin import Stdin
+from mentals.cli.stopping import until_stopped
 from mentals.cli.streams import STDIN, STDOUT, is_terminal, write_stderr
 from mentals.cli.view import View, choose_view
 from mentals.errors import Interrupted, MentalsError, OutputClosed, Terminated, UsageError
@@ -53,7 +54,7 @@ async def _turn(it: Launch, models: ModelPool, thread: Thread, line: str) -> Men
         return line
 
     view = choose_view(it.debug, it.quiet)
-    return await Turn(it, models, thread, view, Stdin(view)).run(read_input)
+    return await Turn(it, models, thread, view, Stdin(view).ask, it.new_recorder()).run(read_input)
 
 
 def _next_line(runner: asyncio.Runner) -> str | None:

@@ -6,14 +6,14 @@ from pathlib import Path
 import click
 
 from mentals.cli.agent import load_agent
-from mentals.cli.options import help_option
+from mentals.cli.options import command
 from mentals.cli.report import show_diagnostics, show_error
 from mentals.cli.streams import write_stdout
 from mentals.errors import UsageError
 from mentals.lang.graph import mermaid
 
 
-@click.command(params=[help_option()], add_help_option=False)
+@command()
 @click.argument(
     "files", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE..."
 )

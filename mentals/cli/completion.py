@@ -3,11 +3,11 @@
 import click
 from click.shell_completion import get_completion_class
 
-from mentals.cli.options import help_option
+from mentals.cli.options import command
 from mentals.cli.streams import write_stdout
 
 
-@click.command(params=[help_option()], add_help_option=False)
+@command()
 @click.argument("shell", type=click.Choice(["bash", "zsh", "fish"]))
 @click.pass_context
 def completion(ctx: click.Context, shell: str) -> None:

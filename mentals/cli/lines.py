@@ -38,6 +38,8 @@ class Tree:
                 return [[*self._branch(path), (f"✗ {self._brief(reason)}", "yellow")]]
             case events.Recalled(path, collection, memories):
                 return self._recalled(path, collection, memories)
+            case events.Resumed(steps):
+                return [_resumed(steps)]
             case events.Called(path, _, arguments):
                 self._arguments[path] = summary(arguments, self._width)
             case events.Finished(path, name, result, failed):
@@ -103,6 +105,9 @@ class Trace:
                 return self._entry(
                     path[:-1], f"recalled from {one_line(collection, 200)}", "cyan", text
                 )
+            case events.Resumed(steps):
+                self._steps = steps
+                return [_resumed(steps)]
             case events.Called(path, name, arguments):
                 shown = json.dumps(arguments, ensure_ascii=False)
                 return self._entry(path[:-1], f"call {name}", "cyan", shown)
@@ -118,6 +123,10 @@ class Trace:
         place = f"{indent}[depth {len(frame)}] {self._names[frame]}: "
         body: list[Line] = [[(f"{indent}  │ ", "dim"), (line, "")] for line in text.split("\n")]
         return [[(place, "dim"), (title, style), (remark, "dim")], *(body if text else [])]
+
+
+def _resumed(steps: int) -> Line:
+    return [(f"resuming after {count(steps, 'step')}", "dim")]
 
 
 def _tokens(usage: Usage) -> str:

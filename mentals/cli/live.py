@@ -53,6 +53,8 @@ class LiveView(PlainView):
                 self._stack.append(instruction)
             case events.Returned():
                 self._stack.pop()
+            case events.Resumed(steps):
+                self._steps = steps
             case events.Asking():
                 self._steps += 1
                 self._begin(f"step {self._steps}")

@@ -14,8 +14,11 @@ from mentals.cli.check import check
 from mentals.cli.completion import completion
 from mentals.cli.memory import memory
 from mentals.cli.options import first_word, help_option, option_words, version_option
+from mentals.cli.resume import replay, resume
 from mentals.cli.run import chat, run
+from mentals.cli.runs import runs, show
 from mentals.cli.streams import reserve_standard_streams, write_stderr
+from mentals.cli.test import test
 from mentals.cli.threads import threads
 from mentals.errors import MentalsError, UsageError
 from mentals.text import closest
@@ -63,7 +66,7 @@ class _Commands(click.Group):
 
 @click.group(
     cls=_Commands,
-    commands=[run, chat, check, memory, threads, completion],
+    commands=[run, chat, check, test, resume, runs, show, replay, memory, threads, completion],
     params=[version_option(), help_option()],
     add_help_option=False,
     epilog="Exit status: 0 returned, 1 the agent failed, 2 bad usage, configuration or source, "
@@ -95,7 +98,8 @@ def _status(args: Sequence[str]) -> int:
         except signals.Stop as stop:
             raise stop.error from None
     except MentalsError as error:
-        is_run = not {memory.name, threads.name} & set(args[:1])  # theirs is other JSON
+        with_other_json = {each.name for each in (memory, threads, runs, show)}
+        is_run = not with_other_json & set(args[:1])
         report.fail_early(error, as_json=is_run and "--json" in option_words(args))
         return error.exit_code
     except Exception:

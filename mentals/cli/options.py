@@ -20,7 +20,7 @@ SETTINGS = {
     "max_depth": ("N", "Allow N nested instructions (default 50)."),
     "timeout": ("SECONDS", "Stop after this long."),
 }
-_OTHER_COMMANDS_SWITCHES = ("--graph",)
+_OTHER_COMMANDS_SWITCHES = ("--graph", "--update", "--live")
 
 
 def help_option() -> click.Option:
@@ -49,10 +49,16 @@ def run_options() -> tuple[click.Option, ...]:
         click.Option(
             ["--var", "pairs"], multiple=True, metavar="NAME=VALUE", help="Set a variable."
         ),
-        click.Option(["-d", "--debug"], is_flag=True, help="Show every step in full on stderr."),
-        click.Option(["-q", "--quiet"], is_flag=True, help="Show no progress on stderr."),
+        *view_options(),
         json_option("Print the result as one JSON object."),
         click.Option(["--thread"], metavar="NAME", help="Keep contexts and notes between runs."),
+        click.Option(
+            ["--record"],
+            type=click.Path(readable=False),
+            metavar="FILE",
+            help="Put the run's journal in this new file.",
+        ),
+        click.Option(["--no-record"], is_flag=True, help="Keep no journal."),
         config_option(),
         *map(setting_option, SETTINGS),
         version_option(),
@@ -63,6 +69,17 @@ def run_options() -> tuple[click.Option, ...]:
 def with_help(*options: click.Option) -> dict[str, Any]:
     """The arguments of a command whose help goes through our own stdout."""
     return {"params": [*options, help_option()], "add_help_option": False}
+
+
+def command(*options: click.Option) -> Callable[[Callable[..., Any]], click.Command]:
+    return click.command(params=[*options, help_option()], add_help_option=False)
+
+
+def view_options() -> list[click.Option]:
+    return [
+        click.Option(["-d", "--debug"], is_flag=True, help="Show every step in full on stderr."),
+        click.Option(["-q", "--quiet"], is_flag=True, help="Show no progress on stderr."),
+    ]
 
 
 def json_option(help: str = "Print JSON.") -> click.Option:

@@ -32,6 +32,7 @@ def show_error(error: MentalsError) -> None:
         lines: list[Line] = [[(f"mentals: {label}: ", "bold red"), (message, "bold")]]
         lines += [[("  in ", "dim"), (error.stack, "")]] if error.stack else []
         lines += [[("  hint: ", "dim"), (error.hint, "")]] if error.hint else []
+        lines += [[("  resume: ", "dim"), (error.resume, "")]] if error.resume else []
         write_stderr(*lines)
 
 

@@ -59,12 +59,13 @@ def run(ctx: click.Context, /, **given: Any) -> int:
     """Run an agent. `mentals FILE` is the same."""
     from mentals.cli.launch import launch
 
-    return launch(_launch(ctx, given))
+    it = _launch(ctx, given)
+    return launch(it, it.new_recorder())
 
 
 @click.command(
     cls=_Run,
-    params=[option for option in run_options() if option.name != "inputs"],
+    params=[option for option in run_options() if option.name not in ("inputs", "record")],
     add_help_option=False,
 )
 @click.argument("file", type=click.Path(readable=False))
@@ -82,6 +83,10 @@ def _launch(ctx: click.Context, given: dict[str, Any]) -> "Launch":
 
     program: Program = ctx.meta[_PROGRAM]
     variables = ctx.meta[_VARIABLES] | dict(map(_assignment, given["pairs"]))
+    if given["no_record"] and given.get("record") is not None:
+        raise UsageError("--record and --no-record contradict each other")
+    if given.get("record") == "":
+        raise UsageError("--record needs a file's name, and got an empty one")
     config = load_config(
         {key: given[key] for key in SETTINGS},
         Path(given["config"]) if given["config"] else None,
@@ -98,6 +103,8 @@ def _launch(ctx: click.Context, given: dict[str, Any]) -> "Launch":
         quiet=given["quiet"] and not given["debug"],
         as_json=given["as_json"],
         thread=given["thread"],
+        folder=Path.cwd(),
+        record=not given["no_record"] and (given.get("record") or True),
     )
 
 

@@ -4,7 +4,7 @@ import asyncio
 from contextlib import aclosing
 from pathlib import Path
 
-from mentals.cli.launch import until_stopped
+from mentals.cli.stopping import until_stopped
 from mentals.core.events import Notice, Progress
 from mentals.errors import EndpointError, LimitReached, MentalsError
 from mentals.loader import load_program

@@ -24,9 +24,12 @@ def printable(text: str) -> str:
 
 def write_stdout(text: str) -> None:
     """The text, ending in exactly one newline."""
-    text = (printable(text) if os.isatty(STDOUT) else text).rstrip("\n")
+    _write_out((printable(text) if os.isatty(STDOUT) else text).rstrip("\n") + "\n")
+
+
+def _write_out(text: str) -> None:
     try:
-        _write(STDOUT, text + "\n")
+        _write(STDOUT, text)
     except BrokenPipeError:
         raise OutputClosed("") from None  # as with any filter, a reader that has left is no news
     except OSError as error:
@@ -35,23 +38,37 @@ def write_stdout(text: str) -> None:
 
 def write_table(rows: Sequence[Mapping[str, object]]) -> None:
     """Columns under a heading on a terminal, and otherwise one line of tabs for each row."""
-    lines = [[" ".join(printable(str(cell)).split()) for cell in row.values()] for row in rows]
     if not os.isatty(STDOUT):
-        for cells in lines:
-            write_stdout("\t".join(cells))
+        for row in rows:
+            write_stdout("\t".join(_cells(row)))
     elif rows:
-        lines.insert(0, [heading.upper() for heading in rows[0]])
-        widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
-        for cells in lines:
-            write_stdout("  ".join(map(str.ljust, cells, widths)).rstrip())
+        write_columns(rows)
+
+
+def write_columns(rows: Sequence[Mapping[str, object]]) -> None:
+    lines = [[heading.upper() for heading in rows[0]], *map(_cells, rows)]
+    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    for cells in lines:
+        write_stdout("  ".join(map(str.ljust, cells, widths)).rstrip())
+
+
+def _cells(row: Mapping[str, object]) -> list[str]:
+    return [" ".join(printable(str(cell)).split()) for cell in row.values()]
 
 
 def write_stderr(*lines: Line, end: str = "\n") -> None:
     """A run does not depend on anybody reading its stderr."""
-    coloured = is_coloured()
-    text = "\n".join("".join(_styled(*span, coloured) for span in line) for line in lines)
     with suppress(OSError):
-        _write(STDERR, text + end)
+        _write(STDERR, _joined(lines, is_coloured()) + end)
+
+
+def write_report(*lines: Line) -> None:
+    """Styled lines on stdout, for a command whose product they are."""
+    _write_out(_joined(lines, is_coloured(STDOUT)) + "\n")
+
+
+def _joined(lines: Sequence[Line], coloured: bool) -> str:
+    return "\n".join("".join(_styled(*span, coloured) for span in line) for line in lines)
 
 
 def _styled(text: str, style: str, coloured: bool) -> str:
@@ -60,8 +77,8 @@ def _styled(text: str, style: str, coloured: bool) -> str:
     return f"\x1b[{';'.join(_STYLES[word] for word in style.split())}m{printable(text)}\x1b[0m"
 
 
-def is_coloured() -> bool:
-    return is_terminal(STDERR) and not os.environ.get("NO_COLOR")
+def is_coloured(descriptor: int = STDERR) -> bool:
+    return is_terminal(descriptor) and not os.environ.get("NO_COLOR")
 
 
 def is_terminal(descriptor: int) -> bool:

@@ -30,7 +30,7 @@ class View:
     def clear(self) -> None:
         """Make way for something else that is about to be written."""
 
-    def close(self, models: Sequence[str], usage: Usage, failed: bool) -> None:
+    def close(self, models: Sequence[str], usage: Usage, run: str | None, failed: bool) -> None:
         pass
 
     @contextmanager
@@ -69,8 +69,9 @@ class PlainView(View):
         """Lines that need not be `whole` may be cut at the edge of a screen."""
         write_stderr(*lines)
 
-    def close(self, models: Sequence[str], usage: Usage, failed: bool) -> None:
+    def close(self, models: Sequence[str], usage: Usage, run: str | None, failed: bool) -> None:
         facts = closing_facts(models, usage, time.monotonic() - self._started)
+        facts += [f"run {run}"] if run else []
         mark = ("✗ ", "red") if failed else ("✓ ", "green")
         self.write([[mark, (self.joined(facts), "dim")]])
 

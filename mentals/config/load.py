@@ -37,6 +37,11 @@ class Config:
     vdb: Vdb
     secrets: Secrets
     sources: Sequence[Source] = field(compare=False)
+    file: Path | None  # of --config
+
+    @property
+    def flags(self) -> Mapping[str, Any]:
+        return self.sources[0].values
 
     def model_for(self, override: str | None) -> str:
         if model := override or self.llm.model:
@@ -74,10 +79,18 @@ class Config:
 
 
 def load_config(
-    flags: Mapping[str, object], file: Path | None, agent: Path | None, folder: Path
+    flags: Mapping[str, object],
+    file: Path | None,
+    agent: Path | None,
+    folder: Path,
+    recorded: Mapping[str, object] | None = None,
 ) -> Config:
-    """`flags` holds settings by key. `folder` is the working folder, where `./config.toml` is."""
+    """`flags` holds settings by key, and `recorded` those of a journal, which every file overrides.
+
+    `folder` is the working folder, where `./config.toml` is.
+    """
     found = list(_sources(flags, file, agent, folder))
+    found.insert(-1, sources.from_journal(recorded or {}))
     values: dict[str, Any] = {}
     for source in reversed(found):
         values |= source.values
@@ -93,7 +106,7 @@ def load_config(
             "set input_price and output_price under [llm], each for a million tokens",
         )
     secrets = Secrets(source.values for source in found)
-    return Config(llm, limits, python, Vdb(**table("vdb")), secrets, found)
+    return Config(llm, limits, python, Vdb(**table("vdb")), secrets, found, file)
 
 
 def _sources(

@@ -31,6 +31,10 @@ def from_flags(flags: Mapping[str, object]) -> Source:
     return _checked(flags, lambda key: "--" + key.replace("_", "-"))
 
 
+def from_journal(flags: Mapping[str, object]) -> Source:
+    return _checked(flags, lambda key: f"the journal's `{key}`")._replace(trusted=False)
+
+
 def from_variables(names: Mapping[str, str]) -> Source:
     """`names` has the environment variable of each key."""
     return _checked({key: os.environ.get(name) for key, name in names.items()}, names.__getitem__)

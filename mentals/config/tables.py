@@ -67,6 +67,7 @@ TABLE_OF = {key: name for name, table in TABLES.items() for key in table.__struc
 SECRET_KEYS = ("api_key", "endpoint", "url", "password")  # their values are never shown
 SERVER_KEYS = ("url", "dbname", "user", "password", "host", "hostaddr", "port")
 LOCAL = "local"
+WORDS_ALONE = "none"  # in place of an embedder
 
 
 def variable_name(key: str) -> str:

@@ -31,7 +31,6 @@ class Callables:
                 target.signature if isinstance(target, Tool) else _signature(target, values)
             )
         self.signatures = tuple(signatures)
-        self.names = tuple(signature.name for signature in signatures)
         self._caller = caller
 
     def find(self, call: Call) -> Instruction | Tool | Flaw:

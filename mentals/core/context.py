@@ -1,6 +1,7 @@
 """An instruction's context: its turns, and what of its body and the notes they have shown."""
 
-from collections.abc import Container, Iterable, Sequence
+import copy
+from collections.abc import Container, Iterable, Mapping, Sequence
 
 from msgspec import Struct, field
 
@@ -24,7 +25,7 @@ class Context(Struct):
 
     def prompt(
         self, parts: Sequence[Part], notes: Iterable[Note], chosen: Container[str], most_turns: int
-    ) -> Prompt:
+    ) -> None:
         """Add the next prompt, with what the remaining turns do not show of the notes."""
         if any(isinstance(part, Input) for part in parts):
             self.entry = len(self.turns)
@@ -38,8 +39,7 @@ class Context(Struct):
         ]:
             added.append(Keywords(tuple(rest[-MOST_KEYWORDS:])))
         self._see(added)
-        self.turns[-1] = prompt = Prompt((*parts, *added))
-        return prompt
+        self.turns[-1] = Prompt((*parts, *added))
 
     def _see(self, parts: Iterable[Part]) -> None:
         for part in parts:
@@ -66,3 +66,14 @@ class State(Struct):
 
     contexts: dict[tuple[str, str], Context] = field(default_factory=dict)
     notes: dict[str, Note] = field(default_factory=dict)  # oldest first
+
+    @classmethod
+    def of(cls, file: str, contexts: Mapping[str, Context], notes: Iterable[Note]) -> "State":
+        """From a stored one, which stays as it is."""
+        return cls(
+            {(file, name): copy.deepcopy(context) for name, context in contexts.items()},
+            {note.keyword: note for note in notes},
+        )
+
+    def contexts_by_name(self) -> dict[str, Context]:
+        return {name: context for (_, name), context in self.contexts.items()}

@@ -81,6 +81,12 @@ class Message(Event, frozen=True):
     text: str
 
 
+class Resumed(Event, frozen=True):
+    """The events so far were those of recorded steps, and what follows is new."""
+
+    steps: int
+
+
 class Notice(Event, frozen=True):
     text: str
     warning: bool = True

@@ -15,19 +15,9 @@ from mentals.core.frame import Frame
 from mentals.core.hits import LONGEST_QUERY
 from mentals.core.limits import Budget, Patience
 from mentals.core.notes import Notes
-from mentals.core.ports import (
-    Ask,
-    Journal,
-    Look,
-    Memory,
-    Model,
-    Perform,
-    Recall,
-    Request,
-    Tool,
-    World,
-)
-from mentals.core.turns import Call, Flaw, Input, Prompt, Reply, Result
+from mentals.core.ports import Journal, Memory, Model, Request, Step, Tool, World
+from mentals.core.restarts import Restarts
+from mentals.core.turns import Call, Flaw, Input, Reply, Result
 from mentals.errors import AgentFailed
 from mentals.lang.program import INPUT, Instruction, Program, fill, inserts
 from mentals.text import shorten
@@ -52,9 +42,10 @@ class Executor:
         self.stopped_in: Frame | None = None
         room, longest = self.limits.notes, self.limits.tool_output
         self._notes = Notes(self.state.notes, room, longest, self.memory, self.journal, self.emit)
+        self._restarts = Restarts(self.journal)
 
     async def run(self, look: Callable[[], Awaitable[World]]) -> str:
-        self._world = await self.journal.step((0,), Look(), look)
+        self._world = await self.journal.step(Step((0,), "look"), look)
         root = self.program.root
         input = None if inserts(root.body, INPUT) else self.values.get(INPUT) or None
         return await self.call(root, input, None)
@@ -62,7 +53,7 @@ class Executor:
     async def call(self, instruction: Instruction, input: str | None, parent: Frame | None) -> str:
         frame = Frame(instruction, parent, parent.next_path() if parent else (1,))
         context = Context()
-        if instruction.keep_context and not frame.is_reentry():
+        if frame.keeps_context():
             context = self.state.contexts.setdefault(instruction.key, context)
         try:
             self.budget.allow_depth(frame.depth)
@@ -83,8 +74,10 @@ class Executor:
         task = f"{input or ''}\n{body}"
         while True:
             notes, chosen = self.state.notes.values(), await self._notes.chosen(frame, task)
-            prompt = context.prompt(parts, notes, chosen, instruction.max_context)
-            reply = await self._ask(frame, callables, context, prompt)
+            path = frame.next_path()
+            parts += self._restarts.news(frame, path, callables.signatures)
+            context.prompt(parts, notes, chosen, instruction.max_context)
+            reply = await self._ask(path, instruction, callables, context, patience)
             context.turns.append(reply)
             if reply.answer is not None:
                 return reply.answer
@@ -99,18 +92,22 @@ class Executor:
             patience.note(reply, usable)
 
     async def _ask(
-        self, frame: Frame, callables: Callables, context: Context, prompt: Prompt
+        self,
+        path: events.Path,
+        it: Instruction,
+        callables: Callables,
+        context: Context,
+        patience: Patience,
     ) -> Reply:
-        self.budget.allow_request()
-        path, it = frame.next_path(), frame.instruction
-
         async def perform() -> Reply:
+            patience.allow_request()
+            self.budget.allow_request()
             self.emit(events.Asking(path))
             turns, offered = tuple(context.turns), callables.signatures
             request = Request(path, it.name, offered, turns, self._world, it.model, it.temperature)
             return await self.model.reply(request, self.emit)
 
-        reply = await self.journal.step(path, Ask(it.name, callables.names, prompt), perform)
+        reply = await self.journal.step(Step(path, "ask", it.name), perform)
         self.budget.spent += reply.usage
         reasoning = not reply.calls and reply.answer is None and reply.flaw is None
         self.emit(events.Replied(path, it.name, reply.text, reasoning, reply.usage))
@@ -133,8 +130,9 @@ class Executor:
     async def _use(self, frame: Frame, tool: Tool, call: Call) -> Result:
         path, name = frame.next_path(), tool.signature.name
         self.emit(events.Called(path, name, call.arguments))
-        step = Perform(Call(name, call.arguments), tool.signature.repeatable)
-        outcome = await self.journal.step(path, step, lambda: tool.call(call.arguments))
+        step = Step(path, "call", name, tool.signature.repeatable)
+        outcome = await self.journal.step(step, lambda: tool.call(call.arguments))
+        self._restarts.note(path, tool.signature)
         outcome = self._notes.apply(outcome)
         self.emit(events.Finished(path, name, outcome.text, outcome.failed))
         if outcome.ends_run:
@@ -150,8 +148,8 @@ class Executor:
             return None
         inserted = self.values.get(INPUT) if inserts(frame.instruction.body, INPUT) else None
         path, query = frame.next_path(), shorten(input or inserted or body, LONGEST_QUERY)
-        step = Recall(collection, query)
-        hits = await self.journal.step(path, step, lambda: self.memory.recall(collection, query))
+        step = Step(path, "recall", collection)
+        hits = await self.journal.step(step, lambda: self.memory.recall(collection, query))
         self.emit(events.Recalled(path, collection, hits))
         return tuple(hit.for_model() for hit in hits)
 

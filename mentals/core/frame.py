@@ -31,8 +31,10 @@ class Frame:
             yield frame.instruction
             frame = frame.parent
 
-    def is_reentry(self) -> bool:
-        return any(caller is self.instruction for caller in self.callers())
+    def keeps_context(self) -> bool:
+        """An instruction that is active further up the stack starts afresh."""
+        is_reentry = any(caller is self.instruction for caller in self.callers())
+        return self.instruction.keep_context and not is_reentry
 
     def stack(self) -> str:
         stack = reversed([self.instruction, *self.callers()])

@@ -10,9 +10,11 @@ STALLED_REPLIES = 5
 
 def limit_reached(key: str, value: float) -> LimitReached:
     flag = "--" + key.replace("_", "-")
-    return LimitReached(
+    error = LimitReached(
         f"reached the limit {flag} {value:.15g}", f"raise it with {flag}, or {key} under [limits]"
     )
+    error.remedy = {key: f"{2 * value:.15g}"}
+    return error
 
 
 class Budget:
@@ -38,20 +40,29 @@ class Budget:
 
 
 class Patience:
-    """Counts the replies in a row, within one call, that were unusable or said the same."""
+    """Counts the replies in a row, within one call, that were unusable or said the same.
+
+    Recorded replies do not count, or a run that stalled could never be resumed.
+    """
 
     def __init__(self) -> None:
         self._unusable = self._same = 0
         self._last = ""
+        self._has_asked = False
 
     def note(self, reply: Reply, usable: bool) -> None:
+        if not self._has_asked:
+            return
         self._unusable = 0 if usable else self._unusable + 1
         self._same = 0 if reply.calls else self._same + 1 if reply.text == self._last else 1
         self._last = reply.text
+
+    def allow_request(self) -> None:
+        self._has_asked = True
         if max(self._unusable, self._same) >= STALLED_REPLIES:
             kind = "unusable" if self._unusable >= STALLED_REPLIES else "identical"
             raise LimitReached(
                 f"the model gave {STALLED_REPLIES} {kind} replies in a row. The last one:\n"
-                + (shorten(reply.text, 1000) or "(empty)"),
+                + (shorten(self._last, 1000) or "(empty)"),
                 "try --protocol schema, or a stronger model",
             )

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from mentals.core.events import Emit, Notice
 from mentals.core.frame import Frame
-from mentals.core.ports import Choose, Journal, Memory, Outcome
+from mentals.core.ports import Journal, Memory, Outcome, Step
 from mentals.core.turns import Note
 from mentals.text import did_you_mean, shorten
 
@@ -55,8 +55,7 @@ class Notes:
             self.emit(Notice(f"{text}; each instruction sees the most relevant"))
         if frame.chosen_notes is None or frame.chosen_notes[0] != self._changes:
             keywords = await self.journal.step(
-                frame.next_path(),
-                Choose(frame.instruction.name),
+                Step(frame.next_path(), "choose", frame.instruction.name),
                 lambda: self.memory.choose_notes(list(self.stored.values()), about, self.room),
             )
             frame.chosen_notes = self._changes, frozenset(keywords)

@@ -1,13 +1,13 @@
 """All that the executor needs from outside: a model, tools, a memory and a journal."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from typing import Any, NamedTuple, Protocol, TypeVar
+from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
 from mentals.core.events import Emit, Path
 from mentals.core.hits import Hit
-from mentals.core.turns import Call, Note, Prompt, Reply, Turn
+from mentals.core.turns import Note, Reply, Turn
 from mentals.signatures import Signature
 
 T = TypeVar("T")
@@ -34,7 +34,7 @@ class Model(Protocol):
     async def reply(self, request: Request, emit: Emit) -> Reply: ...
 
 
-class Outcome(Struct, frozen=True):
+class Outcome(Struct, frozen=True, omit_defaults=True):
     """What a tool gives back. Its effects on the run are data, which the executor applies."""
 
     text: str
@@ -58,48 +58,38 @@ class Memory(Protocol):
         """The keywords of the most relevant notes that fit in `room` characters."""
 
 
-class Look(Struct, frozen=True, tag=True):
-    """The step that reads the `World`."""
+Kind = Literal["look", "ask", "call", "recall", "choose"]
+RESULT_OF: Mapping[Kind, Any] = {
+    "look": World,
+    "ask": Reply,
+    "call": Outcome,
+    "recall": tuple[Hit, ...],
+    "choose": tuple[str, ...],
+}
 
 
-class Ask(Struct, frozen=True, tag=True):
-    """A model's step: only what is new since its context's step before, so its size is its own."""
+class Step(NamedTuple):
+    """One contact with the outside. All else about it follows from the steps before."""
 
-    instruction: str
-    callables: tuple[str, ...]
-    prompt: Prompt
-
-
-class Perform(Struct, frozen=True, tag=True):
-    """A tool's step."""
-
-    call: Call
-    repeatable: bool
-
-
-class Recall(Struct, frozen=True, tag=True):
-    """The step of `## memory:`."""
-
-    collection: str
-    query: str
-
-
-class Choose(Struct, frozen=True, tag=True):
-    """The step that picks the notes for an instruction, once they do not all fit."""
-
-    instruction: str
-
-
-Step = Look | Ask | Perform | Recall | Choose
+    path: Path
+    kind: Kind
+    name: str = ""  # of the instruction, the tool or the collection
+    repeatable: bool = True
 
 
 class Journal(Protocol):
-    async def step(self, path: Path, request: Step, perform: Callable[[], Awaitable[T]]) -> T:
-        """The result of the step at `path`. Every outside effect of a run passes through here."""
+    async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
+        """The step's result. Every outside effect of a run passes through here."""
+
+    def sitting(self, path: Path) -> int:
+        """How often the run had been resumed when that step began, or has been by now."""
 
 
 class NoJournal:
     """Performs each step and stores nothing."""
 
-    async def step(self, path: Path, request: Step, perform: Callable[[], Awaitable[T]]) -> T:
+    async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
         return await perform()
+
+    def sitting(self, path: Path) -> int:
+        return 0

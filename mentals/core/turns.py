@@ -25,7 +25,7 @@ class Usage(Struct, frozen=True):
         )
 
 
-class Call(Struct, frozen=True):
+class Call(Struct, frozen=True, omit_defaults=True):
     name: str
     arguments: dict[str, Any]
     opaque: dict[str, Any] = field(default_factory=dict)  # what the provider wants back with it
@@ -47,7 +47,7 @@ class Flaw(Struct, frozen=True, tag=True):
         }[self.kind]
 
 
-class Reply(Struct, frozen=True, tag=True):
+class Reply(Struct, frozen=True, tag=True, omit_defaults=True):
     """Calls, an answer or a flaw. With none of them, it is a reasoning step."""
 
     text: str  # as it goes back into the context
@@ -90,7 +90,13 @@ class Result(Struct, frozen=True, tag=True):
     again: bool = False  # the instruction called itself; an `Input` follows if it passed one
 
 
-Part = Body | Input | Note | Keywords | Result | Flaw
+class Restarted(Struct, frozen=True, tag=True):
+    """The run was resumed, and this tool has lost what it kept between calls."""
+
+    tool: str
+
+
+Part = Body | Input | Note | Keywords | Result | Flaw | Restarted
 
 
 class Prompt(Struct, frozen=True, tag=True):

@@ -64,7 +64,7 @@ class Report:
     """Gathers the diagnostics of one file."""
 
     def __init__(self, file: str, text: str) -> None:
-        self.file = file
+        self.file, self.text = file, text
         self._lines = text.split("\n")
         self._found: list[Diagnostic] = []
         self._suggestions = 0

@@ -1,11 +1,12 @@
 """The frozen instruction graph that the executor runs."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import NamedTuple
 
 from mentals.errors import UsageError
 from mentals.lang.diagnostics import Diagnostic, Position
+from mentals.lang.names import fold
 from mentals.text import did_you_mean
 
 INPUT = "input"  # the variable that holds the run's input
@@ -77,6 +78,14 @@ class Program:
     instructions: Mapping[Key, Instruction]
     variables: Mapping[str, Variable]
     warnings: tuple[Diagnostic, ...]
+    sources: Mapping[str, str]  # the text of each file
+
+    def starting_at(self, name: str) -> "Program":
+        """With that instruction in root's place. Raises UsageError if there is none."""
+        if (start := self.instructions.get(Key(self.file, fold(name)))) is None:
+            hint = did_you_mean(name, (each.name for each in self.instructions.values()))
+            raise UsageError(f"{self.file} has no instruction `{name}`", hint)
+        return replace(self, root=start)
 
     def reachable(self) -> list[Instruction]:
         return reachable_from(self.root, self.instructions)

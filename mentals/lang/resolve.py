@@ -53,6 +53,7 @@ def resolve(syntax: Syntax, tools: Iterable[str], report: Report) -> Program:
         MappingProxyType(instructions),
         MappingProxyType(variables),
         warnings,
+        {report.file: report.text},
     )
 
 

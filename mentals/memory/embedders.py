@@ -7,12 +7,11 @@ from functools import cached_property
 import regex
 
 from mentals.config.load import Config
-from mentals.config.tables import LOCAL
+from mentals.config.tables import LOCAL, WORDS_ALONE
 from mentals.core.events import Emit, Notice
 from mentals.extras import has_modules, install_command, require_extra
 
 Embed = Callable[[Sequence[str]], list[bytes]]
-WORDS_ALONE = "none"
 LOCAL_NAME = "local all-MiniLM-L6-v2"
 _LOCAL_MODULES = ["onnxruntime", "tokenizers", "huggingface_hub"]
 _BATCH = 32

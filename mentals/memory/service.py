@@ -7,6 +7,8 @@ from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING, TypeVar
 
+from msgspec.structs import replace
+
 from mentals.config.load import Config
 from mentals.core.events import Emit, Event, Notice
 from mentals.core.hits import Hit
@@ -54,7 +56,9 @@ class MemoryService:
     async def find(self, collection: str, query: str) -> tuple[Hit, ...]:
         from mentals.memory.search import search
 
-        return tuple(await self.use(lambda store: search(store, collection, query, HITS)))
+        hits = await self.use(lambda store: search(store, collection, query, HITS))
+        hide = self._config.secrets.hide  # a text may have been stored before it was a key
+        return tuple(replace(h, text=hide(h.text), chain=tuple(map(hide, h.chain))) for h in hits)
 
     async def recall(self, collection: str, query: str) -> tuple[Hit, ...]:
         try:

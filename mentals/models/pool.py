@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from mentals.config.load import Config
-from mentals.config.tables import is_local
+from mentals.config.tables import ProtocolName, is_local
 from mentals.core.events import Emit
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Reply
@@ -12,6 +12,10 @@ from mentals.models.fitting import Fitting
 from mentals.models.protocols import schema, text, tools
 
 _PROTOCOLS: dict[str, CallProtocol] = {"text": text, "tools": tools, "schema": schema}
+
+
+def protocol_for(model: str, configured: ProtocolName | None) -> CallProtocol:
+    return _PROTOCOLS[configured or ("schema" if is_local(model) else "text")]
 
 
 class ModelPool:
@@ -29,7 +33,7 @@ class ModelPool:
         for name in map(self._config.model_for, overrides):
             if name not in self._models:
                 llm = self._config.llm
-                protocol = _PROTOCOLS[llm.protocol or ("schema" if is_local(name) else "text")]
+                protocol = protocol_for(name, llm.protocol)
                 self._models[name] = Fitting(ChatModel(name, self._endpoint(name), protocol, llm))
 
     async def reply(self, request: Request, emit: Emit) -> Reply:

@@ -20,8 +20,10 @@ class User:
     async def user_input(self, prompt: str) -> Outcome:
         answer = await self._ask(prompt) if self._ask else None
         if answer is None:
-            raise WaitingForPerson(
+            waiting = WaitingForPerson(
                 f"the agent asks, and there is nobody to answer: {prompt}",
-                "run it on a terminal, or pipe in one line for each answer",
+                "answers come from a terminal, or one a line from a pipe",
             )
+            waiting.question = prompt
+            raise waiting
         return Outcome(shorten(answer, self._limit))

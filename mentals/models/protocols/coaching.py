@@ -65,6 +65,6 @@ class Coach:
             )
         if self._times == 1:
             return text
-        if part.failed or signature.repeatable:  # once more would change nothing
+        if part.failed or (signature.repeatable and not signature.adds_up):  # it changes nothing
             self.stuck_on.add(signature.name)
         return f"{text.rstrip()}\nYou have now done this {self._times} times."

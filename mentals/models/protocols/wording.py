@@ -6,7 +6,18 @@ from functools import cache
 from pathlib import Path
 
 from mentals.core.ports import Request
-from mentals.core.turns import Body, Flaw, Input, Keywords, Note, Part, Prompt, Reply, Result
+from mentals.core.turns import (
+    Body,
+    Flaw,
+    Input,
+    Keywords,
+    Note,
+    Part,
+    Prompt,
+    Reply,
+    Restarted,
+    Result,
+)
 from mentals.models.completion import Completion, Json
 
 _PROMPTS = Path(__file__).parents[2] / "prompts"
@@ -64,6 +75,11 @@ def part_text(part: Part, prompt: Prompt) -> str:
             return f"Other notes, which `memory` fetches if given a keyword alone: {names}"
         case Note():
             return f"Note `{part.keyword}`{_in_brackets(part.description)}:\n{part.content}"
+        case Restarted():
+            return (
+                "The run was stopped and resumed, so the kernel is new: "
+                f"the variables of earlier {part.tool} calls are gone."
+            )
         case Flaw():
             shorter = " Write less, or split the work." if part.kind == "cut_off" else ""
             return f"Nothing was done: {part}.{shorter}"
@@ -97,7 +113,7 @@ def prompt_text(prompt: Prompt) -> str:
 
 def needs_reminder(prompt: Prompt) -> bool:
     """After a reasoning step, or after a reply that could not be used."""
-    parts = [part for part in prompt.parts if not isinstance(part, Note | Keywords)]
+    parts = [part for part in prompt.parts if not isinstance(part, Note | Keywords | Restarted)]
     return not parts or any(
         isinstance(p, Flaw) or (isinstance(p, Result) and p.flaw) for p in parts
     )

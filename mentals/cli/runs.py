@@ -1,0 +1,111 @@
+"""`mentals runs` and `mentals show`."""
+
+import json
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import Any
+
+import click
+from click.shell_completion import CompletionItem
+
+from mentals.cli.options import command, help_option, json_option, with_help
+from mentals.cli.report import show_error
+from mentals.cli.run import working_folder
+from mentals.cli.streams import write_stdout, write_table
+from mentals.errors import MentalsError, UsageError
+
+
+def _completions(ctx: click.Context, param: click.Parameter, start: str) -> list[CompletionItem]:
+    from mentals.journal.runs import LAST, stored
+
+    names = [LAST]
+    with suppress(MentalsError):
+        names += [place.name for place in stored()]
+    found = [CompletionItem(name) for name in names if name.startswith(start)]
+    return found or [CompletionItem(start, "file")]
+
+
+run_argument = click.argument("word", metavar="RUN|FILE", shell_complete=_completions)
+
+
+@click.group(
+    params=[json_option(), help_option()], add_help_option=False, invoke_without_command=True
+)
+@click.pass_context
+def runs(ctx: click.Context, as_json: bool) -> int:
+    """List the recorded runs, the latest first."""
+    ctx.default_map = {"list": {"as_json": as_json}}
+    return 0 if ctx.invoked_subcommand else int(ctx.invoke(list_runs, as_json=as_json))
+
+
+@runs.command("list", **with_help(json_option()))
+def list_runs(as_json: bool) -> int:
+    """The same as `mentals runs`."""
+    from mentals.cli.history import facts
+    from mentals.journal.reading import NeverBegan
+    from mentals.journal.runs import stored, summary
+
+    status, rows = 0, []
+    for place in stored():
+        try:
+            with suppress(NeverBegan):
+                rows.append(facts(place, summary(place)))
+        except MentalsError as error:
+            if place.path.exists():  # or else it has just been pruned
+                show_error(error)
+                status = error.exit_code
+    if as_json:
+        write_stdout(json.dumps(rows))
+    else:
+        write_table(list(map(_row, rows)))
+    return status
+
+
+def _row(run: dict[str, Any]) -> dict[str, object]:
+    usage = run["usage"]
+    return {
+        "run": run["run"],
+        "started": run["started"][:16].replace("T", " "),
+        "status": run["status"],
+        "steps": usage["steps"],
+        "tokens": usage["input_tokens"] + usage["output_tokens"],
+        "cost": "-" if usage["cost"] is None else f"{usage['cost']:.4f}",
+        "agent": run["agent"],
+    }
+
+
+@runs.command(**with_help())
+@click.argument("words", nargs=-1, required=True, metavar="RUN...", shell_complete=_completions)
+def delete(words: Sequence[str]) -> int:
+    """Delete runs, also those that could be resumed."""
+    from mentals.journal.runs import delete, find
+
+    status = 0
+    for word in words:
+        try:
+            if not (place := find(word, working_folder())).is_own:
+                raise UsageError(f"{word} is a file, and not a run's id", "delete it with rm")
+            delete(place)
+        except UsageError as error:
+            show_error(error)
+            status = error.exit_code
+    return status
+
+
+@command(
+    click.Option(["--step"], type=int, metavar="N", help="Print the request of this step."),
+    json_option(),
+)
+@run_argument
+def show(word: str, step: int | None, as_json: bool) -> None:
+    """Draw a run's call tree, with the time and tokens of each instruction."""
+    from mentals.cli.history import show_request, show_tree
+    from mentals.journal.file import load
+    from mentals.journal.runs import find
+
+    place = find(word, working_folder())
+    past = load(place.path, str(place))
+    if step is None:
+        show_tree(place, past, as_json)
+    else:
+        show_request(past, step, as_json)

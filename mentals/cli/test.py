@@ -1,0 +1,52 @@
+"""`mentals test`."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+from mentals.cli.options import (
+    SETTINGS,
+    command,
+    config_option,
+    setting_option,
+    view_options,
+)
+from mentals.errors import UsageError
+
+
+@command(
+    click.Option(["--update"], is_flag=True, help="Record the tests on the real model."),
+    click.Option(["--live"], is_flag=True, help="Run them on the real model, and record nothing."),
+    click.Option(
+        ["--repeat"], type=click.IntRange(1), metavar="N", help="With --live: N times each."
+    ),
+    click.Option(
+        ["--model", "models"], multiple=True, metavar="NAME", help="With --live, one or more."
+    ),
+    click.Option(
+        ["-k", "--only"],
+        multiple=True,
+        metavar="TEXT",
+        help="Only tests with this in the name.",
+    ),
+    click.Option(
+        ["--junit"], type=click.Path(readable=False), metavar="FILE", help="Write a report."
+    ),
+    *view_options(),
+    config_option(),
+    *(setting_option(key) for key in SETTINGS if key != "model"),
+)
+@click.argument("paths", nargs=-1, type=click.Path(readable=False), metavar="[PATH]...")
+def test(paths: Sequence[str], **given: Any) -> int:
+    """Run the tests in each NAME.test.toml, on their recordings."""
+    from mentals.cli.testrun import TestRun
+
+    if given["update"] and given["live"]:
+        raise UsageError("--update and --live contradict each other")
+    if not given["live"] and (given["repeat"] or len(given["models"]) > 1):
+        raise UsageError("--repeat, and more than one --model, need --live")
+    if given["models"] and not (given["live"] or given["update"]):
+        raise UsageError("a replay asks no model", "add --live or --update")
+    flags = {key: given.pop(key) for key in SETTINGS if key != "model"}
+    return TestRun(flags, **given).run(paths)

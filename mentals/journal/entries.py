@@ -1,0 +1,140 @@
+"""The journal's format: one JSON object a line, each ending in a checksum of all lines so far."""
+
+import json
+import zlib
+from typing import Any
+
+import msgspec
+from msgspec import Struct
+
+from mentals.config.tables import ProtocolName
+from mentals.core.context import Context
+from mentals.core.events import Path
+from mentals.core.ports import Kind
+from mentals.core.turns import Note, Usage
+from mentals.errors import STATUSES, MentalsError, WaitingForPerson
+from mentals.signatures import Signature
+
+VERSION = 1
+OK = "ok"
+FINISHED = (OK, "failed")  # any other run can be resumed
+_SUM = b',"sum":"%08x"}'
+_SUM_LENGTH = len(_SUM % 0)
+
+
+class Entry(Struct, tag=str.lower, omit_defaults=True):
+    pass
+
+
+class Header(Entry, tag="journal"):
+    """The first line. It is short, so that a list of runs reads little."""
+
+    version: int
+    started: str
+    agent: str
+    folder: str
+
+
+class ThreadMark(Struct, frozen=True):
+    """Which thread the run began from, and at which point of its life."""
+
+    name: str
+    id: str
+    runs: int
+
+
+class Given(Entry):
+    """The second line: all that the executor starts from."""
+
+    file: str
+    sources: dict[str, str]
+    start: str  # the instruction
+    input: str
+    variables: dict[str, str]
+    limits: dict[str, int]  # those that shape the steps, and so cannot change
+    functions: tuple[Signature, ...] = ()
+    thread: ThreadMark | None = None
+    contexts: dict[str, Context] = {}
+    notes: list[Note] = []
+
+
+class Sitting(Entry):
+    """A process takes the run up: the third line, and one more for each resume."""
+
+    time: str
+    model: str | None
+    protocol: ProtocolName | None
+    flags: dict[str, Any] = {}
+    config: str | None = None  # the file of --config
+
+
+class Started(Entry):
+    """Synced before a call that must not be repeated. Alone, it means an unknown outcome."""
+
+    path: Path
+    name: str
+
+
+class Done(Entry, tag="step"):
+    path: Path
+    kind: Kind
+    name: str
+    seconds: float
+    result: Any
+
+
+class Question(Struct, frozen=True):
+    number: int
+    text: str
+
+
+class End(Entry):
+    """How a sitting ended. One that was killed has none."""
+
+    status: str
+    usage: Usage
+    message: str = ""
+    hint: str = ""
+    stack: str = ""
+    limit: str = ""  # the key of the one that was reached
+    question: Question | None = None
+
+    def error(self) -> MentalsError | None:
+        if self.status == OK:
+            return None
+        error = STATUSES[self.status](self.message, self.hint)
+        error.stack = self.stack
+        if isinstance(error, WaitingForPerson) and self.question:
+            error.question = self.question.text
+        return error
+
+
+AnyEntry = Header | Given | Sitting | Started | Done | End
+
+
+def encode(entry: Entry, checksum: int) -> tuple[bytes, int]:
+    """The line, and the checksum that the next one goes on from."""
+    # Unlike msgspec, json carries what a model may write: a NaN, a huge number, a lone surrogate.
+    text = json.dumps(msgspec.to_builtins(entry), ensure_ascii=False, separators=(",", ":"))
+    body = text[:-1].encode("utf-8", "backslashreplace")
+    checksum = zlib.crc32(body, checksum)
+    return body + _SUM % checksum + b"\n", checksum
+
+
+def checked(line: bytes, checksum: int) -> int:
+    """The checksum after a stripped line. Raises ValueError if the line does not bear it."""
+    checksum = zlib.crc32(line[:-_SUM_LENGTH], checksum)
+    if not line.endswith(_SUM % checksum):
+        raise ValueError("it was changed, or a line before it is missing")
+    return checksum
+
+
+def decode(line: bytes) -> AnyEntry:
+    """Raises ValueError."""
+    try:
+        entry: AnyEntry = msgspec.convert(json.loads(line), AnyEntry)
+    except RecursionError:
+        raise ValueError("it is nested too deeply") from None
+    if isinstance(entry, End) and entry.status != OK and entry.status not in STATUSES:
+        raise ValueError("its status is unknown")
+    return entry

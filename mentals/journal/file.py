@@ -1,0 +1,140 @@
+"""A journal's file. Whoever appends to it holds its lock, which ends with the process."""
+
+import asyncio
+import fcntl
+import os
+import stat
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from mentals.errors import StoreError, UsageError
+from mentals.journal.entries import Entry, encode
+from mentals.journal.past import Past
+from mentals.journal.reading import Tail, read_past
+
+_LOCK_TRIES, _LOCK_PAUSE = 10, 0.02  # a list of the runs holds each lock for an instant
+
+
+class JournalFile:
+    def __init__(self, path: Path, file: BinaryIO, tail: Tail) -> None:
+        self._path, self._file, self._tail = path, file, tail
+        self._is_torn = True  # bytes may stand past the tail
+        self._is_linked = False  # its name, too, is safely on the disk
+
+    @classmethod
+    def create(cls, path: Path) -> "JournalFile":
+        """An empty file, as mktemp makes it, is taken over. Any other is refused."""
+        refuse_existing(path)
+        try:
+            path.parent.mkdir(parents=True, exist_ok=True)
+            file = os.fdopen(os.open(path, os.O_RDWR | os.O_CREAT, 0o600), "r+b")
+        except OSError as error:
+            hint = "give --record FILE another place, or pass --no-record"
+            raise StoreError(f"cannot make the journal {path}: {error.strerror}", hint) from None
+        with _closing_on_error(file):
+            _lock(file, str(path))
+            refuse_existing(path)
+            with suppress(OSError):  # not every file system has modes
+                os.fchmod(file.fileno(), 0o600)
+        return cls(path, file, Tail())
+
+    @classmethod
+    def reopen(cls, path: Path, name: str) -> tuple["JournalFile", Past]:
+        file = open_journal(path, to_append=True)
+        with _closing_on_error(file):
+            _lock(file, name)
+            past, tail = read_past(file, name)
+        return cls(path, file, tail), past
+
+    async def append(self, *entries: Entry, sync: bool = False) -> None:
+        """Raises StoreError. What was written of the entries is then cut off by the next append."""
+        size, checksum, is_open = self._tail
+        data = bytearray(b"\n" if is_open else b"")
+        for entry in entries:
+            line, checksum = encode(entry, checksum)
+            data += line
+        try:
+            if self._is_torn:
+                os.ftruncate(self._file.fileno(), size)
+            self._is_torn = True
+            while data:
+                written = os.pwrite(self._file.fileno(), data, size)
+                size += written
+                del data[:written]
+            self._is_torn, self._tail = False, Tail(size, checksum)
+            if sync:
+                await asyncio.to_thread(self._sync)
+        except OSError as error:
+            message = f"cannot write the journal {self._path}: {error.strerror}"
+            raise StoreError(message, "make room on that disk") from None
+
+    def _sync(self) -> None:
+        os.fsync(self._file.fileno())
+        if not self._is_linked:
+            self._is_linked = True
+            with suppress(OSError):  # not every file system syncs a folder
+                folder = os.open(self._path.parent, os.O_RDONLY)
+                try:
+                    os.fsync(folder)
+                finally:
+                    os.close(folder)
+
+    def close(self) -> None:
+        if not self._tail.size:
+            self._path.unlink(missing_ok=True)
+        self._file.close()
+
+
+def refuse_existing(path: Path) -> None:
+    if os.path.exists(path) and (not os.path.isfile(path) or os.path.getsize(path)):
+        raise UsageError(
+            f"{path} exists, and --record never overwrites",
+            "choose another name, or go on from a journal with `mentals resume`",
+        )
+
+
+def open_journal(path: Path, to_append: bool = False) -> BinaryIO:
+    try:
+        if not stat.S_ISREG(path.stat().st_mode):
+            raise UsageError(f"{path} is not a regular file, and so not a journal")
+        return path.open("r+b") if to_append else path.open("rb")
+    except OSError as error:
+        raise UsageError(f"cannot open the journal {path}: {error.strerror}") from None
+
+
+def load(path: Path, name: str) -> Past:
+    with open_journal(path) as file:
+        return read_past(file, name)[0]
+
+
+def is_held(file: BinaryIO) -> bool:
+    """If it is not, no run can take it up before `file` is closed."""
+    try:
+        fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return True
+    return False
+
+
+def _lock(file: BinaryIO, name: str) -> None:
+    for _ in range(_LOCK_TRIES):
+        try:
+            return fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        except BlockingIOError:
+            time.sleep(_LOCK_PAUSE)
+        except OSError as error:
+            hint = "keep journals on a file system that has locks"
+            raise StoreError(f"cannot lock {name}: {error.strerror}", hint) from None
+    raise UsageError(f"{name} is in use by another process", "wait for it to end, or stop it")
+
+
+@contextmanager
+def _closing_on_error(file: BinaryIO) -> Iterator[None]:
+    try:
+        yield
+    except BaseException:
+        file.close()
+        raise

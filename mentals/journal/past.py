@@ -1,0 +1,100 @@
+"""What a journal holds, gathered from its entries."""
+
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from mentals.config.tables import Limits
+from mentals.core.context import State
+from mentals.core.events import Path
+from mentals.core.ports import RESULT_OF, Step
+from mentals.core.turns import Reply, Usage
+from mentals.errors import UsageError
+from mentals.journal.entries import (
+    FINISHED,
+    Done,
+    End,
+    Entry,
+    Given,
+    Header,
+    Question,
+    Sitting,
+    Started,
+)
+from mentals.lang.program import INPUT, Program
+from mentals.loader import program_from
+
+SHAPING_LIMITS = ("notes", "tool_output")
+
+
+@dataclass
+class Past:
+    name: str  # for messages
+    header: Header
+    given: Given
+    sittings: list[Sitting] = field(default_factory=list)
+    steps: dict[Path, Done] = field(default_factory=dict)
+    begun: dict[Path, int] = field(default_factory=dict)  # the sitting in which each step began
+    usage: Usage = field(default_factory=Usage)
+    end: End | None = None  # None: killed, or still running
+    question: Question | None = None  # shown, and not yet answered
+    questions: int = 0
+
+    def add(self, entry: Entry) -> None:
+        """Raises ValueError for an entry that cannot stand here."""
+        self.end = None
+        match entry:
+            case Sitting():
+                self.sittings.append(entry)
+            case Started() | Done() if self.sittings:
+                self.begun.setdefault(entry.path, len(self.sittings) - 1)
+                self.question = None
+                if isinstance(entry, Done):
+                    entry.result = msgspec.convert(entry.result, RESULT_OF[entry.kind])
+                    self.steps[entry.path] = entry
+                    if isinstance(entry.result, Reply):
+                        self.usage += entry.result.usage
+            case End() if self.sittings:
+                self.end = entry
+                if entry.question:
+                    self.question, self.questions = entry.question, entry.question.number
+            case _:
+                raise ValueError("it is out of place")
+
+    @property
+    def is_finished(self) -> bool:
+        return self.end is not None and self.end.status in FINISHED
+
+    @property
+    def thread_name(self) -> str | None:
+        return self.given.thread.name if self.given.thread else None
+
+    def program(self) -> Program:
+        given = self.given
+        program = program_from(given.file, given.sources, (each.name for each in given.functions))
+        return program.starting_at(given.start)
+
+    def values(self, program: Program) -> dict[str, str]:
+        return {**program.values(self.given.variables), INPUT: self.given.input}
+
+    def state(self) -> State:
+        return State.of(self.given.file, self.given.contexts, self.given.notes)
+
+    def limits(self, others: Limits) -> Limits:
+        recorded = {key: self.given.limits[key] for key in SHAPING_LIMITS}
+        return msgspec.structs.replace(others, **recorded)
+
+    def result(self, step: Step) -> Any:
+        """Of a step that is in `steps`."""
+        done = self.steps[step.path]
+        if (done.kind, done.name) != (step.kind, step.name):
+            raise self.diverged(step)
+        return done.result
+
+    def diverged(self, step: Step) -> UsageError:
+        place = ".".join(map(str, step.path))
+        return UsageError(
+            f"the run departs from {self.name} at {place} ({step.kind} `{step.name}`)",
+            "use the release of mentals that recorded it",
+        )

@@ -1,0 +1,103 @@
+"""From a journal's lines to its `Past`. A torn last line is dropped, and other damage refused."""
+
+import codecs
+import json
+import mmap
+from collections.abc import Iterator
+from contextlib import suppress
+from typing import BinaryIO, NamedTuple
+
+from mentals.errors import UsageError, newer_format
+from mentals.journal.entries import VERSION, End, Entry, Given, Header, checked, decode
+from mentals.journal.past import SHAPING_LIMITS, Past
+
+_START = b'{"type":"journal"'
+_LONGEST_HEADER = 64 * 1024
+
+
+class NeverBegan(UsageError):
+    def __init__(self, name: str) -> None:
+        super().__init__(f"{name} holds no run: it was stopped before it began", "start it anew")
+
+
+class Tail(NamedTuple):
+    """Where the whole lines end."""
+
+    size: int = 0
+    checksum: int = 0
+    is_open: bool = False  # the last line is whole but for its line end
+
+
+def read_header(file: BinaryIO, name: str) -> Header:
+    file.seek(0)
+    raw = file.readline(_LONGEST_HEADER)
+    line = _bare(raw)
+    if not raw.endswith(b"\n") and (_START.startswith(line) or line.startswith(_START)):
+        raise NeverBegan(name)
+    with suppress(ValueError, RecursionError):
+        match json.loads(line):
+            case {"type": "journal", "version": int(version)} if version > VERSION:
+                raise newer_format(name, version, VERSION)
+        if isinstance(header := decode(line), Header):
+            return header
+    if line.startswith(_START):
+        raise _damaged(name, 1, "it cannot be read")
+    raise UsageError(f"{name} is not the journal of a run", "one is made by --record FILE")
+
+
+def read_past(file: BinaryIO, name: str) -> tuple[Past, Tail]:
+    header, past, tail = read_header(file, name), None, Tail()
+    for number, entry, tail in _entries(file, name):  # noqa: B007
+        try:
+            if past:
+                past.add(entry)
+            elif isinstance(entry, Given) and _is_whole(entry):
+                past = Past(name, header, entry)
+            elif number > 1:
+                raise ValueError("the program is missing")
+        except ValueError as error:
+            raise _damaged(name, number, error) from None
+    if past is None or not past.sittings:
+        raise NeverBegan(name)
+    return past, tail
+
+
+def read_end(file: BinaryIO) -> End | None:
+    """The last line, if it is an `End`. No other line is read, and no checksum."""
+    with suppress(ValueError), mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
+        last = data[data.rfind(b"\n", 0, len(data) - 1) + 1 :]
+        if isinstance(entry := decode(last), End):
+            return entry
+    return None
+
+
+def _entries(file: BinaryIO, name: str) -> Iterator[tuple[int, Entry, Tail]]:
+    file.seek(0)
+    size = checksum = 0
+    for number, raw in enumerate(file, 1):
+        size += len(raw)
+        if not (line := _bare(raw)):
+            continue
+        try:
+            checksum, entry = checked(line, checksum), decode(line)
+        except ValueError as error:
+            if raw.endswith(b"\n"):
+                raise _damaged(name, number, error) from None
+        else:
+            yield number, entry, Tail(size, checksum, not raw.endswith(b"\n"))
+
+
+def _bare(line: bytes) -> bytes:
+    """Without what an editor or a checkout may have added."""
+    return line.removeprefix(codecs.BOM_UTF8).strip()
+
+
+def _is_whole(given: Given) -> bool:
+    return given.file in given.sources and given.limits.keys() >= set(SHAPING_LIMITS)
+
+
+def _damaged(name: str, line: int, cause: object) -> UsageError:
+    return UsageError(
+        f"{name} is damaged at line {line:,}: {cause}",
+        "restore it from a copy; nothing was run, and nothing was changed",
+    )

@@ -1,0 +1,143 @@
+"""The journal of a live run: a recorded step gives its result, and any other is performed and kept.
+
+A new run is one whose journal is empty.
+"""
+
+import os
+import pathlib
+import time
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from typing import TypeVar, cast
+
+from mentals.core.events import Emit, Notice, Path, Resumed
+from mentals.core.ports import Outcome, Step
+from mentals.core.turns import Usage
+from mentals.errors import LimitReached, MentalsError, StoreError, UsageError, WaitingForPerson
+from mentals.journal import runs
+from mentals.journal.entries import (
+    FINISHED,
+    OK,
+    VERSION,
+    Done,
+    End,
+    Entry,
+    Given,
+    Header,
+    Question,
+    Sitting,
+    Started,
+)
+from mentals.journal.file import JournalFile, refuse_existing
+from mentals.journal.past import Past
+from mentals.text import timestamp
+
+T = TypeVar("T")
+_UNKNOWN = Outcome(
+    "The run was stopped during this call, so its outcome is unknown: it may have taken effect "
+    "in full, in part or not at all. Check before you do it again."
+)
+
+
+def new_recorder(file: str | None, agent: str, folder: pathlib.Path) -> "Recorder":
+    """For a run in `folder`, with its journal in `file`, or else under MENTALS_HOME."""
+    place = runs.new_place() if file is None else runs.named_place(file, pathlib.Path())
+    header = Header(VERSION, timestamp(), os.path.realpath(agent), str(folder.absolute()))
+    return Recorder(place, header)
+
+
+class Recorder:
+    def __init__(self, place: runs.Place, header: Header | None) -> None:
+        """With a header it is a new run. Without, the run at that place is taken up."""
+        self.place = place
+        self.past: Past | None = None
+        self.has_begun = False
+        self._header = header
+        self._file: JournalFile | None = None
+        self._unwritten: list[Entry] = []  # a resume that gets nowhere leaves no trace
+        self._replayed = 0
+        self._is_live = header is not None
+        self._has_moved_on = False
+        if header is None:
+            self._file, self.past = JournalFile.reopen(place.path, str(place))
+        else:
+            refuse_existing(place.path)
+
+    async def begin(self, given: Given, sitting: Sitting, emit: Emit) -> None:
+        self._emit, self._unwritten = emit, [sitting]
+        if self._header is not None:
+            self._file = JournalFile.create(self.place.path)
+            self._unwritten[:0] = self._header, given
+            await self._append()
+        self.has_begun = True
+
+    def sitting(self, path: Path) -> int:
+        return self.past.begun.get(path, len(self.past.sittings)) if self.past else 0
+
+    async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
+        past, start = self.past, time.monotonic()
+        if past and step.path in past.steps:
+            self._replayed += 1
+            return cast(T, past.result(step))
+        if past and not self._is_live:
+            if self._replayed < len(past.steps):
+                raise past.diverged(step)
+            self._is_live = True
+            self._emit(Resumed(past.usage.steps))
+        if past and step.path in past.begun:
+            self._emit(Notice(f"{step.name} was under way, and is not repeated: outcome unknown"))
+            result = cast(T, _UNKNOWN)
+        else:
+            if not step.repeatable:
+                await self._append(Started(step.path, step.name), sync=True)
+            elif self._unwritten:
+                await self._append()  # a full disk shows before anything is spent
+            result = await perform()
+        seconds = round(time.monotonic() - start, 3)
+        await self._append(Done(step.path, step.kind, step.name, seconds, result))
+        return result
+
+    async def end(self, error: MentalsError | None, usage: Usage) -> None:
+        """Without this line the run reads as killed, and loses nothing by it."""
+        if not self.has_begun or (isinstance(error, UsageError) and not self._is_live):
+            return
+        end = self._ending(error, usage)
+        try:
+            await self._append(end, sync=end.status not in FINISHED)
+        except StoreError as fault:
+            if not isinstance(error, StoreError):
+                self._emit(Notice(f"the run's end is not recorded: {fault.message}"))
+        else:
+            if error and end.question:
+                error.remedy = {"answer": "TEXT", "question": str(end.question.number)}
+
+    def _ending(self, error: MentalsError | None, usage: Usage) -> End:
+        if not self._is_live and self.past:
+            usage = self.past.usage
+        if error is None:
+            return End(OK, usage)
+        end = End(error.status, usage, error.message, error.hint, error.stack)
+        if isinstance(error, LimitReached):
+            end.limit = next(iter(error.remedy), "")
+        elif isinstance(error, WaitingForPerson):
+            is_same = self.past and self.past.question and not self._has_moved_on
+            number = (self.past.questions if self.past else 0) + (0 if is_same else 1)
+            end.question = Question(number, error.question)
+        return end
+
+    async def _append(self, *entries: Entry, sync: bool = False) -> None:
+        assert self._file is not None
+        if self._unwritten:
+            await self._file.append(*self._unwritten)
+            self._unwritten = []
+        if entries:
+            await self._file.append(*entries, sync=sync)
+            self._has_moved_on = True
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file is not None:
+            file.close()
+        if file and self.has_begun and self.place.is_own:
+            with suppress(StoreError):
+                runs.prune()

@@ -1,0 +1,88 @@
+"""Running a program on its journal alone: no model, no configuration and no effect."""
+
+import sys
+from collections.abc import Awaitable, Callable
+from typing import Any, NoReturn, TypeVar, cast
+
+from mentals.config.tables import Limits
+from mentals.core.events import Emit, Path
+from mentals.core.executor import Executor
+from mentals.core.ports import Request, Step, Tool
+from mentals.errors import AgentFailed, Killed, UsageError
+from mentals.journal.past import Past
+from mentals.signatures import native_signatures
+from mentals.text import count
+
+T = TypeVar("T")
+
+
+class _Over(Exception):
+    """The journal has no more steps."""
+
+
+class _Reached(Exception):
+    def __init__(self, request: Request) -> None:
+        self.request = request
+
+
+class _Playback:
+    """Stands for every port. It performs nothing but the request that is `wanted`, by number."""
+
+    def __init__(self, past: Past, wanted: int = 0) -> None:
+        self._past, self._wanted = past, wanted
+        self._requests = 0
+
+    async def run(self, emit: Emit) -> str:
+        past, program = self._past, self._past.program()
+        signatures = [*native_signatures().values(), *past.given.functions]
+        tools = {each.name: Tool(each, self._never) for each in signatures}
+        limits = past.limits(Limits(max_steps=sys.maxsize, max_depth=sys.maxsize))
+        values, state = past.values(program), past.state()
+        executor = Executor(program, values, self, tools, self, self, limits, emit, state)
+        return await executor.run(self._never)
+
+    async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
+        if step.kind == "ask":
+            self._requests += 1
+            if self._requests == self._wanted:
+                await perform()
+        if step.path not in self._past.steps:
+            raise _Over
+        return cast(T, self._past.result(step))
+
+    def sitting(self, path: Path) -> int:
+        return self._past.begun.get(path, len(self._past.sittings) - 1)
+
+    async def reply(self, request: Request, emit: Emit) -> NoReturn:
+        raise _Reached(request)
+
+    async def _never(self, *arguments: Any, **named: Any) -> NoReturn:
+        raise AssertionError("a replay performs nothing")
+
+    recall = choose_notes = _never
+
+
+async def replay(past: Past, emit: Emit) -> str:
+    """The run's answer. Raises the error that the run ended with."""
+    try:
+        answer = await _Playback(past).run(emit)
+    except (_Over, AgentFailed):
+        answer = None
+    if past.end is None:
+        raise Killed(f"{past.name} breaks off here: it was killed, or is still running")
+    if error := past.end.error():
+        raise error
+    if answer is None:
+        raise past.diverged(Step((), "ask", "the answer"))
+    return answer
+
+
+async def request_of(past: Past, number: int) -> Request:
+    """The request of that step, from 1. After the last comes the one that got no reply."""
+    try:
+        await _Playback(past, number).run(lambda event: None)
+    except _Reached as reached:
+        return reached.request
+    except (_Over, AgentFailed):
+        pass
+    raise UsageError(f"{past.name} has no step {number}: it took {count(past.usage.steps, 'step')}")

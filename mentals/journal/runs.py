@@ -1,0 +1,122 @@
+"""The journals under MENTALS_HOME: naming, finding, listing and pruning them."""
+
+import os
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
+
+from mentals.core.turns import Usage
+from mentals.errors import Killed, MentalsError, StoreError, UsageError
+from mentals.folders import home_folder
+from mentals.journal.entries import FINISHED, Header
+from mentals.journal.file import is_held, open_journal
+from mentals.journal.reading import read_end, read_header, read_past
+
+LAST = "last"
+KEPT_DAYS, KEPT_RUNS, KEPT_BYTES = 30, 1000, 10**9
+_SUFFIX = ".jsonl"
+
+
+class Place(NamedTuple):
+    path: Path
+    name: str  # what the commands take: a run's id, or the file as it was given
+    is_own: bool  # under MENTALS_HOME, and so trusted to name a folder and a configuration file
+
+    def __str__(self) -> str:
+        return f"the run {self.name}" if self.is_own else self.name
+
+
+class Summary(NamedTuple):
+    header: Header
+    status: str
+    usage: Usage
+
+
+def new_place() -> Place:
+    try:
+        folder = home_folder("runs")
+    except StoreError as error:
+        raise StoreError(error.message, f"{error.hint}, or pass --no-record") from None
+    while (path := folder / f"{os.urandom(4).hex()}{_SUFFIX}").exists():
+        pass
+    return _own(path)
+
+
+def named_place(file: str, folder: Path) -> Place:
+    """Its name is one that cannot be taken for a run's id, or for an option."""
+    is_plain = _is_file_name(file) and not file.startswith("-")
+    return Place(folder / file, file if is_plain else f"./{file}", is_own=False)
+
+
+def find(word: str, folder: Path) -> Place:
+    """The journal that a run's id, the start of one, `last` or a file's name stands for."""
+    if not _is_file_name(word):
+        runs = stored()
+        starting = [run for run in runs if word and run.name.startswith(word.lower())]
+        found = runs[:1] if word == LAST else starting
+        if len(found) == 1:
+            return found[0]
+        if not os.path.isfile(folder / word):
+            fault = "more than one run starts with" if found else "there is no run or file"
+            raise UsageError(f"{fault} `{word}`", "see: mentals runs")
+    return named_place(word, folder)
+
+
+def stored() -> list[Place]:
+    """The latest first."""
+    return [_own(Path(path)) for _, _, path in _files()]
+
+
+def summary(place: Place) -> Summary:
+    """Only the journal of a run without an end is read whole."""
+    with open_journal(place.path) as file:
+        header = read_header(file, str(place))
+        if end := read_end(file):
+            return Summary(header, end.status, end.usage)
+        usage = read_past(file, str(place))[0].usage
+        return Summary(header, "running" if is_held(file) else Killed.status, usage)
+
+
+def delete(place: Place) -> None:
+    with open_journal(place.path) as file:
+        if is_held(file):
+            raise UsageError(f"{place} is still running", "stop it first")
+        try:
+            place.path.unlink()
+        except OSError as error:
+            raise StoreError(f"cannot delete {place.path}: {error.strerror}") from None
+
+
+def prune() -> None:
+    """Delete the finished runs that are past any of the three bounds."""
+    oldest, kept, size = time.time() - KEPT_DAYS * 24 * 3600, 0, 0
+    for changed, length, path in _files():
+        kept, size = kept + 1, size + length
+        if kept > 1 and (changed < oldest or kept > KEPT_RUNS or size > KEPT_BYTES):
+            with suppress(MentalsError, OSError), open_journal(Path(path)) as file:
+                read_header(file, path)  # a newer release's journal is not ours to judge
+                if (end := read_end(file)) and end.status in FINISHED:
+                    os.unlink(path)
+
+
+def _files() -> list[tuple[float, int, str]]:
+    def found() -> Iterator[tuple[float, int, str]]:
+        for entry in os.scandir(home_folder("runs")):
+            with suppress(OSError):  # another process has pruned it
+                if entry.name.endswith(_SUFFIX):
+                    yield entry.stat().st_mtime, entry.stat().st_size, entry.path
+
+    try:
+        return sorted(found(), reverse=True)
+    except OSError as error:
+        raise StoreError(f"cannot list {error.filename}: {error.strerror}") from None
+
+
+def _own(path: Path) -> Place:
+    return Place(path, path.stem, is_own=True)
+
+
+def _is_file_name(word: str) -> bool:
+    return "/" in word or "." in word

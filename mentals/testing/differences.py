@@ -1,0 +1,67 @@
+"""How an agent differs from the one that was recorded, in its author's own terms.
+
+Both are read by this release, so a change in mentals' prompts makes no difference.
+"""
+
+import difflib
+from collections.abc import Iterator, Mapping
+from itertools import islice
+
+from mentals.journal.past import Past
+from mentals.lang.program import INPUT, Instruction, Program, fill, inserts
+from mentals.text import shorten
+
+_MOST_LINES, _LONGEST_LINE = 40, 400
+
+
+def difference(old: str, new: str, names: tuple[str, str] = ("recorded", "now")) -> str:
+    diff = difflib.unified_diff(old.split("\n"), new.split("\n"), *names, n=2, lineterm="")
+    lines = [shorten(line, _LONGEST_LINE) for line in islice(diff, _MOST_LINES + 1)]
+    return "\n".join([*lines[:_MOST_LINES], *(["…"] if lines[_MOST_LINES:] else [])])
+
+
+def changes(past: Past, program: Program, values: Mapping[str, str]) -> Iterator[str]:
+    """Only what the model saw counts: whom it was asked as, and how the others were described."""
+    recorded = past.program()
+    before = past.values(recorded)
+    if recorded.root.key.name != program.root.key.name:
+        yield f"it was recorded for `{recorded.root.name}`, and now tests `{program.root.name}`"
+        return
+    if before[INPUT] != values[INPUT] and not inserts(program.root.body, INPUT):
+        yield f"the input has changed\n{difference(before[INPUT], values[INPUT])}"
+    asked = {s.name for s in past.steps.values() if s.kind == "ask" and s.result.usage.steps}
+    old = [each for each in recorded.reachable() if each.name in asked]
+    offered = {use.name for each in old for use in each.uses if use.target}
+    now = {key.name: each for key, each in program.instructions.items()}
+    for was in recorded.reachable():
+        if was.name in asked | offered and (is_now := now.get(was.key.name)):
+            view = _in_full if was.name in asked else _as_offered
+            if diff := difference(view(was, before), view(is_now, values)):
+                yield f"`{is_now.name}` has changed\n{diff}"
+
+
+def _in_full(it: Instruction, values: Mapping[str, str]) -> str:
+    directives = {
+        "use": ", ".join(use.name for use in it.uses),
+        "input": _input(it, values),
+        "description": it.described and fill(it.description, values),
+        "keep_context": not it.keep_context and "false",
+        "max_context": it.max_context,
+        "memory": fill(it.memory or (), values),
+        "model": it.model,
+        "temperature": it.temperature is not None and str(it.temperature),
+    }
+    return _section(it, directives, fill(it.body, values))
+
+
+def _as_offered(it: Instruction, values: Mapping[str, str]) -> str:
+    return _section(it, {"input": _input(it, values)}, fill(it.description, values))
+
+
+def _input(it: Instruction, values: Mapping[str, str]) -> str:
+    return "nothing" if it.input == () else fill(it.input or (), values)
+
+
+def _section(it: Instruction, directives: Mapping[str, object], body: str) -> str:
+    lines = [f"## {key}: {value}" for key, value in directives.items() if value]
+    return "\n".join([f"# {it.name}", *lines, "", body])

@@ -1,0 +1,115 @@
+"""What a test's run did, and where that is not what the test expects."""
+
+import os
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from mentals.core import events
+from mentals.core.turns import Call
+from mentals.documents import read_document, unix_line_ends
+from mentals.errors import MentalsError, UsageError
+from mentals.lang.names import fold
+from mentals.lang.program import INPUT
+from mentals.result import closing_text
+from mentals.testing.cases import Expect, ExpectedCall, Pattern, listed
+from mentals.testing.differences import difference
+from mentals.text import as_text, count, one_line, shorten
+
+_FILE_MEGABYTES = 100
+_SHOWN = 1000  # characters
+
+
+@dataclass
+class Observed:
+    messages: list[str] = field(default_factory=list)
+    calls: list[Call] = field(default_factory=list)
+
+    def note(self, event: events.Event) -> None:
+        match event:
+            case events.Message(text):
+                self.messages.append(text)
+            case events.Called(_, name, arguments):
+                self.calls.append(Call(name, arguments))
+            case events.Entered(path, name, input) if len(path) > 1:
+                self.calls.append(Call(name, {} if input is None else {INPUT: input}))
+
+    def stdout(self, ending: str | MentalsError) -> str:
+        last = self.messages[-1] if self.messages else ""
+        closing = closing_text(ending, last) if isinstance(ending, str) else ""
+        texts = [*self.messages, closing] if closing else self.messages
+        return "".join(text.rstrip("\n") + "\n" for text in texts)
+
+
+def faults(expect: Expect, seen: Observed, ending: str | MentalsError, folder: Path) -> list[str]:
+    error = None if isinstance(ending, str) else ending
+    found = []
+    if (status := error.exit_code if error else 0) != expect.exit:
+        cause = f"\n{shorten(error.message, _SHOWN)}" if error else ""
+        found.append(f"the exit status is {status}, and not {expect.exit}{cause}")
+    if expect.output is not None:
+        found += _mismatch("the output", seen.stdout(ending), expect.output)
+    if expect.error is not None:
+        found += _mismatch("the error", error.message if error else "", expect.error)
+    for name, wanted in expect.files.items():
+        found += _file_faults(name, folder / name, wanted)
+    return [*found, *_call_faults(expect, seen.calls)]
+
+
+def _mismatch(what: str, text: str, wanted: str | Pattern) -> list[str]:
+    """Line ends do not matter, nor does space at the very end."""
+    text = unix_line_ends(text)
+    if isinstance(wanted, str):
+        diff = difference(unix_line_ends(wanted).rstrip(), text.rstrip(), ("expected", "found"))
+        return [f"{what} differs\n{diff}"] if diff else []
+    broken = [
+        *(f"does not contain `{each}`" for each in listed(wanted.contains) if each not in text),
+        *(f"contains `{each}`" for each in listed(wanted.lacks) if each in text),
+        *(f"does not match `{each}`" for each in listed(wanted.matches) if not _has(each, text)),
+        *(f"matches `{each}`" for each in listed(wanted.never_matches) if _has(each, text)),
+    ]
+    shown = shorten(text.rstrip(), _SHOWN) or "(it is empty)"
+    return [f"{what} {', and '.join(broken)}\n{shown}"] if broken else []
+
+
+def _has(pattern: str, text: str) -> bool:
+    return re.search(pattern, text, re.MULTILINE) is not None
+
+
+def _file_faults(name: str, path: Path, wanted: str | Pattern | bool) -> list[str]:
+    if os.path.exists(path) != (wanted is not False):
+        return [f"{name} exists" if wanted is False else f"there is no file {name}"]
+    if isinstance(wanted, bool):
+        return []
+    if not os.path.isfile(path):
+        return [f"{name} is not a regular file"]
+    try:
+        return _mismatch(name, read_document(path, _FILE_MEGABYTES).text, wanted)
+    except UsageError as error:
+        return [error.message.replace(str(path), name)]
+
+
+def _call_faults(expect: Expect, calls: list[Call]) -> Iterator[str]:
+    remaining, after = iter(calls), ""
+    for wanted in expect.ordered_calls():
+        if not any(_is_like(call, wanted) for call in remaining):
+            like = " with such arguments" if wanted.arguments else ""
+            made = [one_line(f"{call.name} {as_text(call.arguments)}", 200) for call in calls[:20]]
+            listing = "\n".join(made) or "(there were no calls)"
+            yield f"there is no call of `{wanted.name}`{like}{after}\n{listing}"
+            break
+        after = f" after that of `{wanted.name}`"
+    for name, times in expect.call_counts.items():
+        if (found := sum(fold(call.name) == fold(name) for call in calls)) != times:
+            yield f"`{name}` was called {count(found, 'time')}, and not {times}"
+
+
+def _is_like(call: Call, wanted: ExpectedCall) -> bool:
+    return fold(call.name) == fold(wanted.name) and all(
+        key in call.arguments
+        and not _mismatch(
+            key, as_text(call.arguments[key]), like if isinstance(like, Pattern) else as_text(like)
+        )
+        for key, like in wanted.arguments.items()
+    )

@@ -1,0 +1,111 @@
+"""What becomes of each step in a test: it is performed, replayed, or given a stand-in's result."""
+
+from collections import Counter
+from collections.abc import Awaitable, Callable, Iterable
+from typing import Any, NoReturn, TypeVar, cast
+
+from msgspec.structs import replace
+
+from mentals.core.events import Emit
+from mentals.core.hits import Hit
+from mentals.core.limits import limit_reached
+from mentals.core.ports import Journal, NoJournal, Outcome, Request, Step
+from mentals.core.turns import Reply
+from mentals.errors import MentalsError
+from mentals.journal.past import Past
+from mentals.lang.names import fold
+from mentals.testing.cases import Case, Failure
+from mentals.testing.differences import difference
+
+T = TypeVar("T")
+
+
+class Stale(MentalsError):
+    """The recording holds no reply for what the run has come to."""
+
+    status, exit_code = "stale", 1
+
+
+class StandIns(NoJournal):
+    """Gives a test's stand-ins, and keeps the scratch folder's name out of every result."""
+
+    def __init__(self, case: Case, folder: str, journal: Journal) -> None:
+        self._results, self._folder, self._journal = case.results_by_name(), folder, journal
+        self._calls: Counter[str] = Counter()
+
+    async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
+        async def staged() -> T:
+            if step.kind in ("ask", "call") and fold(step.name) in self._results:
+                return cast(T, self._stand_in(step))
+            result = await perform()
+            if isinstance(result, Outcome):
+                return replace(result, text=result.text.replace(self._folder, "."))
+            return result
+
+        return await self._journal.step(step, staged)
+
+    def _stand_in(self, step: Step) -> Reply | Outcome:
+        """The results come in turn, and the last one stays."""
+        results = self._results[fold(step.name)]
+        result = results[min(self._calls[step.name], len(results) - 1)]
+        self._calls[step.name] += 1
+        if isinstance(result, Failure):
+            return Outcome(result.fails, failed=True)
+        return Reply(result, answer=result) if step.kind == "ask" else Outcome(result)
+
+
+class Rehearsal(NoJournal):
+    """Replays the model, performs the rest, and stops where that differs from the recording."""
+
+    def __init__(self, past: Past, case: Case, max_steps: int) -> None:
+        self._past, self._stood_in, self._max_steps = past, case.results_by_name(), max_steps
+        self._replies = 0
+
+    async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
+        done = self._past.steps.get(step.path)
+        if done and (done.kind, done.name) != (step.kind, step.name):
+            raise Stale(f"the run comes to `{step.name}`, where the recording has `{done.name}`")
+        if step.kind == "ask" and fold(step.name) not in self._stood_in:
+            return cast(T, self._reply(step, done and done.result))
+        if done and step.kind in ("look", "choose"):
+            return cast(T, done.result)
+        result = await perform()
+        if done and (diff := difference(_seen(done.result), _seen(result))):
+            hint = "if it differs from run to run, give it a stand-in"
+            raise Stale(f"the result of `{step.name}` has changed\n{diff}", hint)
+        return result
+
+    def _reply(self, step: Step, reply: Any) -> Reply:
+        if self._replies >= self._max_steps:
+            raise limit_reached("max_steps", self._max_steps)
+        self._replies += 1
+        if isinstance(reply, Reply):
+            if not reply.usage.steps:
+                raise Stale(f"`{step.name}` had a stand-in when it was recorded")
+            return reply
+        end = self._past.end
+        if end and end.status == "limit" and not end.limit:  # the model's doing, not the test's
+            raise cast(MentalsError, end.error())
+        raise Stale(f"`{step.name}` goes on past the end of the recording")
+
+
+class NoModels:
+    def prepare(self, overrides: Iterable[str | None]) -> None:
+        pass
+
+    async def reply(self, request: Request, emit: Emit) -> NoReturn:
+        raise AssertionError("a rehearsal asks no model")
+
+
+def _seen(result: object) -> str:
+    """What the model is shown of a result. A memory's date and rank are left out."""
+    match result:
+        case Reply():
+            return result.text
+        case Outcome(recalled=()):
+            return ("failed: " if result.failed else "") + result.text
+        case Outcome():
+            return _seen(result.recalled)
+        case tuple():
+            return "\n".join(sorted(each.text for each in result if isinstance(each, Hit)))
+    return ""

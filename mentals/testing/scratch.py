@@ -1,0 +1,61 @@
+"""A test's own working folder and memory, which are gone when it ends."""
+
+import os
+import shutil
+import tempfile
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from pathlib import Path
+
+from mentals.config.load import Config
+from mentals.errors import UsageError
+from mentals.testing.cases import Copy
+from mentals.testing.suites import Test
+
+_HOME = "MENTALS_HOME"
+
+
+@contextmanager
+def scratch_folder(test: Test, config: Config) -> Iterator[Path]:
+    """It sets MENTALS_HOME, so one test runs at a time."""
+    home = os.environ.get(_HOME)
+    with tempfile.TemporaryDirectory(prefix="mentals-test-", ignore_cleanup_errors=True) as name:
+        folder = Path(name, "work").resolve()
+        os.environ[_HOME] = str(folder.with_name("home"))
+        try:
+            _lay_out(test, folder)
+            if test.case.memories:
+                _remember(test.case.memories, config)
+            yield folder
+        finally:
+            del os.environ[_HOME]
+            if home is not None:
+                os.environ[_HOME] = home
+
+
+def _lay_out(test: Test, folder: Path) -> None:
+    folder.mkdir()
+    for name, content in test.case.files.items():
+        try:
+            (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            if not isinstance(content, Copy):
+                path.write_bytes(content.encode())
+            elif (source := test.file.parent / content.source).is_dir():
+                shutil.copytree(source, path, dirs_exist_ok=True)
+            else:
+                shutil.copy(source, path)
+        except OSError as error:
+            raise UsageError(
+                f"cannot make `{name}` for {test}: {error.strerror or error}"
+            ) from None
+
+
+def _remember(memories: dict[str, list[str]], config: Config) -> None:
+    from mentals.memory.editing import remember
+    from mentals.memory.items import Item
+    from mentals.memory.store import Store
+
+    with closing(Store(config, lambda event: None)) as store:
+        for collection, texts in memories.items():
+            for text in texts:
+                remember(store, collection, Item(text))

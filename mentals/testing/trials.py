@@ -1,0 +1,132 @@
+"""One run of one test: on its recording, on a model, or on a model in order to record it."""
+
+import time
+from dataclasses import replace
+from pathlib import Path
+from typing import NamedTuple
+
+import msgspec
+from boltons.fileutils import atomic_save
+
+from mentals.config.load import Config
+from mentals.config.tables import WORDS_ALONE, Vdb
+from mentals.core.events import Emit, Event
+from mentals.core.ports import Journal, NoJournal
+from mentals.core.turns import Usage
+from mentals.errors import EndpointError, MentalsError, StoreError, UsageError
+from mentals.journal.entries import VERSION, Header
+from mentals.journal.file import load
+from mentals.journal.recorder import Recorder
+from mentals.journal.runs import Place
+from mentals.lang.program import INPUT
+from mentals.loader import program_from
+from mentals.session import Models, Session
+from mentals.testing.differences import changes
+from mentals.testing.judging import Observed, faults
+from mentals.testing.policies import NoModels, Rehearsal, Stale, StandIns
+from mentals.testing.scratch import scratch_folder
+from mentals.testing.suites import Test
+from mentals.text import timestamp
+
+
+class Verdict(NamedTuple):
+    test: Test
+    faults: list[str]  # each a line, with any lines of detail under it
+    usage: Usage = Usage()
+    seconds: float = 0.0
+    is_stale: bool = False  # the recording is missing, or no longer fits
+
+
+async def replayed(test: Test, config: Config, emit: Emit) -> Verdict:
+    if not test.recording.exists():
+        return Verdict(test, ["it has no recording"], is_stale=True)
+    past, config = load(test.recording, str(test.recording)), _own(test, config)
+    given = {**test.program.values(test.variables), INPUT: test.case.input}
+    values = {name: config.secrets.hide(text) for name, text in given.items()}
+    values[INPUT] = values[INPUT] if values[INPUT].strip() else ""
+    if stale := list(changes(past, test.program, values)):
+        return Verdict(test, stale, is_stale=True)
+    config = replace(config, limits=past.limits(config.limits))
+    rehearsal = Rehearsal(past, test.case, config.limits.max_steps)
+    with scratch_folder(test, config) as folder:
+        return await _run(test, config, NoModels(), emit, folder, rehearsal)
+
+
+async def live(test: Test, config: Config, models: Models, emit: Emit) -> Verdict:
+    config = _own(test, config)
+    with scratch_folder(test, config) as folder:
+        return await _run(test, config, models, emit, folder, NoJournal())
+
+
+async def recorded(test: Test, config: Config, models: Models, emit: Emit) -> Verdict:
+    """A run that fails is kept too, so that an expectation can be mended at no cost.
+
+    It does not replace a recording that passes.
+    """
+    # A recording is committed, so it names no folder of this machine.
+    own, agent = replace(_own(test, config), file=None), Path(test.program.file).name
+    program = program_from(agent, {agent: test.program.sources[test.program.file]}, ())
+    portable = test._replace(program=program.starting_at(test.case.instruction))
+    with scratch_folder(test, own) as folder:
+        place = Place(folder.with_name("journal"), test.name, is_own=False)
+        recorder = Recorder(place, Header(VERSION, timestamp(), agent, ""))
+        verdict = await _run(portable, own, models, emit, folder, recorder)
+        journal = place.path.read_bytes()
+    if verdict.faults and await _passes(test, config):
+        return verdict._replace(faults=[*verdict.faults, "the earlier recording passes, and stays"])
+    try:
+        test.recording.parent.mkdir(exist_ok=True)
+        with atomic_save(str(test.recording), overwrite_part=True) as file:
+            file.write(journal)
+    except OSError as error:
+        raise StoreError(f"cannot write {test.recording}: {error.strerror}") from None
+    return verdict
+
+
+async def _passes(test: Test, config: Config) -> bool:
+    try:
+        return not (await replayed(test, config, lambda event: None)).faults
+    except UsageError:
+        return False
+
+
+def _own(test: Test, config: Config) -> Config:
+    """A test never reaches the user's memory, and its own needs no model."""
+    steps = test.case.max_steps or config.limits.max_steps
+    limits = msgspec.structs.replace(config.limits, max_steps=steps)
+    return replace(config, limits=limits, vdb=Vdb(embedder=WORDS_ALONE))
+
+
+async def _run(
+    test: Test, config: Config, models: Models, emit: Emit, folder: Path, journal: Journal
+) -> Verdict:
+    """Raises the errors that say nothing about the agent."""
+    seen, answers, start = Observed(), iter(test.case.answers), time.monotonic()
+
+    def observe(event: Event) -> None:
+        seen.note(event)
+        emit(event)
+
+    async def answer(question: str) -> str | None:
+        return next(answers, None)
+
+    async def read_input() -> str:
+        return test.case.input
+
+    session = Session(test.program, config, models, folder, observe, answer)
+    session.recorder = journal if isinstance(journal, Recorder) else None
+    session.journal = StandIns(test.case, str(folder), journal)
+    ending: str | MentalsError
+    try:
+        ending = await session.run(read_input, test.variables)
+    except MentalsError as error:
+        ending = error
+    await session.end(ending)
+    if isinstance(ending, UsageError | EndpointError):
+        ending.resume = ""
+        raise ending
+    seconds = time.monotonic() - start
+    if isinstance(ending, Stale):
+        fault = "\n".join(filter(None, [ending.message, f"in {ending.stack}", ending.hint]))
+        return Verdict(test, [fault], session.usage, seconds, is_stale=True)
+    return Verdict(test, faults(test.case.expect, seen, ending, folder), session.usage, seconds)
