@@ -4,12 +4,14 @@ import json
 import os
 import subprocess
 import sys
+import tempfile
 import threading
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
 
 MENTALS = str(Path(sys.executable).with_name("mentals"))
+HOME = tempfile.TemporaryDirectory()  # for the journals
 
 
 class Cost(NamedTuple):
@@ -19,6 +21,7 @@ class Cost(NamedTuple):
 
 def measure(*command):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("MENTALS_", "OPENAI_"))}
+    environment["MENTALS_HOME"] = HOME.name
     silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
     process = subprocess.Popen(list(map(str, command)), env=environment, **silent)
     _, status, usage = os.wait4(process.pid, 0)
