@@ -1,0 +1,56 @@
+"""The command in processes forked from one that has done the imports, for tests of many runs."""
+
+import multiprocessing
+import os
+import signal
+import sys
+import tempfile
+from pathlib import Path
+
+_PRELOADED = ["forked", "openai", "httpcore2", "mentals.cli.main", "mentals.cli.launch"]
+
+
+def forked(*args, kill_after=None, kill_at=None):
+    """The exit status and stdout.
+
+    `kill_after` is in seconds. `kill_at` is the number of a journal's line, and the share of
+    it that is written before the kill.
+    """
+    context = multiprocessing.get_context("forkserver")
+    context.set_forkserver_preload(_PRELOADED)
+    with tempfile.NamedTemporaryFile() as out:
+        place = os.getcwd(), dict(os.environ), out.name
+        process = context.Process(target=_command, args=(args, *place, kill_at))
+        process.start()
+        process.join(120 if kill_after is None else kill_after)
+        process.kill()
+        process.join()
+        return process.exitcode, Path(out.name).read_text()
+
+
+def _command(args, folder, environment, out, kill_at):
+    from mentals.cli.main import main
+
+    os.chdir(folder)
+    os.environ.clear()
+    os.environ.update(environment)
+    os.dup2(os.open(out, os.O_WRONLY), 1)
+    sys.argv, sys.stdin = ["mentals", *args], open(os.devnull)  # noqa: SIM115
+    if kill_at:
+        _die_at(*kill_at)
+    main()
+
+
+def _die_at(number, share):
+    pwrite = os.pwrite
+
+    def deadly(file, data, offset):
+        lines = bytes(data).splitlines(keepends=True)
+        index = number - 1 - os.pread(file, offset, 0).count(b"\n")
+        if not 0 <= index < len(lines):
+            return pwrite(file, data, offset)
+        part = lines[index][: int(len(lines[index]) * share)]
+        pwrite(file, b"".join(lines[:index]) + part, offset)
+        return os.kill(os.getpid(), signal.SIGKILL)
+
+    os.pwrite = deadly
