@@ -19,6 +19,7 @@ run: install
 
 test: install
 	@$(BIN)/pytest -q -n auto
+	@$(BIN)/mentals test agents
 
 test-local: install
 	@$(BIN)/pytest -q -m local_model
