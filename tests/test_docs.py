@@ -17,6 +17,7 @@ from mentals.config.tables import TABLE_OF, variable_name
 from mentals.core.events import Event
 from mentals.core.hits import Hit
 from mentals.signatures import native_signatures
+from mentals.testing.cases import Case, Expect, Pattern
 
 PAGES = [ROOT / "README.md", ROOT / "agents/README.md", *sorted(ROOT.glob("docs/*.md"))]
 AGENTS = sorted(ROOT.glob("agents/*.gen"))
@@ -87,6 +88,35 @@ def test_the_threads_example(stage, endpoint):
     assert "Noted." in endpoint.text()
 
 
+def test_the_journals_examples(stage):
+    say, ask = call("send_message", message="tick"), call("user_input", prompt="What is there?")
+    stage("", say, say, done("end"), ask, done("An omelette."))
+    os.symlink(ROOT / "agents", "agents")
+    stopped, asking = (
+        subprocess.check_output(["bash", "-c", script], text=True)
+        for script in blocks("docs/journal.md", "sh")
+    )
+    assert stopped.startswith("tick\ntick\nend\n")
+    assert stopped.endswith("\ntick\ntick\nend\n")
+    assert asking == "An omelette.\n"
+
+
+def test_the_testing_example(stage):
+    read = call("read_file", file_path="note.txt")
+    save = call("write_file", file_path="loud.txt", content="BUY MILK")
+    stage("", read, call("loud", input="buy milk"), done("BUY MILK"), save, done(), done("HELLO"))
+    (source,) = blocks("docs/testing.md", "markdown")
+    write("shout.gen", source)
+    write("shout.test.toml", blocks("docs/testing.md", "toml")[0])
+    (script,) = blocks("docs/testing.md", "sh")
+    assert subprocess.check_output(["bash", "-ec", script], text=True).count("2 passed") == 2
+    write("shout.gen", source.replace("capitals", "lower case"))
+    assert (
+        blocks("docs/testing.md", "text")[0].split()
+        == mentals("test", "-k", "capitals").out.partition("0 passed")[0].split()
+    )
+
+
 def test_the_configuration_examples(folder):
     example = write("example.toml", blocks("docs/configuration.md", "toml")[0])
     assert load_config({}, example, None, folder).limits.max_steps == 50
@@ -100,6 +130,8 @@ def test_the_configuration_examples(folder):
         ("docs/configuration.md", TABLE_OF),
         ("docs/configuration.md", [variable_name(k) for k in TABLE_OF]),
         ("docs/memory.md", [*memory.commands, *Hit.__struct_fields__]),
+        ("docs/testing.md", {*Case.__struct_fields__, *Expect.__struct_fields__}),
+        ("docs/testing.md", Pattern.__struct_fields__),
         ("docs/tools.md", native_signatures()),
         ("docs/python.md", [kind.__name__.lower() for kind in Event.__subclasses__()]),
         ("agents/README.md", [agent.name for agent in AGENTS]),

@@ -1,0 +1,227 @@
+"""Going on with a stopped run, and answering its questions."""
+
+import asyncio
+import os
+import resource
+import shlex
+import shutil
+import signal
+from pathlib import Path
+
+import pytest
+from conftest import agent_using, eventually, finish, mentals, start, write
+from scripted import HANG, bash, call, done, python, refusal
+
+import mentals as package
+
+NESTED = """# root
+## use: helper, send_message
+Delegate {{input}} in a {{tone}}plain{{/tone}} way.
+# helper
+## use: send_message, append_file, user_input, execute_bash_command, execute_python_script
+Help.
+"""
+ASKER = agent_using("user_input")
+
+
+def say(text):
+    return call("send_message", message=text)
+
+
+def ask(question):
+    return call("user_input", prompt=question)
+
+
+def append(text):
+    return call("append_file", file_path="log", content=text)
+
+
+def printed_command(result):
+    """The words after `mentals` in the command that a stopped run prints."""
+    return shlex.split(result.err.partition("\n  resume: mentals ")[2].split("\n")[0])
+
+
+def test_a_limit_deep_in_the_tree_and_the_command_that_gets_past_it(run, endpoint):
+    replies = say("one"), call("helper"), append("x"), say("two"), done("helped"), done("end")
+    first = run(NESTED, *replies, args=["the job", "--tone=dry", "--max-steps", 3])
+    assert (first.status, first.out) == (4, "one\n")
+    assert (mentals("resume", "last").status, len(endpoint.requests)) == (4, 3)
+    write("a.gen", "no longer an agent")
+    second = mentals(*printed_command(first))
+    assert (second.status, second.out, Path("log").read_text()) == (0, "two\nend\n", "x")
+    assert len(endpoint.requests) == 6
+    assert "the job in a dry way" in endpoint.text()
+    assert mentals("replay", "last").out == "one\ntwo\nend\n"
+
+
+def test_an_endpoints_fault_and_json_with_all_messages(run):
+    first = run(NESTED, say("one"), refusal(401), say("two"), done(), args=["x", "--json"])
+    assert (first.status, first.json["resume"]) == (3, f"mentals resume {first.json['run']}")
+    second = mentals("resume", first.json["run"][:4], "--json").json
+    assert (second["messages"], second["usage"]["steps"]) == (["one", "two"], 3)
+    assert (second["run"], "resume" in second) == (first.json["run"], False)
+
+
+@pytest.mark.parametrize("stop", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_a_command_in_flight_is_not_repeated(stage, endpoint, stop):
+    stage(NESTED, call("helper"), bash("echo ran >> log; sleep 60"), done(), done("end"))
+    process = start("a.gen", "x")
+    eventually(lambda: Path("log").exists() and Path("log").read_text())
+    process.send_signal(stop)
+    assert stop == signal.SIGKILL or printed_command(finish(process))[0] == "resume"
+    process.wait()
+    result = mentals("resume", "last")
+    assert (result.status, result.out, Path("log").read_text()) == (0, "end\n", "ran\n")
+    assert "its outcome is unknown" in endpoint.told(2)
+    assert "execute_bash_command was under way" in result.err
+
+
+def test_the_model_hears_once_that_the_kernels_variables_are_gone(run, endpoint):
+    replies = python("x = 1"), refusal(401), python("print('x' in globals())"), done()
+    assert run(agent_using("execute_python_script"), *replies).status == 3
+    assert mentals("resume", "last").status == 0
+    assert ["variables" in endpoint.told(n) for n in (1, 2, 3)] == [False, True, False]
+    assert "False" in endpoint.told(3)
+
+
+def test_a_finished_run_is_not_run_again(run, endpoint):
+    run(NESTED, say("one"), done("end"), args=["x"])
+    result = mentals("resume", "last")
+    assert (result.status, result.out, "had finished" in result.err) == (0, "end\n", True)
+    assert "resume:" not in run(agent_using("fail"), call("fail", message="bad")).err
+    result = mentals("resume", "last")
+    assert (result.status, "bad" in result.err, len(endpoint.requests)) == (1, True, 3)
+
+
+def test_two_processes_cannot_hold_one_run(stage, endpoint):
+    stage(ASKER, HANG, HANG, done())
+    for args in (["a.gen"], ["resume", "last"]):
+        endpoint.asked.clear()
+        process = start(*args)
+        assert endpoint.asked.wait(60)
+        second = mentals("resume", "last")
+        assert (second.status, "in use by another process" in second.err) == (2, True)
+        assert mentals("runs", "--json").json[0]["status"] == "running"
+        assert mentals("runs", "delete", "last").status == 2
+        process.kill()
+        finish(process)
+    assert mentals("runs", "--json").json[0]["status"] == "killed"
+    assert mentals("resume", "last").status == 0
+
+
+def test_a_run_goes_on_in_its_own_folder_with_that_configuration(endpoint, folder, tmp_path):
+    write("a.gen", agent_using("append_file"))
+    write("config.toml", f'[llm]\nmodel = "there"\nendpoint = "{endpoint.url}"')
+    endpoint.script += refusal(401), append("x"), done()
+    assert mentals("a.gen").status == 3
+    elsewhere = write(tmp_path / "other/config.toml", '[llm]\nmodel = "here"').parent
+    assert mentals("resume", "last", cwd=elsewhere).status == 0
+    assert ((folder / "log").exists(), endpoint.requests[-1]["model"]) == (True, "there")
+
+
+def test_a_run_whose_folder_is_gone_says_how_to_go_on(stage, folder):
+    stage(ASKER, refusal(401), done())
+    (folder / "gone").mkdir()
+    mentals("../a.gen", cwd="gone")
+    shutil.rmtree("gone")
+    result = mentals("resume", "last")
+    assert (result.status, "is gone" in result.err) == (2, True)
+    assert mentals(*shlex.split(result.err.partition("folder: mentals ")[2])).status == 0
+
+
+def test_a_file_goes_on_in_another_folder_and_brings_no_endpoint(endpoint, folder, tmp_path):
+    write("a.gen", agent_using("append_file"))
+    endpoint.script += refusal(401), append("x"), done()
+    first = mentals("a.gen", "--record", "j.jsonl", "--model", "m", "--endpoint", endpoint.url)
+    assert endpoint.url in printed_command(first)
+    journal = write(tmp_path / "other/j.jsonl", Path("j.jsonl").read_bytes())
+    before, there = journal.read_bytes(), {"cwd": journal.parent}
+    assert (mentals("resume", "j.jsonl", **there).status, journal.read_bytes()) == (2, before)
+    write(journal.with_name("config.toml"), f'[llm]\nmodel = "new"\nendpoint = "{endpoint.url}"')
+    assert mentals("resume", "j.jsonl", **there).status == 0
+    assert (journal.with_name("log").exists(), Path("log").exists()) == (True, False)
+    assert endpoint.requests[-1]["model"] == "new"
+
+
+def test_an_answer_counts_only_for_the_question_that_was_shown(run, endpoint):
+    first = run(ASKER, ask("Name?"), ask("Name?"), done("end"), args=["--json"])
+    assert (first.status, first.json["question"], "Name?" in first.err) == (75, "Name?", True)
+    assert first.json["resume"].endswith("--answer TEXT --question 1")
+    assert mentals("resume", "last", "--json").json["resume"] == first.json["resume"]
+    answer = ["resume", "last", "--answer", "Ann", "--question", 1]
+    second = mentals(*answer)
+    assert (second.status, printed_command(second)[-1], "Ann" in endpoint.told()) == (75, "2", True)
+    again = mentals(*answer)
+    assert (again.status, "waiting on question 2" in again.err) == (2, True)
+    assert mentals("resume", "last", piped="Bob\n").out == "end\n"
+    assert ("Bob" in endpoint.told(), len(endpoint.requests)) == (True, 3)
+    late = mentals(*answer)
+    assert (late.status, "not waiting for an answer" in late.err) == (2, True)
+
+
+def test_an_answer_is_refused_by_a_run_that_showed_no_question(run, endpoint):
+    run(ASKER, refusal(401))
+    assert (mentals("resume", "last", "--answer", "yes").status, len(endpoint.requests)) == (2, 1)
+
+
+@pytest.mark.parametrize("room", range(600, 2600, 250))
+def test_a_full_disk_stops_the_run_before_its_next_effect(stage, endpoint, room):
+    def small_disk():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (room, room))
+
+    def model(request):
+        step = len(request["messages"]) // 2
+        return append(str(step)) if step <= 6 else done("end")
+
+    stage(agent_using("append_file"), *[model] * 9)
+    first = mentals("a.gen", preexec_fn=small_disk, env={"PYTHONDONTWRITEBYTECODE": "1"})
+    assert (first.status, "cannot write the journal" in first.err) == (3, True)
+    (journal,) = Path(os.environ["MENTALS_HOME"], "runs").iterdir()
+    lines = Path("log").read_text().split() if Path("log").exists() else []
+    assert len(lines) == journal.read_text().rpartition("\n")[0].count('"type":"started"')
+    second = mentals(*printed_command(first))
+    assert (second.status, Path("log").read_text().split()) == (0, list("123456"))
+
+
+def test_a_message_that_stdout_refused_is_printed_by_the_resume(stage):
+    stage(NESTED, say("one"), done("end"))
+    with open("/dev/full", "wb") as full:
+        assert finish(start("a.gen", "x", stdout=full)).status == 141
+    assert mentals("resume", "last").out == "one\nend\n"
+
+
+def test_a_resumed_run_joins_its_thread_unless_that_has_moved_on(run, endpoint):
+    thread = ["--thread", "t"]
+    run(ASKER, done("first"), args=thread)
+    run(ASKER, ask("Sure?"), done("second"), args=thread)
+    assert mentals("resume", "last", "--answer", "yes").status == 0
+    late = run(ASKER, ask("Sure?"), done("third"), done("late"), args=[*thread, "--json"])
+    assert mentals("a.gen", *thread).out == "third\n"
+    result = mentals("resume", late.json["run"], "--answer", "yes")
+    assert (result.out, "has changed since" in result.err) == ("late\n", True)
+    assert [word in endpoint.text() for word in ("first", "second", "third")] == [True, True, False]
+    shown = mentals("threads", "show", "t").out
+    assert [word in shown for word in ("second", "third", "late")] == [True, True, False]
+
+
+def test_the_api_resumes_with_its_functions(stage):
+    orders = []
+
+    def order(item: str) -> str:
+        """Order an item."""
+        orders.append(item)
+        return "ordered"
+
+    stage(agent_using("order", "user_input"), call("order", item="tea"), ask("More?"), done("end"))
+    agent, seen = package.load("a.gen", tools=[order]), []
+    waiting = agent.run_sync()
+    assert (waiting.status, waiting.question) == ("waiting", "More?")
+    assert "Python functions" in mentals("resume", waiting.run).err
+    with pytest.raises(package.MentalsError, match="needs the function `order`"):
+        asyncio.run(package.load(write("b.gen", ASKER)).resume(waiting.run))
+    result = asyncio.run(agent.resume(waiting.run, answer="no", on_event=seen.append))
+    assert (result.output, result.usage.steps, orders) == ("end", 3, ["tea"])
+    assert [event.type for event in seen].count("resumed") == 1
+    assert mentals("replay", waiting.run).out == "end\n"
+    with pytest.raises(package.MentalsError, match="has finished"):
+        asyncio.run(agent.resume(waiting.run))
