@@ -6,6 +6,7 @@ import subprocess
 import sys
 import tempfile
 import threading
+import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from typing import NamedTuple
@@ -17,25 +18,29 @@ HOME = tempfile.TemporaryDirectory()  # for the journals
 class Cost(NamedTuple):
     cpu: float  # seconds, user and system
     megabytes: float  # peak resident memory
+    wall: float  # seconds
 
 
-def measure(*command):
+def measure(*command, expected=0):
     environment = {k: v for k, v in os.environ.items() if not k.startswith(("MENTALS_", "OPENAI_"))}
     environment["MENTALS_HOME"] = HOME.name
+    environment.pop("PYTHONDONTWRITEBYTECODE", None)  # an installed package has its bytecode
     silent = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.DEVNULL)
+    start = time.monotonic()
     process = subprocess.Popen(list(map(str, command)), env=environment, **silent)
     _, status, usage = os.wait4(process.pid, 0)
     process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode:
+    if process.returncode != expected:
         sys.exit(f"exit {process.returncode} from {command}")
     unit = 1e6 if sys.platform == "darwin" else 1e3
-    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit)
+    return Cost(usage.ru_utime + usage.ru_stime, usage.ru_maxrss / unit, time.monotonic() - start)
 
 
 class Instant(ThreadingHTTPServer):
     """Has the agent send a message at each request but the last, where it returns."""
 
     daemon_threads = True
+    call = None  # in place of the message
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), Handler)
@@ -46,10 +51,12 @@ class Instant(ThreadingHTTPServer):
     def expect(self, requests, keep=False):
         self.left, self.kept = requests, [] if keep else None
 
-    def run(self, agent, requests, keep=False):
+    def run(self, agent, requests, *more, keep=False):
         self.expect(requests, keep)
-        options = ["--model", "instant", "--endpoint", self.url, "--max-steps", requests]
-        return self.served(measure(MENTALS, agent, *options))
+        return self.served(measure(MENTALS, agent, *self.options(requests), *more))
+
+    def options(self, steps):
+        return ["--model", "instant", "--endpoint", self.url, "--max-steps", steps]
 
     def served(self, cost):
         if self.left:
@@ -66,7 +73,7 @@ class Handler(BaseHTTPRequestHandler):
         self.server.left -= 1
         if self.server.kept is not None:
             self.server.kept.append(request)
-        call = {"name": "send_message", "message": f"{self.server.left} to go"}
+        call = self.server.call or {"name": "send_message", "message": f"{self.server.left} to go"}
         text = f"```json\n{json.dumps(call)}\n```\n" if self.server.left else "Done.<<RETURN>>"
         chunks = [
             {"choices": [{"delta": {"content": text}}]},
