@@ -21,6 +21,8 @@ def set_up(shell: Any) -> None:
         shell.user_ns[name] = sys.exit
         setattr(builtins, name, sys.exit)
     warnings.filterwarnings("ignore", "To exit: use")
+    # A warning names the code's file, and the kernel's own name for it differs in every run.
+    shell.compile.get_code_name = lambda raw, code, number: f"<script {number}>"
     shell.InteractiveTB.set_mode(mode="Plain")
     transforms = shell.input_transformer_manager.cleanup_transforms
     transforms[:] = transforms[:2]  # the later ones strip `>>>` prompts, inside strings too
