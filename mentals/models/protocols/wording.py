@@ -19,6 +19,8 @@ from mentals.core.turns import (
     Result,
 )
 from mentals.models.completion import Completion, Json
+from mentals.models.protocols.calls import as_object
+from mentals.models.protocols.scan import CALL
 
 _PROMPTS = Path(__file__).parents[2] / "prompts"
 _FIELD = re.compile(r"\{(\w+)\}")
@@ -46,11 +48,17 @@ def filled(template: str, fields: Mapping[str, str]) -> str:
 
 def alternating(request: Request, word: Callable[[Prompt], str]) -> list[Json]:
     return [
-        {"role": "assistant", "content": turn.text if turn.text.strip() else NOTHING}
+        {"role": "assistant", "content": _reply_text(turn) or NOTHING}
         if isinstance(turn, Reply)
         else {"role": "user", "content": word(turn) or NOTHING}
         for turn in request.turns
     ]
+
+
+def _reply_text(reply: Reply) -> str:
+    """Calls that were made in the `tools` protocol stand in no text, so they are written out."""
+    native = [] if reply.text.endswith(CALL) else [call for call in reply.calls if call.opaque]
+    return joined(reply.text, *(as_object(c.name, c.arguments, nested=True) for c in native))
 
 
 def result_text(result: Result) -> str:
