@@ -10,13 +10,14 @@ from pathlib import Path
 
 import pytest
 from conftest import agent_using, eventually, finish, mentals, start, write
-from scripted import HANG, bash, call, done, python, refusal
+from scripted import HANG, bash, call, done, native, python, refusal
 
 import mentals as package
 
-NESTED = """# root
+NESTED = """{{tone}}plain{{/tone}}
+# root
 ## use: helper, send_message
-Delegate {{input}} in a {{tone}}plain{{/tone}} way.
+Delegate {{input}} in a {{tone}} way.
 # helper
 ## use: send_message, append_file, user_input, execute_bash_command, execute_python_script
 Help.
@@ -91,6 +92,24 @@ def test_a_finished_run_is_not_run_again(run, endpoint):
     assert "resume:" not in run(agent_using("fail"), call("fail", message="bad")).err
     result = mentals("resume", "last")
     assert (result.status, "bad" in result.err, len(endpoint.requests)) == (1, True, 3)
+
+
+def test_an_answer_is_printed_though_an_earlier_process_sent_it_as_a_message(run):
+    assert run(NESTED, say("42"), refusal(401), done("42"), args=["x"]).out == "42\n"
+    assert [mentals(each, "last").out for each in ("resume", "resume", "replay")] == ["42\n"] * 3
+
+
+def test_the_printed_limit_lies_above_what_was_spent(run):
+    first = run(NESTED, say("one"), done(), args=["x", "--max-tokens", 30])
+    assert (first.status, mentals(*printed_command(first)).status) == (4, 0)
+
+
+@pytest.mark.parametrize("protocol", ["text", "schema"])
+def test_another_protocol_still_shows_the_model_its_earlier_calls(run, endpoint, protocol):
+    replies = native("append_file", file_path="log", content="paid"), refusal(401), refusal(401)
+    run(agent_using("append_file"), *replies, args=["--protocol", "tools"])
+    mentals("resume", "last", "--protocol", protocol)
+    assert '"content": "paid"' in endpoint.requests[-1]["messages"][2]["content"]
 
 
 def test_two_processes_cannot_hold_one_run(stage, endpoint):
@@ -185,9 +204,12 @@ def test_a_full_disk_stops_the_run_before_its_next_effect(stage, endpoint, room)
 
 def test_a_message_that_stdout_refused_is_printed_by_the_resume(stage):
     stage(NESTED, say("one"), done("end"))
-    with open("/dev/full", "wb") as full:
-        assert finish(start("a.gen", "x", stdout=full)).status == 141
-    assert mentals("resume", "last").out == "one\nend\n"
+    read_end, write_end = os.pipe()
+    os.close(read_end)
+    first = finish(start("a.gen", "x", stdout=write_end))
+    os.close(write_end)
+    assert first.status == 141
+    assert mentals(*printed_command(first)).out == "one\nend\n"
 
 
 def test_a_resumed_run_joins_its_thread_unless_that_has_moved_on(run, endpoint):

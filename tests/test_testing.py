@@ -2,12 +2,13 @@
 
 import os
 import shutil
+import signal
 from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from conftest import ROOT, agent_using, mentals, write
-from scripted import bash, call, done, refusal
+from conftest import ROOT, agent_using, finish, mentals, start, write
+from scripted import bash, call, done, python, refusal
 
 import mentals as package
 
@@ -43,7 +44,7 @@ def record(stage):
     def go(tests=TESTS, replies=REPLIES, source=AGENT):
         stage(source, *replies)
         write("a.test.toml", tests)
-        return mentals("test", "--update")
+        return mentals("test", "--update", "-q")
 
     return go
 
@@ -158,12 +159,54 @@ expect.exit = 75
     told = ["first", "then", "then", "no shell", "go on"]
     assert [word in endpoint.told(n) for n, word in enumerate(told, 2)] == [True] * 5
     assert ("2 passed" in mentals("test").out, os.path.exists("ran")) == (True, False)
+    shown = mentals("show", "a.recordings/staged.jsonl", "--step", 2, "--json").json
+    assert shown["messages"] == endpoint.requests[2]["messages"]
 
 
 def test_tools_really_run_in_a_replay_and_the_scratch_folders_name_does_not_matter(record, folder):
     replies = bash(f"pwd; echo ran >> {folder}/count"), done()
     assert record("[t]", replies, agent_using("execute_bash_command")).status == 0
     assert (mentals("test").status, Path("count").read_text()) == (0, "ran\nran\n")
+
+
+def test_pythons_warnings_and_tracebacks_replay(record, endpoint):
+    replies = python("import warnings\nwarnings.warn('old')\n1 / 0"), done()
+    tests = "[t]\nexpect.output.never_matches = '^$'"
+    assert record(tests, replies, agent_using("execute_python_script")).status == 0
+    assert ["UserWarning: old" in endpoint.told(), "1 / 0" in endpoint.told()] == [True, True]
+    assert mentals("test").status == 0
+
+
+def test_a_replay_keeps_the_limits(record):
+    write("config.toml", "[limits]\nmax_tokens = 150")
+    assert record('[t]\ninput = "x"\nexpect.exit = 4', ["One.", "Two."]).status == 0
+    assert mentals("test").status == 0
+    assert "(1 step," in mentals("test", "--max-tokens", 1).out
+
+
+def test_a_report_shows_no_key_from_a_file(record, monkeypatch):
+    key = "sk-test-0123456789abcdef"
+    monkeypatch.setenv("OPENAI_API_KEY", key)
+    write("secret", key)
+    result = record('[t]\nfiles.f.from = "secret"\nexpect.files.f = "x"', [done()], "# root\nGo.")
+    assert (key in result.out, "+[hidden key]" in result.out) == (False, True)
+
+
+def test_files_that_cannot_be_made_stop_only_their_own_test(record):
+    result = record('[bad]\nfiles = { a = "", "a/b" = "" }\n[good]', [done()], "# root\nGo.")
+    assert (result.status, "1 passed, 1 error" in result.out) == (2, True)
+
+
+def test_ctrl_c_stops_a_replay(record):
+    record("[t]", [done()], "# root\nGo.")
+    write("a.test.toml", "".join(f"[t{number}]\n" for number in range(3000)))
+    for number in range(3000):
+        os.link("a.recordings/t.jsonl", f"a.recordings/t{number}.jsonl")
+    process = start("test")
+    process.stdout.readline()
+    process.send_signal(signal.SIGINT)
+    result = finish(process)
+    assert (result.status, "interrupted" in result.err, "t2999" in result.out) == (130, True, False)
 
 
 def test_an_update_that_fails_keeps_a_recording_that_passes(record):
@@ -218,6 +261,8 @@ def test_a_slip_in_a_test_file_is_named():
         '[t]\noutput = "x"': "did you mean `expect.output`",
         '[t]\nexpect.output.contain = "x"': "did you mean `contains`",
         '[t]\nexpect.output.matches = "("': "bad regular expression",
+        "[t]\nexpect.output = {}": "checks nothing",
+        '[t]\nexpect.error.contains = ""': "checks nothing",
         "[t]\nexpect.call_counts.critc = 0": "can never call `critc`",
         '[t]\ninstruction = "critc"': "did you mean `critic`",
         '[t]\ninput = "x"\nvariables.tune = "x"': "tune",

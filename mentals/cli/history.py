@@ -79,7 +79,7 @@ def _tree(
     """Each step's number stands before the first line that came of it."""
     tree, steps, number = Tree(_TEXT_WIDTH), 0, ""
     for event in [*happened, *_unfinished(happened)]:
-        if isinstance(event, events.Replied):
+        if isinstance(event, events.Replied) and event.usage.steps:  # not a test's stand-in
             steps += 1
             number = str(steps)
         for line in tree.lines(event):
@@ -106,6 +106,8 @@ def show_request(past: Past, number: int, as_json: bool) -> None:
     sitting = past.sittings[past.begun.get(request.path, -1)]
     model = request.model or sitting.model or ""
     body = {"model": model, **protocol_for(model, sitting.protocol).write(request)}
+    if request.temperature is not None:
+        body["temperature"] = request.temperature
     if as_json:
         write_stdout(json.dumps(body))
         return

@@ -55,7 +55,7 @@ def launch(it: Launch, recorder: Recorder | None, answer: Answer | None = None) 
             view.close(
                 models.names, turn.session.usage, turn.session.name, failed=ending is not None
             )
-        if ending is not None:
+        if ending is not None and (ending.message or not it.quiet):
             report.show_error(ending)
         return ending.exit_code if ending else 0
 

@@ -14,7 +14,7 @@ class Output:
     def __init__(self, view: View, as_json: bool) -> None:
         self._view, self._as_json = view, as_json
         self._gathering = Gathering()
-        self._last_message = ""
+        self._last_message = self._last_printed = ""
         self._is_skipping = self._owes_message = False
         self._open: dict[events.Path, events.Event] = {}  # skipped, and not yet ended
 
@@ -54,6 +54,7 @@ class Output:
         if not self._as_json:
             self._view.clear()
             write_stdout(message)
+            self._last_printed = message
 
     def finish(
         self, ending: str | MentalsError, usage: Usage, run: str | None
@@ -63,7 +64,7 @@ class Output:
         try:
             if self._as_json:
                 report.print_result(self._gathering.result(ending, usage, run))
-            elif isinstance(ending, str) and (text := closing_text(ending, self._last_message)):
+            elif isinstance(ending, str) and (text := closing_text(ending, self._last_printed)):
                 write_stdout(text)
         except OutputClosed as closed:
             return error or closed

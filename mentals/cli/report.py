@@ -34,6 +34,10 @@ def show_error(error: MentalsError) -> None:
         lines += [[("  hint: ", "dim"), (error.hint, "")]] if error.hint else []
         lines += [[("  resume: ", "dim"), (error.resume, "")]] if error.resume else []
         write_stderr(*lines)
+    elif error.resume:
+        write_stderr(
+            [("mentals: stdout was closed", "")], [("  resume: ", "dim"), (error.resume, "")]
+        )
 
 
 def print_result(result: "Result") -> None:

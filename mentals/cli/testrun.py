@@ -18,6 +18,7 @@ from mentals.errors import AgentFailed, EndpointError, MentalsError, UsageError
 from mentals.models.pool import ModelPool
 from mentals.testing import trials
 from mentals.testing.junit import write_junit
+from mentals.testing.scratch import CannotLayOut
 from mentals.testing.suites import SUFFIX, Test, read_tests, test_files
 from mentals.testing.trials import Verdict
 from mentals.text import count
@@ -97,16 +98,19 @@ class TestRun:
     async def _try(self, test: Test, config: Config, pool: ModelPool) -> Verdict | None:
         is_shown = self.debug or ((self.live or self.update) and not self.quiet)
         view = choose_view(self.debug, quiet=not is_shown)
-        async with view:
-            if self.update:
-                return await trials.recorded(test, config, pool, view.show)
-            if self.live:
-                return await trials.live(test, config, pool, view.show)
-            try:
+        await asyncio.sleep(0)  # a replay may never wait, and a signal must get its turn
+        try:
+            async with view:
+                if self.update:
+                    return await trials.recorded(test, config, pool, view.show)
+                if self.live:
+                    return await trials.live(test, config, pool, view.show)
                 return await trials.replayed(test, config, view.show)
-            except UsageError as error:  # such as a damaged recording
-                self._fail(error)
-                return None
+        except UsageError as error:
+            if (self.update or self.live) and not isinstance(error, CannotLayOut):
+                raise  # a fault in the model's settings, which every test would meet
+            self._fail(error)
+            return None
 
     def _fail(self, error: MentalsError) -> None:
         self._errors.append(error)

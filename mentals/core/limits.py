@@ -8,12 +8,12 @@ from mentals.text import shorten
 STALLED_REPLIES = 5
 
 
-def limit_reached(key: str, value: float) -> LimitReached:
+def limit_reached(key: str, value: float, spent: float = 0) -> LimitReached:
     flag = "--" + key.replace("_", "-")
     error = LimitReached(
         f"reached the limit {flag} {value:.15g}", f"raise it with {flag}, or {key} under [limits]"
     )
-    error.remedy = {key: f"{2 * value:.15g}"}
+    error.remedy = {key: f"{2 * max(value, spent):.15g}"}
     return error
 
 
@@ -32,7 +32,7 @@ class Budget:
         ):
             limit = getattr(self._limits, key)
             if limit is not None and spent >= limit:
-                raise limit_reached(key, limit)
+                raise limit_reached(key, limit, spent)
 
     def allow_depth(self, depth: int) -> None:
         if depth > self._limits.max_depth:

@@ -42,11 +42,12 @@ class _Playback:
         return await executor.run(self._never)
 
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
-        if step.kind == "ask":
+        done = self._past.steps.get(step.path)
+        if step.kind == "ask" and (done is None or self._past.result(step).usage.steps):
             self._requests += 1
             if self._requests == self._wanted:
                 await perform()
-        if step.path not in self._past.steps:
+        if done is None:
             raise _Over
         return cast(T, self._past.result(step))
 

@@ -34,6 +34,9 @@ class Pattern(_Table):
     never_matches: Texts = []
 
     def __post_init__(self) -> None:
+        texts = [text for each in msgspec.structs.astuple(self) for text in listed(each)]
+        if not texts or not all(texts):
+            raise ValueError("an empty pattern checks nothing")
         for each in [*listed(self.matches), *listed(self.never_matches)]:
             try:
                 re.compile(each)

@@ -55,7 +55,9 @@ def _in_full(it: Instruction, values: Mapping[str, str]) -> str:
 
 
 def _as_offered(it: Instruction, values: Mapping[str, str]) -> str:
-    return _section(it, {"input": _input(it, values)}, fill(it.description, values))
+    text = fill(it.description, values)
+    directives = {"input": _input(it, values), "description": it.described and text}
+    return _section(it, directives, "" if it.described else text)
 
 
 def _input(it: Instruction, values: Mapping[str, str]) -> str:

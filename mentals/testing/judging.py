@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
@@ -19,6 +19,7 @@ from mentals.text import as_text, count, one_line, shorten
 
 _FILE_MEGABYTES = 100
 _SHOWN = 1000  # characters
+Hide = Callable[[str], str]  # takes the keys out of a text
 
 
 @dataclass
@@ -42,7 +43,9 @@ class Observed:
         return "".join(text.rstrip("\n") + "\n" for text in texts)
 
 
-def faults(expect: Expect, seen: Observed, ending: str | MentalsError, folder: Path) -> list[str]:
+def faults(
+    expect: Expect, seen: Observed, ending: str | MentalsError, folder: Path, hide: Hide
+) -> list[str]:
     error = None if isinstance(ending, str) else ending
     found = []
     if (status := error.exit_code if error else 0) != expect.exit:
@@ -53,7 +56,7 @@ def faults(expect: Expect, seen: Observed, ending: str | MentalsError, folder: P
     if expect.error is not None:
         found += _mismatch("the error", error.message if error else "", expect.error)
     for name, wanted in expect.files.items():
-        found += _file_faults(name, folder / name, wanted)
+        found += _file_faults(name, folder / name, wanted, hide)
     return [*found, *_call_faults(expect, seen.calls)]
 
 
@@ -74,10 +77,12 @@ def _mismatch(what: str, text: str, wanted: str | Pattern) -> list[str]:
 
 
 def _has(pattern: str, text: str) -> bool:
-    return re.search(pattern, text, re.MULTILINE) is not None
+    """No line begins after the final newline."""
+    match = re.search(pattern, text, re.MULTILINE)
+    return match is not None and not (match.start() == len(text) and text.endswith("\n"))
 
 
-def _file_faults(name: str, path: Path, wanted: str | Pattern | bool) -> list[str]:
+def _file_faults(name: str, path: Path, wanted: str | Pattern | bool, hide: Hide) -> list[str]:
     if os.path.exists(path) != (wanted is not False):
         return [f"{name} exists" if wanted is False else f"there is no file {name}"]
     if isinstance(wanted, bool):
@@ -85,7 +90,7 @@ def _file_faults(name: str, path: Path, wanted: str | Pattern | bool) -> list[st
     if not os.path.isfile(path):
         return [f"{name} is not a regular file"]
     try:
-        return _mismatch(name, read_document(path, _FILE_MEGABYTES).text, wanted)
+        return _mismatch(name, hide(read_document(path, _FILE_MEGABYTES).text), wanted)
     except UsageError as error:
         return [error.message.replace(str(path), name)]
 

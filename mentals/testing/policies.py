@@ -6,9 +6,10 @@ from typing import Any, NoReturn, TypeVar, cast
 
 from msgspec.structs import replace
 
+from mentals.config.tables import Limits
 from mentals.core.events import Emit
 from mentals.core.hits import Hit
-from mentals.core.limits import limit_reached
+from mentals.core.limits import Budget
 from mentals.core.ports import Journal, NoJournal, Outcome, Request, Step
 from mentals.core.turns import Reply
 from mentals.errors import MentalsError
@@ -57,9 +58,8 @@ class StandIns(NoJournal):
 class Rehearsal(NoJournal):
     """Replays the model, performs the rest, and stops where that differs from the recording."""
 
-    def __init__(self, past: Past, case: Case, max_steps: int) -> None:
-        self._past, self._stood_in, self._max_steps = past, case.results_by_name(), max_steps
-        self._replies = 0
+    def __init__(self, past: Past, case: Case, limits: Limits) -> None:
+        self._past, self._stood_in, self._budget = past, case.results_by_name(), Budget(limits)
 
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
         done = self._past.steps.get(step.path)
@@ -76,12 +76,11 @@ class Rehearsal(NoJournal):
         return result
 
     def _reply(self, step: Step, reply: Any) -> Reply:
-        if self._replies >= self._max_steps:
-            raise limit_reached("max_steps", self._max_steps)
-        self._replies += 1
+        self._budget.allow_request()
         if isinstance(reply, Reply):
             if not reply.usage.steps:
                 raise Stale(f"`{step.name}` had a stand-in when it was recorded")
+            self._budget.spent += reply.usage
             return reply
         end = self._past.end
         if end and end.status == "limit" and not end.limit:  # the model's doing, not the test's

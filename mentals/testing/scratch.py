@@ -15,6 +15,10 @@ from mentals.testing.suites import Test
 _HOME = "MENTALS_HOME"
 
 
+class CannotLayOut(UsageError):
+    pass
+
+
 @contextmanager
 def scratch_folder(test: Test, config: Config) -> Iterator[Path]:
     """It sets MENTALS_HOME, so one test runs at a time."""
@@ -45,7 +49,7 @@ def _lay_out(test: Test, folder: Path) -> None:
             else:
                 shutil.copy(source, path)
         except OSError as error:
-            raise UsageError(
+            raise CannotLayOut(
                 f"cannot make `{name}` for {test}: {error.strerror or error}"
             ) from None
 

@@ -47,7 +47,7 @@ async def replayed(test: Test, config: Config, emit: Emit) -> Verdict:
     if stale := list(changes(past, test.program, values)):
         return Verdict(test, stale, is_stale=True)
     config = replace(config, limits=past.limits(config.limits))
-    rehearsal = Rehearsal(past, test.case, config.limits.max_steps)
+    rehearsal = Rehearsal(past, test.case, config.limits)
     with scratch_folder(test, config) as folder:
         return await _run(test, config, NoModels(), emit, folder, rehearsal)
 
@@ -129,4 +129,5 @@ async def _run(
     if isinstance(ending, Stale):
         fault = "\n".join(filter(None, [ending.message, f"in {ending.stack}", ending.hint]))
         return Verdict(test, [fault], session.usage, seconds, is_stale=True)
-    return Verdict(test, faults(test.case.expect, seen, ending, folder), session.usage, seconds)
+    found = faults(test.case.expect, seen, ending, folder, config.secrets.hide)
+    return Verdict(test, found, session.usage, seconds)
