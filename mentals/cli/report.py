@@ -32,12 +32,11 @@ def show_error(error: MentalsError) -> None:
         lines: list[Line] = [[(f"mentals: {label}: ", "bold red"), (message, "bold")]]
         lines += [[("  in ", "dim"), (error.stack, "")]] if error.stack else []
         lines += [[("  hint: ", "dim"), (error.hint, "")]] if error.hint else []
-        lines += [[("  resume: ", "dim"), (error.resume, "")]] if error.resume else []
         write_stderr(*lines)
     elif error.resume:
-        write_stderr(
-            [("mentals: stdout was closed", "")], [("  resume: ", "dim"), (error.resume, "")]
-        )
+        write_stderr([("mentals: stdout was closed", "")])
+    if error.resume:
+        write_stderr([("  resume: ", "dim"), (error.resume, "")])
 
 
 def print_result(result: "Result") -> None:
