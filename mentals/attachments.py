@@ -9,7 +9,7 @@ from pathlib import Path
 
 from msgspec import Struct
 
-from mentals.documents import INPUT_MEGABYTES, MEGABYTE, as_document, read_bytes
+from mentals.documents import INPUT_MEGABYTES, LEGACY_REMARK, MEGABYTE, as_document, read_bytes
 from mentals.errors import UsageError
 from mentals.extras import require_extra
 from mentals.text import one_line, well_formed
@@ -19,10 +19,11 @@ IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
 START = 8192  # the bytes that tell a file's kind
 
 
-class Attachment(Struct, frozen=True):
+class Attachment(Struct, frozen=True, omit_defaults=True):
     name: str
     media_type: str
     data: str  # a text as it is, and an image in base 64
+    remark: str = ""  # what a model must know about how the text was read
 
     @property
     def is_image(self) -> bool:
@@ -78,9 +79,13 @@ def attach(path: Path, clean: Callable[[str], str]) -> Attachment:
     try:
         if (kind := media_type(data)) not in (None, PDF):
             return image(name, data)
-        text = pdf_text(data) if kind else as_document(data, path).text
+        if kind == PDF:
+            text, remark = pdf_text(data), ""
+        else:
+            document = as_document(data, path)
+            text, remark = document.text, LEGACY_REMARK if document.is_legacy else ""
     except ValueError as fault:
         raise UsageError(f"cannot attach {path}: {fault}") from None
     if not text.strip():
         raise UsageError(f"cannot attach {path}: it is empty")
-    return Attachment(name, TEXT, clean(text))
+    return Attachment(name, TEXT, clean(text), remark)

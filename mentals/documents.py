@@ -1,6 +1,7 @@
 """Users' files: finding them, and bytes to text. The one place that knows about encodings."""
 
 import codecs
+import io
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -11,46 +12,105 @@ from mentals.errors import UsageError
 MEGABYTE = 1024 * 1024
 INPUT_MEGABYTES = 20  # of a run, and of what a code instruction hands on
 LEGACY_ENCODING = "cp1252"
+LEGACY_REMARK = "[not UTF-8: read as Windows-1252]"  # for a model
+WHOLE_FILE_BYTES = 8 * MEGABYTE  # a larger file is decoded in blocks of this size
+
+# Tried in order, after a byte order mark. Latin-1 takes the five bytes that Windows-1252 leaves
+# undefined. It cannot fail, so the library never goes on to guess.
+_ENCODINGS = ("utf-8", LEGACY_ENCODING, "latin-1")
 
 
 class Document(NamedTuple):
+    """Decoded text. `mark + text.encode(encoding)` gives back the bytes that were decoded."""
+
     text: str
     encoding: str
+    mark: bytes = b""  # the byte order mark
+
+    @property
+    def is_legacy(self) -> bool:
+        """Whether it was read as Windows-1252, which is wrong for any other legacy encoding."""
+        return not self.encoding.startswith("utf")
+
+    @property
+    def holds_utf8(self) -> bool:
+        """Whether any of its bytes are UTF-8 beyond ASCII. A legacy text with some is damaged."""
+        data = self.mark + self.text.encode(self.encoding)
+        return not data.decode(errors="ignore").isascii()
 
 
 def decode(data: bytes) -> Document | None:
-    """The text of a file in UTF-8, UTF-16 or Windows-1252; None if it is none of them."""
-    from charset_normalizer import from_bytes
+    """Decode by a byte order mark, else as UTF-8, else as Windows-1252. Binary data gives None."""
+    import logging
 
-    encodings = ["utf_8", "utf_16", LEGACY_ENCODING]
-    match = from_bytes(
-        data, cp_isolation=encodings, threshold=100, preemptive_behaviour=False
-    ).best()
-    if match is None or "\0" in (text := str(match)):
+    from bs4.dammit import UnicodeDammit
+
+    logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of an empty text
+    decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
+    text, encoding = decoded.unicode_markup, decoded.original_encoding
+    if text is None or encoding is None or "\0" in text:
         return None
-    return Document(text, match.encoding)
+    return Document(text, encoding, mark=data[: len(data) - len(decoded.markup)])
+
+
+def decode_blocks(file: io.BufferedReader) -> Iterator[Document | None]:
+    """Decode a file of any size in blocks of whole lines, each as `decode` does."""
+    mark, encoding = _byte_order_mark(file.peek(4)[:4])
+    if encoding != "utf-8":  # a line end is more than one byte here
+        file.read(len(mark))
+        reader = codecs.getreader(encoding)(file, "replace")
+        while text := reader.read(chars=WHOLE_FILE_BYTES) + reader.readline(keepends=True):
+            yield None if "\0" in text else Document(text, encoding, mark)
+        return
+    yield decode(_block(file))
+    while data := _block(file):
+        document = decode(b"\n" + data)  # only the start of a file can be a byte order mark
+        yield document and Document(document.text[1:], document.encoding, mark)
+
+
+def _block(file: io.BufferedReader) -> bytes:
+    """Read on to the end of a line, or in a very long line to the end of a character."""
+    data = file.read(WHOLE_FILE_BYTES) + file.readline(WHOLE_FILE_BYTES)
+    for _ in range(3):
+        following = file.peek(1)[:1]
+        if b"\x80" <= following < b"\xc0" or data[-1:] + following == b"\r\n":
+            data += file.read(1)
+    return data
 
 
 def encoding_of(path: Path) -> str:
-    """Of a file of any size, by its first stretch that is not plain ASCII. Raises OSError."""
+    """Find the encoding in which to open a file of any size. Raises OSError and UsageError."""
+    is_legacy = holds_utf8 = False
     with path.open("rb") as file:
-        while (data := file.read(MEGABYTE)).isascii() and data and b"\0" not in data:
-            pass
-        stretch = bytearray(data)
-        while stretch[-1:] > b"\x7f" and (more := file.read(2)):  # to a character's end
-            stretch += more
-    if (document := decode(bytes(stretch))) is None:
-        raise _not_text(path)
-    is_damaged = (
-        document.encoding == LEGACY_ENCODING and not stretch.decode(errors="ignore").isascii()
-    )
-    return "utf_8" if is_damaged else document.encoding  # as which it then fails
+        encoding = stream_encoding(file.peek(4)[:4])
+        for block in decode_blocks(file):
+            if block is None:
+                raise _not_text(path)
+            is_legacy = is_legacy or block.is_legacy
+            holds_utf8 = holds_utf8 or block.holds_utf8
+    if is_legacy and holds_utf8:
+        raise UsageError(f"{path} mixes encodings, or is cut off", "save it as UTF-8")
+    return LEGACY_ENCODING if is_legacy else encoding
 
 
 def stream_encoding(start: bytes) -> str:
-    """A stream may be cut anywhere, so it is UTF-8 unless a byte order mark says otherwise."""
-    marked = start.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE))
-    return "utf-16" if marked else "utf-8-sig"
+    """Name the codec for a stream, which is UTF-8 unless a byte order mark says otherwise."""
+    _, encoding = _byte_order_mark(start[:4])
+    return "utf-8-sig" if encoding == "utf-8" else encoding.removesuffix("le").removesuffix("be")
+
+
+def _byte_order_mark(start: bytes) -> tuple[bytes, str]:
+    """Return the mark that some bytes start with and its encoding, or no mark and UTF-8."""
+    from bs4.dammit import EncodingDetector
+
+    padded = start.ljust(4)  # the library overlooks a mark in fewer bytes
+    rest, encoding = EncodingDetector.strip_byte_order_mark(padded)
+    return padded.removesuffix(rest), encoding or "utf-8"
+
+
+def legacy_warning(name: object) -> str:
+    """Tell the user what `LEGACY_REMARK` tells a model."""
+    return f"{name} is not UTF-8, and is read as Windows-1252"
 
 
 def unix_line_ends(text: str) -> str:
@@ -77,7 +137,7 @@ def as_document(data: bytes, path: Path) -> Document:
     document = decode(data)
     if document is None:
         raise _not_text(path)
-    return Document(unix_line_ends(document.text), document.encoding)
+    return document._replace(text=unix_line_ends(document.text))
 
 
 def _not_text(path: Path) -> UsageError:

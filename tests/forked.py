@@ -6,7 +6,7 @@ import signal
 import sys
 from tempfile import NamedTemporaryFile
 
-_LIBRARIES = """openai httpcore2 anyio._backends._asyncio charset_normalizer encodings.idna
+_LIBRARIES = """openai httpcore2 anyio._backends._asyncio bs4 encodings.idna
     concurrent.futures.thread psutil psycopg jsonschema jupyter_client"""
 _OWN = """cli.main cli.launch cli.batchrun cli.history cli.testrun journal.replay threads
     models.endpoint memory.adding memory.search memory.store memory.stores.sqlite"""
