@@ -25,7 +25,7 @@ from mentals.session import Session
 from mentals.text import as_text, did_you_mean
 from mentals.threads import held_thread
 from mentals.tools.functions import Function, signature_of
-from mentals.tools.user import AskPerson
+from mentals.tools.user import AskPerson, Question
 
 __all__ = ["Agent", "Event", "MentalsError", "Result", "load"]
 Ask = Callable[[str], str | Awaitable[str | None] | None]
@@ -140,7 +140,7 @@ async def _carry_out(
         ending = await session.see_through(input, variables)
     if isinstance(ending, UsageError):
         raise ending
-    return session.result(ending)
+    return session.result(ending, gives_input_back=True)
 
 
 def _as_emit(on_event: Callable[[Event], object] | None) -> Emit:
@@ -169,8 +169,8 @@ def _working_folder(folder: str | PathLike[str]) -> Path:
 
 
 def _as_port(ask: Ask | None) -> AskPerson:
-    async def answer(question: str) -> str | None:
-        reply = ask(question) if ask else None
+    async def answer(question: Question) -> str | None:
+        reply = ask(question.text) if ask else None
         return await reply if inspect.isawaitable(reply) else reply
 
     return answer

@@ -51,6 +51,7 @@ class LimitReached(MentalsError):
 class WaitingForPerson(MentalsError):
     status, exit_code = "waiting", 75
     question = ""
+    is_approval = False
 
 
 class Interrupted(MentalsError):

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from mentals.core.events import Event, Message, Recalled
+from mentals.core.events import Event, Message, Notice, Recalled
 from mentals.core.hits import Hit
 from mentals.core.turns import Usage
 from mentals.errors import MentalsError, WaitingForPerson
@@ -14,6 +14,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
     messages: list[str]
     usage: Usage
     error: str | None
+    warnings: list[str]
     memories: list[Hit] = []
     run: str | None = None
     question: str | None = None
@@ -24,24 +25,32 @@ class Gathering:
     """Keeps what a result needs of a run's events."""
 
     def __init__(self) -> None:
+        self.warnings: list[Notice] = []
         self._messages: list[str] = []
         self._memories: dict[tuple[str, int], Hit] = {}
 
     def see(self, event: Event) -> None:
         if isinstance(event, Message):
             self._messages.append(event.text)
+        elif isinstance(event, Notice) and event.warning:
+            self.warnings.append(event)
         elif isinstance(event, Recalled):
             for hit in event.memories:
                 self._memories.setdefault((hit.collection, hit.number), hit)
 
     def result(self, ending: str | MentalsError, usage: Usage, run: str | None = None) -> Result:
-        memories = list(self._memories.values())
-        if isinstance(ending, str):
-            return Result("ok", ending, self._messages, usage, None, memories, run)
-        question = ending.question if isinstance(ending, WaitingForPerson) else None
-        error, resume = str(ending), ending.resume or None
+        error = None if isinstance(ending, str) else ending
         return Result(
-            ending.status, None, self._messages, usage, error, memories, run, question, resume
+            status=error.status if error else "ok",
+            output=ending if isinstance(ending, str) else None,
+            messages=self._messages,
+            usage=usage,
+            error=str(error) if error else None,
+            warnings=[each.text for each in self.warnings],
+            memories=list(self._memories.values()),
+            run=run,
+            question=error.question if isinstance(error, WaitingForPerson) else None,
+            resume=error.resume if error and error.resume else None,
         )
 
 

@@ -16,7 +16,7 @@ from mentals.journal.entries import Sitting
 from mentals.journal.past import Past
 from mentals.journal.runs import Place
 from mentals.text import NO, YES, timestamp
-from mentals.tools.user import AskPerson
+from mentals.tools.user import AskPerson, Question
 
 # The only settings that a journal holds, or is believed about. An endpoint is not among them.
 FLAGS = (
@@ -75,6 +75,7 @@ def circumstances(
         config = load_config(earlier | given, file, Path(past.header.agent), folder)
     else:
         folder, config = here.absolute(), load_config(given, file, None, here, earlier)
+    past.reveal(config.secrets)
     return config, folder
 
 
@@ -95,10 +96,10 @@ class Answer:
             raise UsageError(
                 f"{past.name} waits for an approval", "answer yes, no, or `no, REASON`"
             )
-        self._unused = {shown.text: text}
+        self._unused = {Question(shown.text, bool(shown.is_approval)): text}
 
     def before(self, ask: AskPerson | None = None) -> AskPerson:
-        async def answer(question: str) -> str | None:
+        async def answer(question: Question) -> str | None:
             text, self._unused = self._unused.get(question), {}
             return await ask(question) if ask and text is None else text
 

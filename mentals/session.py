@@ -12,15 +12,16 @@ from typing import TYPE_CHECKING, Protocol
 
 from mentals.config.load import Config
 from mentals.core.context import State
-from mentals.core.events import Emit, Event, Notice
+from mentals.core.events import Emit, Event, Notice, Streamed, each_warning_once
 from mentals.core.executor import Executor
 from mentals.core.limits import limit_reached
 from mentals.core.offers import all_of
 from mentals.core.ports import Briefing, Journal, Model, NoJournal, Ports, World
+from mentals.core.reads import ReadLog
 from mentals.core.turns import Usage
 from mentals.denial import refuse_denied
-from mentals.errors import Interrupted, MentalsError
-from mentals.inputs import checked_input, hidden_in
+from mentals.errors import Interrupted, MentalsError, UsageError
+from mentals.inputs import checked_input
 from mentals.journal.entries import FINISHED, Given, ThreadMark
 from mentals.journal.past import SHAPING_LIMITS
 from mentals.journal.recorder import Recorder
@@ -38,8 +39,9 @@ if TYPE_CHECKING:
     from mentals.threads import Thread
 
 
-class Models(Model, Protocol):
-    def prepare(self, overrides: Iterable[str | None]) -> None: ...
+class Models(Protocol):
+    def for_run(self, overrides: Iterable[str | None]) -> Model:
+        """Return the model that one run asks. What it learns stays within that run."""
 
 
 @dataclass
@@ -67,14 +69,21 @@ class Session:
 
     def __post_init__(self) -> None:
         self._gathering = Gathering()
+        self._given_texts: list[str] = []  # the input and the variables
+        self._publish_once = each_warning_once(self._publish)
         self._past = past = self.recorder.past if self.recorder else None
         if past:
+            past.reveal(self.config.secrets)
             self.config = replace(self.config, limits=past.limits(self.config.limits))
             self.briefing = past.given.briefing
 
     @property
     def usage(self) -> Usage:
         return self._executor.steps.budget.spent if self._executor else Usage()
+
+    @property
+    def warnings(self) -> list[Notice]:
+        return self._gathering.warnings
 
     @property
     def has_begun(self) -> bool:
@@ -119,12 +128,41 @@ class Session:
             await self.end(ending)
         return ending
 
-    def result(self, ending: str | MentalsError) -> Result:
+    def result(self, ending: str | MentalsError, gives_input_back: bool = False) -> Result:
+        """Describe how the run ended, with no secret in it. See `masked_answer`."""
+        if isinstance(ending, str):
+            ending = self.masked_answer(ending, gives_input_back)
         return self._gathering.result(ending, self.usage, self.name)
+
+    def masked_answer(self, answer: str, gives_input_back: bool) -> str:
+        """Mask the answer of a code root, with a warning if that changes it.
+
+        With `gives_input_back`, a secret that the caller itself passed in is left as it is.
+        """
+        masked = self.config.secrets.hide(answer, self._given_texts if gives_input_back else ())
+        if masked != answer:
+            self.report(Notice("the answer holds a secret, which is masked"))
+        return masked
+
+    def report(self, event: Event) -> None:
+        """Pass an event on with no secret in it, and keep what the result needs of it."""
+        if isinstance(event, Streamed):  # the model's client has masked it, across its pieces
+            self.emit(event)
+        else:
+            self._publish_once(self.config.secrets.mask(event))
+
+    def _publish(self, event: Event) -> None:
+        if self.gathers or isinstance(event, Notice):
+            self._gathering.see(event)
+        if self.recorder and isinstance(event, Notice) and event.warning:
+            self.recorder.note_warning(event)
+        self.emit(event)
 
     async def end(self, ending: str | MentalsError) -> None:
         """Record how the run ended. An error gets the agent's stack, and the way to go on."""
         error = None if isinstance(ending, str) else ending
+        if error:
+            error.message, error.hint = self.config.secrets.mask((error.message, error.hint))
         if error and self._executor and self._executor.stopped_in:
             error.stack = self._executor.stopped_in.stack()
         if self.recorder:
@@ -137,29 +175,37 @@ class Session:
 
     async def _run(self, variables: Mapping[str, str], input: str) -> str:
         program, config, recorder = self.program, self.config, self.recorder
-        input = config.secrets.hide(checked_input(well_formed(input), program, self.briefing))
-        values = hidden_in(program.values(variables, input), config)
+        input = checked_input(well_formed(input), program, self.briefing)
+        variables = {name: well_formed(text) for name, text in variables.items()}
+        values, self._given_texts = program.values(variables, input), [input, *variables.values()]
         refuse_denied(program, config, [each.__name__ for each in self.functions])
-        self.models.prepare(program.models())
+        self._require_secrets()
+        model, reads = self.models.for_run(program.models()), ReadLog()
+        for text in self.briefing.warnings:
+            self.report(Notice(text))
+        for warning in self._past.warnings if self._past else ():
+            self.report(warning)
         thread, state = self._thread_and_state()
+        state = config.secrets.mask(state)  # a text may have been stored before it was a secret
         thread_id = thread.record.id if thread and thread.is_stored else ""
-        async with aclosing(MemoryService(config, self.emit, thread_id)) as memory:
+        async with aclosing(MemoryService(config, self.report, thread_id)) as memory:
             file = self.guarded or (recorder.place.path if recorder and recorder.is_file else None)
             opening = open_tools(
-                program, self.functions, config, self.folder, self.ask, memory, file
+                program, self.functions, config, self.folder, self.ask, memory, file, reads
             )
             async with opening as offered:
                 if recorder:
                     given = self._given(input, variables, state)
-                    await recorder.begin(given, sitting_for(config, program.models()), self.emit)
+                    sitting = sitting_for(config, program.models())
+                    await recorder.begin(given, sitting, self.report, config.secrets)
                 journal = self.journal or recorder or NoJournal()
-                ports = Ports(self.models, *offered, memory, journal)
+                ports = Ports(model, *offered, memory, journal, reads, config.secrets.mask)
                 self._executor = Executor(
                     program,
                     values,
                     ports,
                     config.limits,
-                    self._gather,
+                    self.report,
                     state,
                     self.briefing,
                     config.sandbox.confirm,
@@ -171,10 +217,14 @@ class Session:
                 thread.keep(program, state, memory.index_name)
         return answer
 
-    def _gather(self, event: Event) -> None:
-        if self.gathers:
-            self._gathering.see(event)
-        self.emit(event)
+    def _require_secrets(self) -> None:
+        """Code must never compute on a mark that stands for a secret of the run's input."""
+        past = self._past
+        if past and past.given.secrets and any(each.code for each in self.program.reachable()):
+            raise UsageError(
+                f"{past.name} was given a secret that is not set now, and its code needs it",
+                "set the variable or the key as it was, or start a new run",
+            )
 
     def _thread_and_state(self) -> tuple["Thread | None", State]:
         """The thread that will keep the run, and the state that the run starts from."""
@@ -182,25 +232,24 @@ class Session:
         if past := self._past:
             if thread and past.given.thread != _mark(thread):
                 text = f"the thread `{thread.record.name}` has changed since this run began"
-                self.emit(Notice(f"{text}, and stays as it is"))
+                self.report(Notice(f"{text}, and stays as it is"))
                 thread = None
             return thread, past.state()
         if thread is None:
             return None, State()
         if thread.record.agent not in ("", os.path.realpath(self.program.file)):
             record = thread.record
-            self.emit(Notice(f"the thread `{record.name}` was last used by {record.agent}"))
+            self.report(Notice(f"the thread `{record.name}` was last used by {record.agent}"))
         return thread, thread.state()
 
     def _given(self, input: str, variables: Mapping[str, str], state: State) -> Given:
-        clean = self.config.secrets.clean
-        texts = {id: clean(text) for id, text in self.program.sources.texts.items()}
+        texts = dict(self.program.sources.texts)
         return Given(
             self.program.file,
             {self.program.file: texts.pop(MAIN)},
             self.program.root.name,
             input,
-            {name: clean(text) for name, text in variables.items()},
+            dict(variables),
             {key: getattr(self.config.limits, key) for key in SHAPING_LIMITS},
             tuple(map(signature_of, self.functions)),
             _mark(self.thread),

@@ -31,6 +31,11 @@ class Signature(NamedTuple):
     kinds: Sequence[str] = ()  # of permission
     changes: bool = False  # repeatable, and yet it has an effect
     origin: str = ""  # `mcp:SERVER/tool`
+    takes_any_argument: bool = False  # beside those of its parameters
+
+    @property
+    def has_effects(self) -> bool:
+        return self.changes or not self.repeatable
 
 
 @cache

@@ -4,7 +4,6 @@ import json
 from collections.abc import Iterable
 
 EXIT_STATUS = "[exit status {}]"  # ends the result of a command
-APPROVAL_CUE = "Allow it? (yes/no)"  # ends each question that asks for an approval
 YES, NO = ("yes", "y"), ("no", "n")
 
 

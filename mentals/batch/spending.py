@@ -6,7 +6,7 @@ from typing import Protocol
 from mentals.config.tables import Limits
 from mentals.core.events import Emit, Path
 from mentals.core.limits import Budget
-from mentals.core.ports import Request
+from mentals.core.ports import Model, Request
 from mentals.core.turns import Reply, Usage
 from mentals.errors import LimitReached
 from mentals.session import Models
@@ -34,8 +34,9 @@ class Paying:
         self._models, self._purse = models, purse
         self.refusal: LimitReached | None = None  # the batch's, and so no outcome of the row
 
-    def prepare(self, overrides: Iterable[str | None]) -> None:
-        self._models.prepare(overrides)
+    def for_run(self, overrides: Iterable[str | None]) -> Model:
+        self._model = self._models.for_run(overrides)
+        return self
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
         ticket = (id(self), *request.path)
@@ -46,7 +47,7 @@ class Paying:
             raise
         usage = Usage()
         try:
-            reply = await self._models.reply(request, emit)
+            reply = await self._model.reply(request, emit)
             usage = reply.usage
             return reply
         finally:

@@ -51,7 +51,7 @@ def _ends_the_chat(error: MentalsError) -> bool:
 
 async def _answer(it: Launch, models: ModelPool, thread: Thread, line: str) -> MentalsError | None:
     view = choose_view(it.debug, it.quiet)
-    return await ShownRun(it, models, thread, view, Stdin(view).ask, it.new_recorder()).run(line)
+    return await ShownRun(it, models, thread, view, it.new_recorder()).run(line)
 
 
 def _next_line(runner: asyncio.Runner) -> str | None:
@@ -59,7 +59,7 @@ def _next_line(runner: asyncio.Runner) -> str | None:
     if not (is_terminal(STDIN) and is_terminal(STDOUT)):
         if os.isatty(STDIN):
             write_stderr([(_PROMPT, "")], end="")
-        line = runner.run(until_stopped(Stdin(View()).line(STDIN)))
+        line = runner.run(until_stopped(Stdin(View(), View().show).line(STDIN)))
         if isinstance(line, MentalsError):
             raise line
         return line

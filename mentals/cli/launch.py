@@ -1,7 +1,8 @@
 """One run from the command line: wire the session to the standard streams, and see it end."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterator, Mapping, Sequence
+import os
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,6 +11,7 @@ from mentals.cli import report
 from mentals.cli.printer import Printer
 from mentals.cli.stdin import Stdin
 from mentals.cli.stopping import until_stopped
+from mentals.cli.streams import STDOUT
 from mentals.cli.view import View, choose_view
 from mentals.config.load import Config
 from mentals.core.ports import Briefing
@@ -20,7 +22,6 @@ from mentals.lang.program import Program
 from mentals.models.pool import ModelPool
 from mentals.resuming import Answer
 from mentals.session import Session
-from mentals.tools.user import AskPerson
 
 if TYPE_CHECKING:
     from mentals.threads import Thread
@@ -48,17 +49,12 @@ class Launch(NamedTuple):
 def launch(it: Launch, recorder: Recorder | None, answer: Answer | None = None) -> int:
     async def run() -> int:
         view = choose_view(it.debug, it.quiet)
-        stdin = Stdin(view)
         async with aclosing(ModelPool(it.config, keeps_prompts=bool(recorder))) as models:
-            ask = answer.before(stdin.ask) if answer else stdin.ask
-            shown = ShownRun(it, models, thread, view, ask, recorder)
-            ending = await shown.run(lambda: stdin.input(it.texts, it.words, it.program))
-        if shown.session.has_begun:
-            stdin.warn_if_unread()
-        if shown.session.usage.steps:
-            view.close(
-                models.names, shown.session.usage, shown.session.name, failed=ending is not None
-            )
+            shown = ShownRun(it, models, thread, view, recorder, answer)
+            ending = await shown.run()
+        session = shown.session
+        if session.usage.steps or (session.has_begun and session.warnings):
+            view.close(models.names, session.usage, session.name, session.warnings, bool(ending))
         if ending is not None and (ending.message or not it.quiet):
             report.show_error(ending)
         return ending.exit_code if ending else 0
@@ -94,28 +90,41 @@ class ShownRun:
         models: ModelPool,
         thread: "Thread | None",
         view: View,
-        ask: AskPerson,
         recorder: Recorder | None,
+        answer: Answer | None = None,
     ) -> None:
         self._it, self._view = it, view
         self._output = output = Printer(view, it.as_json)
         if recorder and recorder.past:
             output.skip_recorded(recorder.past.end)
-        self.session = Session(
+        self._stdin = stdin = Stdin(view, lambda event: self.session.report(event))
+        self.session: Session = Session(
             it.program,
             it.config,
             models,
             it.folder,
             output.emit,
-            ask,
+            answer.before(stdin.ask) if answer else stdin.ask,
             thread=thread,
             recorder=recorder,
             briefing=it.briefing,
             gathers=False,
         )
 
-    async def run(self, input: str | Callable[[], Awaitable[str]]) -> MentalsError | None:
+    async def run(self, line: str | None = None) -> MentalsError | None:
+        """Run on one line of a chat, or else on the input that the command was given."""
+        it, session = self._it, self.session
+
+        async def read_input() -> str:
+            return await self._stdin.input(it.texts, it.words, it.program)
+
         async with self._view:
-            ending = await until_stopped(self.session.run(input, self._it.variables))
-        await self.session.end(ending)
-        return self._output.finish(ending, self.session.usage, self.session.name)
+            input = read_input if line is None else line
+            ending = await until_stopped(session.run(input, it.variables))
+        if line is None and session.has_begun:
+            self._stdin.warn_if_unread()
+        # What code prints into a pipe or a file is data, and must stay as it was computed.
+        if isinstance(ending, str) and (it.as_json or os.isatty(STDOUT)):
+            ending = session.masked_answer(ending, gives_input_back=not os.isatty(STDOUT))
+        await session.end(ending)
+        return self._output.finish(ending, session.usage, session.name)

@@ -140,13 +140,20 @@ def _tokens(usage: Usage) -> str:
     return f"{usage.input_tokens:,} tokens in {cached}, {usage.output_tokens:,} out"
 
 
-def closing_facts(models: Sequence[str], usage: Usage, seconds: float) -> list[str]:
-    rate = usage.output_tokens / usage.seconds if usage.seconds else 0
-    return [
-        ", ".join(Path(name).name if name.endswith(".gguf") else name for name in models),
-        f"{count(usage.steps, 'step')} (NLOP)",
-        _tokens(usage),
-        f"{rate:,.1f} tok/s",
-        *([] if usage.cost is None else [f"cost ${usage.cost:.4f}"]),
-        f"{seconds:.1f} s",
-    ]
+def closing_facts(
+    models: Sequence[str], usage: Usage, warnings: Sequence[events.Notice], seconds: float
+) -> list[str]:
+    facts = []
+    if usage.steps:
+        rate = usage.output_tokens / usage.seconds if usage.seconds else 0
+        names = (Path(name).name if name.endswith(".gguf") else name for name in models)
+        facts += [", ".join(names), f"{count(usage.steps, 'step')} (NLOP)", _tokens(usage)]
+        facts.append(f"{rate:,.1f} tok/s")
+    if usage.cost is not None:
+        facts.append(f"cost ${usage.cost:.4f}")
+    facts.append(f"{seconds:.1f} s")
+    if warnings:
+        facts.append(count(len(warnings), "warning"))
+    if any(each.kind == "unread" for each in warnings):
+        facts.append("part of a result is unread")
+    return facts

@@ -12,19 +12,20 @@ from contextlib import suppress
 
 from mentals.cli.streams import STDIN
 from mentals.cli.view import View
-from mentals.core.events import Notice
+from mentals.core.events import Emit, Notice
 from mentals.documents import INPUT_MEGABYTES, MEGABYTE, stream_encoding, unix_line_ends
 from mentals.errors import UsageError
 from mentals.inputs import input_too_large
 from mentals.lang.program import Program
+from mentals.tools.user import Question
 
 PIPE_ANSWER_SECONDS = 5
 _POLL_SECONDS = 0.1
 
 
 class Stdin:
-    def __init__(self, view: View) -> None:
-        self._view = view
+    def __init__(self, view: View, emit: Emit) -> None:
+        self._view, self._emit = view, emit
         self._was_input = False
 
     async def input(self, texts: Sequence[str], words: Sequence[str], program: Program) -> str:
@@ -55,16 +56,18 @@ class Stdin:
         try:
             return data.decode(stream_encoding(data))
         except UnicodeDecodeError:
-            self._view.show(Notice("stdin holds bytes that are not UTF-8; each became \ufffd"))
+            self._emit(Notice("stdin holds bytes that are not UTF-8; each became \ufffd"))
             return data.decode(stream_encoding(data), "replace")
 
-    async def ask(self, question: str) -> str | None:
+    async def ask(self, question: Question) -> str | None:
         """A person's answer, or None if there is nobody."""
         if os.isatty(STDIN):
-            return await self._ask_on_terminal(question, STDIN)
+            return await self._ask_on_terminal(question.text, STDIN)
         if self._was_input:
             with suppress(OSError), open("/dev/tty", "rb", buffering=0) as terminal:
-                return await self._ask_on_terminal(question, terminal.fileno())
+                return await self._ask_on_terminal(question.text, terminal.fileno())
+            return None
+        if question.is_approval:  # a pipe may hold anybody's data
             return None
         with suppress(TimeoutError):
             return await asyncio.wait_for(self.line(STDIN), PIPE_ANSWER_SECONDS)
@@ -86,7 +89,7 @@ class Stdin:
     def warn_if_unread(self) -> None:
         if not self._was_input and not os.isatty(STDIN) and _has_waiting_data():
             text = "data on stdin was left unread; to make it the input, add `-` after the file"
-            self._view.show(Notice(text))
+            self._emit(Notice(text))
 
 
 def lines_of(file: str, errors: str = "replace") -> Iterator[str]:

@@ -9,10 +9,10 @@ from mentals.cli.order import InOrder
 from mentals.cli.streams import STDERR, Line, is_terminal, printable, write_stderr
 from mentals.core import events
 from mentals.core.turns import Usage
-from mentals.text import one_line
+from mentals.text import shorten
 
 PIPE_WIDTH = 120
-_PROGRESS_STEPS = 10
+_PROGRESS_STEPS, _LONGEST_NOTICE = 10, 3000
 
 
 class View:
@@ -31,8 +31,15 @@ class View:
     def clear(self) -> None:
         """Make way for something else that is about to be written."""
 
-    def close(self, models: Sequence[str], usage: Usage, run: str | None, failed: bool) -> None:
-        pass
+    def close(
+        self,
+        models: Sequence[str],
+        usage: Usage,
+        run: str | None,
+        warnings: Sequence[events.Notice],
+        failed: bool,
+    ) -> None:
+        """Write the closing line."""
 
     @contextmanager
     def question(self, text: str) -> Iterator[None]:
@@ -78,8 +85,15 @@ class PlainView(View):
         """Lines that need not be `whole` may be cut at the edge of a screen."""
         write_stderr(*lines)
 
-    def close(self, models: Sequence[str], usage: Usage, run: str | None, failed: bool) -> None:
-        facts = closing_facts(models, usage, time.monotonic() - self._started)
+    def close(
+        self,
+        models: Sequence[str],
+        usage: Usage,
+        run: str | None,
+        warnings: Sequence[events.Notice],
+        failed: bool,
+    ) -> None:
+        facts = closing_facts(models, usage, warnings, time.monotonic() - self._started)
         facts += [f"run {run}"] if run else []
         mark = ("✗ ", "red") if failed else ("✓ ", "green")
         self.write([[mark, (self.joined(facts), "dim")]])
@@ -90,7 +104,8 @@ class PlainView(View):
 
 def _notice(notice: events.Notice) -> Line:
     label = ("mentals: warning: ", "yellow") if notice.warning else ("mentals: ", "dim")
-    return [label, (one_line(notice.text, 1000), "")]
+    # Behind a bar, no line of a program's output can pass for a CI runner's command.
+    return [label, (shorten(notice.text.strip(), _LONGEST_NOTICE).replace("\n", "\n  | "), "")]
 
 
 def choose_view(debug: bool, quiet: bool) -> View:

@@ -1,49 +1,70 @@
-"""Keeping keys out of text, and out of child processes."""
+"""Knowing which texts are secrets, masking them, and keeping mentals' own from child processes."""
 
+import hashlib
+import json
+import os
 import re
-from collections.abc import Iterable, Mapping
-from typing import Any
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from functools import cache
+from typing import Any, TypeVar, cast
 from urllib.parse import parse_qsl, unquote, urlsplit
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from mentals.text import well_formed
 
+T = TypeVar("T")
 HIDDEN = "[hidden key]"
+TOKEN_VARIABLE = "MENTALS_TOKEN"  # with it, an agent could approve its own calls
+_KEY_VARIABLES = ("MENTALS_API_KEY", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS")
 # Servers that need no key are given words such as "ollama" or "lm-studio", which are no secret.
 _PLACEHOLDER = re.compile(r".{,7}|[A-Za-z_-]{,11}")
 _AT_A_CUT = re.compile(r"(?<=cut \.\.\.\]\n)\S+|(?<=…)\S+|(?<!\S)\S+?(?=…|\n\[\.\.\. )")
-_SHORTEST_PIECE = 8
+_SHORTEST_PIECE, _SHORTEST_LINE = 8, 16
 _DATABASE_PASSWORD = re.compile(r"://[^:/@]*:(.+)@|\bpassword\s*=\s*'?([^\s&']+)")
-TOKEN_VARIABLE = "MENTALS_TOKEN"  # with it, an agent could approve its own calls
-_KEY_VARIABLES = ("MENTALS_API_KEY", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS")
+_PASSWORD_IN_URL = re.compile(r"://[^:/@\s]*:([^/\s]+)@")
+_SECRET_VARIABLE = re.compile(
+    r"(KEYS?|TOKEN|SECRETS?|PASS(WORD|WD|PHRASE)|CREDENTIALS?|COOKIE|WEBHOOK|CONNECTION_STRING"
+    r"|(^|_)(AUTH|AUTHORIZATION|PASS|PAT|JWT|DSN)|_PWD)(?![A-Z])"
+)
+# These only tell where a secret is or how it is used, or are keys in another sense.
+_HARMLESS_VARIABLE = re.compile(
+    r"_(FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|HOST|DOMAIN|TYPE|METHOD|PROVIDER)$"
+    r"|(TOKEN|AUTH)_(REQUEST_)?(URL|URI|ENDPOINT)$|(PUBLIC|PROJECT|CACHE|SORT|PARTITION|ISSUE)_KEY"
+)
 
 
 class Secrets:
-    """Every key that any source holds, in force or not."""
+    """Every secret that a setting or the environment holds, whether it is in force or not."""
 
     def __init__(self, sources: Iterable[Mapping[str, Any]], others: Iterable[str | None]) -> None:
-        """The `others` are hidden too, but a user's own commands may need them."""
-        found = []
-        for values in sources:
-            url = urlsplit(values.get("endpoint", ""))
-            in_query = [value for name, value in parse_qsl(url.query) if "key" in name.lower()]
-            found += [values.get("api_key"), url.password, *in_query, values.get("password")]
-            for match in _DATABASE_PASSWORD.finditer(values.get("url", "")):
-                found += [match[1] or match[2], unquote(match[1] or match[2])]
-        self._own = _secret(found)
-        self._keys = sorted(self._own | _secret(others), key=len, reverse=True)
+        """The `others` are masked too, but a user's own commands may need them."""
+        self._own = _real_secrets(key for values in sources for key in _in_settings(values))
+        self._keys: list[str] = []
+        self._learn([*self._own, *_real_secrets([*others, *_in_variables(os.environ)])])
 
     def add(self, key: str) -> None:
-        self._own |= _secret([key])
-        self._keys = sorted({*self._keys, *self._own}, key=len, reverse=True)
+        """Count one more secret among mentals' own."""
+        self._own |= _real_secrets([key])
+        self._learn(self._own)
+
+    def _learn(self, secrets: Iterable[str]) -> None:
+        spellings = (spelling for secret in secrets for spelling in _spellings(secret))
+        self._keys = sorted({*self._keys, *spellings}, key=lambda key: (-len(key), key))
 
     def clean(self, text: str) -> str:
-        """Text as it may be sent or stored."""
+        """Return the text as it may be sent or stored: well formed, and without secrets."""
         return self.hide(well_formed(text))
 
-    def hide(self, text: str) -> str:
+    def hide(self, text: str, unless_in: Sequence[str] = ()) -> str:
+        """Put the mark in the place of each secret, except those that `unless_in` holds too."""
         for key in self._keys:
-            text = text.replace(key, HIDDEN)
-        return _AT_A_CUT.sub(self._hide_piece, text) if self._keys else text
+            if key in text and not any(key in other for other in unless_in):
+                text = text.replace(key, HIDDEN)
+        if self._keys and not unless_in and ("…" in text or "cut ...]" in text):
+            return _AT_A_CUT.sub(self._hide_piece, text)
+        return text
 
     def _hide_piece(self, match: re.Match[str]) -> str:
         """Text that was shortened before it came here may hold one end of a key."""
@@ -56,11 +77,55 @@ class Secrets:
                     return HIDDEN + word[length:]
         return word
 
+    def mask(self, value: T) -> T:
+        """Return the value with `hide` applied to each string in it, however deep."""
+        return map_strings(value, self.hide) if self._keys else value
+
+    def conceal(self, value: T) -> tuple[T, tuple[str, ...]]:
+        """Mask a value for storing, and return a fingerprint for each mark in it, in order.
+
+        With those, a later process that knows the same secrets can `reveal` the value. A mark
+        that stood there already gets an empty fingerprint, so no text can ask for a secret.
+        """
+        fingerprints: list[str] = []
+
+        def mark(match: re.Match[str]) -> str:
+            fingerprints.append("" if match[0] == HIDDEN else _fingerprint(match[0]))
+            return HIDDEN
+
+        def conceal_text(text: str) -> str:
+            found = [key for key in (*self._keys, HIDDEN) if key in text]
+            return re.sub("|".join(map(re.escape, found)), mark, text) if found else text
+
+        concealed = map_strings(value, conceal_text) if self._keys else value
+        return concealed, tuple(fingerprints) if any(fingerprints) else ()
+
+    def reveal(self, value: T, fingerprints: Sequence[str]) -> T:
+        """Undo `conceal`. The mark stays where this process does not know the secret."""
+        if not fingerprints:
+            return value
+        known, remaining = self._by_fingerprint(), iter(fingerprints)
+
+        def secret(_: re.Match[str]) -> str:
+            return known.get(next(remaining, ""), HIDDEN)
+
+        return map_strings(value, lambda text: re.sub(re.escape(HIDDEN), secret, text))
+
+    def can_reveal(self, fingerprints: Sequence[str]) -> bool:
+        """Tell whether this process knows the secret behind each of these fingerprints."""
+        return all(each in self._by_fingerprint() for each in set(fingerprints) if each)
+
+    def _by_fingerprint(self) -> dict[str, str]:
+        return {_fingerprint(key): key for key in self._keys}
+
+    def stream(self) -> "MaskedStream":
+        return MaskedStream(self._keys, self.clean)
+
     def withheld_from(
         self, environment: Mapping[str, str], more: Iterable[str | None] = ()
     ) -> dict[str, str]:
-        """An environment without the variables that hold a key, whatever they are called."""
-        keys = self._own | _secret(more)
+        """Return an environment without the variables that hold one of mentals' own keys."""
+        keys = self._own | _real_secrets(more)
         return {
             name: value
             for name, value in environment.items()
@@ -69,5 +134,92 @@ class Secrets:
         }
 
 
-def _secret(values: Iterable[str | None]) -> set[str]:
+class MaskedStream:
+    """Masks a text that arrives in pieces, by holding back what could be the start of a secret."""
+
+    def __init__(self, keys: Sequence[str], hide: Callable[[str], str]) -> None:
+        self._keys, self._hide = keys, hide
+        self._held = ""
+
+    def add(self, piece: str) -> str:
+        """Take the next piece, and return the text that is now safe to show."""
+        text = self._hide(self._held + piece)
+        safe = min((_start_of_prefix(text, key) for key in self._keys), default=len(text))
+        self._held = text[safe:]
+        return text[:safe]
+
+    def flush(self) -> str:
+        """Return what was held back, once the text has ended."""
+        held, self._held = self._held, ""
+        return HIDDEN if len(held) >= _SHORTEST_LINE else held
+
+
+def _start_of_prefix(text: str, key: str) -> int:
+    """Find where the end of the text begins to spell the key. If it does not, give its length."""
+    at = text.find(key[0], max(0, len(text) - len(key)))
+    while at >= 0 and not key.startswith(text[at:]):
+        at = text.find(key[0], at + 1)
+    return at if at >= 0 else len(text)
+
+
+def map_strings(value: T, change: Callable[[str], str]) -> T:
+    """Apply `change` to each string in a value of structs and containers, in a fixed order."""
+    return cast(T, _mapped(value, change))
+
+
+def _mapped(value: Any, change: Callable[[str], str]) -> Any:
+    if isinstance(value, str):
+        return change(value)
+    if isinstance(value, Struct):
+        fields = {}
+        for name in value.__struct_fields__:
+            old = getattr(value, name)
+            if old and (new := _mapped(old, change)) is not old:
+                fields[name] = new
+        return replace(value, **fields) if fields else value
+    if isinstance(value, dict):
+        return {_mapped(key, change): _mapped(each, change) for key, each in value.items()}
+    if isinstance(value, list | tuple):
+        items = [_mapped(each, change) for each in value]
+        return type(value)(*items) if hasattr(value, "_fields") else type(value)(items)
+    return value
+
+
+def _in_settings(values: Mapping[str, Any]) -> Iterator[str | None]:
+    url = urlsplit(values.get("endpoint", ""))
+    yield from (values.get("api_key"), url.password, values.get("password"))
+    yield from (value for name, value in parse_qsl(url.query) if "key" in name.lower())
+    for match in _DATABASE_PASSWORD.finditer(values.get("url", "")):
+        yield from (match[1] or match[2], unquote(match[1] or match[2]))
+
+
+def _in_variables(environment: Mapping[str, str]) -> Iterator[str]:
+    """Yield the values of variables that are named like secrets, and the passwords in URLs."""
+    for name, value in environment.items():
+        for password in _PASSWORD_IN_URL.findall(value):
+            yield from (password, unquote(password))
+        if _SECRET_VARIABLE.search(name.upper()) and not _HARMLESS_VARIABLE.search(name.upper()):
+            is_path = value.startswith(("/", "./", "~/")) and os.path.exists(
+                os.path.expanduser(value)
+            )
+            if not is_path:
+                yield value.removeprefix("Bearer ").removeprefix("Basic ")
+
+
+def _real_secrets(values: Iterable[str | None]) -> set[str]:
     return {key.strip() for key in values if key and not _PLACEHOLDER.fullmatch(key.strip())}
+
+
+def _spellings(secret: str) -> Iterator[str]:
+    """Yield a secret as it is, as JSON writes it, and line by line, as `grep` would print it."""
+    yield from (secret, json.dumps(secret)[1:-1])
+    for line in map(str.strip, secret.splitlines()):
+        if len(line) >= _SHORTEST_LINE and not line.startswith("-----"):
+            yield line
+
+
+@cache
+def _fingerprint(secret: str) -> str:
+    """The hash is slow on purpose, so that a stored one is little help in guessing a password."""
+    data = secret.encode("utf-8", "surrogatepass")
+    return hashlib.scrypt(data, salt=b"mentals", n=2**13, r=8, p=1, dklen=6).hex()

@@ -18,7 +18,7 @@ def needs_consent(what: Instruction | Signature, caller: Frame | None, always: b
     if isinstance(what, Instruction):
         has_effects, names = what.code is not None, {fold(what.name)}
     else:
-        has_effects, names = what.changes or not what.repeatable, _names(what)
+        has_effects, names = what.has_effects, _names(what)
     stack = [caller.instruction, *caller.callers()] if caller else []
     return (always and has_effects) or any(fold(n) in names for it in stack for n, _ in it.confirm)
 

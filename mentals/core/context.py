@@ -1,11 +1,11 @@
 """An instruction's context: its turns, and what of its body and the notes they have shown."""
 
 import copy
-from collections.abc import Container, Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct, field
 
-from mentals.core.turns import Body, Input, Keywords, Note, Part, Prompt, Turn
+from mentals.core.turns import Body, Excerpt, Input, Keywords, Note, Part, Prompt, Result, Turn
 from mentals.lang.program import Key
 
 MOST_KEYWORDS = 500  # in one turn
@@ -42,6 +42,18 @@ class Context(Struct):
         self._see(added)
         self.turns[-1] = Prompt((*parts, *added))
 
+    def withhold(self, indexes: Iterable[int]) -> list[Result]:
+        """Put a failed result in the place of these parts of the last prompt, and return them."""
+        prompt = self.turns[-1]
+        assert isinstance(prompt, Prompt)
+        parts, withheld = list(prompt.parts), []
+        for index in indexes:
+            if isinstance(result := parts[index], Result):
+                parts[index] = result.withheld()
+                withheld.append(result)
+        self.turns[-1] = Prompt(tuple(parts))
+        return withheld
+
     def _see(self, parts: Iterable[Part]) -> None:
         for part in parts:
             if isinstance(part, Note):
@@ -75,6 +87,14 @@ class State(Struct):
             {_key(name): copy.deepcopy(context) for name, context in contexts.items()},
             {note.keyword: note for note in notes},
         )
+
+    def excerpts(self) -> Iterator[Excerpt]:
+        """Yield what the kept contexts show of files and pages."""
+        for context in self.contexts.values():
+            for turn in context.turns:
+                for part in turn.parts if isinstance(turn, Prompt) else ():
+                    if isinstance(part, Result) and part.excerpt:
+                        yield part.excerpt
 
     def context_of(self, key: Key) -> Context:
         return self.contexts.setdefault(key, Context())

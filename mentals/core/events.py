@@ -4,7 +4,7 @@ A `path` is a step's position in the call tree: its frame's path, and its number
 """
 
 from collections.abc import Callable
-from typing import Any
+from typing import Any, Literal
 
 from msgspec import Struct
 
@@ -96,8 +96,11 @@ class Resumed(Event, frozen=True):
 
 
 class Notice(Event, frozen=True):
+    """Something that the user should know. A warning also goes into the run's result."""
+
     text: str
     warning: bool = True
+    kind: Literal["", "unread", "unknown_outcome"] = ""
 
 
 class Progress(Event, frozen=True):
@@ -108,3 +111,17 @@ class Progress(Event, frozen=True):
 
 
 Emit = Callable[[Event], None]
+
+
+def each_warning_once(emit: Emit) -> Emit:
+    """Wrap `emit` so that it drops a repeated warning, as the steps of a resume would cause."""
+    given: set[str] = set()
+
+    def emit_if_new(event: Event) -> None:
+        if isinstance(event, Notice) and event.warning:
+            if event.text in given:
+                return
+            given.add(event.text)
+        emit(event)
+
+    return emit_if_new

@@ -7,6 +7,8 @@ from collections.abc import Awaitable, Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
+from msgspec.structs import replace
+
 from mentals.config.tables import Limits
 from mentals.core import events
 from mentals.core.branches import in_own_task, together
@@ -24,7 +26,7 @@ from mentals.errors import AgentFailed
 from mentals.lang.output import conforming
 from mentals.lang.program import INPUT, Instruction, Program, Values, fill, inserts
 from mentals.lang.sources import MAIN
-from mentals.text import shorten, tidy_answer
+from mentals.text import one_line, shorten, tidy_answer
 
 
 @dataclass
@@ -44,9 +46,11 @@ class Executor:
         self.steps = Steps(self.ports, self.limits, self.state.notes, self.emit, self.confirm)
         self.stopped_in: Frame | None = None
         self.offers: Offers = {}
+        for excerpt in self.state.excerpts():  # a thread's earlier runs have had their warnings
+            self.ports.reads.add(replace(excerpt, is_cut=False))
 
     async def run(self, look: Callable[[], Awaitable[World]]) -> str:
-        await self.steps.look(look, self.briefing.rules)
+        await self.steps.look(look, self.ports.mask(self.briefing.rules))
         listed = await self.steps.list_tools(self.program.servers())
         self.offers = {it.key: offer_to(it, self.ports, listed) for it in self.program.reachable()}
         self._overlap = Overlap(self.program, self.offers, self.emit)
@@ -54,10 +58,12 @@ class Executor:
             check_names(self.program, self.offers, self.emit)
         root = Frame(self.program.root, None, (1,), self.values[MAIN][INPUT] or None, "root")
         try:
-            return tidy_answer(await self.call(root))
+            answer = await self.call(root)
         except NoAnswer as failure:
             self.stopped_in = failure.frame
             raise AgentFailed(failure.reason) from None
+        self.steps.warn_of_unread()
+        return tidy_answer(answer)
 
     async def call(self, frame: Frame) -> str:
         """Raises NoAnswer, or within a check Rejected. Any other error ends the run."""
@@ -92,18 +98,22 @@ class Executor:
         answer = await self._judged(frame, await self.steps.execute(frame, self._values(frame)))
         if isinstance(answer, Flaw):
             raise NoAnswer(str(answer), frame)
-        return shorten(answer, self.limits.tool_output) if frame.role == "call" else answer
+        if frame.role == "call" and len(answer) > self.limits.tool_output:
+            self.steps.warn_of_cut(it.name)
+            return shorten(answer, self.limits.tool_output)
+        return answer
 
     async def _converse(self, frame: Frame, input: str | None) -> str:
         it, values = frame.instruction, self._values(frame)
         patience = Patience(frame, self.limits.max_rejections)
         callables = Callables(it, self.program, self.offers, self.values, self._overlap)
-        body = fill(it.body, {**values, **await self._inserted(frame)})
+        callables.signatures = self.ports.mask(callables.signatures)
+        body = self.ports.mask(fill(it.body, {**values, **await self._inserted(frame)}))
         recalled = await self.steps.recall(frame, values, body, input)
         context = self.state.context_of(it.key) if frame.keeps_context() else Context()
         files = self.briefing.attachments if frame.role == "root" else ()
         parts = context.enter(body, Input(input, fill(it.input or (), values), recalled, files))
-        task = f"{input or ''}\n{body}"
+        task = self.ports.mask(f"{input or ''}\n{body}")
         while True:
             reply = await self.steps.ask(frame, callables, context, parts, task, patience)
             ending = reply.flaw if reply.answer is None else await self._judged(frame, reply.answer)
@@ -182,4 +192,8 @@ class Executor:
             callee = Frame(target, frame, path, input_of(call), "call")
             return Result(call, await in_own_task(self.call(callee)))
         except NoAnswer as failure:
-            return Result(call, failure.reason, failed=not isinstance(failure, Unknown))
+            if isinstance(failure, Unknown):
+                return Result(call, failure.reason)
+            caller, reason = frame.instruction.name, one_line(failure.reason, 300)
+            self.emit(events.Notice(f"`{target.name}` failed, and `{caller}` went on: {reason}"))
+            return Result(call, failure.reason, failed=True)

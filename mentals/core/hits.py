@@ -22,6 +22,11 @@ class Hit(Struct, frozen=True, omit_defaults=True):
     chain: tuple[str, ...] = ()  # the items that led to it, from the one that the query found
     summary_of: tuple[int, ...] = ()
 
+    @property
+    def is_too_long(self) -> bool:
+        """Whether the model is shown only the two ends of its text."""
+        return len(self.text) > _LONGEST
+
     def origin(self, brief: bool = False) -> str:
         source = self.source.rpartition("/")[2] if self.source and brief else self.source
         parts = [source, self.page and f"page {self.page}", self.author, self.time]

@@ -42,7 +42,7 @@ class Notes:
             return outcome
         if note := self.stored.get(keyword):
             text = f"Note `{keyword}`:\n{shorten(note.content, self.longest_result)}"
-            return replace(outcome, text=text)
+            return replace(outcome, text=text, cut=len(note.content) > self.longest_result)
         hint = did_you_mean(keyword, self.stored) or "to store one, give its `content`"
         return replace(outcome, text=f"there is no note `{keyword}`; {hint}", failed=True)
 

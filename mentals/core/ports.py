@@ -8,7 +8,8 @@ from msgspec import Struct
 from mentals.attachments import Attachment
 from mentals.core.events import Emit, Path
 from mentals.core.hits import Hit
-from mentals.core.turns import Note, Reply, Turn
+from mentals.core.reads import ReadLog
+from mentals.core.turns import Excerpt, Note, Reply, Turn
 from mentals.lang.output import Output
 from mentals.lang.program import Instruction
 from mentals.signatures import Signature
@@ -28,6 +29,7 @@ class Briefing(Struct, frozen=True, omit_defaults=True):
 
     attachments: tuple[Attachment, ...] = ()  # for root
     rules: str = ""  # for every instruction
+    warnings: tuple[str, ...] = ()  # that arose while the run's files were read
 
 
 class Request(Struct, frozen=True):
@@ -60,6 +62,10 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     images: tuple[Attachment, ...] = ()
     ends_run: bool = False
     unknown: bool = False  # the call was under way when the run was stopped
+    warnings: tuple[str, ...] = ()  # for the user
+    cut: bool = False  # text is missing, and no further call can read it
+    excerpt: Excerpt | None = None
+    stderr: str = ""  # of code that succeeded
 
 
 class Tool(NamedTuple):
@@ -134,6 +140,11 @@ class BreaksOff(Exception):
     """A journal that is only being read has no more steps in this branch."""
 
 
+class Mask(Protocol):
+    def __call__(self, value: T, /) -> T:
+        """Return the value without any secret in its strings."""
+
+
 class Ports(NamedTuple):
     model: Model
     tools: Mapping[str, Tool]
@@ -142,6 +153,8 @@ class Ports(NamedTuple):
     approve: Approve
     memory: Memory
     journal: Journal
+    reads: ReadLog
+    mask: Mask
 
 
 class NoJournal(Journal):

@@ -6,8 +6,10 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from mentals.config.secrets import HIDDEN
 from mentals.config.tables import Limits
 from mentals.core import events
+from mentals.core.arguments import HOLDS_THE_MARK, refusal_of
 from mentals.core.branches import together
 from mentals.core.callables import Callables
 from mentals.core.consent import needs_consent
@@ -16,15 +18,16 @@ from mentals.core.frame import Frame, NoAnswer, Rejected, Unknown
 from mentals.core.hits import LONGEST_QUERY
 from mentals.core.limits import Budget, Patience
 from mentals.core.notes import Notes
-from mentals.core.ports import Ports, Request, Step, Tool, World
+from mentals.core.ports import Outcome, Ports, Request, Step, Tool, World
 from mentals.core.restarts import Restarts
 from mentals.core.turns import Call, Note, Part, Reply, Result
 from mentals.errors import AgentFailed, MentalsError, WaitingForPerson
 from mentals.lang.program import INPUT, Instruction, fill, inserts
 from mentals.signatures import Signature
-from mentals.text import shorten
+from mentals.text import one_line, shorten
 
 T = TypeVar("T")
+_STDERR_SHOWN = 2000  # characters
 GRACE_SECONDS = 2  # for the steps under way, once one of them has stopped the run
 
 
@@ -67,7 +70,7 @@ class Steps:
         """Add a prompt of these parts to the context, and then the model's reply."""
         it, offered = frame.instruction, callables.signatures
         chosen, path = await self._notes.chosen(frame, task), frame.next_path()
-        parts = [*parts, *self._restarts.news(frame, path, offered)]
+        parts = [*self._ports.mask(parts), *self._restarts.news(frame, path, offered)]
         context.prompt(parts, self._notes.stored.values(), chosen, it.max_context)
 
         async def perform() -> Reply:
@@ -91,6 +94,9 @@ class Steps:
 
         reply = await self._take(Step(path, "ask", it.name), perform)
         self.budget.settle(path, reply.usage)
+        for result in context.withhold(reply.withheld):
+            if result.excerpt:
+                self._ports.reads.withdraw(result.excerpt)
         context.turns.append(reply)
         reasoning = not reply.calls and reply.answer is None and reply.flaw is None
         self._emit(events.Replied(path, it.name, reply.text, reasoning, reply.usage))
@@ -119,17 +125,26 @@ class Steps:
             self._emit(events.Finished(path, name, refusal, failed=True))
             return Result(call, refusal, failed=True)
         step = Step(path, "call", name, tool.signature.repeatable)
-        outcome = await self._take(step, lambda: tool.call(call.arguments))
+
+        async def perform() -> Outcome:
+            return refusal_of(tool.signature, call.arguments) or await tool.call(call.arguments)
+
+        outcome = await self._take(step, perform)
         self._restarts.see(path, tool.signature)
         outcome = self._notes.apply(outcome)
         self._emit(events.Finished(path, name, outcome.text, outcome.failed))
+        self._warn_about(name, outcome)
+        if outcome.excerpt:
+            self._ports.reads.add(outcome.excerpt)
         if outcome.ends_run:
             raise Rejected(outcome.text) if frame.is_checking() else AgentFailed(outcome.text)
         if outcome.message is not None:
             self._emit(events.Message(outcome.message))
         if outcome.recalled:
             self._emit(events.Recalled(path, outcome.recalled[0].collection, outcome.recalled))
-        return Result(call, outcome.text, outcome.failed, images=outcome.images)
+        return Result(
+            call, outcome.text, outcome.failed, images=outcome.images, excerpt=outcome.excerpt
+        )
 
     async def execute(self, frame: Frame, values: Mapping[str, str], whole: bool = True) -> str:
         """What a code instruction prints. Raises NoAnswer."""
@@ -138,12 +153,41 @@ class Steps:
         only_looks = frame.role in ("insert", "check")  # any entry or answer runs it again
         step = Step(frame.next_path(), "check" if is_unread else "call", it.name, only_looks)
         whole = whole and not is_unread
-        outcome = await self._take(
-            step, lambda: self._ports.run_code(it, frame.input, values, whole)
-        )
+
+        async def perform() -> Outcome:
+            if frame.role == "call" and HIDDEN in (frame.input or ""):
+                return HOLDS_THE_MARK
+            return await self._ports.run_code(it, frame.input, values, whole)
+
+        outcome = await self._take(step, perform)
+        if outcome.failed or not is_unread:
+            self._warn_about(it.name, outcome)
         if outcome.unknown or outcome.failed:
             raise (Unknown if outcome.unknown else NoAnswer)(outcome.text, frame)
+        if outcome.stderr and frame.role == "insert" and not outcome.text.strip():
+            raise NoAnswer(f"it printed nothing but this, on stderr:\n{outcome.stderr}", frame)
+        if outcome.stderr:
+            text = f"`{it.name}` wrote to stderr: {shorten(outcome.stderr, _STDERR_SHOWN)}"
+            self._emit(events.Notice(text, warning=not is_unread))
         return outcome.text
+
+    def _warn_about(self, name: str, outcome: Outcome) -> None:
+        for text in outcome.warnings:
+            self._emit(events.Notice(text))
+        if outcome.cut:
+            self.warn_of_cut(name)
+        if outcome.unknown:
+            text = f"{name} was under way, and is not repeated: outcome unknown"
+            self._emit(events.Notice(text, kind="unknown_outcome"))
+
+    def warn_of_cut(self, name: str) -> None:
+        text = f"a result of `{name}` was too long, and the model did not read all of it"
+        self._emit(events.Notice(f"{text}; see tool_output under [limits]", kind="unread"))
+
+    def warn_of_unread(self) -> None:
+        for source in self._ports.reads.unread():
+            text = f"the model read only part of {one_line(source, 300)}, and left the rest unread"
+            self._emit(events.Notice(text, kind="unread"))
 
     async def recall(
         self, frame: Frame, values: Mapping[str, str], body: str, input: str | None
@@ -151,10 +195,15 @@ class Steps:
         if not (collection := fill(frame.instruction.memory or (), values).strip()):
             return None
         inserted = values[INPUT] if inserts(frame.instruction.body, INPUT) else None
-        path, query = frame.next_path(), shorten(input or inserted or body, LONGEST_QUERY)
+        path, query = frame.next_path(), self._ports.mask(input or inserted or body)
+        query = shorten(query, LONGEST_QUERY)
         step = Step(path, "recall", collection)
         hits = await self._take(step, lambda: self._ports.memory.recall(collection, query))
         self._emit(events.Recalled(path, collection, hits))
+        for hit in hits:
+            if hit.is_too_long:
+                text = f"memory {hit.number} of `{collection}` is too long to be shown whole"
+                self._emit(events.Notice(text, kind="unread"))
         return tuple(hit.for_model() for hit in hits)
 
     async def _take(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:

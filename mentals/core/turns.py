@@ -64,6 +64,7 @@ class Reply(Struct, frozen=True, tag=True, omit_defaults=True):
     flaw: Flaw | None = None
     usage: Usage = Usage()
     opaque: dict[str, Any] = field(default_factory=dict)
+    withheld: tuple[int, ...] = ()  # the last prompt's results that did not fit, by their index
 
 
 class Body(Struct, frozen=True, tag=True):
@@ -99,6 +100,22 @@ class Keywords(Struct, frozen=True, tag=True):
     keywords: tuple[str, ...]
 
 
+class Excerpt(Struct, frozen=True, omit_defaults=True):
+    """The part of a file or a page that a result shows, in lines or characters counted from 0."""
+
+    source: str
+    start: int
+    end: int  # just past the last unit that is shown whole
+    is_last: bool = False  # the source ends at `end`
+    is_cut: bool = False  # the call asked for more than a result may hold
+    wanted_end: int | None = None  # where the call asked to stop, if not at the source's end
+
+    def unseen(self) -> "Excerpt":
+        """Return what is left of this excerpt if its result never reaches the model."""
+        wanted_end = self.wanted_end if self.is_cut or self.is_last else self.end
+        return Excerpt(self.source, self.start, self.start, is_cut=True, wanted_end=wanted_end)
+
+
 class Result(Struct, frozen=True, tag=True, omit_defaults=True):
     call: Call
     text: str = ""
@@ -106,6 +123,19 @@ class Result(Struct, frozen=True, tag=True, omit_defaults=True):
     flaw: Flaw | None = None  # the call was not run
     again: bool = False  # the instruction called itself; an `Input` follows if it passed one
     images: tuple[Attachment, ...] = ()
+    excerpt: Excerpt | None = None
+
+    def withheld(self) -> "Result":
+        """Return the failed result that the model gets where this one does not fit its context."""
+        if self.excerpt:
+            advice = "Read it in smaller parts, with `offset` and any `limit`."
+        else:
+            advice = "The call was made, so do not repeat its effects. Ask for less at a time."
+        text = (
+            f"its result has {len(self.text):,} characters, and does not fit your context, "
+            f"so none of it is shown. {advice}"
+        )
+        return Result(self.call, text, failed=True, excerpt=self.excerpt and self.excerpt.unseen())
 
     def without_images(self, remark: str) -> "Result":
         return replace(self, text=f"{self.text}\n{remark}", images=())
@@ -117,7 +147,11 @@ class Restarted(Struct, frozen=True, tag=True):
     tool: str
 
 
-Part = Body | Input | Note | Keywords | Result | Flaw | Restarted
+class Omitted(Struct, frozen=True, tag=True):
+    """Earlier turns are left out here, because the model's context cannot hold them."""
+
+
+Part = Body | Input | Note | Keywords | Result | Flaw | Restarted | Omitted
 
 
 class Prompt(Struct, frozen=True, tag=True):

@@ -9,14 +9,13 @@ from msgspec import Struct
 
 from mentals.config.tables import ProtocolName
 from mentals.core.context import Context
-from mentals.core.events import Path
+from mentals.core.events import Notice, Path
 from mentals.core.ports import Briefing, Kind
 from mentals.core.turns import Note, Usage
 from mentals.errors import STATUSES, MentalsError, WaitingForPerson
 from mentals.signatures import Signature
-from mentals.text import APPROVAL_CUE
 
-VERSION = 2
+VERSION = 3
 OK = "ok"
 FINISHED = (OK, "failed")  # any other run can be resumed
 _SUM = b',"sum":"%08x"}'
@@ -60,6 +59,7 @@ class Given(Entry):
     imports: dict[str, str] = {}  # the text of each other file, by its id
     links: dict[str, dict[str, str]] = {}  # as in `Sources`
     briefing: Briefing = Briefing()
+    secrets: tuple[str, ...] = ()  # the fingerprints of those that are masked in this line
 
 
 class Sitting(Entry):
@@ -72,6 +72,7 @@ class Sitting(Entry):
     config: str | None = None  # the file of --config
     protocols: dict[str, ProtocolName] = {}  # by model, where its provider has its own
     rules: dict[str, Any] = {}  # of the sandbox
+    destination: str = ""  # where the model was asked; it is only compared, and never used
 
 
 class Started(Entry):
@@ -87,15 +88,24 @@ class Done(Entry, tag="step"):
     name: str
     seconds: float
     result: Any
+    secrets: tuple[str, ...] = ()  # as in `Given`
 
 
-class Question(Struct, frozen=True):
+class Warned(Entry, tag="warning"):
+    """A warning of the run, which a resume or a replay gives again."""
+
+    notice: Notice
+
+
+class Question(Struct):
     number: int
     text: str
+    is_approval: bool | None = None
 
-    @property
-    def is_approval(self) -> bool:
-        return self.text.endswith(APPROVAL_CUE)
+    def __post_init__(self) -> None:
+        if self.is_approval is None:  # before version 3, only its words tell
+            opening, closing = "The agent wants to call ", "\nAllow it? (yes/no)"
+            self.is_approval = self.text.startswith(opening) and self.text.endswith(closing)
 
 
 class End(Entry):
@@ -115,11 +125,11 @@ class End(Entry):
         error = STATUSES[self.status](self.message, self.hint)
         error.stack = self.stack
         if isinstance(error, WaitingForPerson) and self.question:
-            error.question = self.question.text
+            error.question, error.is_approval = self.question.text, bool(self.question.is_approval)
         return error
 
 
-AnyEntry = Header | Given | Sitting | Started | Done | End
+AnyEntry = Header | Given | Sitting | Started | Done | Warned | End
 
 
 def encode(entry: Entry, checksum: int) -> tuple[bytes, int]:

@@ -8,9 +8,10 @@ from typing import Any
 
 import msgspec
 
+from mentals.config.secrets import Secrets
 from mentals.config.tables import Limits
 from mentals.core.context import State
-from mentals.core.events import Path
+from mentals.core.events import Notice, Path
 from mentals.core.ports import RESULT_OF, Step
 from mentals.core.turns import Reply, Usage
 from mentals.errors import UsageError
@@ -24,6 +25,7 @@ from mentals.journal.entries import (
     Question,
     Sitting,
     Started,
+    Warned,
 )
 from mentals.lang.program import Program, Values
 from mentals.lang.sources import MAIN, Sources
@@ -44,6 +46,7 @@ class Past:
     end: End | None = None  # None: killed, or still running
     question: Question | None = None  # shown, and not yet answered
     questions: int = 0
+    warnings: list[Notice] = field(default_factory=list)
 
     def add(self, entry: Entry) -> None:
         """Raises ValueError for an entry that cannot stand here."""
@@ -59,12 +62,23 @@ class Past:
                     self.steps[entry.path] = entry
                     if isinstance(entry.result, Reply):
                         self.usage += entry.result.usage
+            case Warned() if self.sittings:
+                self.warnings.append(entry.notice)
             case End() if self.sittings:
                 self.end = entry
                 if entry.question:
                     self.question, self.questions = entry.question, entry.question.number
             case _:
                 raise ValueError("it is out of place")
+
+    def reveal(self, secrets: Secrets) -> None:
+        """Put the real secrets back in each entry of which this process knows them all."""
+        if self.given.secrets and secrets.can_reveal(self.given.secrets):
+            self.given = secrets.reveal(self.given, self.given.secrets)
+            self.given.secrets = ()
+        for step in self.steps.values():
+            if step.secrets and secrets.can_reveal(step.secrets):
+                step.result, step.secrets = secrets.reveal(step.result, step.secrets), ()
 
     @property
     def is_finished(self) -> bool:

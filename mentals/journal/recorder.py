@@ -11,6 +11,7 @@ from collections.abc import Awaitable, Callable, Iterator
 from contextlib import closing, contextmanager, suppress
 from typing import Protocol, TypeVar, cast
 
+from mentals.config.secrets import Secrets
 from mentals.core.events import Emit, Notice, Path, Resumed
 from mentals.core.ports import Journal, Outcome, Step
 from mentals.core.turns import Usage
@@ -28,12 +29,14 @@ from mentals.journal.entries import (
     Question,
     Sitting,
     Started,
+    Warned,
 )
 from mentals.journal.file import JournalFile, refuse_existing
 from mentals.journal.past import Past
 from mentals.text import timestamp
 
 T = TypeVar("T")
+_WithSecrets = TypeVar("_WithSecrets", Given, Done)
 _UNKNOWN = Outcome(
     "The run was stopped during this call, so its outcome is unknown: it may have taken effect "
     "in full, in part or not at all. Check before you do it again.",
@@ -78,6 +81,8 @@ class Recorder(Journal):
         self.past: Past | None = None
         self.has_begun, self.is_file = False, elsewhere is None
         self.prunes = True  # old journals, when it closes
+        self.is_for_sharing = False  # as a test's recording is, which is never resumed
+        self._warnings: list[Warned] = []  # not yet written
         self.question: Question | None = None  # the one that it has ended on
         self._header = header
         self._file: Appender | None = None
@@ -93,13 +98,26 @@ class Recorder(Journal):
         else:
             refuse_existing(place.path)
 
-    async def begin(self, given: Given, sitting: Sitting, emit: Emit) -> None:
-        self._emit, self._unwritten = emit, [sitting]
+    async def begin(self, given: Given, sitting: Sitting, emit: Emit, secrets: Secrets) -> None:
+        self._emit, self._secrets, self._unwritten = emit, secrets, [sitting]
+        if self.is_for_sharing:
+            sitting.destination = ""
         if self._header is not None:
             self._file = self._file or JournalFile.create(self.place.path)
-            self._unwritten[:0] = self._header, given
+            self._unwritten[:0] = self._header, self._concealed(given)
             await self._append()
         self.has_begun = True
+
+    def _concealed(self, entry: _WithSecrets) -> _WithSecrets:
+        entry, fingerprints = self._secrets.conceal(entry)
+        if not self.is_for_sharing:
+            entry.secrets = fingerprints
+        return entry
+
+    def note_warning(self, notice: Notice) -> None:
+        """Keep a warning, which is written together with the next entry."""
+        if not self.is_for_sharing and not (self.past and notice in self.past.warnings):
+            self._warnings.append(Warned(notice))
 
     def sitting(self, path: Path) -> int:
         return self.past.begun.get(path, len(self.past.sittings)) if self.past else 0
@@ -118,7 +136,6 @@ class Recorder(Journal):
         if past and not self._is_live:
             await self._catch_up(past, step)
         if past and step.path in past.begun:
-            self._emit(Notice(f"{step.name} was under way, and is not repeated: outcome unknown"))
             result = cast(T, _UNKNOWN)
         else:
             if not step.repeatable:
@@ -127,7 +144,7 @@ class Recorder(Journal):
                 await self._append()  # a full disk shows before anything is spent
             result = await perform()
         seconds = round(time.monotonic() - start, 3)
-        await self._append(Done(step.path, step.kind, step.name, seconds, result))
+        await self._append(self._concealed(Done(step.path, step.kind, step.name, seconds, result)))
         return result
 
     async def _catch_up(self, past: Past, step: Step) -> None:
@@ -172,7 +189,7 @@ class Recorder(Journal):
         elif isinstance(error, WaitingForPerson):
             is_same = self.past and self.past.question and not self._has_moved_on
             number = (self.past.questions if self.past else 0) + (0 if is_same else 1)
-            end.question = Question(number, error.question)
+            end.question = Question(number, error.question, error.is_approval)
         return end
 
     async def _append(self, *entries: Entry, sync: bool = False) -> None:
@@ -185,7 +202,8 @@ class Recorder(Journal):
                 self._unwritten = unwritten
                 raise
         if entries:
-            await self._file.append(*entries, sync=sync)
+            warnings, self._warnings = self._warnings, []
+            await self._file.append(*warnings, *entries, sync=sync)
             self._has_moved_on = True
 
     def close(self) -> None:

@@ -5,9 +5,10 @@ from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, TypeVar, cast
 
 from mentals.config.tables import Limits
-from mentals.core.events import Emit, Path
+from mentals.core.events import Emit, Path, each_warning_once
 from mentals.core.executor import Executor
 from mentals.core.ports import BreaksOff, NoJournal, Ports, Request, Step, Tool
+from mentals.core.reads import ReadLog
 from mentals.errors import AgentFailed, Killed, UsageError
 from mentals.journal.past import Past
 from mentals.signatures import native_signatures
@@ -19,6 +20,11 @@ T = TypeVar("T")
 class _Reached(Exception):
     def __init__(self, request: Request) -> None:
         self.request = request
+
+
+def _as_is(value: T) -> T:
+    """A journal holds no secret, so a replay has none to mask."""
+    return value
 
 
 class _Playback(NoJournal):
@@ -39,7 +45,7 @@ class _Playback(NoJournal):
         tools = {each.name: Tool(each, self._never) for each in signatures}
         limits = past.limits(Limits(max_steps=sys.maxsize, max_depth=sys.maxsize, concurrency=1))
         values, state = past.values(program), past.state()
-        ports = Ports(self, tools, self, self._never, self._never, self, self)
+        ports = Ports(self, tools, self, self._never, self._never, self, self, ReadLog(), _as_is)
         executor = Executor(program, values, ports, limits, emit, state, past.given.briefing)
         return await executor.run(self._never)
 
@@ -73,10 +79,13 @@ class _Playback(NoJournal):
 
 async def replay(past: Past, emit: Emit) -> str:
     """The run's answer. Raises the error that the run ended with."""
+    emit = each_warning_once(emit)
     try:
         answer = await _Playback(past).run(emit)
     except (BreaksOff, AgentFailed):
         answer = None
+    for warning in past.warnings:  # those that the steps alone do not bring about
+        emit(warning)
     if past.end is None:
         raise Killed(f"{past.name} breaks off here: it was killed, or is still running")
     if error := past.end.error():

@@ -47,6 +47,11 @@ class ModelPool:
             chat = self.chat(name, protocol_for(name, self._config.llm_for(name).protocol))
             self._models[name] = Sight(Fitting(chat), name, _TEXT_ALONE if is_local(name) else "")
 
+    def for_run(self, overrides: Iterable[str | None]) -> Model:
+        """Return the model that one run asks. Raises UsageError before any request."""
+        self.prepare(overrides)
+        return self
+
     async def reply(self, request: Request, emit: Emit) -> Reply:
         name = self._config.model_for(request.model)
         if name not in self._engines:

@@ -4,7 +4,7 @@ Both are read by this release, so a change in mentals' prompts makes no differen
 """
 
 import difflib
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 
 from mentals.journal.past import Past
@@ -22,7 +22,9 @@ def difference(old: str, new: str, names: tuple[str, str] = ("recorded", "now"))
     return "\n".join([*lines[:_MOST_LINES], *(["…"] if lines[_MOST_LINES:] else [])])
 
 
-def changes(past: Past, program: Program, values: Values) -> Iterator[str]:
+def changes(
+    past: Past, program: Program, values: Values, hide: Callable[[str], str]
+) -> Iterator[str]:
     """Only what the model saw counts: whom it was asked as, and how the others were described."""
     recorded = past.program()
     before = past.values(recorded)
@@ -40,7 +42,8 @@ def changes(past: Past, program: Program, values: Values) -> Iterator[str]:
         now = program.instructions.get(was.key) or namesakes.get(fold(was.name))
         if now and (was.name in asked or was.key in offered):
             view = _in_full if was.name in asked else _as_offered
-            if diff := difference(view(was, before[was.key.file]), view(now, values[now.key.file])):
+            old_text, new_text = view(was, before[was.key.file]), view(now, values[now.key.file])
+            if diff := difference(hide(old_text), hide(new_text)):
                 yield f"`{now.name}` has changed\n{diff}"
 
 

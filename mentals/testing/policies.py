@@ -5,9 +5,8 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, NoReturn, TypeVar, cast
 from zlib import crc32
 
-from msgspec.structs import replace
-
-from mentals.config.tables import Limits
+from mentals.config.load import Config
+from mentals.config.secrets import map_strings
 from mentals.core.events import Emit
 from mentals.core.hits import Hit
 from mentals.core.limits import Budget
@@ -41,7 +40,7 @@ class StandIns(NoJournal):
                 return cast(T, self._stand_in(step))
             result = await perform()
             if isinstance(result, Outcome):
-                return replace(result, text=result.text.replace(self._folder, "."))
+                return map_strings(result, lambda text: text.replace(self._folder, "."))
             return result
 
         return await self._journal.step(step, staged)
@@ -59,8 +58,9 @@ class StandIns(NoJournal):
 class Rehearsal(NoJournal):
     """Replays the model, performs the rest, and stops where that differs from the recording."""
 
-    def __init__(self, past: Past, case: Case, limits: Limits) -> None:
-        self._past, self._stood_in, self._budget = past, case.results_by_name(), Budget(limits)
+    def __init__(self, past: Past, case: Case, config: Config) -> None:
+        self._past, self._stood_in = past, case.results_by_name()
+        self._budget, self._hide = Budget(config.limits), config.secrets.hide
 
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
         done = self._past.steps.get(step.path)
@@ -71,10 +71,13 @@ class Rehearsal(NoJournal):
         if done and step.kind in ("look", "list", "choose"):
             return cast(T, done.result)
         result = await perform()
-        if done and (diff := difference(_seen(step, done.result), _seen(step, result))):
+        if done and (diff := self._difference(step, done.result, result)):
             hint = "if it differs from run to run, give it a stand-in"
             raise Stale(f"the result of `{step.name}` has changed\n{diff}", hint)
         return result
+
+    def _difference(self, step: Step, recorded: object, now: object) -> str:
+        return difference(self._hide(_seen(step, recorded)), self._hide(_seen(step, now)))
 
     def _reply(self, step: Step, reply: Any) -> Reply:
         self._budget.allow_request()
@@ -90,8 +93,8 @@ class Rehearsal(NoJournal):
 
 
 class NoModels:
-    def prepare(self, overrides: Iterable[str | None]) -> None:
-        pass
+    def for_run(self, overrides: Iterable[str | None]) -> "NoModels":
+        return self
 
     async def reply(self, request: Request, emit: Emit) -> NoReturn:
         raise AssertionError("a rehearsal asks no model")

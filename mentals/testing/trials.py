@@ -28,6 +28,7 @@ from mentals.testing.policies import NoModels, Rehearsal, Stale, StandIns
 from mentals.testing.scratch import scratch_folder
 from mentals.testing.suites import Test
 from mentals.text import timestamp
+from mentals.tools.user import Question
 
 
 class Verdict(NamedTuple):
@@ -46,10 +47,10 @@ async def replayed(test: Test, config: Config, emit: Emit) -> Verdict:
     past, config = load(test.recording, str(test.recording)), _own(test, config)
     input = test.case.input if test.case.input.strip() else ""
     values = hidden_in(test.program.values(test.variables, input), config)
-    if stale := list(changes(past, test.program, values)):
+    if stale := list(changes(past, test.program, values, config.secrets.hide)):
         return Verdict(test, stale, is_stale=True)
     config = replace(config, limits=past.limits(config.limits))
-    rehearsal = Rehearsal(past, test.case, config.limits)
+    rehearsal = Rehearsal(past, test.case, config)
     with scratch_folder(test, config) as (folder, config):
         return await _run(test, config, NoModels(), emit, folder, rehearsal)
 
@@ -74,6 +75,7 @@ async def recorded(test: Test, config: Config, models: Models, emit: Emit) -> Ve
     with scratch_folder(test, own) as (folder, own):
         place = Place(folder.with_name("journal"), test.name, is_own=False)
         recorder = Recorder(place, Header(VERSION, timestamp(), agent, ""))
+        recorder.is_for_sharing = True
         verdict = await _run(portable, own, models, emit, folder, recorder)
         journal = place.path.read_bytes()
     if verdict.faults and await _passes(test, config):
@@ -114,7 +116,7 @@ async def _run(
         seen.see(event)
         emit(event)
 
-    async def answer(question: str) -> str | None:
+    async def answer(question: Question) -> str | None:
         return next(answers, None)
 
     session = Session(
@@ -136,5 +138,8 @@ async def _run(
         return Verdict(test, [str(ending)], session.usage, seconds, is_stale=True)
     if test.program.servers():
         check_names(test.case, test.program, session.tool_names())
-    found = unmet(test.case.expect, seen, ending, folder, config.secrets.hide)
-    return Verdict(test, found, session.usage, seconds)
+    hide = config.secrets.hide
+    found = unmet(
+        test.case.expect, seen, hide(ending) if isinstance(ending, str) else ending, folder, hide
+    )
+    return Verdict(test, config.secrets.mask(found), session.usage, seconds)

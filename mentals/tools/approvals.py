@@ -11,10 +11,10 @@ from mentals.config.secrets import Secrets
 from mentals.documents import decode, unix_line_ends
 from mentals.lang.program import Instruction
 from mentals.signatures import Signature, native_signatures
-from mentals.text import APPROVAL_CUE, YES, as_text, one_line
+from mentals.text import YES, as_text, one_line
 from mentals.tools.calling import ToolError
 from mentals.tools.disk import Disk
-from mentals.tools.user import AskPerson, answer_to
+from mentals.tools.user import AskPerson, Question, answer_to
 
 _LONGEST_DIFFED = 200_000  # bytes; the time of a diff grows faster than its files
 _TEXT_OF = {"execute_bash_command": "command", "execute_python_script": "script"}
@@ -32,8 +32,9 @@ class Approvals:
             while approved != (preview := self._preview(what, arguments)):  # a file may change
                 # The bar keeps a line of the call from passing for one of ours.
                 shown = "".join(f"\n> {line}" for line in preview.split("\n"))
-                question = f"The agent wants to call {what.name}:{shown}\n{APPROVAL_CUE}"
-                answer = await answer_to(self._secrets.clean(question), self._ask)
+                text = f"The agent wants to call {what.name}:{shown}\nAllow it? (yes/no)"
+                question = Question(self._secrets.clean(text), is_approval=True)
+                answer = await answer_to(question, self._ask)
                 if answer.strip().lower() not in YES:
                     said = one_line(self._secrets.hide(answer), 2000) or "no"
                     return f"Not run: the user refused, and said: {said}"

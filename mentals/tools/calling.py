@@ -31,19 +31,28 @@ def as_tool(
 
 
 async def guarded(work: Awaitable[Outcome], secrets: Secrets, seconds: float | None) -> Outcome:
-    """With a fault as a failed outcome, and with no key in its text."""
+    """Return the outcome of a tool's work as the model may see it."""
+    return masked(await outcome_of(work, seconds), secrets)
+
+
+async def outcome_of(work: Awaitable[Outcome], seconds: float | None) -> Outcome:
+    """Wait for the work, and turn a timeout or a fault that the model can mend into a failure."""
     deadline = asyncio.timeout(seconds)
     try:
         async with deadline:
-            outcome = await work
+            return await work
     except BadRequest as error:
-        outcome = Outcome("; ".join(filter(None, [error.message, error.hint])), failed=True)
+        return Outcome("; ".join(filter(None, [error.message, error.hint])), failed=True)
     except MentalsError:
         raise
     except Exception as error:
         late = deadline.expired()
-        outcome = Outcome(f"timed out after {seconds:g} s" if late else _cause(error), True)
-    return msgspec.structs.replace(outcome, text=secrets.clean(outcome.text))
+        return Outcome(f"timed out after {seconds:g} s" if late else _cause(error), failed=True)
+
+
+def masked(outcome: Outcome, secrets: Secrets) -> Outcome:
+    text, stderr = secrets.clean(outcome.text), secrets.clean(outcome.stderr)
+    return msgspec.structs.replace(outcome, text=text, stderr=stderr)
 
 
 def _converted(

@@ -8,13 +8,16 @@ from collections.abc import Mapping
 from contextlib import suppress
 from pathlib import Path
 
+from msgspec.structs import replace
+
 from mentals.config.load import Config
+from mentals.config.secrets import map_strings
 from mentals.core.ports import Outcome
 from mentals.documents import INPUT_MEGABYTES, MEGABYTE
 from mentals.lang.program import Code, Instruction, Program, variable_in_code
 from mentals.text import as_text, well_formed
 from mentals.tools import packages
-from mentals.tools.calling import ToolError, guarded
+from mentals.tools.calling import ToolError, masked, outcome_of
 from mentals.tools.processes import Processes, ending_of
 
 LONGEST_VALUE = 100_000  # bytes; Linux takes 128 KiB for one variable
@@ -34,7 +37,12 @@ class CodeRunner:
     async def run(
         self, it: Instruction, input: str | None, values: Mapping[str, str], whole: bool
     ) -> Outcome:
-        return await guarded(self._run(it, input or "", values, whole), self._config.secrets, None)
+        """Whole output stays as it was computed. What was cut is masked while its cuts show."""
+        secrets = self._config.secrets
+        outcome = await outcome_of(self._run(it, input or "", values, whole), None)
+        if whole and not outcome.failed:
+            return replace(outcome, stderr=secrets.clean(outcome.stderr))
+        return masked(outcome, secrets)
 
     async def _run(
         self, it: Instruction, input: str, values: Mapping[str, str], whole: bool
@@ -57,12 +65,14 @@ class CodeRunner:
             child = await self._processes.spawn([program, str(script)], stdin, variables, most)
             status = await self._processes.wait(child, self._seconds)
         if status == 0:
-            text = child.output.stdout.take().text().rstrip("\n")
+            outcome = child.output.take_apart()
         else:
-            text = "\n".join([*child.output.take(), ending_of(status, self._seconds)])
+            printed = child.output.take()
+            text = "\n".join([*printed.sections, ending_of(status, self._seconds)])
+            outcome = printed.outcome(text, failed=True)
         if child.output.stdout.has_overflowed:
             raise ToolError(f"it printed more than the limit of {INPUT_MEGABYTES} MB")
-        return Outcome(text.replace(str(script), it.name), failed=status != 0)
+        return map_strings(outcome, lambda text: text.replace(str(script), it.name))
 
     async def _python(self, code: Code, variables: dict[str, str | None]) -> str:
         """The interpreter. The script's dependencies are put on its path."""
@@ -70,7 +80,8 @@ class CodeRunner:
         if code.python:
             from packaging.specifiers import SpecifierSet
 
-            status, said = await self._processes.run([interpreter, "-c", _VERSION], self._seconds)
+            status, output = await self._processes.run([interpreter, "-c", _VERSION], self._seconds)
+            said = output.sections
             if status != 0 or said[0] not in SpecifierSet(code.python):
                 raise ToolError(
                     f"it needs Python {code.python}, and this is {' '.join(said)}; "

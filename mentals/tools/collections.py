@@ -16,7 +16,8 @@ class Collections:
 
     async def list_collections(self) -> Outcome:
         names = await self._memory.use(Store.names)
-        return Outcome(shorten("\n".join(names), self._limit) or "There are no collections.")
+        text = "\n".join(names) or "There are no collections."
+        return Outcome(shorten(text, self._limit), cut=len(text) > self._limit)
 
     async def create_collection(self, name: str) -> Outcome:
         def create(store: Store) -> Outcome:
@@ -56,8 +57,9 @@ class Collections:
 
     async def find_in_collection(self, collection_name: str, search_text: str) -> Outcome:
         hits = await self._memory.find(collection_name, search_text)
-        text = shorten("\n".join(hit.for_model() for hit in hits), self._limit)
-        return Outcome(text or "Nothing was found.", recalled=hits)
+        text = "\n".join(hit.for_model() for hit in hits) or "Nothing was found."
+        is_cut = len(text) > self._limit or any(hit.is_too_long for hit in hits)
+        return Outcome(shorten(text, self._limit), recalled=hits, cut=is_cut)
 
     async def rate_memory(self, collection_name: str, number: int, useful: bool) -> Outcome:
         await self._memory.use(lambda store: editing.rate(store, collection_name, number, useful))

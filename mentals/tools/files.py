@@ -10,6 +10,7 @@ from typing import BinaryIO, TextIO
 from mentals import attachments
 from mentals.config.secrets import HIDDEN
 from mentals.core.ports import Outcome
+from mentals.core.reads import ReadLog
 from mentals.documents import (
     INPUT_MEGABYTES,
     LEGACY_ENCODING,
@@ -30,7 +31,8 @@ _BLOCK = 256 * 1024
 
 
 class Files:
-    def __init__(self, disk: Disk, output_limit: int) -> None:
+    def __init__(self, disk: Disk, output_limit: int, reads: ReadLog) -> None:
+        self._reads = reads
         self._disk = disk
         self._limit = output_limit
 

@@ -67,6 +67,6 @@ def returning_outcome(function: Function, output_limit: int) -> Callable[..., Aw
         else:
             value = await asyncio.to_thread(function, **arguments)
         text = "done" if value is None else as_text(msgspec.to_builtins(value, enc_hook=str))
-        return Outcome(shorten(text, output_limit))
+        return Outcome(shorten(text, output_limit), cut=len(text) > output_limit)
 
     return perform

@@ -63,7 +63,7 @@ async def _install_into(
     command += ["--python", interpreter, "--target", str(target), "--", *names]
     status, output = await processes.run(command, seconds)
     if status != 0:
-        cause = "\n".join(output) if status else f"timed out after {seconds:g} s"
+        cause = "\n".join(output.sections) if status else f"timed out after {seconds:g} s"
         hint = "\nA sandbox can fetch packages only with --allow-net." * processes.is_confined
         raise ToolError(f"cannot install {' '.join(names)}:\n{cause}{hint}")
 

@@ -14,11 +14,21 @@ from typing import IO, NamedTuple
 
 from mentals.text import EXIT_STATUS
 from mentals.tools import reaper
-from mentals.tools.capture import Capture
+from mentals.tools.capture import Capture, Printed
 
 # Idle until its stdin closes, as it does when mentals is killed. Then it starts the reaper, with
 # the last line that it read: the process groups.
 _WATCHDOG = 'groups=$(tail -n 1); exec "$@" $groups'
+# Nobody sits before a command, so an editor, a pager or a prompt would wait until the timeout.
+_UNATTENDED = {
+    **dict.fromkeys(["EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"], "false"),
+    **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER"], "cat"),
+    "GIT_TERMINAL_PROMPT": "0",
+    "GCM_INTERACTIVE": "never",
+    "SSH_ASKPASS_REQUIRE": "never",
+    "DEBIAN_FRONTEND": "noninteractive",
+    "PIP_NO_INPUT": "1",
+}
 _LONGEST_TEMPORARY_PATH = 60  # the kernel's sockets go below it, and get about 100 bytes
 
 
@@ -101,7 +111,7 @@ class Processes:
         whole_up_to: int | None = None,
     ) -> Child:
         """A variable that is None is unset. With `whole_up_to`, stdout is not clipped."""
-        environment = {**self._environment, **(variables or {}), **self.mark()}
+        environment = {**self._environment, **_UNATTENDED, **(variables or {}), **self.mark()}
         output = Capture(self._limit, whole_up_to)
         try:
             process = await asyncio.create_subprocess_exec(
@@ -123,7 +133,7 @@ class Processes:
 
     async def run(
         self, command: Sequence[str], seconds: float, stdin: IO[bytes] | int = subprocess.DEVNULL
-    ) -> tuple[int | None, list[str]]:
+    ) -> tuple[int | None, Printed]:
         """The exit status and the output."""
         child = await self.spawn(command, stdin)
         return await self.wait(child, seconds), child.output.take()

@@ -45,8 +45,10 @@ class Python:
         trouble = await self._wait(kernel, cell)
         errors, ending = ("", f"[{trouble}]") if trouble else _errors(cell)
         output = kernel.child.output.take(cell.value, errors)
-        text = "\n".join(filter(None, [*remarks, *output, ending])) or "[it printed nothing]"
-        return Outcome(text, failed=bool(errors or ending))
+        text = (
+            "\n".join(filter(None, [*remarks, *output.sections, ending])) or "[it printed nothing]"
+        )
+        return output.outcome(text, failed=bool(errors or ending))
 
     async def _wait(self, kernel: "Kernel", cell: "Cell") -> str:
         """What went wrong with the kernel, if anything."""
@@ -81,7 +83,9 @@ class Python:
         except (ProcessDied, TimeoutError):
             await self.close()
             output = kernel.child.output.take()
-            raise ToolError("\n".join(["the Python kernel did not start", *output])) from None
+            raise ToolError(
+                "\n".join(["the Python kernel did not start", *output.sections])
+            ) from None
         return kernel
 
     async def _install(self, names: list[str]) -> Path:

@@ -23,4 +23,5 @@ class Shell:
             script.seek(0)
             bash = ["bash", "-c", _RUN_STDIN]
             status, output = await self._processes.run(bash, self._seconds, script)
-        return Outcome("\n".join([*output, ending_of(status, self._seconds)]), failed=status != 0)
+        text = "\n".join([*output.sections, ending_of(status, self._seconds)])
+        return output.outcome(text, failed=status != 0)

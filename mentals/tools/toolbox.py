@@ -8,6 +8,7 @@ from typing import get_type_hints
 
 from mentals.config.load import Config
 from mentals.core.ports import Approve, RunCode, Servers, Tool
+from mentals.core.reads import ReadLog
 from mentals.lang.program import Program
 from mentals.memory.service import MemoryService
 from mentals.signatures import native_families, native_signatures
@@ -34,6 +35,7 @@ async def open_tools(
     ask: AskPerson | None,
     memory: MemoryService,
     journal: Path | None,
+    reads: ReadLog,
 ) -> AsyncIterator[tuple[dict[str, Tool], Servers, RunCode, Approve]]:
     """What the program can reach. A function takes the place of a native tool of its name."""
     limit, seconds, secrets = config.limits.tool_output, config.limits.tool_timeout, config.secrets
@@ -61,7 +63,7 @@ async def open_tools(
                 case "control":
                     return Control(memory), None
                 case "files":
-                    return Files(disk, limit), seconds
+                    return Files(disk, limit, reads), seconds
                 case "shell":
                     return Shell(processes, seconds), None
                 case "python":

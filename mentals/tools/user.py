@@ -1,12 +1,19 @@
 """Messages to the user, and questions."""
 
 from collections.abc import Awaitable, Callable
+from typing import NamedTuple
 
 from mentals.core.ports import Outcome
 from mentals.errors import WaitingForPerson
 from mentals.text import shorten
 
-AskPerson = Callable[[str], Awaitable[str | None]]  # None: there is nobody to ask
+
+class Question(NamedTuple):
+    text: str
+    is_approval: bool = False
+
+
+AskPerson = Callable[[Question], Awaitable[str | None]]  # None: there is nobody to ask
 
 
 class User:
@@ -18,16 +25,21 @@ class User:
         return Outcome("sent", message=message)
 
     async def user_input(self, prompt: str) -> Outcome:
-        return Outcome(shorten(await answer_to(prompt, self._ask), self._limit))
+        answer = await answer_to(Question(prompt), self._ask)
+        return Outcome(shorten(answer, self._limit), cut=len(answer) > self._limit)
 
 
-async def answer_to(question: str, ask: AskPerson | None) -> str:
+async def answer_to(question: Question, ask: AskPerson | None) -> str:
+    """Return a person's answer. Raises WaitingForPerson if there is nobody to give one."""
     answer = await ask(question) if ask else None
-    if answer is None:
-        waiting = WaitingForPerson(
-            f"the agent asks, and there is nobody to answer: {question}",
-            "answers come from a terminal, or one a line from a pipe",
-        )
-        waiting.question = question
-        raise waiting
-    return answer
+    if answer is not None:
+        return answer
+    if question.is_approval:
+        hint = "an approval comes from a terminal, or from --answer on a resume, never from a pipe"
+    else:
+        hint = "answers come from a terminal, or one a line from a pipe"
+    waiting = WaitingForPerson(
+        f"the agent asks, and there is nobody to answer: {question.text}", hint
+    )
+    waiting.question, waiting.is_approval = question
+    raise waiting

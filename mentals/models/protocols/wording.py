@@ -13,6 +13,7 @@ from mentals.core.turns import (
     Input,
     Keywords,
     Note,
+    Omitted,
     Part,
     Prompt,
     Reply,
@@ -102,6 +103,8 @@ def part_text(part: Part, prompt: Prompt) -> str:
             return f"Other notes, which `memory` fetches if given a keyword alone: {names}"
         case Note():
             return f"Note `{part.keyword}`{_in_brackets(part.description)}:\n{part.content}"
+        case Omitted():
+            return "[Your earlier calls and their results no longer fit, and are left out here.]"
         case Restarted() if part.tool != "execute_python_script":
             return f"The run was stopped and resumed, so the server of {part.tool} may be new."
         case Restarted():

@@ -2,7 +2,7 @@
 
 import base64
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import mcp_types as types
@@ -15,6 +15,7 @@ from mentals.text import as_text, one_line, shorten
 from mentals.tools.functions import inlined
 
 _LONGEST_DESCRIPTION = 2000
+_MORE_PROPERTIES = {"patternProperties", "allOf", "anyOf", "oneOf"}
 _PROSE = ("title", "description")
 
 
@@ -27,7 +28,14 @@ def signature_of(tool: types.Tool, secrets: Secrets) -> Signature:
         for name, each in properties.items()
     )
     description = one_line(secrets.clean(tool.description or ""), _LONGEST_DESCRIPTION)
-    return Signature(secrets.clean(tool.name), description, parameters, has_variables=True)
+    is_open = schema.get("additionalProperties", "properties" not in schema) is not False
+    return Signature(
+        secrets.clean(tool.name),
+        description,
+        parameters,
+        has_variables=True,
+        takes_any_argument=is_open or bool(schema.keys() & _MORE_PROPERTIES),
+    )
 
 
 def _parameter(name: str, schema: dict[str, Any], required: bool) -> Parameter:
@@ -42,11 +50,49 @@ def _parameter(name: str, schema: dict[str, Any], required: bool) -> Parameter:
 
 def outcome_of(result: types.CallToolResult, limit: int) -> Outcome:
     pieces = [piece for block in result.content for piece in _pieces(block)]
-    text = "\n".join(piece for piece in pieces if isinstance(piece, str))
-    if not text and result.structured_content is not None:
-        text = as_text(result.structured_content)
+    texts = [piece for piece in pieces if isinstance(piece, str)]
+    if result.structured_content is not None and not _repeats(texts, result.structured_content):
+        texts.append(as_text(result.structured_content))
+    text = "\n".join(texts)
     images = tuple(piece for piece in pieces if isinstance(piece, Attachment))
-    return Outcome(shorten(text, limit), bool(result.is_error), images=images)
+    lost = [block.type for block in result.content if not _can_be_shown(block)]
+    warnings = tuple(f"an MCP result holds {kind} content that cannot be shown" for kind in lost)
+    return Outcome(
+        shorten(text, limit),
+        failed=bool(result.is_error),
+        images=images,
+        warnings=warnings,
+        cut=len(text) > limit,
+    )
+
+
+def _repeats(texts: Sequence[str], data: object) -> bool:
+    """Tell whether a result's texts say just what its structured data says.
+
+    Servers wrap a value that is no object as `{"result": value}`, and give a list item by item.
+    """
+    forms = [data]
+    if isinstance(data, dict) and len(data) == 1:
+        forms += [each for key, each in data.items() if key in ("result", "content")]
+    values = list(map(_value_in, texts))
+    return bool(texts) and any(
+        form in (texts, values) or form in [*texts, *values] for form in forms
+    )
+
+
+def _value_in(text: str) -> object:
+    try:
+        return json.loads(text)
+    except (ValueError, RecursionError):
+        return text
+
+
+def _can_be_shown(block: types.ContentBlock) -> bool:
+    if isinstance(block, types.EmbeddedResource):
+        return isinstance(block.resource, types.TextResourceContents)
+    if isinstance(block, types.ImageContent):
+        return any(isinstance(piece, Attachment) for piece in _pieces(block))
+    return isinstance(block, types.TextContent | types.ResourceLink)
 
 
 def _pieces(block: types.ContentBlock) -> Iterator[str | Attachment]:

@@ -35,7 +35,8 @@ async def confine(processes: Processes, plan: AccessPlan, rules: Sandbox) -> Non
     command += [word for name, each in own.items() for word in ("--setenv", name, str(each))]
     processes.confine([*command, "--"], plan.temporary)
     try:
-        status, said = await processes.run(["/bin/sh", "-c", ":"], _PROBE_SECONDS)
+        status, output = await processes.run(["/bin/sh", "-c", ":"], _PROBE_SECONDS)
+        said = output.sections
     except OSError as error:
         status, said = None, [str(error)]
     if status != 0:
