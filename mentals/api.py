@@ -118,10 +118,10 @@ class Agent:
             port = _as_port(ask)
             port = port if answer is None else Answer(past, answer, None).before(port)
             here = _working_folder(folder)
-            in_force, working = circumstances(place, past, _known(settings), file, here)
+            program, in_force, working = circumstances(place, past, _known(settings), file, here)
             async with aclosing(ModelPool(in_force, keeps_prompts=True)) as models:
                 session = Session(
-                    past.program(str(working)),
+                    program,
                     in_force,
                     models,
                     working,

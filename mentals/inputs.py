@@ -7,7 +7,7 @@ from pathlib import Path
 from mentals.attachments import attach
 from mentals.config.load import Config
 from mentals.core.ports import Briefing
-from mentals.documents import INPUT_MEGABYTES, MEGABYTE, read_document
+from mentals.documents import INPUT_MEGABYTES, LEGACY_REMARK, MEGABYTE, read_document, stored_path
 from mentals.errors import UsageError
 from mentals.lang.program import Program, Values
 
@@ -39,10 +39,15 @@ def checked_input(input: str, program: Program, briefing: Briefing) -> str:
 
 def briefing_from(attachments: Iterable[Path], rules: Iterable[Path], config: Config) -> Briefing:
     """The files of --attach and of --instructions. Raises UsageError."""
-    hide = config.secrets.hide
-    texts = (read_document(path, RULES_MEGABYTES).text.strip() for path in rules)
+    hide, texts, warnings = config.secrets.hide, [], []
+    for path in rules:
+        document = read_document(path, RULES_MEGABYTES)
+        texts.append(document.text.strip())
+        if document.is_legacy:
+            texts.append(LEGACY_REMARK)
+            warnings.append(f"{stored_path(path)} is not UTF-8, and was read as Windows-1252")
     files = tuple(attach(path, hide) for path in attachments)
-    return Briefing(files, hide("\n\n".join(filter(None, texts))))
+    return Briefing(files, hide("\n\n".join(filter(None, texts))), tuple(warnings))
 
 
 def hidden_in(values: Values, config: Config) -> Values:

@@ -29,7 +29,7 @@ from mentals.lang.program import Program
 from mentals.lang.sources import MAIN
 from mentals.memory.service import MemoryService
 from mentals.result import Gathering, Result
-from mentals.resuming import resume_command, sitting_for
+from mentals.resuming import changed_files, resume_command, sitting_for
 from mentals.text import well_formed
 from mentals.tools.functions import Function, signature_of
 from mentals.tools.toolbox import open_tools
@@ -183,12 +183,20 @@ class Session:
         model, reads = self.models.for_run(program.models()), ReadLog()
         for text in self.briefing.warnings:
             self.report(Notice(text))
+        for each in self.briefing.attachments:
+            if each.remark:
+                self.report(Notice(f"the attachment {each.name}: {each.remark.strip('[]')}"))
         for warning in self._past.warnings if self._past else ():
             self.report(warning)
+        if self._past and recorder and recorder.is_file:
+            for path in changed_files(program, config.secrets):
+                text = f"{path} has changed since this run began, and the run keeps the old text"
+                self.report(Notice(text))
         thread, state = self._thread_and_state()
         state = config.secrets.mask(state)  # a text may have been stored before it was a secret
         thread_id = thread.record.id if thread and thread.is_stored else ""
-        async with aclosing(MemoryService(config, self.report, thread_id)) as memory:
+        run_id = recorder.place.name if recorder and recorder.place.is_own else ""
+        async with aclosing(MemoryService(config, self.report, thread_id, run_id)) as memory:
             file = self.guarded or (recorder.place.path if recorder and recorder.is_file else None)
             opening = open_tools(
                 program, self.functions, config, self.folder, self.ask, memory, file, reads

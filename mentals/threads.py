@@ -45,7 +45,7 @@ class Thread:
 
     def __init__(self, name: str = "") -> None:
         self.is_stored = bool(name)
-        known = name and os.path.lexists(_path(name))
+        known = name and is_stored(name)
         self.record = read(_path(name)) if known else Record(VERSION, name)
 
     def state(self) -> State:
@@ -77,14 +77,14 @@ class Thread:
 @contextmanager
 def held_thread(name: str) -> Iterator[Thread]:
     """The thread, new if need be, for this process alone."""
-    with _locked(name):
+    with locked_thread(name):
         yield Thread(well_formed(name))
 
 
 def delete_thread(name: str) -> str | None:
-    """The id of the deleted thread, or None if it was too damaged to tell."""
+    """Delete a thread whose lock is held. Return its id, unless it was too damaged to tell."""
     path = path_of_stored(name)
-    with _locked(name), _faults(path):
+    with _faults(path):
         try:
             id = read(path).id
         except Damaged:
@@ -93,7 +93,7 @@ def delete_thread(name: str) -> str | None:
     return id
 
 
-def _locked(name: str) -> AbstractContextManager[None]:
+def locked_thread(name: str) -> AbstractContextManager[None]:
     if not name.strip() or len(name) > LONGEST_NAME:
         raise UsageError(f"a thread's name has 1 to {LONGEST_NAME} characters")
     name, hint = well_formed(name), "wait for its run to end, or choose another name"
@@ -105,10 +105,14 @@ def stored_paths() -> list[Path]:
     return list(home_folder("threads").glob("*.json"))
 
 
+def is_stored(name: str) -> bool:
+    return os.path.lexists(_path(well_formed(name)))
+
+
 def path_of_stored(name: str) -> Path:
-    if not os.path.lexists(path := _path(well_formed(name))):
+    if not is_stored(name):
         raise UsageError(f"there is no thread `{name}`", "see: mentals threads list")
-    return path
+    return _path(well_formed(name))
 
 
 def read(path: Path) -> Record:

@@ -35,7 +35,7 @@ def test_a_run_is_recorded_privately_where_it_is_told_to(run):
     name = run(NESTED, done(), args=["--json"]).json["run"]
     (journal,) = journals()
     assert (journal.stem, journal.stat().st_mode & 0o777) == (name, 0o600)
-    assert json.loads(journal.read_text().split("\n")[0])["version"] == 2
+    assert json.loads(journal.read_text().split("\n")[0])["version"] == 3
     assert "run" not in run(NESTED, done(), args=["--json", "--no-record"]).json
     for file in ("new/j.jsonl", write("empty", "")):
         assert run(NESTED, done(), args=["--record", file]).status == 0
@@ -125,7 +125,7 @@ def without_line(number):
 @pytest.mark.parametrize(
     ("content", "cause"),
     [
-        (SAMPLE.replace(b'"version":1', b'"version":3'), "format version 3"),
+        (SAMPLE.replace(b'"version":1', b'"version":4'), "format version 4"),
         (SAMPLE.replace(b'"kind":"look"', b'"kind":"cook"'), "damaged at line 4"),
         (without_line(6), "damaged at line 6"),
         (SAMPLE + b"rubbish\n", f"damaged at line {len(SAMPLE.splitlines()) + 1}"),

@@ -53,9 +53,10 @@ def resume(word: str, answer: str | None, question: int | None, **given: Any) ->
         if past.given.functions:
             hint = "go on from Python, with agent.resume"
             raise UsageError(f"{place} has Python functions as tools", hint)
-        config, folder = circumstances(place, past, settings_in(given), given["config"], Path())
+        flags = settings_in(given)
+        program, config, folder = circumstances(place, past, flags, given["config"], Path())
         it = Launch(
-            past.program(str(folder)),
+            program,
             config,
             past.given.variables,
             debug=given["debug"],

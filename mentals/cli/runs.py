@@ -1,15 +1,24 @@
 """`mentals runs` and `mentals show`."""
 
 import json
+import shlex
 from collections.abc import Sequence
 from contextlib import suppress
+from pathlib import Path
 from typing import Any
 
 import click
 from click.shell_completion import CompletionItem
 
-from mentals.cli.options import command, help_option, json_option, with_help, working_folder
-from mentals.cli.report import show_error
+from mentals.cli.options import (
+    command,
+    config_option,
+    help_option,
+    json_option,
+    with_help,
+    working_folder,
+)
+from mentals.cli.report import show_error, warn
 from mentals.cli.streams import write_stdout, write_table
 from mentals.errors import MentalsError, UsageError
 
@@ -73,21 +82,33 @@ def _row(run: dict[str, Any]) -> dict[str, object]:
     }
 
 
-@runs.command(**with_help())
+@runs.command(**with_help(config_option()))
 @click.argument("words", nargs=-1, required=True, metavar="RUN...", shell_complete=_completions)
-def delete(words: Sequence[str]) -> int:
+def delete(words: Sequence[str], config: Path | None) -> int:
     """Delete runs, also those that could be resumed."""
-    from mentals.journal.runs import delete, find
+    from mentals.cli.view import View
+    from mentals.config.load import load_config
+    from mentals.forgetting import forget_note_indexes, forget_runs
+    from mentals.journal.runs import find, thread_of
+    from mentals.threads import is_stored
 
-    status = 0
+    status, deleted = 0, []
     for word in words:
         try:
             if not (place := find(word, working_folder())).is_own:
                 raise UsageError(f"{word} is a file, and not a run's id", "delete it with rm")
-            delete(place)
+            thread = thread_of(place)
+            forget_runs([place])
         except UsageError as error:
             show_error(error)
             status = error.exit_code
+            continue
+        deleted.append(place.name)
+        if thread and is_stored(thread):
+            command = shlex.join(["mentals", "threads", "delete", thread])
+            warn(f"the thread of {place} keeps its own history; to delete that too: {command}")
+    if deleted:
+        forget_note_indexes(load_config({}, config, None, working_folder()), View().show, deleted)
     return status
 
 

@@ -90,7 +90,7 @@ def _transcript(record: "Record") -> Iterator[str]:
 @threads.command(**with_help(config_option()))
 @click.argument("names", nargs=-1, required=True, metavar="NAME...")
 def delete(names: Sequence[str], config: Path | None) -> int:
-    """Delete threads, with their notes."""
+    """Delete threads, with their notes and the journals of their runs."""
     status = 0
     for name in names:
         try:
@@ -102,19 +102,18 @@ def delete(names: Sequence[str], config: Path | None) -> int:
 
 
 def _delete(name: str, config_file: Path | None) -> None:
-    from contextlib import closing
-
     from mentals.cli.view import View
     from mentals.config.load import load_config
-    from mentals.core.events import Notice
-    from mentals.memory.notes import remove_index
-    from mentals.memory.store import Store
-    from mentals.threads import delete_thread
+    from mentals.forgetting import forget_note_indexes, forget_runs
+    from mentals.journal import runs
+    from mentals.text import well_formed
+    from mentals.threads import delete_thread, is_stored, locked_thread, path_of_stored
 
     config = load_config({}, config_file, None, working_folder())
-    if id := delete_thread(name):
-        with closing(Store(config, View().show)) as store:
-            try:
-                remove_index(store, "thread", id)
-            except MentalsError as error:
-                store.emit(Notice(f"the index of the thread's notes is left: {error.message}"))
+    with locked_thread(name):
+        own_runs = [run for run in runs.stored() if runs.thread_of(run) == well_formed(name)]
+        if not own_runs:  # a thread whose runs have all failed has only their journals
+            path_of_stored(name)
+        forget_runs(own_runs)
+        thread_id = delete_thread(name) if is_stored(name) else None
+    forget_note_indexes(config, View().show, [run.name for run in own_runs], thread_id)

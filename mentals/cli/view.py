@@ -64,6 +64,8 @@ class PlainView(View):
 
     def show(self, event: events.Event) -> None:
         match event:
+            case events.Notice(kind="failed_call"):
+                pass  # the tree shows the failure in its place
             case events.Notice():
                 self.write([_notice(event)])
             case events.Progress():

@@ -194,6 +194,8 @@ class Executor:
         except NoAnswer as failure:
             if isinstance(failure, Unknown):
                 return Result(call, failure.reason)
-            caller, reason = frame.instruction.name, one_line(failure.reason, 300)
-            self.emit(events.Notice(f"`{target.name}` failed, and `{caller}` went on: {reason}"))
+            # A program's output ends with the cause and the exit status.
+            cause = one_line(" ".join(failure.reason.strip().split("\n")[-2:]), 300)
+            text = f"`{target.name}` failed, and `{frame.instruction.name}` went on: {cause}"
+            self.emit(events.Notice(text, kind="failed_call"))
             return Result(call, failure.reason, failed=True)

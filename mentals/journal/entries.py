@@ -72,7 +72,7 @@ class Sitting(Entry):
     config: str | None = None  # the file of --config
     protocols: dict[str, ProtocolName] = {}  # by model, where its provider has its own
     rules: dict[str, Any] = {}  # of the sandbox
-    destination: str = ""  # where the model was asked; it is only compared, and never used
+    destinations: list[str] = []  # where its models were asked; only compared, and never used
 
 
 class Started(Entry):

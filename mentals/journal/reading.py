@@ -2,9 +2,10 @@
 
 import codecs
 import json
-import mmap
+import os
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from mentals.errors import UsageError, newer_format
@@ -12,7 +13,8 @@ from mentals.journal.entries import VERSION, End, Entry, Given, Header, checked,
 from mentals.journal.past import Past
 
 _START = b'{"type":"journal"'
-_LONGEST_HEADER = 64 * 1024
+_END = b'{"type":"end"'
+_LONGEST_HEADER, _USUAL_END = 64 * 1024, 1024  # bytes
 
 
 class NeverBegan(UsageError):
@@ -62,11 +64,24 @@ def read_past(file: BinaryIO, name: str) -> tuple[Past, Tail]:
     return past, tail
 
 
+def read_given(file: BinaryIO, name: str) -> Given | None:
+    """Read what the run started from, and none of its steps."""
+    entries = islice(_entries(file, name), 2)
+    return next((entry for _, entry, _ in entries if isinstance(entry, Given)), None)
+
+
 def read_end(file: BinaryIO) -> End | None:
     """The last line, if it is an `End`. No other line is read, and no checksum."""
-    with suppress(ValueError), mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as data:
-        last = data[data.rfind(b"\n", 0, len(data) - 1) + 1 :]
-        if isinstance(entry := decode(last), End):
+    size = os.fstat(file.fileno()).st_size
+    length = _USUAL_END
+    while True:
+        tail = os.pread(file.fileno(), length, max(0, size - length))
+        if length >= size or b"\n" in tail[:-1]:
+            break
+        length *= 8
+    last = tail[tail.rfind(b"\n", 0, -1) + 1 :]
+    with suppress(ValueError):
+        if last.startswith(_END) and isinstance(entry := decode(last), End):
             return entry
     return None
 

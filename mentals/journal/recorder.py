@@ -101,7 +101,7 @@ class Recorder(Journal):
     async def begin(self, given: Given, sitting: Sitting, emit: Emit, secrets: Secrets) -> None:
         self._emit, self._secrets, self._unwritten = emit, secrets, [sitting]
         if self.is_for_sharing:
-            sitting.destination = ""
+            sitting.destinations = []
         if self._header is not None:
             self._file = self._file or JournalFile.create(self.place.path)
             self._unwritten[:0] = self._header, self._concealed(given)

@@ -12,7 +12,7 @@ from mentals.errors import Killed, MentalsError, StoreError, UsageError
 from mentals.folders import home_folder
 from mentals.journal.entries import FINISHED, Header
 from mentals.journal.file import is_held, open_journal
-from mentals.journal.reading import read_end, read_header, read_past
+from mentals.journal.reading import read_end, read_given, read_header, read_past
 
 LAST = "last"
 KEPT_DAYS, KEPT_RUNS, KEPT_BYTES = 30, 1000, 10**9
@@ -93,16 +93,35 @@ def delete(place: Place) -> None:
             raise StoreError(f"cannot delete {place.path}: {error.strerror}") from None
 
 
+def thread_of(place: Place) -> str | None:
+    """Name the thread that a run was on. A journal that cannot be read names none."""
+    with suppress(MentalsError), open_journal(place.path) as file:
+        given = read_given(file, str(place))
+        return given.thread.name if given and given.thread else None
+    return None
+
+
 def prune() -> None:
-    """Delete the finished runs that are past any of the three bounds."""
-    oldest, kept, size = time.time() - KEPT_DAYS * 24 * 3600, 0, 0
-    for changed, length, path in _files():
-        kept, size = kept + 1, size + length
-        if kept > 1 and (changed < oldest or kept > KEPT_RUNS or size > KEPT_BYTES):
+    """Delete the finished runs that are too old, or behind too many other finished runs."""
+    files, oldest = _files(), time.time() - KEPT_DAYS * 24 * 3600
+    if len(files) <= KEPT_RUNS and sum(size for _, size, _ in files) <= KEPT_BYTES:
+        files = [each for each in files if each[0] < oldest]  # the others need not be opened
+    kept = kept_bytes = 0
+    for changed, size, path in files:
+        if not _has_finished(path):
+            continue
+        kept, kept_bytes = kept + 1, kept_bytes + size
+        if changed < oldest or kept > KEPT_RUNS or (kept > 1 and kept_bytes > KEPT_BYTES):
             with suppress(MentalsError, OSError), open_journal(Path(path)) as file:
                 read_header(file, path)  # a newer release's journal is not ours to judge
-                if (end := read_end(file)) and end.status in FINISHED:
-                    os.unlink(path)
+                os.unlink(path)
+
+
+def _has_finished(path: str) -> bool:
+    with suppress(OSError), open(path, "rb", buffering=0) as file:
+        end = read_end(file)
+        return end is not None and end.status in FINISHED
+    return False
 
 
 def _files() -> list[tuple[float, int, str]]:

@@ -53,7 +53,7 @@ def _schema_in(text: str) -> dict[str, Any]:
     from referencing.exceptions import Unresolvable
     from referencing.jsonschema import DRAFT202012, specification_with
 
-    schema = _loaded(text)
+    schema = load_value(text)
     if not isinstance(schema, dict) or not isinstance(schema.get("$schema", ""), str):
         raise ValueError("it must be an object")
     validator = _validator(schema)
@@ -122,13 +122,14 @@ def _value_in(answer: str) -> Any:
     fault = None
     for text in [answer, pieces[1]] if len(pieces) == 3 else [answer]:
         try:
-            return _loaded(text)
+            return load_value(text)
         except ValueError as error:
             fault = error
     raise ValueError(f"it is not valid JSON ({fault})")
 
 
-def _loaded(text: str) -> Any:
+def load_value(text: str) -> Any:
+    """Read JSON as a typed answer is read. Raises ValueError."""
     value = json.loads(text, strict=False, parse_float=_number)
     json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, and other programs do not
     return value

@@ -129,7 +129,7 @@ class Program:
     variables_by_file: Mapping[str, Mapping[str, Variable]]
     warnings: tuple[Diagnostic, ...]
     sources: Sources
-    is_local: bool = True  # otherwise its paths are only what another machine claims
+    is_local: bool = True  # otherwise its paths are only what a journal's file or a queue claims
 
     @property
     def variables(self) -> dict[str, Variable]:
@@ -169,7 +169,7 @@ class Program:
     def files(self) -> list[str]:
         """All that it was read from."""
         main = os.path.basename(os.path.realpath(self.file))
-        return [os.path.join(self.folder, id or main) for id in self.sources.texts if self.is_local]
+        return [os.path.join(self.folder, id or main) for id in self.sources.texts]
 
     def line_at(self, position: Position) -> str:
         files = (k.file for k, it in self.instructions.items() if it.position.file == position.file)

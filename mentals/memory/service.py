@@ -27,11 +27,14 @@ _CLOSE_SECONDS = 3
 
 
 class MemoryService:
-    def __init__(self, config: Config, emit: Emit, thread_id: str) -> None:
-        """`thread_id` names the index of notes if a stored thread owns it."""
+    def __init__(self, config: Config, emit: Emit, thread_id: str, run_id: str = "") -> None:
+        """`thread_id` names the index of notes if a stored thread owns it.
+
+        Otherwise its name starts with `run_id`, so that it can be deleted with the run.
+        """
         self._config, self._emit = config, emit
         self._index_kind: Kind = "thread" if thread_id else "run"
-        self.index_name = thread_id or os.urandom(16).hex()
+        self.index_name = thread_id or f"{run_id}-{os.urandom(16).hex()}"
         self._lock = threading.Lock()  # work that was cancelled may still be running
         self._store: Store | None = None
         self._index: NoteIndex | None = None

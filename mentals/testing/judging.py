@@ -1,5 +1,6 @@
 """What a test's run did, and where that is not what the test expects."""
 
+import json
 import os
 import re
 from collections.abc import Callable, Iterator
@@ -11,6 +12,7 @@ from mentals.core.turns import Call
 from mentals.documents import read_document, unix_line_ends
 from mentals.errors import MentalsError, UsageError
 from mentals.lang.names import fold
+from mentals.lang.output import load_value
 from mentals.lang.program import INPUT
 from mentals.result import closing_text
 from mentals.testing.cases import Expect, ExpectedCall, Pattern, listed
@@ -44,20 +46,44 @@ class Observed:
 
 
 def unmet(
-    expect: Expect, seen: Observed, ending: str | MentalsError, folder: Path, hide: Hide
+    expect: Expect,
+    seen: Observed,
+    ending: str | MentalsError,
+    folder: Path,
+    hide: Hide,
+    is_typed: bool,
 ) -> list[str]:
+    """List the expectations that the run has not met. `is_typed` tells that root has a type."""
     error = None if isinstance(ending, str) else ending
     found = []
     if (status := error.exit_code if error else 0) != expect.exit:
         cause = f"\n{shorten(error.message, _SHOWN)}" if error else ""
         found.append(f"the exit status is {status}, and not {expect.exit}{cause}")
     if expect.output is not None:
-        found += _mismatch("the output", seen.stdout(ending), expect.output)
+        stdout = seen.stdout(ending)
+        if not (is_typed and _is_same_json(stdout, expect.output)):
+            found += _mismatch("the output", stdout, expect.output)
     if expect.error is not None:
         found += _mismatch("the error", error.message if error else "", expect.error)
     for name, wanted in expect.files.items():
         found += _file_faults(name, folder / name, wanted, hide)
     return [*found, *_call_faults(expect, seen.calls)]
+
+
+def _is_same_json(stdout: str, wanted: str | Pattern) -> bool:
+    """Compare the answer, which is the last line, as a value, and the messages before as text."""
+    messages, _, answer = stdout.rstrip("\n").rpartition("\n")
+    if not isinstance(wanted, str) or not unix_line_ends(wanted).startswith(messages):
+        return False
+    try:
+        return _canonical(answer) == _canonical(unix_line_ends(wanted).removeprefix(messages))
+    except (ValueError, RecursionError):
+        return False
+
+
+def _canonical(text: str) -> str:
+    """Python alone would take `true` for 1."""
+    return json.dumps(load_value(text), sort_keys=True)
 
 
 def _mismatch(what: str, text: str, wanted: str | Pattern) -> list[str]:

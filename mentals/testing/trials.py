@@ -138,8 +138,7 @@ async def _run(
         return Verdict(test, [str(ending)], session.usage, seconds, is_stale=True)
     if test.program.servers():
         check_names(test.case, test.program, session.tool_names())
-    hide = config.secrets.hide
-    found = unmet(
-        test.case.expect, seen, hide(ending) if isinstance(ending, str) else ending, folder, hide
-    )
+    hide, is_typed = config.secrets.hide, test.program.root.output is not None
+    ending = hide(ending) if isinstance(ending, str) else ending
+    found = unmet(test.case.expect, seen, ending, folder, hide, is_typed)
     return Verdict(test, config.secrets.mask(found), session.usage, seconds)

@@ -12,11 +12,32 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-import httpx2
+from mentals.folders import prompts_folder
+from mentals.storage import faults
 
 MOST_BYTES = 2 * 10**9
 MOST_DAYS = 7
 _SECONDS = 30
+
+
+def clear_prompt_cache() -> None:
+    """Delete all that is kept, and tell running engines not to save what they have read so far."""
+    folder = prompts_folder()
+    if folder.is_dir():
+        with faults(folder):
+            _cleared_mark(folder).write_text(uuid.uuid4().hex)
+            for file in folder.iterdir():
+                file.unlink(missing_ok=True)
+
+
+def _cleared_mark(folder: Path) -> Path:
+    return folder.with_name("prompts-cleared")
+
+
+def _last_clearing(folder: Path) -> str:
+    with suppress(OSError):
+        return _cleared_mark(folder).read_text()
+    return ""
 
 
 def _checksum(path: Path) -> str:
@@ -34,6 +55,7 @@ class PromptCache:
         file = weights.stat()
         self._engine = f"{version('xllamacpp')} {weights} {file.st_size} {file.st_mtime_ns}"
         self._held = ""  # the file name of the context that the engine has
+        self._clearing = ""  # the last one before the engine's latest request
 
     async def turn_to(self, subject: str) -> None:
         name = hashlib.sha256(ascii((self._engine, subject)).encode()).hexdigest()[:32]
@@ -44,11 +66,12 @@ class PromptCache:
                     if file.suffix == _checksum(file):  # the engine dies of a damaged one
                         await self._act("restore", file.name)
             self._held = name
+        self._clearing = _last_clearing(self._folder)
 
     async def keep(self) -> None:
         """A file gets its name only when whole, since other runs may be reading."""
         name, self._held = self._held, ""
-        if not name:
+        if not name or self._clearing != _last_clearing(self._folder):
             return
         draft = self._folder / f"{uuid.uuid4().hex}.draft"
         with suppress(OSError):
@@ -70,6 +93,8 @@ class PromptCache:
                 file.unlink()
 
     async def _act(self, action: str, name: str) -> bool:
+        import httpx2
+
         url, key = f"{self._address}/slots/0?action={action}", f"Bearer {self._key}"
         with suppress(httpx2.HTTPError):
             async with httpx2.AsyncClient(verify=False, trust_env=False, timeout=_SECONDS) as plain:

@@ -43,7 +43,10 @@ class AccessPlan:
         written = {path for path, access in self.entries.items() if access == "write"}
         python = map(_real, filter(os.path.exists, _python(config)))
         self._add("read", (each for each in python if each not in homes | written))
-        self._add("read", (p for p in ["/etc/resolv.conf", *program.files()] if os.path.isfile(p)))
+        own = [_real(each) for each in program.files()]
+        if not program.is_local:  # a path that is only claimed may be guarded, and never shown
+            own = [each for each in own if self.access(each) == "write"]
+        self._add("read", filter(os.path.isfile, [Path("/etc/resolv.conf"), *own]))
         top = next((p for p in self.folder.parents if os.path.exists(p / ".git")), self.folder)
         git = [self.folder / ".git", *_git_folders(self.folder / ".git")]
         git += [top / ".git"] if self.access(top) == "write" else []
