@@ -142,6 +142,7 @@ def test_json_is_one_object_however_the_run_ends(run):
     result = run(SENDER, say("hi"), done("bye"), args=["--json"]).json
     assert result.pop("usage").items() >= {"steps": 2, "input_tokens": 200, "cost": None}.items()
     assert result.pop("run")
+    assert result.pop("warnings") == []
     assert result == {"status": "ok", "output": "bye", "messages": ["hi"], "error": None}
     result = run(SENDER, say("hi"), refusal(401, "who?"), args=["--json"])
     assert (result.status, result.json["status"], result.json["messages"]) == (

@@ -7,7 +7,7 @@ from pathlib import Path
 from xml.etree import ElementTree
 
 import pytest
-from conftest import ROOT, agent_using, finish, mentals, start, write
+from conftest import ROOT, agent_using, code, finish, mentals, start, write
 from scripted import bash, call, done, python, refusal
 
 import mentals as package
@@ -281,3 +281,13 @@ def test_a_slip_in_a_test_file_is_named():
 def test_the_benchmarks_tests_are_sound():
     result = mentals("test", ROOT / "benchmarks/small")
     assert (result.status, "45 tests can run only with --live" in result.err) == (1, True)
+
+
+@pytest.mark.parametrize(
+    ("expected", "status"),
+    [('{"a":1,"b":[true]}', 0), ('{\n "b": [true],\n "a": 1.0\n}', 0), ('{"a":1,"b":[1]}', 1)],
+)
+def test_a_typed_answer_is_compared_as_a_value(expected, status):
+    write("a.gen", code("root", """echo '{"a": 1, "b": [true]}'""", "output: {a: int, b: [any]}"))
+    write("a.test.toml", f"[typed]\nexpect.output = '''{expected}'''")
+    assert mentals("test").status == status

@@ -164,11 +164,21 @@ class Steps:
             self._warn_about(it.name, outcome)
         if outcome.unknown or outcome.failed:
             raise (Unknown if outcome.unknown else NoAnswer)(outcome.text, frame)
-        if outcome.stderr and frame.role == "insert" and not outcome.text.strip():
-            raise NoAnswer(f"it printed nothing but this, on stderr:\n{outcome.stderr}", frame)
-        if outcome.stderr:
-            text = f"`{it.name}` wrote to stderr: {shorten(outcome.stderr, _STDERR_SHOWN)}"
-            self._emit(events.Notice(text, warning=not is_unread))
+        return self._with_stderr(frame, outcome) if outcome.stderr else outcome.text
+
+    def _with_stderr(self, frame: Frame, outcome: Outcome) -> str:
+        """Show the stderr of code that has succeeded, and return the code's answer.
+
+        In a pipeline, a command that fails leaves no other trace. Raises NoAnswer.
+        """
+        it, stderr = frame.instruction, shorten(outcome.stderr, _STDERR_SHOWN)
+        is_empty = not outcome.text.strip()
+        if is_empty and frame.role == "insert":
+            raise NoAnswer(f"it printed nothing but this, on stderr:\n{stderr}", frame)
+        feeds_a_model = frame.role in ("insert", "call")
+        self._emit(events.Notice(f"`{it.name}` wrote to stderr: {stderr}", warning=feeds_a_model))
+        if is_empty and frame.role == "call" and not (it.output or it.check):
+            return f"[stderr]\n{stderr}"
         return outcome.text
 
     def _warn_about(self, name: str, outcome: Outcome) -> None:
