@@ -46,9 +46,9 @@ def program_from(file: str, folder: str, sources: Sources, extra_tools: Iterable
         id = sources.links.get(importer, {}).get(written)
         if id is None or id not in sources.texts:
             raise UsageError(f"{written} was not recorded")
-        return Source(id, _beside(file, id), sources.texts[id])
+        return Source(id, _beside(file, id), sources.texts[id], is_recorded=True)
 
-    main = Source(MAIN, file, sources.texts[MAIN])
+    main = Source(MAIN, file, sources.texts[MAIN], is_recorded=True)
     return link(main, folder, read, [*native_signatures(), *extra_tools], ())
 
 

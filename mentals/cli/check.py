@@ -62,10 +62,11 @@ def check(
 
 
 def _annotate(diagnostics: Iterable[Diagnostic]) -> None:
-    for severity, at, message, hint, _ in diagnostics:
+    for each in diagnostics:
+        at = each.position
         file = _escaped(at.file).replace(":", "%3A").replace(",", "%2C")
-        text = _escaped("\n".join(filter(None, [message, hint])))
-        write_stdout(f"::{severity} file={file},line={at.line},col={at.column}::{text}")
+        text = _escaped("\n".join(filter(None, [each.message, each.hint])))
+        write_stdout(f"::{each.severity} file={file},line={at.line},col={at.column}::{text}")
 
 
 def _escaped(text: str) -> str:

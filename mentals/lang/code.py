@@ -22,7 +22,7 @@ def take_code(
     section: Section, variables: Container[str], report: Report
 ) -> tuple[Code, list[Line]]:
     """The code, and the prose that remains."""
-    _, language, at = section.directives["run"]
+    _, language, at, _ = section.directives["run"]
     _warn_of_idle_directives(section, report)
     runs = groupby(section.body, lambda line: line.fence)
     blocks = [list(lines) for fence, lines in runs if fence]

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from mentals.errors import UsageError
-from mentals.text import did_you_mean
+from mentals.text import closest, did_you_mean
 
 EXCERPT_WIDTH = 100
 # A suggestion compares a word with every name, so a file of nothing but faults gets only some.
@@ -28,6 +28,7 @@ class Diagnostic(NamedTuple):
     message: str
     hint: str
     source_line: str
+    drops_text: bool = False  # text of the file is never sent, or may be garbled
 
     def lines(self) -> tuple[str, str, str]:
         """The message, the source around the position, and the carets with the hint."""
@@ -63,23 +64,51 @@ class SourceError(UsageError):
 class Report:
     """Gathers the diagnostics of one file."""
 
-    def __init__(self, file: str, text: str) -> None:
+    def __init__(self, file: str, text: str, is_recorded: bool = False) -> None:
         self.file = file
         self._lines = text.split("\n")
+        self._is_recorded = is_recorded
         self._found: list[Diagnostic] = []
+        self._refusals: list[Diagnostic] = []
         self._suggestions = 0
 
     def error(self, position: Position, message: str, hint: str = "") -> None:
         line = self._lines[position.line - 1]
         self._found.append(Diagnostic("error", position, message, hint, line))
 
-    def warn(self, position: Position, message: str, hint: str = "") -> None:
+    def warn(
+        self, position: Position, message: str, hint: str = "", *, drops_text: bool = False
+    ) -> None:
         line = self._lines[position.line - 1]
-        self._found.append(Diagnostic("warning", position, message, hint, line))
+        self._found.append(Diagnostic("warning", position, message, hint, line, drops_text))
+
+    def refuse(
+        self, position: Position, message: str, hint: str, *, drops_text: bool = False
+    ) -> None:
+        """Report a line that has a meaning, though hardly the one that its author intended.
+
+        That is an error in a file. In the text of a recorded run it is a warning, since that
+        text cannot be mended, and its run must go on with the steps that it had.
+        """
+        line = self._lines[position.line - 1]
+        found = Diagnostic("warning", position, message, hint, line, drops_text)
+        self._refusals.append(found if self._is_recorded else found._replace(severity="error"))
 
     def suggest(self, word: str, choices: Iterable[str]) -> str:
         self._suggestions += 1
         return did_you_mean(word, choices) if self._suggestions <= MOST_SUGGESTIONS else ""
 
+    def is_near(self, word: str, choices: Iterable[str]) -> bool:
+        """Tell whether the word looks like one of the choices, mistyped."""
+        self._suggestions += 1
+        return self._suggestions <= MOST_SUGGESTIONS and bool(closest(word, choices, cutoff=0.8))
+
     def in_order(self) -> list[Diagnostic]:
-        return sorted(self._found, key=lambda diagnostic: diagnostic.position)
+        """Return all by position. A refusal gives way to its line's error, and hides a warning."""
+        faulty = {each.position.line for each in self._found if each.severity == "error"}
+        refusals: dict[int, Diagnostic] = {}  # the first of each line
+        for each in self._refusals:
+            if each.position.line not in faulty:
+                refusals.setdefault(each.position.line, each)
+        others = [e for e in self._found if e.drops_text or e.position.line not in refusals]
+        return sorted([*others, *refusals.values()], key=lambda diagnostic: diagnostic.position)

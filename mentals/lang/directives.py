@@ -10,6 +10,7 @@ from mentals.lang.outline import Line
 from mentals.lang.sources import as_import, as_served, is_outside
 from mentals.text import closest
 
+GUARDS = ("confirm", "verify")
 _DIRECTIVE = re.compile(r" {0,3}##\s*(?P<key>[A-Za-z][A-Za-z_ -]{0,30}):\s*(?P<value>.*)")
 _WITHOUT_COLON = re.compile(r" {0,3}##\s*((?:keep|max)[_ -]?context)[\s=]+(?:true|false|\d+)\s*")
 _COLLECTION = r"(?:[\w.-]|\{\{[\w-]+\}\})+"
@@ -55,7 +56,7 @@ class Kind(NamedTuple):
     read: Callable[[str], Any]  # raises ValueError
     expected: str = ""
     any_case: bool = False
-    guard: bool = False  # with a capital it is body text, but gets a warning
+    warns: bool = False  # with a capital it is body text, but gets a warning
 
 
 _KINDS = {
@@ -68,12 +69,12 @@ _KINDS = {
         Kind("description", _matching(".+"), "a few words for callers"),
         Kind("model", _matching(r"[^\s{}]+|[^{}]+\.gguf"), "the name of a model"),
         Kind("temperature", _matching(r"[01](\.\d*)?|\.\d+|2(\.0*)?", float), "a number, 0 to 2"),
-        Kind("memory", _matching(_COLLECTION), "a collection's name, in one word", guard=True),
-        Kind("run", _matching("bash|python"), "`bash` or `python`", guard=True),
-        Kind("output", _matching(r"(?!\{\{)[{\[].*|[^\s\0]+\.json"), guard=True),
-        Kind("verify", _reference, "the name of one instruction", guard=True),
-        Kind("parallel", _boolean, "`true` or `false`", guard=True),
-        Kind("confirm", _names, "names of tools, separated by commas", guard=True),
+        Kind("memory", _matching(_COLLECTION), "a collection's name, in one word", warns=True),
+        Kind("run", _matching("bash|python"), "`bash` or `python`", warns=True),
+        Kind("output", _matching(r"(?!\{\{)[{\[].*|[^\s\0]+\.json"), warns=True),
+        Kind("verify", _reference, "the name of one instruction", warns=True),
+        Kind("parallel", _boolean, "`true` or `false`", warns=True),
+        Kind("confirm", _names, "names of tools, separated by commas", warns=True),
     ]
 }
 
@@ -82,6 +83,7 @@ class Directive(NamedTuple):
     key: str
     value: Any  # None after an error, which has been reported
     position: Position  # of the value
+    written: Line  # the part of the line that holds the value
 
 
 def read_directive(line: Line, callables: Container[str], report: Report) -> Directive | None:
@@ -89,12 +91,13 @@ def read_directive(line: Line, callables: Container[str], report: Report) -> Dir
     match = None if line.fence else _DIRECTIVE.fullmatch(line.text)
     if match is None:
         if not line.fence and (bare := _WITHOUT_COLON.fullmatch(line.text)):
-            at_key = Position(report.file, line.number, bare.start(1) + 1, len(bare[1]))
+            at_key = line.position(report.file, bare.start(1), len(bare[1]))
             report.warn(at_key, "this line is body text", "a directive has a colon after its key")
         return None
     written, value = match["key"].rstrip(), match["value"].rstrip()
-    at_key = Position(report.file, line.number, match.start("key") + 1, len(written))
-    at_value = Position(report.file, line.number, match.start("value") + 1, len(value))
+    at_key = line.position(report.file, match.start("key"), len(written))
+    rest = line.part(match.start("value"), match.start("value") + len(value))
+    at_value = rest.position(report.file, 0, len(value))
     squeezed = re.sub("[_ -]", "", written.lower())
     kind = _KINDS.get(squeezed)
 
@@ -104,7 +107,7 @@ def read_directive(line: Line, callables: Container[str], report: Report) -> Dir
             report.error(at_key, f"unknown directive `{written}`", f"did you mean `{meant.key}`?")
         return None
     if not (written.islower() or kind.any_case):
-        if kind.guard and _suits(kind, value, callables):
+        if kind.warns and _suits(kind, value, callables):
             hint = f"the directive is `{kind.key}`, in lower case"
             report.warn(at_key, f"`## {written}:` is body text, not a directive", hint)
         return None
@@ -113,10 +116,10 @@ def read_directive(line: Line, callables: Container[str], report: Report) -> Dir
         report.warn(at_value, "this names no type or schema file, so the line is body text", hint)
         return None
     try:
-        return Directive(kind.key, kind.read(value), at_value)
+        return Directive(kind.key, kind.read(value), at_value, rest)
     except ValueError:
         report.error(at_value, f"bad value for `{kind.key}`", f"expected {kind.expected}")
-        return Directive(kind.key, None, at_value)
+        return Directive(kind.key, None, at_value, rest)
 
 
 def _near_miss(squeezed: str) -> Kind | None:

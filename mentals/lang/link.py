@@ -1,12 +1,12 @@
 """From a file, and all that it imports, to one `Program`."""
 
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterable, Iterator, Mapping
+from collections.abc import Collection, Container, Iterator, Mapping
 from itertools import chain
 from types import MappingProxyType
 
-from mentals.lang.diagnostics import SourceError
-from mentals.lang.names import fold
+from mentals.lang.diagnostics import Position, SourceError
+from mentals.lang.guards import refuse_idle_guards
 from mentals.lang.program import (
     INPUT,
     ROOT,
@@ -19,9 +19,11 @@ from mentals.lang.program import (
     reachable_from,
     variable_in_code,
 )
+from mentals.lang.reach import Reach
 from mentals.lang.resolve import resolve
 from mentals.lang.scope import Export, Scope
-from mentals.lang.sources import MAIN, Import, Read, Source, Sources
+from mentals.lang.sources import MAIN, Import, Read, Source, Sources, warn_if_legacy
+from mentals.lang.unsent import report_unsent_sections, warn_of_unsent_definitions
 from mentals.signatures import FAIL
 
 
@@ -38,6 +40,10 @@ def link(
 
     def read_and_keep(file: str, path: str) -> Source:
         source = read(file, path)
+        if Import(path, "").is_skill:
+            from mentals.lang.skills import with_remark
+
+            source = with_remark(source)
         texts[source.id], links[file][path] = source.text, source.id
         return source
 
@@ -49,15 +55,22 @@ def link(
     }
     own = [each for each in instructions.values() if each.key.file == MAIN]
     wanted = reachable_from(own, instructions)
-    if root := instructions.get(Key(MAIN, ROOT)):
-        _warn_of_unreached(own, reachable_from([root], instructions), scopes[MAIN])
-    elif needs_root or not own:
+    root = instructions.get(Key(MAIN, ROOT))
+    if root is None and (needs_root or not own):
         scopes[MAIN].report_missing_root()
+    else:
+        report_unsent_sections(
+            scopes, instructions, reachable_from([root], instructions) if root else wanted
+        )
+    refuse_idle_guards(scopes, instructions)
+    reach = Reach(instructions)
     by_file = defaultdict[str, list[Instruction]](list)
     for instruction in (each for each in wanted if each.skill is None):
         by_file[instruction.key.file].append(instruction)
-        _warn_of_surprises(instruction, instructions, scopes[instruction.key.file])
-        _check_confirmed(instruction, instructions, scopes[instruction.key.file])
+        _warn_of_surprises(instruction, instructions, reach, scopes[instruction.key.file])
+        _check_confirmed(instruction, reach, scopes[instruction.key.file])
+    for scope in scopes.values():
+        warn_of_unsent_definitions(scope)
     variables = {id: _variables(scope, by_file[id], taken_flags) for id, scope in scopes.items()}
     variables |= {key.file: {} for key in skills}
     found = tuple(each for scope in scopes.values() for each in scope.report.in_order())
@@ -82,11 +95,12 @@ def _imported(
     scopes, skills = {MAIN: Scope(main, tools)}, {}
     unbound = [scopes[MAIN]]
 
-    def bring(importer: Scope, wanted: Import) -> Export:
+    def bring(importer: Scope, wanted: Import, position: Position) -> Export:
         source = read(importer.id, wanted.path)
         if wanted.is_skill:
             from mentals.lang.skills import read_skill
 
+            warn_if_legacy(source, position, importer.report)
             skill = read_skill(source)
             skills[skill.key] = skill
             return Export(skill.name, skill.key)
@@ -100,20 +114,12 @@ def _imported(
     return scopes, skills
 
 
-def _warn_of_unreached(
-    own: Iterable[Instruction], reached: Iterable[Instruction], scope: Scope
+def _warn_of_surprises(
+    it: Instruction, others: Mapping[Key, Instruction], reach: Reach, scope: Scope
 ) -> None:
-    keys = {each.key for each in reached}
-    for each in (each for each in own if each.key not in keys):
-        hint = "name it in a `## use:` line, or remove it"
-        scope.report.warn(each.position, f"nothing reaches `{each.name}`", hint)
-
-
-def _warn_of_surprises(it: Instruction, others: Mapping[Key, Instruction], scope: Scope) -> None:
     if it.check and it.check.target:
         check = others[it.check.target]
-        uses = (use for each in reachable_from([check], others) for use in each.uses)
-        if not (check.code or check.check or any(u.name == FAIL and not u.target for u in uses)):
+        if not (check.code or check.check or reach.has_tool(check.key, FAIL)):
             message = f"`{check.name}` accepts every answer, since a check rejects only by failing"
             scope.report.warn(it.check.position, message, "give it `## use: fail`")
     for use in it.uses:
@@ -125,13 +131,12 @@ def _warn_of_surprises(it: Instruction, others: Mapping[Key, Instruction], scope
             scope.report.warn(use.position, message, "give it an `## input:` line instead")
 
 
-def _check_confirmed(it: Instruction, others: Mapping[Key, Instruction], scope: Scope) -> None:
+def _check_confirmed(it: Instruction, reach: Reach, scope: Scope) -> None:
     """A name that is never called would guard nothing. Only a run knows a server's names."""
-    uses = [u for each in reachable_from([it] * bool(it.confirm), others) for u in each.edges()]
-    names = {fold(others[use.target].name if use.target else use.name) for use in uses}
-    for name, position in () if any(use.server for use in uses) else it.confirm:
-        if fold(name) not in names:
-            hint = scope.report.suggest(name, names) or f"add `## use: {name}`, or remove it here"
+    for name, position in it.confirm:
+        if not (reach.has_name(it.key, name) or reach.has_server(it.key)):
+            hint = scope.report.suggest(name, reach.names(it.key))
+            hint = hint or f"add `## use: {name}`, or remove it here"
             scope.report.error(position, f"`{it.name}` can never call `{name}`", hint)
 
 

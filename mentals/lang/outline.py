@@ -6,6 +6,8 @@ from typing import Any, ClassVar, NamedTuple
 
 import mistune
 
+from mentals.lang.diagnostics import Position
+
 _LIST_MARKER = r"(?:[-*+]|\d{1,9}[.)])[ \t]"
 _LIST_ITEM = re.compile(r" {0,3}" + _LIST_MARKER)
 
@@ -15,6 +17,19 @@ class Line(NamedTuple):
     text: str
     heading: bool = False  # of the first level
     fence: int = 0  # the number of the line that opened the fenced code around this one
+    columns: Sequence[int] = ()  # if text was cut out: each character's column, and the end's
+
+    def position(self, file: str, start: int, width: int) -> Position:
+        """Return the place in the file of the text at the offset `start`."""
+        columns = self._columns()
+        return Position(file, self.number, columns[min(start, len(columns) - 1)], width)
+
+    def part(self, start: int, end: int) -> "Line":
+        """Return a slice of the line, which still knows its place in the file."""
+        return self._replace(text=self.text[start:end], columns=self._columns()[start : end + 1])
+
+    def _columns(self) -> Sequence[int]:
+        return self.columns or range(1, len(self.text) + 2)
 
 
 class Outline(NamedTuple):
@@ -51,7 +66,7 @@ class _State(mistune.BlockState):
 
 def outline(lines: Sequence[Line]) -> Outline:
     """Mark the headings and the fenced code among `lines`."""
-    marked = [Line(line.number, line.text) for line in lines]
+    marked = [Line(line.number, line.text, columns=line.columns) for line in lines]
     unclosed = None
     for kind, first, last in _blocks(lines):
         if kind == "heading":

@@ -9,7 +9,7 @@ from mentals.errors import UsageError
 from mentals.lang.diagnostics import Report
 from mentals.lang.directives import Directive
 from mentals.lang.shorthand import BadType, parse_type
-from mentals.lang.sources import Read
+from mentals.lang.sources import Read, warn_if_legacy
 from mentals.text import shorten, well_formed
 
 _FENCE = re.compile(r"^[ \t]*```.*$", re.MULTILINE)
@@ -34,9 +34,11 @@ def read_output(directive: Directive, file: str, read: Read, report: Report) -> 
     try:
         if value.startswith(("{", "[")):
             return Output(*parse_type(value))
-        return Output(_schema_in(read(file, value).text))
+        source = read(file, value)
+        warn_if_legacy(source, at, report)
+        return Output(_schema_in(source.text))
     except BadType as fault:
-        at = at._replace(column=at.column + fault.offset, width=fault.width)
+        at = directive.written.position(at.file, fault.offset, fault.width)
         report.error(at, f"bad value for `output`: {fault}", fault.hint or _IF_PROSE)
     except UsageError as error:
         report.error(at, error.message, error.hint)

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from mentals.lang.diagnostics import Position, Report
-from mentals.lang.directives import Directive, listed_names, read_directive
+from mentals.lang.directives import GUARDS, Directive, listed_names, read_directive
 from mentals.lang.names import fold, is_name
 from mentals.lang.outline import Line, outline
 from mentals.lang.program import Variable
@@ -33,12 +33,16 @@ class Syntax(NamedTuple):
     sections: list[Section]
     variables: dict[str, Variable]
     lines: list[Line]
+    front_matter: list[Line]
+    preamble: list[Line]  # all that stands between the front matter and the first section
+    unclosed_fence: Line | None
 
 
 def parse(text: str, tools: Iterable[str], report: Report) -> Syntax:
     lines = [Line(number, line) for number, line in enumerate(text.split("\n"), 1)]
-    lines = _without_front_matter(lines[1:] if text.startswith("#!") else lines, report)
-    lines, unclosed = outline(lines)
+    lines = lines[1:] if text.startswith("#!") else lines
+    front_matter = _front_matter(lines, report)
+    lines, unclosed = outline(lines[len(front_matter) :])
     lines = [line for line in lines if line.fence or not line.text.startswith("///")]
     variables, remaining = take_definitions(lines, report)
     if remaining != lines:  # a value may have held a fence or a heading
@@ -54,7 +58,15 @@ def parse(text: str, tools: Iterable[str], report: Report) -> Syntax:
     ]
     preamble = lines[: starts[0]] if starts else lines
     _warn_of_stray_directives(preamble, callables, report)
-    return Syntax("\n".join(line.text for line in trimmed(preamble)), sections, variables, lines)
+    return Syntax(
+        help="\n".join(line.text for line in trimmed(preamble)),
+        sections=sections,
+        variables=variables,
+        lines=lines,
+        front_matter=front_matter,
+        preamble=preamble,
+        unclosed_fence=unclosed,
+    )
 
 
 def heading_name(line: Line) -> str:
@@ -63,7 +75,7 @@ def heading_name(line: Line) -> str:
     return match[1] if match and is_name(match[1]) else ""
 
 
-def _without_front_matter(lines: list[Line], report: Report) -> list[Line]:
+def _front_matter(lines: list[Line], report: Report) -> list[Line]:
     opens = len(lines) > 2 and lines[0].text.rstrip() == "---"
     first = (
         line.text
@@ -75,9 +87,9 @@ def _without_front_matter(lines: list[Line], report: Report) -> list[Line]:
             if line.text.rstrip() in ("---", "..."):
                 position = Position(report.file, lines[0].number, 1, 3)
                 hint = "use directives such as `## model:`, or config.toml"
-                report.warn(position, "YAML front matter sets nothing", hint)
-                return lines[index + 1 :]
-    return lines
+                report.warn(position, "YAML front matter sets nothing", hint, drops_text=True)
+                return lines[: index + 1]
+    return []
 
 
 def _report_unclosed(opening: Line, lines: Sequence[Line], report: Report) -> None:
@@ -96,28 +108,28 @@ def _warn_of_stray_directives(lines: list[Line], callables: Container[str], repo
     for line in lines:
         if directive := read_directive(line, callables, unheard):
             message = f"`{directive.key}` stands before the first instruction, so it is help text"
-            report.warn(directive.position, message, "move it below `# root`")
+            tell = report.refuse if directive.key in GUARDS else report.warn
+            tell(directive.position, message, "move it below `# root`", drops_text=True)
 
 
 def _section(lines: Sequence[Line], callables: Container[str], report: Report) -> Section:
     heading, name = lines[0], heading_name(lines[0])
-    column = heading.text.index(name) + 1
-    section = Section(name, Position(report.file, heading.number, column, len(name)))
+    section = Section(name, heading.position(report.file, heading.text.index(name), len(name)))
     listing: Line | None = None  # the line before, if it was part of a `use` list
     for line in lines[2:] if len(lines) > 1 and _RULE.fullmatch(lines[1].text) else lines[1:]:
         directive = read_directive(line, callables, report)
         if directive is None and listing and _continues(listing, line):
-            section.uses += _uses(line.text, Position(report.file, line.number, 1))
+            section.uses += _uses(line, report.file)
             listing = line
             continue
         listing = None
         if directive is None:
             section.body.append(line)
         elif directive.key == "use":
-            section.uses += _uses(directive.value, directive.position)
+            section.uses += _uses(directive.written, report.file)
             listing = line
         elif directive.key == "confirm":
-            section.confirms += _uses(directive.value or "", directive.position)
+            section.confirms += _uses(directive.written, report.file) if directive.value else []
         elif (first := section.directives.setdefault(directive.key, directive)) is not directive:
             message = f"`{directive.key}` is already set on line {first.position.line}"
             report.error(directive.position, message, "remove one of them")
@@ -135,11 +147,8 @@ def _continues(listing: Line, line: Line) -> bool:
     )
 
 
-def _uses(text: str, start: Position) -> list[tuple[str, Position]]:
-    return [
-        (name, start._replace(column=start.column + offset, width=len(name)))
-        for name, offset in listed_names(text)
-    ]
+def _uses(line: Line, file: str) -> list[tuple[str, Position]]:
+    return [(name, line.position(file, at, len(name))) for name, at in listed_names(line.text)]
 
 
 def trimmed(lines: list[Line]) -> list[Line]:

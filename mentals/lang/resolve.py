@@ -6,7 +6,6 @@ from itertools import takewhile
 from typing import Any
 
 from mentals.lang.code import take_code
-from mentals.lang.diagnostics import Position
 from mentals.lang.names import fold
 from mentals.lang.outline import Line
 from mentals.lang.output import read_output
@@ -66,8 +65,7 @@ def _prose(section: Section, key: str) -> Template | None:
     directive = section.directives.get(key)
     if directive is None or directive.value is None:
         return None
-    file, line, column, _ = directive.position
-    return template([Line(line, directive.value)], file, column)
+    return template([directive.written], directive.position.file)
 
 
 def _insertions(body: Template, scope: Scope) -> tuple[Use, ...]:
@@ -99,6 +97,6 @@ def _warn_of_unlisted_tools(section: Section, scope: Scope, listed: set[str]) ->
             tool = scope.tools.get(fold(match[0]))
             if tool and fold(tool) not in listed and not scope.has(tool):
                 listed.add(fold(tool))
-                at = Position(scope.report.file, line.number, match.start() + 1, len(tool))
+                at = line.position(scope.report.file, match.start(), len(tool))
                 message = f"`{section.name}` names `{tool}` but may not call it"
                 scope.report.warn(at, message, f"add `## use: {tool}`")

@@ -12,7 +12,7 @@ from mentals.lang.names import fold, is_name
 from mentals.lang.outline import Line
 from mentals.lang.parse import Section, heading_name, parse
 from mentals.lang.program import ROOT, Key, Use
-from mentals.lang.sources import Import, Source, as_import, as_served
+from mentals.lang.sources import Import, Source, as_import, as_served, warn_if_legacy
 from mentals.text import did_you_mean
 
 _ALMOST_ROOT = re.compile(r"\W*root\W*", re.IGNORECASE)
@@ -28,10 +28,8 @@ class Scope:
     def __init__(self, source: Source, tools: Iterable[str], root_name: str = "") -> None:
         """`root_name` is what an imported file's root goes by."""
         self.id, self.root_name = source.id, root_name
-        self.report = report = Report(source.name, source.text)
-        if source.is_legacy:
-            message = "the file is not UTF-8, and was read as Windows-1252"
-            report.warn(Position(source.name, 1, 1), message, "save it as UTF-8")
+        self.report = report = Report(source.name, source.text, source.is_recorded)
+        warn_if_legacy(source, Position(source.name, 1, 1), report)
         self.tools = {fold(name): name for name in tools}
         self.syntax = parse(source.text, self.tools, report)
         self.sections: dict[str, Section] = {}
@@ -48,12 +46,12 @@ class Scope:
                 message = f"`{section.name}` is already defined on line {first.position.line}"
                 report.error(section.position, message, "rename one of them")
 
-    def bind_imports(self, bring: Callable[["Scope", Import], Export]) -> None:
+    def bind_imports(self, bring: Callable[["Scope", Import, Position], Export]) -> None:
         """An import's name holds in the whole file. `bring` raises UsageError."""
         for word, position in self._references():
             if word not in self._imports and (wanted := as_import(word)):
                 try:
-                    self._imports[word] = self._bind(bring(self, wanted), position)
+                    self._imports[word] = self._bind(bring(self, wanted, position), position)
                 except UsageError as error:
                     self._imports[word] = None
                     self._broken.add(fold(wanted.instruction or wanted.stem))

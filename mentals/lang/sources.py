@@ -5,6 +5,8 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from mentals.lang.diagnostics import Position, Report
+
 MAIN = ""  # the id of the file that is run; any other's is its path from that file's folder
 SERVED = re.compile(r"mcp:([\w-]+)(?:/(\S+))?", re.IGNORECASE)
 _GEN = re.compile(r"\S+\.gen(#\S+)?|(\S*/)?SKILL\.md", re.IGNORECASE)
@@ -15,6 +17,7 @@ class Source(NamedTuple):
     name: str  # for messages
     text: str
     is_legacy: bool = False  # it was read as Windows-1252
+    is_recorded: bool = False  # it comes from a journal or a queue, and not from a file
 
 
 # From a file's id, and a path that is written in it, to the file there. Raises UsageError.
@@ -40,6 +43,14 @@ class Import(NamedTuple):
     def stem(self) -> str:
         name = os.path.basename(self.path)
         return name[: -len(".gen")] if name.lower().endswith(".gen") else name
+
+
+def warn_if_legacy(source: Source, position: Position, report: Report) -> None:
+    """Warn that a file's text may be garbled. The position is in it, or where it is named."""
+    if source.is_legacy:
+        name = "the file" if source.name == position.file else source.name
+        message = f"{name} is not UTF-8, and was read as Windows-1252"
+        report.warn(position, message, "save it as UTF-8", drops_text=True)
 
 
 def is_outside(word: str) -> bool:

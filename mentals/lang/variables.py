@@ -1,6 +1,7 @@
 """`{{name}} … {{/name}}` definitions, and `{{name}}` slots."""
 
 import re
+from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
@@ -34,7 +35,8 @@ def take_definitions(
             cuts[row].append((opening.start if first else 0, closing.end if last else len(text)))
         name, position = opening.name, _position(opening, lines, report)
         if name == INPUT:
-            report.warn(position, "`{{input}}` is the run's input, so this definition sets nothing")
+            message = "`{{input}}` is the run's input, so this definition sets nothing"
+            report.warn(position, message, drops_text=True)
         elif name in variables:
             first_line = variables[name].position.line
             report.error(position, f"the variable `{name}` is already defined on line {first_line}")
@@ -84,11 +86,17 @@ def _cut(line: Line, spans: Sequence[tuple[int, int]]) -> Line | None:
     starts = [0, *(end for _, end in spans)]
     ends = [*(start for start, _ in spans), len(line.text)]
     text = "".join(line.text[start:end] for start, end in zip(starts, ends, strict=True))
-    return line._replace(text=text) if text.strip() else None
+    if not text.strip():
+        return None
+    columns = array("I")
+    for start, end in zip(starts, ends, strict=True):
+        columns.extend(range(start + 1, end + 1))
+    columns.append(len(line.text) + 1)
+    return line._replace(text=text, columns=columns)
 
 
-def template(lines: Iterable[Line], file: str, column: int = 1) -> Template:
-    """Split lines into plain text and slots. `column` is where the lines start."""
+def template(lines: Iterable[Line], file: str) -> Template:
+    """Split lines into plain text and slots."""
     parts: list[str | Slot] = []
     plain: list[str] = []
     for index, line in enumerate(lines):
@@ -96,7 +104,7 @@ def template(lines: Iterable[Line], file: str, column: int = 1) -> Template:
         done = 0
         for match in _TAG.finditer(line.text):
             if not match[1] and is_name(match[2]):
-                position = Position(file, line.number, column + match.start(), len(match[0]))
+                position = line.position(file, match.start(), len(match[0]))
                 plain.append(line.text[done : match.start()])
                 parts += ["".join(plain), Slot(match[2], position)]
                 plain, done = [], match.end()
