@@ -102,14 +102,15 @@ def arguments(given: dict[str, str]) -> list[str]:
         words.append("--no-record")
     flags = flags | {name: f"--{name}" for name in ("model", "endpoint", "config")}
     words += [f"{flag}={given[name]}" for name, flag in flags.items() if given[name]]
-    # Last, so that one that lacks its value cannot take --sandbox for it.
     return words + [option(line.strip()) for line in given["options"].split("\n") if line.strip()]
 
 
 def option(line: str) -> str:
-    if not (found := re.fullmatch(r"(--\w[\w-]*)(?:(?:=|\s+)(.*))?", line)):
+    if not (found := re.fullmatch(r"(--\w[\w-]*)(?:(=|\s+)(.*))?", line)):
         raise BadInput(f"a line of `options` must be --NAME or --NAME VALUE, and is: {line}")
-    name, value = found.groups()
+    name, separator, value = found.groups()
+    if value and separator != "=" and re.match(r"(--\w|-[A-Za-z])", value):
+        raise BadInput(f"a line of `options` holds one option, or else --NAME=VALUE: {line}")
     return name if value is None else f"{name}={value}"
 
 

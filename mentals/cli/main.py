@@ -20,7 +20,7 @@ from mentals.cli.serve import mcp, serve
 from mentals.cli.streams import reserve_standard_streams, write_stderr
 from mentals.cli.test import test
 from mentals.cli.threads import threads
-from mentals.cli.words import first_word, option_words
+from mentals.cli.words import first_word, innermost, option_words, require_values
 from mentals.errors import MentalsError, UsageError
 from mentals.text import closest
 
@@ -48,6 +48,8 @@ class _Commands(click.Group):
             # A mistyped option takes the file for its value: then that is the fault to name.
             run.make_parser(click.Context(run)).parse_args(args[:at])
             raise self._unknown(args[at])
+        if not ctx.resilient_parsing:
+            require_values(args, innermost(args, self).params)
         return super().parse_args(ctx, args)
 
     def _unknown(self, word: str) -> UsageError:

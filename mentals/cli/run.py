@@ -8,7 +8,7 @@ import click
 
 from mentals.cli.agent import load_agent, variable_flags, write_help
 from mentals.cli.options import assignment, run_options, settings_in, working_folder
-from mentals.cli.words import first_word
+from mentals.cli.words import first_word, require_values
 from mentals.errors import UsageError
 from mentals.lang.program import Program
 
@@ -29,6 +29,8 @@ class _Run(click.Command):
             except UsageError:
                 if not ctx.resilient_parsing:
                     raise
+        if not ctx.resilient_parsing:
+            require_values(args, self.get_params(ctx))
         return super().parse_args(ctx, args)
 
     def get_params(self, ctx: click.Context) -> list[click.Parameter]:
