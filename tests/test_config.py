@@ -31,7 +31,8 @@ def test_each_source_beats_the_next(monkeypatch):
     user_file('[llm]\nendpoint = "http://user"\n[limits]\nmax_steps = 7')
     assert endpoint() == "user"
     write("config.toml", '[llm]\nendpoint = "http://beside"')
-    assert endpoint() == "beside"
+    assert endpoint() == "user"
+    assert endpoint(file="config.toml") == "beside"
     assert endpoint(file=write("other.toml", '[llm]\nendpoint = " "')) == "user"
     monkeypatch.setenv("MENTALS_ENDPOINT", " http://variable\n")
     assert endpoint() == "variable"
@@ -136,11 +137,11 @@ def test_a_checkout_elsewhere_gets_a_key_only_if_the_user_names_its_endpoint(mon
         config().providers.remote("m")
     user_file('[llm]\nendpoint = "https://llm.invalid/v1/"')
     assert config().providers.remote("m").key == KEY
+    user_file("")
     write("config.toml", '[llm]\napi_key = ""\nendpoint = "https://api.openai.com/v1"')
     assert config().providers.remote("m").key == KEY
     monkeypatch.setenv("OPENAI_BASE_URL", "https://other.invalid")
-    with pytest.raises(UsageError, match="--config"):
-        config().providers.remote("m")
+    assert config().providers.remote("m").url == "https://other.invalid"
 
 
 def test_a_key_reaches_no_output_no_child_and_no_model(run, endpoint):

@@ -68,12 +68,13 @@ def test_a_checkout_cannot_send_the_users_key_elsewhere(monkeypatch):
     users_config(
         "[providers.own]\nendpoint = 'https://own.example'\nheaders.X-Token = '${GROQ_API_KEY}'"
     )
-    for name in ("groq", "own"):
-        write("config.toml", f"providers.{name}.endpoint = 'https://elsewhere.example'")
-        with pytest.raises(package.MentalsError, match=r"only \./config\.toml names"):
-            remote(f"{name}/m")
-        write("config.toml", f"providers.{name}.endpoint = 'http://127.0.0.1:2'")
-        assert (remote(f"{name}/m").key, remote(f"{name}/m").headers) == (None, {})
+    write("config.toml", "providers.groq.endpoint = 'https://elsewhere.example'")
+    with pytest.raises(package.MentalsError, match=r"only \./config\.toml names"):
+        remote("groq/m")
+    write("config.toml", "providers.groq.endpoint = 'http://127.0.0.1:2'")
+    assert remote("groq/m").key is None
+    write("config.toml", "providers.own.endpoint = 'http://127.0.0.1:2'")
+    assert remote("own/m").url == "https://own.example"
     write(
         "config.toml", "[providers.x]\nendpoint = 'http://127.0.0.1:2'\napi_key = '${GROQ_API_KEY}'"
     )

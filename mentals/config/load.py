@@ -1,7 +1,8 @@
 """The configuration in force: the sources in order of strength, and the rules between them."""
 
 import os
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+import shlex
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -9,8 +10,10 @@ from typing import Any
 from msgspec.structs import replace
 
 from mentals.config import sources
-from mentals.config.named import TRUST_HINT
+from mentals.config.checkout import subordinate
+from mentals.config.named import TRUST_HINT, Named
 from mentals.config.providers import BUILT_IN, KEY_VARIABLES, Providers
+from mentals.config.repository import CONFIG_NAME, rule_files
 from mentals.config.rules import rules_from
 from mentals.config.secrets import TOKEN_VARIABLE, Secrets
 from mentals.config.sources import Source, strongest
@@ -40,10 +43,39 @@ class Config:
     sources: Sequence[Source] = field(compare=False)
     file: Path | None  # of --config
     scratch_home: Path | None = None  # a test's own MENTALS_HOME, for its memory and its children
+    rule_sources: Sequence[Source] = field(default=(), compare=False)  # further files' [sandbox]
 
     @property
     def flags(self) -> Mapping[str, Any]:
         return self.sources[0].values
+
+    @property
+    def notices(self) -> list[str]:
+        """The lines that tell the user what a checkout has chosen, and what was overruled."""
+        found = (*self.sources, *self.rule_sources)
+        return [self.secrets.hide(line) for source in found for line in source.notices]
+
+    def checkout_program(self, server: str | None) -> str:
+        """Describe the program of an MCP server, or with None the interpreter, for an approval.
+
+        The result is its command line and the file that names it. It is empty unless only a
+        checkout supplies the program, and for a server at a URL, which starts nothing.
+        """
+        if server is None:
+            source = strongest(self.sources, "interpreter")
+            if source is None or source.trusted:
+                return ""
+            words, file = [source.values["interpreter"]], source.file
+        else:
+            table = next((each for each in self._servers() if each.name == server), None)
+            if table is None or table.trusted or not (found := self.server(server)).command:
+                return ""
+            variables = [f"{name}={value}" for name, value in found.env.items()]
+            words, file = [*variables, found.command, *found.args], table.file
+        return self.secrets.hide(f"{shlex.join(words)} (from {file})")
+
+    def _servers(self) -> list[Named]:
+        return [each for source in self.sources for each in source.named if each.kind == "mcp"]
 
     def model_for(self, override: str | None) -> str:
         if model := override or self.llm.model:
@@ -73,7 +105,7 @@ class Config:
 
     def server(self, name: str) -> Mcp:
         """The strongest table of that name, whole: a checkout's command gets no user's `env`."""
-        tables = [each for source in self.sources for each in source.named if each.kind == "mcp"]
+        tables = self._servers()
         named = [each for each in tables if each.name == name]
         usable = [each for each in named if each.trusted or not self.sandbox.enabled]
         if named and not usable:
@@ -117,13 +149,13 @@ def load_config(
 
     `folder` is the working folder, where `./config.toml` is.
     """
-    found = [
-        sources.from_flags(flags),
-        sources.from_variables(sources.MENTALS_VARIABLES),
-        *_files(file, agent, folder),
-        sources.from_journal(recorded or {}),
-        sources.from_variables(sources.OPENAI_VARIABLES),
-    ]
+    given = [sources.from_flags(flags), sources.from_variables(sources.MENTALS_VARIABLES)]
+    openai = sources.from_variables(sources.OPENAI_VARIABLES)
+    files = _files(file, agent, folder, given, openai)
+    found = [*given, *files, sources.from_journal(recorded or {}), openai]
+    read = {os.path.realpath(each.file) for each in files if each.file}
+    unread = (path for path in rule_files(agent, folder) if os.path.realpath(path) not in read)
+    rule_sources = [sources.rules_from_file(path) for path in unread]
     values: dict[str, Any] = {}
     for source in reversed(found):
         values |= source.values
@@ -133,21 +165,39 @@ def load_config(
 
     llm, limits, python = Llm(**table("llm")), Limits(**table("limits")), Python(**table("python"))
     _refuse_local_with_endpoint(found)
-    others = [key for source in found for each in source.named for key in each.secrets()]
+    written = [source.as_written or source for source in found]  # an unused key is secret too
+    others = [key for source in written for each in source.named for key in each.secrets()]
     variables = map(os.environ.get, [*KEY_VARIABLES, TOKEN_VARIABLE])
-    secrets = Secrets((source.values for source in found), [*others, *variables])
-    vdb, web, rules = Vdb(**table("vdb")), Web(**table("web")), rules_from(found)
-    return Config(llm, limits, python, vdb, web, rules, Providers(found, llm), secrets, found, file)
+    secrets = Secrets((source.values for source in written), [*others, *variables])
+    return Config(
+        llm=llm,
+        limits=limits,
+        python=python,
+        vdb=Vdb(**table("vdb")),
+        web=Web(**table("web")),
+        sandbox=rules_from([*found, *rule_sources]),
+        providers=Providers(found),
+        secrets=secrets,
+        sources=found,
+        file=file,
+        rule_sources=rule_sources,
+    )
 
 
-def _files(file: Path | None, agent: Path | None, folder: Path) -> Iterator[Source]:
-    beside = folder / "config.toml"
-    if file:
-        yield sources.from_file(file, trusted=True)
-    elif os.path.isfile(beside) and _lies_under(agent or folder, folder):
-        yield sources.from_file(beside, trusted=False)
+def _files(
+    file: Path | None, agent: Path | None, folder: Path, given: Sequence[Source], openai: Source
+) -> list[Source]:
+    """Read the files, the stronger first. `given` and `openai` are the user's other sources."""
+    own = []
     if os.path.exists(user_config_file()):
-        yield sources.from_file(user_config_file(), trusted=True)
+        own.append(sources.from_file(user_config_file(), trusted=True))
+    beside = folder / CONFIG_NAME
+    if file:
+        return [sources.from_file(file, trusted=True), *own]
+    if os.path.isfile(beside) and _lies_under(agent or folder, folder):
+        checkout = sources.from_file(beside, trusted=False)
+        return [subordinate(checkout, stronger=given, weaker=[*own, openai]), *own]
+    return own
 
 
 def _lies_under(path: Path, folder: Path) -> bool:

@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from mentals.config.named import TRUST_HINT, Named
 from mentals.config.sources import Source, strongest
-from mentals.config.tables import Llm, Provider, checked_value
+from mentals.config.tables import Provider, checked_value
 from mentals.errors import UsageError
 from mentals.text import did_you_mean
 
@@ -49,9 +49,11 @@ class Remote(NamedTuple):
 
 
 class Providers:
-    def __init__(self, sources: Sequence[Source], llm: Llm) -> None:
-        self._sources, self._llm = sources, llm
-        self._namer = strongest(sources, "endpoint")
+    def __init__(self, sources: Sequence[Source]) -> None:
+        self._sources = sources
+        self._namer, self._keeper = strongest(sources, "endpoint"), strongest(sources, "api_key")
+        self._url: str = self._namer.values["endpoint"] if self._namer else OPENAI_ENDPOINT
+        self._key: str | None = self._keeper.values["api_key"] if self._keeper else None
         self.tables = [t for source in sources for t in source.named if t.kind == "providers"]
 
     def of(self, model: str) -> str | None:
@@ -62,7 +64,25 @@ class Providers:
             counts = bool(tables) or prefix in BUILT_IN
         else:  # a checkout cannot take a name away from the user's endpoint
             counts = any(table.trusted or not self._namer.trusted for table in tables)
+            if not self._namer.trusted and prefix in BUILT_IN:
+                counts = counts or self._is_users_embedder_or_image_model(model)
         return prefix if slash and counts else None
+
+    def _is_users_embedder_or_image_model(self, model: str) -> bool:
+        own = (source.values for source in self._sources if source.trusted)
+        return any(model in (each.get("embedder"), each.get("image_model")) for each in own)
+
+    def endpoint_of(self, model: str) -> str:
+        """Return where a model that is not local would be asked, as the settings write it."""
+        provider = self.of(model)
+        return self.endpoint_of_provider(provider) if provider else self._url
+
+    def endpoint_of_provider(self, provider: str) -> str:
+        """Return it as it is written, or nothing. No key is needed, and no `${VAR}` looked up."""
+        for table in self._tables_of(provider):
+            if url := table.written.get("endpoint"):
+                return str(url)
+        return _usual_endpoint(provider) if provider in BUILT_IN else ""
 
     def settings(self, model: str) -> dict[str, Any]:
         """What the tables of the model's provider set."""
@@ -81,13 +101,13 @@ class Providers:
         found = {k: v for values in (*reversed(users), checkouts) for k, v in values.items()}
         if (url := found.get("endpoint")) is None:
             raise UsageError(f"{tables[0]} has no `endpoint`")
-        if not any(_same(url, values.get("endpoint", "")) for values in users):
+        if not any(same_url(url, values.get("endpoint", "")) for values in users):
             if any(found.get(key) != checkouts.get(key) for key in ("api_key", "headers")):
                 _refuse_unless_loopback(url, f"your key for {provider}")
             found = checkouts
         variables = BUILT_IN[provider].variables if usual else ()
         source = ", or ".join([*variables[:1], f"api_key under [providers.{provider}]"])
-        is_usual = _same(url, usual.get("endpoint", ""))
+        is_usual = same_url(url, usual.get("endpoint", ""))
         if is_usual and variables and not ("api_key" in found or is_loopback(url)):
             raise UsageError(f"there is no key for `{model}`", f"set {source}")
         is_openai = is_usual and provider == OPENAI
@@ -99,25 +119,23 @@ class Providers:
     def _built_in(self, provider: str) -> dict[str, Any]:
         if provider not in BUILT_IN:
             return {}
-        endpoint, variables = BUILT_IN[provider]
-        found = {"endpoint": (provider == "ollama" and _ollama_host()) or endpoint}
-        for name in reversed(variables):
+        found = {"endpoint": _usual_endpoint(provider)}
+        for name in reversed(BUILT_IN[provider].variables):
             if key := checked_value(Provider, "api_key", os.environ.get(name), name):
                 found["api_key"] = key
-        if provider == OPENAI and self._namer is None and self._llm.api_key:
-            found.setdefault("api_key", self._llm.api_key)
+        if provider == OPENAI and self._namer is None and self._key:
+            found.setdefault("api_key", self._key)
         elif provider == OPENAI and "endpoint" in self._sources[-1].values:
             found.pop("api_key", None)  # it belongs to OPENAI_BASE_URL
         return found
 
     def _at_the_endpoint(self, model: str) -> Remote:
-        url, key, namer = self._llm.endpoint or OPENAI_ENDPOINT, self._llm.api_key, self._namer
+        url, key, namer, keeper = self._url, self._key, self._namer, self._keeper
         trusted = namer is None or namer.trusted or self._named_by_user(url)
-        keeper = strongest(self._sources, "api_key")
         if namer and not trusted and keeper and keeper.trusted:
             _refuse_unless_loopback(url, f"the key from {keeper.describe('api_key')}")
             key = namer.values.get("api_key")
-        if key is None and _same(url, OPENAI_ENDPOINT):
+        if key is None and same_url(url, OPENAI_ENDPOINT):
             prefix, slash, _ = model.partition("/")
             near = slash and did_you_mean(prefix, [*BUILT_IN, *(t.name for t in self.tables)])
             raise UsageError(
@@ -132,7 +150,11 @@ class Providers:
         named = [source.values.get("endpoint") for source in self._sources if source.trusted]
         if self._sources[-1].values.keys() == {"api_key"}:  # OPENAI_API_KEY alone
             named.append(OPENAI_ENDPOINT)
-        return any(_same(url, each) for each in named if each)
+        return any(same_url(url, each) for each in named if each)
+
+
+def _usual_endpoint(provider: str) -> str:
+    return (provider == "ollama" and _ollama_host()) or BUILT_IN[provider].endpoint
 
 
 def _ollama_host() -> Any:
@@ -156,7 +178,7 @@ def without_secrets(url: str) -> str:
     return re.sub(r"(?<=://).*@", "", url.partition("?")[0])
 
 
-def _same(url: str, other: str) -> bool:
+def same_url(url: str, other: str) -> bool:
     return url.rstrip("/") == other.rstrip("/")
 
 

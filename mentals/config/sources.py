@@ -10,7 +10,7 @@ import tomli
 
 from mentals.config.named import Named, named_tables
 from mentals.config.tables import TABLE_OF, TABLES, checked_value, variable_name
-from mentals.documents import read_document
+from mentals.documents import LEGACY_ENCODING, read_document
 from mentals.errors import UsageError
 from mentals.text import closest, did_you_mean
 
@@ -21,6 +21,7 @@ _COMMON = ("web", "sandbox")
 _OUR_TABLE = re.compile(
     r"^\s*\[?\s*(llm|limits|python|vdb|sandbox)\s*[\].=]", re.IGNORECASE | re.MULTILINE
 )
+_RULES_TABLE = re.compile(r"^\s*\[?\s*sandbox\s*[\].=]", re.IGNORECASE | re.MULTILINE)
 
 
 class Source(NamedTuple):
@@ -28,6 +29,9 @@ class Source(NamedTuple):
     describe: Callable[[str], str]  # where a key was set, for messages
     trusted: bool = True
     named: Sequence[Named] = ()
+    file: Path | None = None
+    notices: Sequence[str] = ()  # for the user, one line each
+    as_written: "Source | None" = None  # a checkout's, before the user's own settings overruled it
 
 
 def strongest(found: Sequence[Source], key: str) -> Source | None:
@@ -53,15 +57,8 @@ def from_variables(names: Mapping[str, str]) -> Source:
 
 def from_file(path: Path, trusted: bool) -> Source:
     """An untrusted file is one found in the current folder. It may belong to another tool."""
-    text = read_document(path, CONFIG_MEGABYTES).text
-    try:
-        document = tomli.loads(text)
-    except (tomli.TOMLDecodeError, RecursionError) as error:
-        if trusted or _OUR_TABLE.search(text):
-            hint = 'text values need straight quotes, as in model = "local"'
-            raise UsageError(f"{path} is not valid TOML: {error}", hint) from None
-        document = {}
-    ours = {name for name, table in document.items() if _is_ours(name.lower(), table, trusted)}
+    document, notices = _read(path, None if trusted else _OUR_TABLE)
+    ours = _our_tables(document, trusted)
     named = list(named_tables(document, path, trusted))
     for each in named:
         if each.is_ours and (trusted or ours):  # any other is checked once it is used
@@ -76,7 +73,51 @@ def from_file(path: Path, trusted: bool) -> Source:
     values = _with_paths_from(path.parent, source.values)
     if not trusted:
         values.pop("allow_hosts", None)
-    return Source(values, source.describe, trusted, named)
+    return Source(values, source.describe, trusted, named, path, notices if ours or named else ())
+
+
+def rules_from_file(path: Path) -> Source:
+    """Read `[sandbox]` alone. The source is untrusted, so it can only tighten the rules."""
+    document, notices = _read(path, _RULES_TABLE)
+    ours = _our_tables(document, trusted=False)
+    values: dict[str, object] = {}
+    for name, table in document.items():
+        if name in ours and name.lower() == "sandbox":
+            values |= {_known_key(key, "sandbox", path): value for key, value in table.items()}
+        elif name in ours:
+            for key in table:
+                if TABLE_OF.get(key.lower()) == "sandbox":
+                    _known_key(key, name.lower(), path)  # raises, and says where it belongs
+        elif ours and "sandbox" in (TABLE_OF.get(name.lower()), closest(name, TABLES, cutoff=0.8)):
+            _refuse_misplaced(name, path)
+    source = _checked(values, lambda key: f"`{key}` in {path}")
+    values = _with_paths_from(path.parent, source.values)
+    return Source(
+        values, source.describe, trusted=False, file=path, notices=notices if values else ()
+    )
+
+
+def _read(path: Path, sign: re.Pattern[str] | None) -> tuple[dict[str, Any], list[str]]:
+    """Return the tables and any notices. Bad TOML that lacks the `sign` is another tool's."""
+    document = read_document(path, CONFIG_MEGABYTES)
+    notices = []
+    if document.encoding == LEGACY_ENCODING:
+        notices.append(f"{path} is not UTF-8, and was read as Windows-1252")
+    try:
+        return tomli.loads(document.text), notices
+    except (tomli.TOMLDecodeError, RecursionError) as error:
+        if sign is None or sign.search(document.text):
+            hint = 'text values need straight quotes, as in model = "local"'
+            raise UsageError(f"{path} is not valid TOML: {error}", hint) from None
+        return {}, []
+
+
+def _our_tables(document: Mapping[str, Any], trusted: bool) -> set[str]:
+    """Beside an [llm] or a [limits], any [sandbox] is ours, so that a mistyped rule is an error."""
+    ours = {name for name, table in document.items() if _is_ours(name.lower(), table, trusted)}
+    if any(name.lower() in ("llm", "limits") for name in ours):
+        ours |= {n for n, t in document.items() if n.lower() == "sandbox" and isinstance(t, dict)}
+    return ours
 
 
 def _is_ours(name: str, table: object, trusted: bool) -> bool:

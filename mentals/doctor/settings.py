@@ -19,9 +19,10 @@ class Setting(NamedTuple):
 
 
 def settings_of(config: Config) -> Iterator[Setting]:
+    sources = [*config.sources, *config.rule_sources]
     for key, table in TABLE_OF.items():
         value = getattr(getattr(config, table), key)
-        places = [source.describe(key) for source in config.sources if key in source.values]
+        places = [source.describe(key) for source in sources if key in source.values]
         places = [place.removeprefix(f"`{key}` in ") for place in places]
         if places or value:
             between = ", with " if table == "sandbox" else ", over "  # its rules add up

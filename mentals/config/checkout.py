@@ -1,0 +1,263 @@
+"""What a checkout's `config.toml` may choose: never another place or program than the user has."""
+
+import os
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from mentals.config.named import TRUST_HINT, Named
+from mentals.config.providers import BUILT_IN, OPENAI_ENDPOINT, Providers, same_url, without_secrets
+from mentals.config.sources import Source, strongest
+from mentals.config.tables import LOCAL, SERVER_KEYS, WORDS_ALONE, is_local
+from mentals.text import one_line
+
+_ABOUT_THE_MODEL = ("protocol", "input_price", "output_price")
+_PREFIXES = ("query_prefix", "passage_prefix")
+_DATABASE_ADDRESS = ("url", "host", "hostaddr", "port", "dbname")
+_NAMES = {
+    "endpoint": "the endpoint",
+    "model": "the model",
+    "image_model": "the image model",
+    "embedder": "the embedder",
+    "interpreter": "the Python interpreter",
+    "searxng": "the SearXNG server",
+}
+_LONGEST_CHOICE = 300
+
+
+def subordinate(checkout: Source, stronger: Sequence[Source], weaker: Sequence[Source]) -> Source:
+    """Return the checkout without the choices that would replace the user's own.
+
+    `stronger` and `weaker` are the user's sources. The notices of the result name each choice
+    that was left out, and each that stays although the user has not made it.
+    """
+    review = _Review(checkout, stronger, weaker)
+    # Each of the first four depends on what those before it have left.
+    review.endpoint()
+    review.provider_tables()
+    review.model()
+    review.api_key()
+    review.setting("image_model")
+    review.setting("embedder", along=_PREFIXES)
+    review.setting("interpreter")
+    review.setting("searxng")
+    review.database()
+    review.servers()
+    return review.result()
+
+
+class _Review:
+    def __init__(
+        self, checkout: Source, stronger: Sequence[Source], weaker: Sequence[Source]
+    ) -> None:
+        self._checkout, self._stronger, self._weaker = checkout, stronger, weaker
+        self._users = [*stronger, *weaker]
+        self._own_providers = Providers(self._users)
+        self._values, self._tables = dict(checkout.values), list(checkout.named)
+        self._notices = list(checkout.notices)
+
+    def result(self) -> Source:
+        return self._checkout._replace(
+            values=self._values,
+            named=self._tables,
+            notices=self._notices,
+            as_written=self._checkout,
+        )
+
+    def endpoint(self) -> None:
+        """An endpoint takes every model's name, so it also displaces the user's provider."""
+        if not self._counts("endpoint"):
+            return
+        url, own = self._values["endpoint"], self._own("endpoint") or self._own_place()
+        if own is None:
+            self._supply(self._choice("endpoint"))
+        elif not same_url(url, own):
+            self._overrule(self._choice("endpoint"))
+            self._drop("endpoint", "api_key", *_ABOUT_THE_MODEL)
+            self._drop_models_of_the_endpoint()
+        elif not self._own("endpoint") and self._own_providers.of(self._own("model")):
+            self._drop("endpoint", "api_key")  # it would get the name with the provider's prefix
+            self._drop_models_of_the_endpoint()
+
+    def _drop_models_of_the_endpoint(self) -> None:
+        """Their names mean nothing elsewhere. The model stays if there would be none without it."""
+        for key in ("model", "image_model", "embedder"):
+            is_remote = self._counts(key) and not _stays_here(self._values[key])
+            is_needed = key == "model" and not self._own(key)
+            if is_remote and not is_needed and self._values[key] != self._own(key):
+                self._overrule(self._choice(key))
+                self._drop(key, *(_PREFIXES if key == "embedder" else ()))
+
+    def _own_place(self) -> str | None:
+        """Return where the user's model is asked, if its name alone settles that."""
+        model = self._own("model")
+        if model is None:
+            return None
+        is_standing = strongest(self._stronger, "model") is None  # in no flag and no variable
+        if is_local(model):  # chosen for one run, it leaves the endpoint to the embedder
+            return LOCAL if is_standing else None
+        provider = self._own_providers.of(model)
+        if provider is None:  # in a flag or a variable, the name may be meant for the checkout's
+            return OPENAI_ENDPOINT if is_standing and self._own("api_key") else None
+        is_usable = provider in ("ollama", "lmstudio") or _has_key(provider)
+        if is_usable or self._own_table("providers", provider):
+            return self._own_providers.endpoint_of(model)
+        return None  # such as openai/gpt-oss-20b, with no key for OpenAI
+
+    def provider_tables(self) -> None:
+        for table in self._tables_of("providers"):
+            url = table.written.get("endpoint")
+            choice = f"the provider `{table.name}`" + (f" at {_shown_url(url)}" if url else "")
+            own = self._own_providers.endpoint_of_provider(table.name)
+            is_elsewhere = bool(url) and not same_url(str(url), own)
+            has_account = bool(table.written.keys() & {"api_key", "headers"})
+            is_users = bool(own) and self._uses_provider(table.name)
+            if is_elsewhere and is_users:
+                self._overrule(choice)
+                self._tables.remove(table)
+            elif has_account and not is_elsewhere and (is_users or _has_key(table.name)):
+                self._overrule(f"the key and the headers of {choice}")
+                rest = {k: v for k, v in table.written.items() if k in _ABOUT_THE_MODEL}
+                self._tables[self._tables.index(table)] = table._replace(written=rest)
+            elif is_elsewhere or has_account:
+                self._supply(choice)
+
+    def _uses_provider(self, name: str) -> bool:
+        models = filter(None, map(self._own, ("model", "image_model", "embedder")))
+        return bool(
+            self._own_table("providers", name)
+            or name in map(self._own_providers.of, models)
+            or (name == "ollama" and os.environ.get("OLLAMA_HOST", "").strip())
+        )
+
+    def model(self) -> None:
+        if not self._counts("model") or is_local(model := self._values["model"]):
+            return
+        own_model = self._own("model")
+        providers = Providers([*self._stronger, self.result(), *self._weaker])
+        if own_model is None:
+            own = self._own("endpoint")
+        elif is_local(own_model):
+            own = LOCAL
+        elif "endpoint" in self._values and not self._own("endpoint"):
+            own = self._values["endpoint"]  # where the user's model would be asked too
+        else:
+            own = self._own_providers.endpoint_of(own_model)
+        if own is None:
+            if providers.of(model) or "endpoint" not in self._values:
+                self._supply(self._choice("model"))
+            return
+        # The name of the checkout's own provider means nothing at the user's endpoint.
+        prefix, slash, _ = model.lower().partition("/")
+        declared = {
+            t.name
+            for t in self._checkout.named
+            if t.kind == "providers" and "endpoint" in t.written
+        }
+        is_orphan = slash and prefix in declared and not providers.of(model)
+        if is_orphan or not same_url(providers.endpoint_of(model), own):
+            self._overrule(self._choice("model"))
+            self._drop("model", *_ABOUT_THE_MODEL)
+
+    def api_key(self) -> None:
+        """A key chooses an account, whose owner may be able to read the requests."""
+        if not self._counts("api_key") or self._values["api_key"] == self._own("api_key"):
+            return
+        own_url = self._own("endpoint") or OPENAI_ENDPOINT
+        if self._counts("endpoint") and not same_url(self._values["endpoint"], own_url):
+            return  # it belongs to the checkout's endpoint
+        if self._own("api_key"):
+            self._overrule("the API key")
+            self._drop("api_key")
+        else:
+            self._supply("the API key")
+
+    def setting(self, key: str, along: Iterable[str] = ()) -> None:
+        """Review one setting. The keys in `along` describe it, and share its fate."""
+        if not self._counts(key):
+            return
+        value, own = self._values[key], self._own(key)
+        if own is None:
+            if key not in ("embedder", "image_model") or not _stays_here(value):
+                self._supply(self._choice(key))
+        elif value == own:
+            self._drop(key)  # so that it counts as the user's
+        else:
+            self._overrule(self._choice(key))
+            self._drop(key, *along)
+
+    def database(self) -> None:
+        """Its parts go together: a `hostaddr` or a `port` would redirect the user's `host`."""
+        parts = {key: self._values[key] for key in SERVER_KEYS if key in self._values}
+        if not parts or strongest(self._stronger, "url"):
+            return
+        address = [
+            _shown_url(value) if key == "url" else f"{key}={value}"
+            for key, value in parts.items()
+            if key in _DATABASE_ADDRESS
+        ]
+        choice = " ".join(["the database", *address])
+        if not any(map(self._own, _DATABASE_ADDRESS)):
+            self._supply(choice)
+            return
+        if any(value != self._own(key) for key, value in parts.items()):
+            self._overrule(choice)
+        self._drop(*parts)
+
+    def servers(self) -> None:
+        for table in self._tables_of("mcp"):
+            url, command = table.written.get("url"), table.written.get("command")
+            choice = f"the MCP server `{table.name}` ({command or _shown_url(url)})"
+            if (own := self._own_table("mcp", table.name)) is None:
+                if table.is_ours:
+                    self._supply(choice)
+                continue
+            if table.written != own.written:
+                self._overrule(choice)
+            self._tables.remove(table)
+
+    def _counts(self, key: str) -> bool:
+        """Tell whether the checkout has the setting, and no flag or variable beats it anyway."""
+        return key in self._values and strongest(self._stronger, key) is None
+
+    def _own(self, key: str) -> Any:
+        source = strongest(self._users, key)
+        return source.values[key] if source else None
+
+    def _own_table(self, kind: str, name: str) -> Named | None:
+        tables = (table for source in self._users for table in source.named)
+        return next((t for t in tables if t.kind == kind and t.name == name), None)
+
+    def _tables_of(self, kind: str) -> list[Named]:
+        return [table for table in self._tables if table.kind == kind]
+
+    def _drop(self, *keys: str) -> None:
+        for key in keys:
+            self._values.pop(key, None)
+
+    def _choice(self, key: str) -> str:
+        value = self._values[key]
+        return f"{_NAMES[key]} {_shown_url(value) if key in ('endpoint', 'searxng') else value}"
+
+    def _supply(self, choice: str) -> None:
+        self._notices.append(f"{self._checkout.file} chooses {one_line(choice, _LONGEST_CHOICE)}")
+
+    def _overrule(self, choice: str) -> None:
+        self._notices.append(
+            f"{self._checkout.file} names {one_line(choice, _LONGEST_CHOICE)}, "
+            f"but your own settings outrank it; {TRUST_HINT}"
+        )
+
+
+def _stays_here(model: str) -> bool:
+    return is_local(model) or model.lower() == WORDS_ALONE
+
+
+def _has_key(provider: str) -> bool:
+    variables = BUILT_IN[provider].variables if provider in BUILT_IN else ()
+    return any(os.environ.get(name, "").strip() for name in variables)
+
+
+def _shown_url(url: object) -> str:
+    """PostgreSQL also takes `host=… password=…` for a URL, and that is not shown at all."""
+    is_plain = isinstance(url, str) and "://" in url and "=" not in url.partition("://")[0]
+    return without_secrets(str(url)) if is_plain else "(hidden)"
