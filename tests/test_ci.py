@@ -229,6 +229,8 @@ def test_a_source_error_is_an_annotation(installed):
         ({}, 2, "either `agent` or `resume`"),
         ({"resume": "run.jsonl", "input-file": "x"}, 2, "`input-file` does not go with `resume`"),
         ({"resume": "run.jsonl", "options": "--\n"}, 2, "must be --NAME"),
+        ({"agent": "a.gen", "options": "--thread --confirm"}, 2, "holds one option"),
+        ({"agent": "a.gen", "options": "--thread\n--confirm"}, 2, "the value is missing"),
         ({"resume": "run.jsonl", "options": "--help"}, 70, "no result"),
         ({"agent": "a.gen", "input-file": "##[error]x"}, 2, "No such file"),
         ({"agent": "a.gen", "options": "\n --deny  run \n"}, 2, "execute_bash_command"),

@@ -13,14 +13,14 @@ from mentals.text import one_line
 _FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _BLANK_LINES = re.compile(r"\A\s*\n")
 _LONGEST_FRONT_MATTER = 50_000
-_LEGACY_REMARK = "[not UTF-8: read as Windows-1252]"
+LEGACY_REMARK = "\n\n[not UTF-8: read as Windows-1252]"
 
 
 def with_remark(source: Source) -> Source:
     """Tell the model in a skill's own text that it may be garbled, so that a journal keeps that."""
     if not source.is_legacy:
         return source
-    return source._replace(text=f"{source.text.rstrip()}\n\n{_LEGACY_REMARK}\n")
+    return source._replace(text=source.text + LEGACY_REMARK)
 
 
 def read_skill(source: Source) -> Instruction:
