@@ -12,10 +12,11 @@ from msgspec import Struct
 from mentals.documents import INPUT_MEGABYTES, LEGACY_REMARK, MEGABYTE, as_document, read_bytes
 from mentals.errors import UsageError
 from mentals.extras import require_extra
-from mentals.text import one_line, well_formed
+from mentals.text import count, one_line, well_formed
 
 TEXT, PDF = "text/plain", "application/pdf"
 IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_NO_TEXT = "(no text)"
 START = 8192  # the bytes that tell a file's kind
 
 
@@ -70,7 +71,17 @@ def pdf_pages(data: bytes) -> list[str]:
 @lru_cache(1)  # a long one is read piece by piece
 def pdf_text(data: bytes) -> str:
     pages = enumerate(pdf_pages(data), 1)
-    return "\n\n".join(f"[page {number}]\n{text.strip() or '(no text)'}" for number, text in pages)
+    return "\n\n".join(f"[page {number}]\n{text.strip() or _NO_TEXT}" for number, text in pages)
+
+
+def textless_pages(name: object, text: str) -> tuple[str, ...]:
+    """Return a warning if some of a result of `pdf_text` stands for pages without text."""
+    pages = text.count(f"]\n{_NO_TEXT}")
+    return (textless_warning(name, pages),) if pages else ()
+
+
+def textless_warning(name: object, pages: int) -> str:
+    return f"{name} has {count(pages, 'page')} without text; a scanned page needs OCR first"
 
 
 def attach(path: Path, clean: Callable[[str], str]) -> Attachment:

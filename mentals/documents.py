@@ -1,6 +1,5 @@
 """Users' files: finding them, and bytes to text. The one place that knows about encodings."""
 
-import codecs
 import io
 import os
 from collections.abc import Callable, Iterator
@@ -15,57 +14,76 @@ LEGACY_ENCODING = "cp1252"
 LEGACY_REMARK = "[not UTF-8: read as Windows-1252]"  # for a model
 WHOLE_FILE_BYTES = 8 * MEGABYTE  # a larger file is decoded in blocks of this size
 
-# Tried in order, after a byte order mark. Latin-1 takes the five bytes that Windows-1252 leaves
-# undefined. It cannot fail, so the library never goes on to guess.
-_ENCODINGS = ("utf-8", LEGACY_ENCODING, "latin-1")
+# Latin-1 takes over for a text with one of the five bytes that Windows-1252 leaves undefined.
+# It cannot fail, so the library never goes on to guess.
+_LEGACY_ENCODINGS = (LEGACY_ENCODING, "latin-1")
 
 
 class Document(NamedTuple):
-    """Decoded text. `mark + text.encode(encoding)` gives back the bytes that were decoded."""
-
     text: str
     encoding: str
     mark: bytes = b""  # the byte order mark
 
     @property
+    def is_binary(self) -> bool:
+        return "\0" in self.text
+
+    @property
     def is_legacy(self) -> bool:
         """Whether it was read as Windows-1252, which is wrong for any other legacy encoding."""
-        return not self.encoding.startswith("utf")
+        return is_legacy(self.encoding)
 
     @property
     def holds_utf8(self) -> bool:
         """Whether any of its bytes are UTF-8 beyond ASCII. A legacy text with some is damaged."""
-        data = self.mark + self.text.encode(self.encoding)
-        return not data.decode(errors="ignore").isascii()
+        if not self.is_legacy:
+            return not self.text.isascii()
+        return bool(self.mark) or not self.as_bytes().decode(errors="ignore").isascii()
+
+    def as_bytes(self) -> bytes:
+        """Give back the bytes that were decoded."""
+        return self.mark + self.text.encode(self.encoding)
+
+
+def is_legacy(encoding: str) -> bool:
+    return encoding in _LEGACY_ENCODINGS
 
 
 def decode(data: bytes) -> Document | None:
     """Decode by a byte order mark, else as UTF-8, else as Windows-1252. Binary data gives None."""
+    document = _decode(data)
+    return None if document.is_binary else document
+
+
+def _decode(data: bytes) -> Document:
     import logging
 
     from bs4.dammit import UnicodeDammit
 
     logging.getLogger("bs4.dammit").setLevel(logging.ERROR)  # it warns of an empty text
-    decoded = UnicodeDammit(data, user_encodings=_ENCODINGS)
-    text, encoding = decoded.unicode_markup, decoded.original_encoding
-    if text is None or encoding is None or "\0" in text:
-        return None
-    return Document(text, encoding, mark=data[: len(data) - len(decoded.markup)])
+    decoded = UnicodeDammit(data, user_encodings=["utf-8", *_LEGACY_ENCODINGS])
+    mark = data[: len(data) - len(decoded.markup)]
+    return Document(decoded.unicode_markup or "", str(decoded.original_encoding), mark)
 
 
-def decode_blocks(file: io.BufferedReader) -> Iterator[Document | None]:
-    """Decode a file of any size in blocks of whole lines, each as `decode` does."""
+def decode_blocks(file: io.BufferedReader) -> Iterator[Document]:
+    """Decode a file of any size in one or more blocks of whole lines, each as `decode` does."""
     mark, encoding = _byte_order_mark(file.peek(4)[:4])
-    if encoding != "utf-8":  # a line end is more than one byte here
-        file.read(len(mark))
-        reader = codecs.getreader(encoding)(file, "replace")
-        while text := reader.read(chars=WHOLE_FILE_BYTES) + reader.readline(keepends=True):
-            yield None if "\0" in text else Document(text, encoding, mark)
+    if encoding == "utf-8":
+        yield _decode(_block(file))
+        while data := _block(file):
+            block = _decode(b"\n" + data)  # only the start of a file can be a byte order mark
+            yield Document(block.text[1:], block.encoding, mark)
         return
-    yield decode(_block(file))
-    while data := _block(file):
-        document = decode(b"\n" + data)  # only the start of a file can be a byte order mark
-        yield document and Document(document.text[1:], document.encoding, mark)
+    file.read(len(mark))
+    wide = io.TextIOWrapper(file, encoding, errors="replace", newline="")
+    try:
+        yield Document(wide.read(WHOLE_FILE_BYTES) + wide.readline(), encoding, mark)
+        while text := wide.read(WHOLE_FILE_BYTES) + wide.readline():
+            yield Document(text, encoding, mark)
+    finally:
+        if not file.closed:
+            wide.detach()  # or it would close the file
 
 
 def _block(file: io.BufferedReader) -> bytes:
@@ -80,17 +98,17 @@ def _block(file: io.BufferedReader) -> bytes:
 
 def encoding_of(path: Path) -> str:
     """Find the encoding in which to open a file of any size. Raises OSError and UsageError."""
-    is_legacy = holds_utf8 = False
+    holds_legacy = holds_utf8 = False
     with path.open("rb") as file:
         encoding = stream_encoding(file.peek(4)[:4])
         for block in decode_blocks(file):
-            if block is None:
+            if block.is_binary:
                 raise _not_text(path)
-            is_legacy = is_legacy or block.is_legacy
+            holds_legacy = holds_legacy or block.is_legacy
             holds_utf8 = holds_utf8 or block.holds_utf8
-    if is_legacy and holds_utf8:
+    if holds_legacy and holds_utf8:
         raise UsageError(f"{path} mixes encodings, or is cut off", "save it as UTF-8")
-    return LEGACY_ENCODING if is_legacy else encoding
+    return LEGACY_ENCODING if holds_legacy else encoding
 
 
 def stream_encoding(start: bytes) -> str:

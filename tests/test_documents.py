@@ -23,7 +23,7 @@ def test_valid_utf8_is_always_utf8(text):
 @given(st.sampled_from([b"", b"\xef\xbb\xbf", b"\xff\xfe", b"\xfe\xff"]), st.binary())
 def test_decoding_loses_no_byte(mark, data):
     if document := decode(mark + data):
-        assert document.mark + document.text.encode(document.encoding) == mark + data
+        assert document.as_bytes() == mark + data
 
 
 @pytest.mark.parametrize("text", ["café\rthé\r", '<?xml version="1.0" encoding="koi8-r"?> “é”'])

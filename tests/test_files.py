@@ -55,8 +55,7 @@ def test_a_large_file_is_cut_and_can_be_read_in_parts(use):
     write("f", "".join(f"line {number} é\n" for number in range(1, 700_001)))
     told = use("read_file", "f")
     assert told.startswith("line 1 é\n")
-    assert "line 700000 é\n[cut short" in told
-    assert 30_000 < len(told) < 30_200
+    assert told.endswith("line 2592 é\n[cut short after line 2592: pass offset 2593 to read on]")
     assert use("read_file", "f", offset=650_000, limit=1).startswith("line 650000 é\n[the file")
 
 
@@ -88,7 +87,7 @@ def test_only_regular_files_are_touched(use, tool):
     os.mkfifo("pipe")
     Path("loop").symlink_to("loop")
     for path, words in [("pipe", "pipe"), (".", "a folder"), ("loop", "links"), ("a\0", "null")]:
-        told = use(tool, path, content="x")
+        told = use(tool, path, **({} if tool == "read_file" else {"content": "x"}))
         assert told.startswith("Failed: ")
         assert words in told
 

@@ -23,10 +23,9 @@ def test_an_edit_keeps_the_encoding_the_line_ends_and_the_mode(use, encoding, li
 
     write("real", saved("Le café est prêt.\none\ntwo\nthree")).chmod(0o750)
     os.symlink("real", "link")
-    assert (
-        use("edit_file", file_path="link", old="one\ntwo", new="é\n\\1\n")
-        == "edited link at line 2"
-    )
+    remark = "\n[not UTF-8: read as Windows-1252]" if encoding == "cp1252" else ""
+    told = use("edit_file", file_path="link", old="one\ntwo", new="é\n\\1\n")
+    assert told == f"edited link at line 2{remark}"
     assert Path("real").read_bytes() == saved("Le café est prêt.\né\n\\1\n\nthree")
     assert (os.stat("real").st_mode & 0o777, os.path.islink("link")) == (0o750, True)
 

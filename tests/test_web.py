@@ -88,6 +88,37 @@ def test_a_long_page_is_read_in_pieces(use, site):
     assert use("fetch_url", settings, url=url, offset=3) == "de"
 
 
+def test_a_page_that_is_left_half_read_is_a_warning(run_here, site):
+    url = site.serve("/", "abcde", "text/plain")
+    settings = {"allow_hosts": site.host, "tool_output": 3}
+    start, rest = call("fetch_url", url=url), call("fetch_url", url=url, offset=3)
+    (warning,) = run_here(agent_using("fetch_url"), start, done(), **settings).warnings
+    assert f"only part of {url}" in warning
+    assert run_here(agent_using("fetch_url"), start, rest, done(), **settings).warnings == []
+
+
+@pytest.mark.parametrize("charset", ["", "; charset=iso-8859-1", "; charset=nonsense"])
+@pytest.mark.parametrize("kind", ["text/plain", "text/html"])
+def test_valid_utf8_is_utf8_whatever_the_server_says(fetch, site, kind, charset):
+    assert fetch(site.serve("/", "ok ✓".encode("utf-8-sig"), kind + charset)) == "ok ✓"
+    assert fetch(site.serve("/bare", "v1→v2", kind + charset)) == "v1→v2"
+
+
+@pytest.mark.parametrize(
+    ("charset", "told", "warning"),
+    [
+        ("", "café noir\n[not UTF-8: read as Windows-1252]", "is read as Windows-1252"),
+        ("; charset=utf-8", "caf\ufffd noir\n[some bytes are not", "holds bytes that are not"),
+    ],
+)
+@pytest.mark.parametrize("kind", ["text/plain", "text/html"])
+def test_a_page_that_may_be_garbled_says_so(run_here, endpoint, site, kind, charset, told, warning):
+    reply = call("fetch_url", url=site.serve("/", b"caf\xe9 noir", kind + charset))
+    result = run_here(agent_using("fetch_url"), reply, done(), allow_hosts=site.host)
+    assert told in endpoint.told()
+    assert warning in result.warnings[0]
+
+
 def test_a_private_address_is_refused_however_it_is_reached(use, fetch, site, other_endpoint):
     url = site.serve("/", "private")
     write("config.toml", f"[web]\nallow_hosts = ['127.0.0.1']\nsearxng = '{url}'")

@@ -58,6 +58,7 @@ def add(collection: str, paths: Sequence[str], **options: Any) -> int:
 
     A changed file replaces its old text, and a file that has left its folder is forgotten.
     """
+    from mentals.core.events import Notice
     from mentals.memory.adding import Adding
 
     if "" in paths:
@@ -67,6 +68,9 @@ def add(collection: str, paths: Sequence[str], **options: Any) -> int:
         adding.add([Path(path) for path in paths])
         tally = (f"{count(number, 'file')} {what}" for what, number in adding.tally.items())
         store.say(f"{collection}: {', '.join(tally) or 'no files were found'}")
+        if options["quiet"] and adding.tally["skipped"]:
+            skipped = count(adding.tally["skipped"], "file")
+            store.emit(Notice(f"skipped {skipped} of other kinds, which -q does not name"))
     return UsageError.exit_code if adding.tally["unreadable"] else 0
 
 
@@ -146,7 +150,7 @@ def export(collection: str, file: str, **options: Any) -> None:
     """Write all of a collection to FILE, or to stdout."""
     from boltons.fileutils import atomic_save
 
-    from mentals.memory.transfer import exported
+    from mentals.memory.transfer import exported, may_be_overwritten
 
     with _opened(**options) as store, closing(exported(store, collection)) as lines:
         if file == "-":
@@ -156,6 +160,9 @@ def export(collection: str, file: str, **options: Any) -> None:
         if os.path.exists(file) and not os.path.isfile(file):
             raise UsageError(f"cannot write {file}: it is not a regular file", "for stdout, use -")
         try:
+            if os.path.exists(file) and not may_be_overwritten(Path(file)):
+                message = f"{file} is not an export, and would be overwritten"
+                raise UsageError(message, "name another file, or remove that one first")
             part = f".mentals-{os.urandom(8).hex()}"
             with atomic_save(os.path.realpath(file), part_file=part, file_perms=0o600) as saved:
                 saved.writelines(f"{line}\n".encode() for line in lines)

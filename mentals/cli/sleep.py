@@ -41,7 +41,7 @@ async def _merge(store: Store, sleep: Sleep, merged: list[int]) -> MentalsError 
             store.emit(Progress("merging", done / len(sleep.clusters)))
             session = Session(program, store.config, models, Path(), store.emit)
             try:
-                summary, in_a_row = (await session.run(as_input(cluster))).strip(), 0
+                summary, in_a_row = await _summary(session, as_input(cluster)), 0
             except (EndpointError, LimitReached) as error:
                 failure, in_a_row = error, in_a_row + 1
                 if in_a_row == _FAILURES_IN_A_ROW:
@@ -53,3 +53,11 @@ async def _merge(store: Store, sleep: Sleep, merged: list[int]) -> MentalsError 
             elif sleep.merge(cluster, summary):
                 merged.append(len(cluster))
     return failure
+
+
+async def _summary(session: Session, text: str) -> str:
+    """A summary hides its originals from searches, so the model must have read them whole."""
+    summary = await session.run(text)
+    if any(warning.kind == "unread" for warning in session.warnings):
+        raise LimitReached("the model did not read all of the text")
+    return summary.strip()

@@ -1,20 +1,20 @@
 """Adding files to a collection. Each file goes in whole, or not at all."""
 
-import hashlib
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
+from mentals.attachments import pdf_pages, textless_warning
 from mentals.core.events import Notice
-from mentals.documents import decode, stored_path, unix_line_ends, walk
+from mentals.documents import decode, legacy_warning, stored_path, unix_line_ends, walk
 from mentals.errors import UsageError
 from mentals.folders import state_folder
 from mentals.memory import files
 from mentals.memory.files import Unreadable
 from mentals.memory.items import REACH, Entry, File, Item
 from mentals.memory.jsonl import of_json_lines
-from mentals.memory.passages import of_markdown, of_pdf, of_text
+from mentals.memory.passages import of_markdown, of_pages, of_text
 from mentals.memory.rows import Rows
 from mentals.memory.store import Store
 from mentals.text import count
@@ -46,7 +46,10 @@ class Adding:
         self._look_up_files()
         place = stored_path(Path(os.path.realpath(state_folder()), "uploads", name))
         groups = self._read(Path(name), data)
-        self._replace(File(place, place, hashlib.sha256(data).hexdigest()), groups, name)
+        file = File(place, place, files.digest_of(Path(name), data))
+        self._replace(file, _entries(file, groups), name)
+        if file.is_legacy:
+            self._warn(legacy_warning(name))
         return sum(map(len, groups))
 
     def _look_up_files(self) -> None:
@@ -54,6 +57,9 @@ class Adding:
             with self._store.reading(self._name) as rows:
                 self._store.check_embedder(rows, self._name)
                 self._known = {file.path: file for file in rows.files()}
+
+    def _warn(self, text: str) -> None:
+        self._store.emit(Notice(text))
 
     def _fault(self, error: UsageError) -> None:
         self.tally["unreadable"] += 1
@@ -92,38 +98,63 @@ class Adding:
             known = self._known.get(resolved)
             if known and known.found_as == resolved:  # it then outlasts any link to it
                 found_as = resolved
-            file = File(resolved, found_as, hashlib.sha256(data).hexdigest())
+            file = File(resolved, found_as, files.digest_of(path, data))
             if known and known.digest == file.digest:
-                if known != file:
-                    with self._store.writing(self._name) as rows:
-                        if rows.files(file.key) == [known]:
-                            rows.set_file(file.key, file)
-                self.tally["unchanged"] += 1
+                self._keep(known, file)
+            elif known and files.have_same_bytes(known, file):
+                self._read_again(path, data, known, file)
             elif not (named or path.suffix or decode(data)):  # such as a program
                 self._skip(path)
             else:
-                groups = self._read(path, data)
-                self._replace(file, groups, path.name)
-                self.tally["updated" if known else "added"] += 1
-                items = count(sum(map(len, groups)), "item")
-                self._store.say(f"{'updated' if known else 'added'} {path} ({items})")
+                entries = _entries(file, self._read(path, data))
+                self._store_file(path, file, entries, "updated" if known else "added")
+            if file.is_legacy:
+                self._warn(legacy_warning(path))
         except Unreadable as error:
             self._fault(error)
+
+    def _keep(self, known: File, file: File) -> None:
+        if known != file:
+            with self._store.writing(self._name) as rows:
+                if rows.files(file.key) == [known]:
+                    rows.set_file(file.key, file)
+        self.tally["unchanged"] += 1
+
+    def _read_again(self, path: Path, data: bytes, known: File, file: File) -> None:
+        """Mend the items of an unchanged file whose record does not say how it was decoded."""
+        entries = _entries(file, self._read(path, data))
+        with self._store.reading(self._name) as rows:
+            stored = {entry.position: entry for entry in rows.where("file = ?", file.key)}
+        if {each.item for each in stored.values()} <= {each.item for each in entries}:
+            self._keep(known, file)  # so what was forgotten stays away
+            return
+        if path.suffix.lower() in files.JSON_LINES:  # a row has its position in any encoding
+            entries = [entry for entry in entries if entry.position in stored]
+            for entry in entries:
+                entry.rating = stored[entry.position].rating
+                entry.recalls = stored[entry.position].recalls
+        self._store_file(path, file, entries, "updated")
+
+    def _store_file(self, path: Path, file: File, entries: Sequence[Entry], verb: str) -> None:
+        self._replace(file, entries, path.name)
+        self.tally[verb] += 1
+        self._store.say(f"{verb} {path} ({count(len(entries), 'item')})")
 
     def _read(self, path: Path, data: bytes) -> list[list[Item]]:
         """The items, in groups of neighbours."""
         clean, suffix = self._store.clean, path.suffix.lower()
         title = clean(path.stem)
         try:
-            if suffix == files.PDF or data.startswith(b"%PDF-"):
-                return [of_pdf(data, title, clean)]
+            if files.is_pdf(path, data):
+                pages = pdf_pages(data)
+                if textless := sum(not page.strip() for page in pages):
+                    self._warn(textless_warning(path, textless))
+                return [of_pages(pages, title, clean)]
             if (document := decode(data)) is None:
                 raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
             text = unix_line_ends(document.text)
             if suffix in files.JSON_LINES:
-                return of_json_lines(
-                    text, clean, lambda it: self._store.emit(Notice(f"{path}: {it}"))
-                )
+                return of_json_lines(text, clean, lambda it: self._warn(f"{path}: {it}"))
             return [
                 list((of_markdown if suffix in files.MARKDOWN else of_text)(clean(text), title))
             ]
@@ -132,22 +163,28 @@ class Adding:
         except UsageError as error:  # a missing extra
             raise Unreadable(f"cannot read {path}: {error.message}", error.hint) from None
 
-    def _replace(self, file: File, groups: Sequence[Sequence[Item]], label: str) -> None:
+    def _replace(self, file: File, entries: Sequence[Entry], label: str) -> None:
         """The slow part, embedding, keeps no other writer waiting."""
         store, name, vectors = self._store, self._name, {}
         if file.path in self._known:
             with store.reading(name) as rows:
                 store.check_embedder(rows, name)
                 vectors = {e.item.passage(): e.vector for e in rows.where("file = ?", file.key)}
-        vectors = store.embedded([item for group in groups for item in group], vectors, label)
-        entries, position = [], 0
-        for group in groups:
-            for at, item in enumerate(group, position):
-                entries.append(Entry(item, file.key, at, vector=vectors[item.passage()]))
-            position += len(group) + REACH
+        vectors = store.embedded([entry.item for entry in entries], vectors, label)
+        for entry in entries:
+            entry.vector = vectors[entry.item.passage()]
         with store.writing(name, create=True) as rows:
             store.adopt_embedder(rows, name)
             _put_in_place(rows, file, entries)
+
+
+def _entries(file: File, groups: Sequence[Sequence[Item]]) -> list[Entry]:
+    """Give the items their positions, with a gap after each group of neighbours."""
+    entries, position = [], 0
+    for group in groups:
+        entries += [Entry(item, file.key, at) for at, item in enumerate(group, position)]
+        position += len(group) + REACH
+    return entries
 
 
 def _put_in_place(rows: Rows, file: File, entries: Sequence[Entry]) -> None:

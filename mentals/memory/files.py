@@ -1,12 +1,13 @@
 """Which files a path stands for, and which of a collection's files have left a folder."""
 
+import hashlib
 import mimetypes
 import os
 import stat
 from functools import cache
 from pathlib import Path
 
-from mentals.documents import MEGABYTE
+from mentals.documents import MEGABYTE, decode
 from mentals.errors import UsageError
 from mentals.memory.items import File
 
@@ -43,6 +44,21 @@ def read_bytes(path: Path) -> bytes:
         return path.read_bytes()
     except OSError as error:
         raise Unreadable(f"cannot read {path}: {error.strerror}") from None
+
+
+def is_pdf(path: Path, data: bytes) -> bool:
+    return path.suffix.lower() == PDF or data.startswith(b"%PDF-")
+
+
+def digest_of(path: Path, data: bytes) -> str:
+    """Identify a file's text by its bytes, and by their encoding where that makes a difference."""
+    digest = hashlib.sha256(data).hexdigest()
+    document = None if data.isascii() or is_pdf(path, data) else decode(data)
+    return f"{document.encoding}:{digest}" if document else digest
+
+
+def have_same_bytes(first: File, second: File) -> bool:
+    return first.digest.rpartition(":")[2] == second.digest.rpartition(":")[2]
 
 
 def has_left(file: File, folders: set[Path]) -> bool:

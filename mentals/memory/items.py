@@ -6,6 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
+from mentals.documents import is_legacy
 from mentals.memory.dates import day_terms
 from mentals.memory.words import terms
 
@@ -66,7 +67,12 @@ class Entry(Struct, omit_defaults=True):
 class File(Struct, frozen=True):
     path: str  # resolved
     found_as: str  # absolute; it differs for a link in a folder
-    digest: str
+    digest: str  # of its bytes; `ENCODING:` leads it where they could be read in more than one way
+
+    @property
+    def is_legacy(self) -> bool:
+        """Whether its text was read as Windows-1252."""
+        return is_legacy(self.digest.partition(":")[0])
 
     @property
     def key(self) -> int:

@@ -1,11 +1,10 @@
 """Text, Markdown and PDF, cut into passages of a size that is worth recalling."""
 
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 
 from semantic_text_splitter import TextSplitter
 
-from mentals.attachments import pdf_pages
 from mentals.memory.items import Item
 from mentals.text import one_line
 
@@ -47,7 +46,5 @@ def of_markdown(text: str, title: str) -> Iterator[Item]:
     yield from of_text("\n".join(lines), " > ".join(headings.values()))
 
 
-def of_pdf(data: bytes, title: str, clean: Callable[[str], str]) -> list[Item]:
-    """Raises ValueError with the cause."""
-    pages = enumerate(pdf_pages(data), 1)
-    return [item for at, text in pages for item in of_text(clean(text), title, at)]
+def of_pages(pages: Sequence[str], title: str, clean: Callable[[str], str]) -> list[Item]:
+    return [item for at, text in enumerate(pages, 1) for item in of_text(clean(text), title, at)]

@@ -1,11 +1,13 @@
 """A collection as JSON Lines: a header, and then each entry with its vector."""
 
 from collections.abc import Generator, Iterable, Sequence
+from pathlib import Path
 from typing import Literal
 
 import msgspec
 import numpy as np
 
+from mentals.documents import decode_blocks
 from mentals.errors import UsageError, newer_format
 from mentals.memory.items import Entry, File, Number
 from mentals.memory.rows import encoded
@@ -38,6 +40,17 @@ def exported(store: Store, name: str) -> Generator[str]:
         for entry in rows.all():
             entry.terms = {}  # they follow from the item
             yield encoded(entry)
+
+
+def may_be_overwritten(path: Path) -> bool:
+    """Tell whether a file is empty or an export. Raises OSError."""
+    with path.open("rb") as file:
+        text = next(decode_blocks(file)).text
+    try:
+        msgspec.json.decode(text.lstrip().partition("\n")[0], type=_Format)
+    except (msgspec.DecodeError, RecursionError):
+        return not text
+    return True
 
 
 def import_collection(store: Store, name: str, lines: Iterable[str], origin: str) -> int:

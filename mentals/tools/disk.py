@@ -2,26 +2,46 @@
 
 import os
 import stat
-import uuid
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+from io import BufferedReader
 from pathlib import Path
-from typing import BinaryIO, Literal
 
+from mentals.documents import stored_path
+from mentals.folders import prompts_folder, state_folder
+from mentals.tools import writing
 from mentals.tools.calling import ToolError
 
 
 class Disk:
     def __init__(self, folder: Path) -> None:
         self.folder = Path(os.path.realpath(folder))
+        private = (Path(os.path.realpath(each)) for each in (state_folder(), prompts_folder()))
+        self._private = [os.path.join(each, "") for each in private]
+        self._own = os.path.join(self.folder, "")
 
     def find(self, name: str, to_write: bool = False) -> Path:
-        """Where a name leads after links."""
-        return Path(os.path.realpath(self.folder / os.path.expanduser(name)))
+        """Return where a name leads after links. Raises ToolError if that is out of reach."""
+        path = Path(os.path.realpath(self.folder / os.path.expanduser(name)))
+        if not self.shows(str(path)):
+            raise ToolError(f"{name} is among mentals' own files, which no file tool may reach")
+        return path
 
     def shows(self, path: str) -> bool:
-        """Whether a listing may name an entry of a folder that was found."""
-        return True
+        """Tell whether a tool may name or open a path, which has no link among its folders.
+
+        What mentals stores holds the words of other runs. A served task's own folder is there too.
+        """
+        path = os.path.join(path, "")
+        return not any(
+            path.startswith(private)
+            and not (self._own.startswith(private) and path.startswith(self._own))
+            for private in self._private
+        )
+
+    def name_of(self, path: str | Path) -> str:
+        """Name a path that was found, from the working folder if it lies inside."""
+        return stored_path(str(path).removeprefix(self._own))
 
     def file(self, name: str, to_write: bool = False) -> Path:
         """Nothing but a regular file may be there."""
@@ -35,29 +55,22 @@ class Disk:
             raise ToolError(f"{name} names a folder, not a file")
         return path
 
-    def open(self, path: Path, mode: Literal["rb", "ab"] = "rb") -> BinaryIO:
-        """A file that was found. Appending is unbuffered."""
-
-        def opener(name: str, flags: int) -> int:  # it may have become a link or a pipe since
-            return os.open(name, flags | os.O_NOFOLLOW | os.O_NONBLOCK, 0o666)
-
+    def open(self, path: Path) -> BufferedReader:
+        """Open a file that was found, for reading."""
         with self._held(path, make_folders=False) as held:
-            return open(held, mode, -1 if mode == "rb" else 0, opener=opener)
+            return open(held, "rb", opener=writing.open_regular)
+
+    def append(self, path: Path, data: bytes) -> None:
+        """Add all of the data to a file, or none of it."""
+        with self._held(path, make_folders=False) as held:
+            writing.append(held, data)
 
     def replace(self, path: Path, name: str, data: bytes) -> None:
-        """Atomically, and with the mode that it had."""
-        from boltons.fileutils import atomic_save
-
+        """Create a file, or change its content and nothing else about it."""
         if path.exists() and not os.access(path, os.W_OK):  # a rename would not ask
             raise ToolError(f"{name} is read-only")
         with self._held(path, make_folders=True) as held:
-            part = held.with_name(f".{uuid.uuid4().hex}.part")
-            try:
-                with atomic_save(str(held), part_file=part.name) as file:
-                    file.write(data)
-            finally:
-                with suppress(OSError):  # boltons leaves it when the last flush fails
-                    part.unlink()
+            writing.replace(held, data)
 
     @contextmanager
     def _held(self, path: Path, make_folders: bool) -> Iterator[Path]:

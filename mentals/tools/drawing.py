@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx2
 import openai
 
-from mentals.attachments import IMAGES, media_type
+from mentals.attachments import IMAGES, START, media_type
 from mentals.config.load import Config
 from mentals.config.providers import Remote
 from mentals.config.tables import is_local
@@ -31,6 +31,11 @@ class Drawing:
         path, llm = self._disk.file(file_path, to_write=True), self._config.llm
         if not (model := llm.image_model or llm.model) or is_local(model):
             raise ToolError(f"no endpoint is named for images; the user can set {_SETTING}")
+        if path.exists():
+            with self._disk.open(path) as file:
+                start = file.read(START)
+            if start and not (media_type(start) or "").startswith("image/"):
+                raise ToolError(f"{file_path} exists and is no image; choose another name")
         remote = self._config.providers.remote(model)
         body = {"prompt": prompt, "n": 1} | ({"model": remote.model} if llm.image_model else {})
         data = await self._bytes(await _generated(remote, body), remote)

@@ -4,15 +4,15 @@ import difflib
 import re
 from itertools import islice
 
-from mentals.config.secrets import HIDDEN
 from mentals.core.ports import Outcome
-from mentals.documents import MEGABYTE, unix_line_ends
+from mentals.documents import MEGABYTE, WHOLE_FILE_BYTES, unix_line_ends
 from mentals.text import shorten
 from mentals.tools.calling import ToolError
 from mentals.tools.disk import Disk
-from mentals.tools.files import WHOLE_FILE_BYTES, exact_encoding
+from mentals.tools.line_ends import LINE_END, with_line_ends_of
+from mentals.tools.remarks import refuse_new_remarks, with_legacy_remark
+from mentals.tools.textfiles import binary_error, read_text_file
 
-_LINE_END = re.compile(r"\r\n|\r|\n")
 _MOST_PLACES, _MOST_LINES, _COMPARED = 10, 30, 200
 
 
@@ -28,23 +28,28 @@ class Editing:
         if path.stat().st_size > WHOLE_FILE_BYTES:
             raise ToolError(f"{file_path} is larger than {WHOLE_FILE_BYTES // MEGABYTE} MB")
         with self._disk.open(path) as file:
-            encoding, data = exact_encoding(file, file_path), file.read()
-        text = data.decode(encoding, "surrogateescape")
+            existing = read_text_file(file, file_path)
+            if existing is None:
+                raise binary_error(file, file_path)
+            file.seek(0)
+            if existing.start.as_bytes() != file.read():
+                raise ToolError(f"{file_path} is damaged, and an edit would change other bytes too")
+        text = existing.start.text
         plain = unix_line_ends(text)  # as read_file shows it
-        if HIDDEN in old + new and HIDDEN not in text:
-            raise ToolError(f"{HIDDEN} stands for a key; edit only the text around it")
-        at = _only_place(plain, old, file_path)
-        start, end = _in_original(text, at), _in_original(text, at + len(old))
-        line_end = _LINE_END.search(text, start) or _LINE_END.search(text)
-        edited = text[:start] + new.replace("\n", line_end[0] if line_end else "\n") + text[end:]
         try:
-            self._disk.replace(path, file_path, edited.encode(encoding, "surrogateescape"))
-        except UnicodeEncodeError as error:
-            character = error.object[error.start]
-            raise ToolError(
-                f"{file_path} is in {encoding}, which cannot hold {character!r}"
-            ) from None
-        return Outcome(f"edited {file_path} at line {_line_of(plain, at)}")
+            refuse_new_remarks(new, text)
+            at = _only_place(plain, old, file_path)
+            start, end = _in_original(text, at), _in_original(text, at + len(old))
+            nearest = LINE_END.search(text, start) or LINE_END.search(text)
+            piece = with_line_ends_of(text[start:end], new, nearest[0] if nearest else "\n")
+            existing.check_can_hold(piece, in_place_of=old)
+        except ToolError as error:
+            outcome = Outcome(str(error), failed=True)
+        else:
+            edited = existing.start._replace(text=text[:start] + piece + text[end:])
+            self._disk.replace(path, file_path, edited.as_bytes())
+            outcome = Outcome(f"edited {file_path} at line {_line_of(plain, at)}")
+        return with_legacy_remark(outcome, self._disk.name_of(path), existing.is_legacy)
 
 
 def _only_place(text: str, old: str, name: str) -> int:

@@ -1,26 +1,35 @@
 """Finding files by name, and lines by content."""
 
 import asyncio
-import io
 import os
 import re
-from collections.abc import AsyncIterator, Iterator
-from contextlib import suppress
+from collections.abc import AsyncIterator, Sequence
+from dataclasses import dataclass, field
 from pathlib import Path
 
 import regex
 from wcmatch import glob
 
 from mentals.core.ports import Outcome
+from mentals.documents import LEGACY_REMARK, legacy_warning
 from mentals.tools.calling import ToolError
 from mentals.tools.disk import Disk
-from mentals.tools.files import encoding_of
+from mentals.tools.remarks import MORE_MATCHES
+from mentals.tools.textfiles import BinaryFileError, TextReader
 from mentals.tools.walking import walk
 
 _WILD = re.compile(r"[*?\[{]")
 _PLAIN = re.compile(r"[\w ]+")
 _GLOB = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
-_BLOCK, _LONGEST_LINE, _MATCH_SECONDS = 256 * 1024, 300, 2
+_LONGEST_LINE, _MATCH_SECONDS, _MOST_NAMES = 300, 2, 5
+
+
+@dataclass
+class _Caveats:
+    """The names of what one search could not read, or may have misread."""
+
+    unreadable: list[str] = field(default_factory=list)
+    legacy: list[str] = field(default_factory=list)
 
 
 class FileSearch:
@@ -28,8 +37,9 @@ class FileSearch:
         self._disk, self._limit = disk, output_limit
 
     async def list_files(self, pattern: str) -> Outcome:
-        names = (self._shown(path) async for path in self._files(pattern))
-        return await self._gathered(names, "no file matches")
+        caveats = _Caveats()
+        names = (self._disk.name_of(path) async for path in self._files(pattern, caveats))
+        return await self._gathered(names, "no file matches", caveats)
 
     async def search_files(self, pattern: str, path: str = "") -> Outcome:
         if not pattern:
@@ -40,12 +50,14 @@ class FileSearch:
             sought = regex.compile(pattern)
         except regex.error:  # such as `main(`
             sought = regex.compile(regex.escape(pattern))
+        caveats = _Caveats()
         try:
-            return await self._gathered(self._hits(sought, path), "no line matches")
+            hits = self._hits(sought, path, caveats)
+            return await self._gathered(hits, "no line matches", caveats)
         except TimeoutError:
             raise ToolError("that pattern takes too long to match; make it simpler") from None
 
-    async def _files(self, pattern: str) -> AsyncIterator[str]:
+    async def _files(self, pattern: str, caveats: _Caveats) -> AsyncIterator[str]:
         """A file, all in a folder, or what a glob matches: without a `/`, at any depth."""
         if os.path.isfile(whole := self._whole(pattern)):
             yield str(whole)
@@ -57,44 +69,74 @@ class FileSearch:
         if os.path.isdir(whole):
             base, rest = whole, "**"
         wanted = glob.compile(rest if "/" in pattern else f"**/{rest}", flags=_GLOB)
-        for path in walk(base, self._disk):
+
+        def note_unreadable(folder: str) -> None:
+            caveats.unreadable.append(self._disk.name_of(folder))
+
+        for path in walk(base, self._disk, note_unreadable):
             if wanted.match(os.path.relpath(path, base)):
                 yield path
             await asyncio.sleep(0)  # lets a timeout or Ctrl-C through
 
-    async def _hits(self, sought: regex.Pattern[str], where: str) -> AsyncIterator[str]:
-        async for path in self._files(where):
-            number = 1
-            for block in _blocks(self._disk, path):
-                if sought.pattern in block or not _PLAIN.fullmatch(sought.pattern):
-                    for offset, line in enumerate(block.removesuffix("\n").split("\n")):
+    async def _hits(
+        self, sought: regex.Pattern[str], where: str, caveats: _Caveats
+    ) -> AsyncIterator[str]:
+        named = str(self._whole(where))
+        async for path in self._files(where, caveats):
+            name, number = self._disk.name_of(path), 1
+            async for piece in self._pieces(path, path == named, caveats):
+                if sought.pattern in piece or not _PLAIN.fullmatch(sought.pattern):
+                    for offset, line in enumerate(piece.removesuffix("\n").split("\n")):
                         if match := sought.search(line, timeout=_MATCH_SECONDS):
-                            shown = _around(line, match.start())
-                            yield f"{self._shown(path)}:{number + offset}:{shown}"
-                number += block.count("\n")
-                await asyncio.sleep(0)
+                            yield f"{name}:{number + offset}:{_around(line, match.start())}"
+                number += piece.count("\n")
 
-    async def _gathered(self, lines: AsyncIterator[str], otherwise: str) -> Outcome:
+    async def _pieces(self, path: str, is_named: bool, caveats: _Caveats) -> AsyncIterator[str]:
+        """Yield a file's text in whole lines. A binary file is a fault only if it was named."""
+        name = self._disk.name_of(path)
+        try:
+            with self._disk.open(self._disk.file(path)) as file:
+                reader = TextReader(file, name)
+                async for piece in reader.pieces():
+                    if reader.is_legacy and name not in caveats.legacy[-1:]:
+                        caveats.legacy.append(name)
+                    yield piece
+        except BinaryFileError:
+            if is_named:
+                raise
+        except (OSError, ToolError):
+            caveats.unreadable.append(name)
+
+    async def _gathered(
+        self, lines: AsyncIterator[str], otherwise: str, caveats: _Caveats
+    ) -> Outcome:
         kept, room = [], self._limit
         async for line in lines:
             if (room := room - len(line) - 1) < 0:
-                kept.append("[there are more; narrow it down]")
+                kept.append(MORE_MATCHES)
                 break
             kept.append(line)
-        return Outcome("\n".join(kept) or f"[{otherwise}]")
+        kept = kept or [f"[{otherwise}]"]
+        warnings: list[str] = []
+        if caveats.legacy:
+            kept.append(f"{LEGACY_REMARK} {_some_of(caveats.legacy)}")
+            warnings += map(legacy_warning, caveats.legacy[:_MOST_NAMES])
+            if others := caveats.legacy[_MOST_NAMES:]:
+                warnings.append(f"nor are these UTF-8: {_some_of(others)}")
+        if caveats.unreadable:
+            kept.append(f"[not searched, since they cannot be read] {_some_of(caveats.unreadable)}")
+            warnings.append(
+                f"a search left out what it cannot read: {_some_of(caveats.unreadable)}"
+            )
+        return Outcome("\n".join(kept), warnings=tuple(warnings), cut=room < 0)
 
     def _whole(self, name: str) -> Path:
         return self._disk.find(name.strip())
 
-    def _shown(self, path: str) -> str:
-        return path.removeprefix(os.path.join(self._disk.folder, ""))
 
-
-def _blocks(disk: Disk, path: str) -> Iterator[str]:
-    """Of whole lines. A file that is binary, or cannot be read, has none."""
-    with suppress(OSError, ToolError), disk.open(disk.file(path)) as file:
-        text = io.TextIOWrapper(file, encoding_of(file, path), errors="replace")
-        yield from iter(lambda: text.read(_BLOCK) + text.readline(_BLOCK * 32), "")
+def _some_of(names: Sequence[str]) -> str:
+    shown = ", ".join(names[:_MOST_NAMES])
+    return f"{shown} and {len(names) - _MOST_NAMES:,} more" if names[_MOST_NAMES:] else shown
 
 
 def _around(line: str, at: int) -> str:

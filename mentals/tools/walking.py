@@ -2,7 +2,7 @@
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +26,9 @@ class _Rule(NamedTuple):
 _Rules = tuple[_Rule, ...]  # the strongest first
 
 
-def walk(start: Path, disk: Disk) -> Iterator[str]:
+def walk(
+    start: Path, disk: Disk, on_unreadable: Callable[[str], None] = lambda folder: None
+) -> Iterator[str]:
     """Whole paths, in order. `start` counts even if it is ignored. No link to a folder is taken."""
     pending = [(str(start), _inherited(start, disk.folder))]
     while pending:
@@ -34,6 +36,7 @@ def walk(start: Path, disk: Disk) -> Iterator[str]:
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError:
+            on_unreadable(folder)
             continue
         names, inner = {entry.name for entry in entries}, []
         if ".git" in names:  # another repository has its own rules

@@ -28,7 +28,8 @@ class ConfinedDisk(Disk):
 
     def shows(self, path: str) -> bool:
         top = path.split("/")[1]
-        return top not in _OF_THIS_PROCESS and self._plan.access(Path(path)) != "hidden"
+        is_hidden = top in _OF_THIS_PROCESS or self._plan.access(Path(path)) == "hidden"
+        return not is_hidden and super().shows(path)
 
     def _followed(self, path: Path) -> Path:
         pending, here, links = list(reversed(path.parts)), Path("/"), 0

@@ -4,16 +4,16 @@ import re
 from html import unescape
 
 from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
-from w3lib.encoding import html_to_unicode
 
 from mentals.text import one_line
+from mentals.tools.remarks import TOO_DEEP
 
 _DEEPEST, _HEAD = 512, 200_000
 _TITLE = re.compile(r"<title[^<>]*>([^<]+)", re.IGNORECASE)
 
 
-def as_markdown(data: bytes, charset: str | None, url: str) -> str:
-    _, html = html_to_unicode(charset and f"text/html; charset={charset}", data)
+def as_markdown(html: str, url: str) -> tuple[str, bool]:
+    """Return the text, and whether parts of the page are missing from it."""
     options = ConversionOptions(
         base_url=url,
         bullets="-",
@@ -29,4 +29,4 @@ def as_markdown(data: bytes, charset: str | None, url: str) -> str:
     if title and not text.startswith("# "):
         text = f"# {one_line(unescape(title[1]), 300)}\n\n{text}"
     is_cut = any("depth" in each.message.lower() for each in page.warnings)
-    return f"{text}\n\n[parts of it are nested too deeply to be read]".strip() if is_cut else text
+    return (f"{text}\n\n{TOO_DEEP}".strip() if is_cut else text), is_cut

@@ -1,25 +1,24 @@
 """The tools `fetch_url` and `web_search`."""
 
-import re
 from contextlib import suppress
 from urllib.parse import urlsplit
 
 import httpx2
 import msgspec
 
-from mentals import attachments
 from mentals.config.load import Config
 from mentals.config.sources import strongest
 from mentals.core.ports import Outcome
-from mentals.documents import decode
+from mentals.core.turns import Excerpt
 from mentals.extras import require_extra
-from mentals.text import count, one_line, shorten
+from mentals.text import one_line, shorten
 from mentals.tools.calling import ToolError
-from mentals.tools.web.fetching import Download, download
+from mentals.tools.remarks import MORE_CHARACTERS
+from mentals.tools.web.content import Content, content_of
+from mentals.tools.web.fetching import download
 from mentals.waiting import in_thread
 
 HITS = 8
-_HTML = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 
 
 class _Hit(msgspec.Struct):
@@ -44,24 +43,30 @@ class Web:
     async def fetch_url(self, url: str, offset: int | None = None) -> Outcome:
         page = await download(url, self._allowed)
         try:
-            if (kind := attachments.media_type(page.data)) not in (None, attachments.PDF):
-                image = attachments.image(page.url, page.data)
-                text, images = f"[an image: {kind}]", [image]
-            else:
-                text, images = await in_thread(lambda: _text(page, is_pdf=bool(kind))), []
+            content = await in_thread(lambda: content_of(page))
         except ValueError as fault:
-            text = f"cannot read {page.url}: {fault}"
+            content = Content(f"cannot read {page.url}: {fault}")
             if page.status < 300:
-                raise ToolError(text) from None
+                raise ToolError(content.text) from None
+        text = content.text
         if page.status >= 300:
             raise ToolError(f"HTTP {page.status} from {page.url}\n{one_line(text, 300)}".strip())
-        start = max(0, offset or 0)
-        end = start + self._config.limits.tool_output
-        more = f"\n[it has {len(text):,} characters; pass offset {end} to read on]" * (
-            len(text) > end
-        )
+        if content.image:
+            return Outcome(text, images=(content.image,))
+        start = min(max(0, offset or 0), len(text))
+        end = min(start + self._config.limits.tool_output, len(text))
         nothing = "[it has no more text]" if text else "[it has no text, and may need a browser]"
-        return Outcome(text[start:end] + more or nothing, images=tuple(images))
+        lines, goes_on = [text[start:end] or nothing], end < len(text)
+        if goes_on:
+            lines.append(MORE_CHARACTERS.format(f"{len(text):,}", end))
+        if content.remark:
+            lines.append(content.remark)
+        return Outcome(
+            "\n".join(lines),
+            warnings=content.warnings,
+            cut=content.is_cut,
+            excerpt=Excerpt(page.url, start, end, is_last=not goes_on, is_cut=goes_on),
+        )
 
     async def web_search(self, query: str) -> Outcome:
         if not query.strip():
@@ -69,8 +74,8 @@ class Web:
         server = self._config.web.searxng
         hits = await (self._searxng(server, query) if server else in_thread(lambda: _duck(query)))
         entries = [str(hit) for hit in hits if hit.url]
-        text = shorten("\n\n".join(entries[:HITS]), self._config.limits.tool_output)
-        return Outcome(text or "[nothing was found]")
+        text, limit = "\n\n".join(entries[:HITS]), self._config.limits.tool_output
+        return Outcome(shorten(text, limit) or "[nothing was found]", cut=len(text) > limit)
 
     async def _searxng(self, server: str, query: str) -> list[_Hit]:
         url, namer = httpx2.URL(server), strongest(self._config.sources, "searxng")
@@ -82,21 +87,6 @@ class Web:
             return msgspec.json.decode(page.data, type=_Hits).results
         hint = "; its settings.yml must list json under search.formats" * (page.status == 403)
         raise ToolError(f"SearXNG gave HTTP {page.status} and no results{hint}")
-
-
-def _text(page: Download, is_pdf: bool) -> str:
-    if is_pdf:
-        return attachments.pdf_text(page.data)
-    if "html" in page.media_type or (not page.media_type and _HTML.match(page.data)):
-        from mentals.tools.web.pages import as_markdown
-
-        return as_markdown(page.data, page.charset, page.url)
-    with suppress(LookupError):
-        if page.charset:
-            return page.data.decode(page.charset, "replace")
-    if document := decode(page.data):
-        return document.text
-    raise ValueError(f"it is {page.media_type or 'binary'}, of {count(len(page.data), 'byte')}")
 
 
 def _duck(query: str) -> list[_Hit]:
