@@ -91,7 +91,8 @@ def attach(path: Path, clean: Callable[[str], str]) -> Attachment:
         if (kind := media_type(data)) not in (None, PDF):
             return image(name, data)
         if kind == PDF:
-            text, remark = pdf_text(data), ""
+            text = pdf_text(data)
+            remark = "".join(f"[{each}]" for each in textless_pages("it", text))
         else:
             document = as_document(data, path)
             text, remark = document.text, LEGACY_REMARK if document.is_legacy else ""

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from conftest import agent_using, memory, mentals, write
+from media import pdf
 from scripted import call, done
 
 from mentals.core.reads import ReadLog
@@ -52,6 +53,20 @@ def test_a_line_over_the_limit_is_cut_and_says_so(run_here, endpoint):
     assert "a\n[... 299,901 characters cut ...]\na" in endpoint.told()
     assert endpoint.told().endswith("z\n[cut short after line 1: pass offset 2 to read on]")
     assert "was too long" in result.warnings[0]
+
+
+def test_a_long_pdf_is_read_by_lines_too(use):
+    write("f", pdf("first page", "second page"))
+    told = use("read_file", {"tool_output": 25}, file_path="f")
+    assert told == "[page 1]\nfirst page\n\n[cut short after line 3: pass offset 4 to read on]"
+
+
+def test_every_reader_warns_of_a_page_without_text(run):
+    write("f", pdf("first page", ""))
+    warning = "has 1 page without text"
+    assert warning in run(TOOLS, READ, done()).err
+    assert warning in run(TOOLS, done(), args=["--attach", "f"]).err
+    assert warning in memory("add", "c", "f", "-q").err
 
 
 @pytest.mark.parametrize("tool", ["list_files", "search_files"])

@@ -168,7 +168,9 @@ def test_a_file_as_people_save_it_gives_the_same_items():
         clean.replace("2024-03-25", "1711324800").replace('"2024-04-03"', "1712102400000").encode()
     ]
     names = [write(f"{at}.jsonl", form) for at, form in enumerate(forms)]
-    assert "warning" not in memory("add", "c", *names).err
+    lines = memory("add", "c", *names).err.splitlines()
+    warnings = [line for line in lines if "warning" in line]
+    assert warnings == ["mentals: warning: 3.jsonl is not UTF-8, and is read as Windows-1252"]
     items = [(entry["item"]["text"], entry["item"]["day"]) for entry in exported()[1]]
     assert items == [("café au lait", "2024-03-25"), ("thé", "2024-04-03")] * len(forms)
 
