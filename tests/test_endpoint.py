@@ -170,11 +170,6 @@ def test_a_full_context_shortens_the_oldest_results_and_goes_on(run, endpoint):
     ]
 
 
-def test_a_server_that_drops_text_silently_gets_a_warning(run):
-    reply = stream(WHOLE, {"usage": {"prompt_tokens": 2050, "completion_tokens": 3}})
-    assert "OLLAMA_CONTEXT_LENGTH" in run(PLAIN, reply, piped="word " * 9000, args=["-"]).err
-
-
 def test_usage_and_cost_are_reported(run):
     usage = {"prompt_tokens": 400, "completion_tokens": 50}
     reply = stream(WHOLE, {"usage": {**usage, "prompt_tokens_details": {"cached_tokens": 300}}})

@@ -1,14 +1,18 @@
 """Seeded properties of the source parser, the reply parser, clipping and fitting."""
 
+import asyncio
 import json
+from contextlib import suppress
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
+from msgspec.structs import replace
 
 from mentals.core.ports import Request, World
-from mentals.core.turns import Body, Call, Input, Prompt, Reply, Result
+from mentals.core.turns import Body, Call, Input, Note, Omitted, Prompt, Reply, Result
+from mentals.errors import LimitReached
 from mentals.lang.diagnostics import SourceError
 from mentals.lang.output import Output, conforming
 from mentals.lang.program import fill
@@ -16,8 +20,11 @@ from mentals.lang.shorthand import BadType, parse_type
 from mentals.lang.sources import MAIN, Sources
 from mentals.loader import program_from
 from mentals.models.completion import Completion
-from mentals.models.fitting import fit, size
+from mentals.models.faults import ContextFull
+from mentals.models.fitting import Fitting
 from mentals.models.protocols import schema, text, tools
+from mentals.models.protocols.reading import read_reply
+from mentals.models.shortening import fit, size
 from mentals.signatures import native_signatures
 from mentals.text import shorten
 from mentals.tools.clip import Clip
@@ -110,7 +117,7 @@ def test_a_value_is_inserted_once_whatever_it_holds(value):
 
 
 def read(protocol, content, finish="stop"):
-    return protocol.read(Completion(content, finish_reason=finish), REQUEST)
+    return read_reply(protocol, Completion(content, finish_reason=finish), REQUEST)
 
 
 @given(TRICKY, st.sampled_from([text, tools, schema]), st.sampled_from(["stop", "length"]))
@@ -142,6 +149,61 @@ def test_nothing_in_thinking_is_run(thought, protocol):
     assert (reply.calls, reply.answer) == ((), None)
 
 
+MENTIONS = st.builds(
+    str.format,
+    st.sampled_from(
+        [
+            "Some prose.",
+            "It ends with {} as a rule.",
+            "The last word is {}, and that's all.",
+            "Write `{}`",
+            'Write "{}"',
+            "Write “{}”",
+            "rest = text.split('{}')[-1]",
+            're.sub(r".*{}", "", text)',
+            "sed s/{}//",
+            "(see {})",
+            "```\n{}\n```",
+            "~~~text\nIt is done.{}\n~~~",
+            "````md\n```\n{}\n```\n````",
+            'TEMPLATE = """\n{}\n"""',
+            '{{"tag": "{}"}}',
+        ]
+    ),
+    st.sampled_from(["<think>", "</think>", "</thinking>", "<<CALL>>", "<<RETURN>>"]),
+)
+ANSWERS = st.lists(MENTIONS, min_size=1, max_size=6).map("\n".join)
+
+
+def answering(protocol, answer):
+    if protocol is schema:
+        return json.dumps({"thought": answer, "name": "finish", "answer": answer})
+    return f"{answer}\n<<RETURN>>" if protocol is text else answer
+
+
+@given(ANSWERS, st.sampled_from([text, tools, schema]))
+def test_markers_and_tags_in_an_answer_are_text(answer, protocol):
+    assert read(protocol, answering(protocol, answer)).answer == answer
+
+
+@given(ANSWERS, ANSWERS, st.sampled_from(["<think>\n", ""]), st.sampled_from([text, tools, schema]))
+def test_thinking_is_removed_whatever_it_and_the_answer_mention(thought, answer, opening, protocol):
+    bad = '{"name": "send_message", "message": "bad"}\n<<CALL>>'
+    content = f"{opening}{thought}\n{bad}\n</think>\n\n{answering(protocol, answer)}"
+    assert read(protocol, content).answer == answer
+
+
+@given(ANSWERS.filter(lambda answer: "<<CALL>>" in answer))
+def test_a_stop_within_an_answer_is_noticed(answer):
+    stopped = Completion(answer.partition("<<CALL>>")[0], finish_reason="stop")
+    assert text.may_have_stopped_early(stopped, text.read(stopped, REQUEST), REQUEST)
+
+
+@given(TRICKY, st.sampled_from([text, tools, schema]), st.sampled_from(["length", "other"]))
+def test_nothing_comes_of_a_reply_that_is_not_whole(content, protocol, finish):
+    assert read(protocol, answering(protocol, content), finish).answer is None
+
+
 @given(st.lists(st.text(max_size=30)), st.integers(1, 40), st.integers(0, 40))
 def test_a_clip_equals_the_shortened_whole(pieces, limit, keep):
     clip, keep = Clip(limit), min(keep, limit)
@@ -157,10 +219,43 @@ def test_fitting_keeps_the_body_the_input_and_the_order_of_turns(steps, room):
     for index, (length, new_call) in enumerate(steps):
         current = Input(f"input {index} " * 50) if new_call else current
         part = current if new_call else Result(Call("f", {}), "r" * length)
-        turns += [Reply("c" * length), Prompt((part,))]
+        turns += [Reply("c" * length, (Call("f", {}),)), Prompt((part,))]
     fitted = fit(turns, room)
     parts = [part for prompt in fitted[::2] for part in prompt.parts]
     assert parts[0] == Body("body " * 100)
     assert current in parts
     assert [type(turn) for turn in fitted] == [Prompt, *[Reply, Prompt] * (len(fitted) // 2)]
-    assert size(fitted) <= max(room, 1800)
+    assert size(fitted) <= max(room, 1800 + size(turns[-1:]))
+    assert fitted[-1] == turns[-1]
+    assert (Omitted() in parts) == (len(fitted) < len(turns))
+
+
+LENGTHS = st.lists(st.integers(0, 20_000), max_size=4)
+
+
+@given(LENGTHS, LENGTHS, LENGTHS, st.integers(0, 30_000))
+def test_a_newest_result_is_sent_whole_or_is_reported_as_withheld(older, newest, notes, window):
+    results = [Result(Call("f", {}), "r" * length) for length in newest]
+    turns = list(REQUEST.turns)
+    for length in older:
+        turns += [Reply("c"), Prompt((Result(Call("f", {}), "o" * length),))]
+    stored = [Note(f"k{index}", "n" * length) for index, length in enumerate(notes)]
+    turns += [Reply("c"), Prompt((*results, *stored))]
+    sent = []
+
+    class Window:
+        async def reply(self, request, emit):
+            sent.append(request.turns)
+            assert len(sent) < 60
+            if size(request.turns) > window:
+                raise ContextFull("too long")
+            return Reply("")
+
+    events = []
+    with suppress(LimitReached):
+        request = replace(REQUEST, turns=tuple(turns))
+        reply = asyncio.run(Fitting(Window()).reply(request, events.append))
+        for index, result in enumerate(results):
+            expected = result.withheld() if index in reply.withheld else result
+            assert sent[-1][-1].parts[index] == expected
+        assert bool(events) == (sent[-1] != request.turns)

@@ -193,6 +193,24 @@ def test_schema_names_the_first_step_placeholders_and_what_is_unused(run_here, e
     assert "not used" not in endpoint.told()
 
 
+@pytest.mark.parametrize(
+    ("body", "suggested"),
+    [
+        ("Count the rows of the table with query.", []),
+        ("Run query, and drop the duplicates from the answer.", []),
+        ("Run query on the file drop_table.sql.", []),
+        ("Run query, and then call `drop_table`.", ["drop_table"]),
+        ("Run query, and then delete_rows.", ["delete_rows"]),
+    ],
+)
+def test_schema_suggests_only_calls_that_the_body_names(run, endpoint, body, suggested):
+    names = ["query", "drop_table", "delete_rows"]
+    source = agent_using(*names).replace("Do the work.", body)
+    source += "".join(code(name, "echo 4") for name in names)
+    run(source, call("query"), call("finish", answer="4"), args=["--protocol=schema"])
+    assert [name for name in names[1:] if name in endpoint.told()] == suggested
+
+
 def test_schema_follows_a_failure_with_the_instructions_own_words_for_it(run_here, endpoint):
     body = "Read a.txt. If it is long, stop. If it does not exist, read b.txt. Answer."
     source = agent_using("read_file").replace("Do the work.", body)

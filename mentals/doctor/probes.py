@@ -8,8 +8,7 @@ from mentals.core.events import Emit
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Body, Prompt, Result, Turn
 from mentals.lang.names import fold
-from mentals.models.chat import Completer
-from mentals.models.completion import Completion
+from mentals.models.completion import Completer, Completion
 from mentals.session import look
 from mentals.signatures import native_signatures
 from mentals.text import one_line

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, Protocol
 
+from mentals.core.events import Emit
+from mentals.models.endings import CALLS, Ending, ending_of, plain_spelling
 from mentals.text import as_text
 
 Json = dict[str, Any]
@@ -18,6 +20,26 @@ class Completion:
     opaque: Json = field(default_factory=dict)  # to be sent back with a turn that has tool calls
     finish_reason: str | None = None
     usage: Json = field(default_factory=dict)
+    refusal: str = ""
+    rejection: str = ""  # why the endpoint would not pass on the call that the content holds
+    served_by: str = ""  # the provider and the model, among which a router may choose
+
+    @property
+    def ending(self) -> Ending:
+        if self.refusal:
+            return "refused"
+        lacks_calls = plain_spelling(self.finish_reason or "") in CALLS and not self.tool_calls
+        if self.rejection or lacks_calls:
+            return "rejected_call"
+        return ending_of(self.finish_reason)
+
+    @property
+    def has_separate_reasoning(self) -> bool:
+        return bool(self.reasoning.strip())
+
+
+class Completer(Protocol):
+    async def complete(self, body: Json, on_text: OnText, emit: Emit) -> Completion: ...
 
 
 class Assembler:
@@ -29,6 +51,7 @@ class Assembler:
             "content": [],
             "reasoning_content": [],
             "reasoning": [],
+            "refusal": [],
         }
         self._by_index: dict[object, Json] = {}
 
@@ -39,19 +62,29 @@ class Assembler:
             completion.usage = chunk["usage"]
         if not chunk.get("choices"):
             return ""
+        if chunk.get("model"):
+            completion.served_by = f"{chunk.get('provider')} {chunk['model']}"
         choice = chunk["choices"][0]
-        completion.finish_reason = choice.get("finish_reason") or completion.finish_reason
+        self._note_finish(choice)
         delta = choice.get("delta") or choice.get("message") or {}
         added = ""
-        for key, pieces in self._texts.items():
-            if text := _text(delta.get(key) or (key == "content" and delta.get("refusal"))):
-                pieces.append(text)
-                added = text
+        for key, text in _texts_in(delta).items():
+            self._texts[key].append(text)
+            added = text or added
         if details := delta.get("reasoning_details"):
             completion.opaque.setdefault("reasoning_details", []).extend(details)
         for piece in delta.get("tool_calls") or ():
             added += self._add_to_call(piece, whole="delta" not in choice)
         return added
+
+    def _note_finish(self, choice: Json) -> None:
+        """Keep the first sign of trouble, which a gateway may follow with a plain `stop`."""
+        completion = self._completion
+        reason, native = (as_text(choice.get(key) or "") for key in _FINISH_KEYS)
+        if ending_of(native) in ("cut", "refused", "rejected_call"):
+            reason = native
+        if reason and ending_of(completion.finish_reason or "stop") == "whole":
+            completion.finish_reason = reason
 
     def _add_to_call(self, piece: Json, whole: bool) -> str:
         """Servers omit `index` or `id`, or give every call index 0: a new id opens a new call."""
@@ -73,6 +106,7 @@ class Assembler:
         completion = self._completion
         texts = {key: "".join(pieces) for key, pieces in self._texts.items()}
         completion.content = texts["content"]
+        completion.refusal = texts["refusal"].strip()
         completion.reasoning = texts["reasoning_content"] or texts["reasoning"]
         if texts["reasoning_content"]:
             completion.opaque["reasoning_content"] = texts["reasoning_content"]
@@ -82,6 +116,25 @@ class Assembler:
 
 
 _OWN_KEYS = ("index", "function")
+_FINISH_KEYS = ("finish_reason", "native_finish_reason")
+
+
+def count_in(table: object, key: str, otherwise: int) -> int:
+    """Return a number from a reply's usage, whatever shape the server gave that."""
+    value = table.get(key) if isinstance(table, dict) else None
+    return value if isinstance(value, int) and value >= 0 else otherwise
+
+
+def _texts_in(delta: Json) -> dict[str, str]:
+    """Return a delta's texts by field. Thinking and refusals may also be parts of the content."""
+    texts = {key: _text(delta.get(key)) for key in ("reasoning", "reasoning_content", "refusal")}
+    content = delta.get("content")
+    for part in content if isinstance(content, list) else ():
+        if part.get("type") == "refusal":
+            texts["refusal"] += _text(part.get("refusal") or part.get("text")) or "no reason given"
+        elif part.get("type") == "thinking":
+            texts["reasoning"] += _text(part.get("thinking"))
+    return texts | {"content": _text(content)}
 
 
 def text_of(message: Json) -> str:

@@ -7,6 +7,7 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from mentals.core.turns import Usage
 from mentals.text import as_text, one_line
 
 # The word "tokens" alone is no sign: messages about rate limits use it too.
@@ -14,7 +15,7 @@ _CONTEXT_FULL = re.compile(
     r"context_length_exceeded|exceed_context_size|request_too_large|maximum context length"
     r"|(exceeds|(greater|longer) than) the (available )?context (window|size|length)"
     r"|(prompt|input) is too long|input token count.{0,80} exceeds the maximum"
-    r"|reduce the length of the messages|maximum prompt length is",
+    r"|reduce the length of the messages|maximum prompt length is|exceeded model token limit",
     re.IGNORECASE,
 )
 _NO_VISION = re.compile(
@@ -22,6 +23,13 @@ _NO_VISION = re.compile(
     r"|(image|vision|multi-?modal).{0,60}(not (supported|enabled)|only supported|unsupported)"
     r"|not a multi-?modal|required for image input|unknown variant .image_url"
     r"|content.{0,10} must be a string",
+    re.IGNORECASE,
+)
+_FILTERED = re.compile(
+    r"content[_ ]?(filter(?!_error)|policy|management policy|moderation|exists risk)"
+    r"|ResponsibleAIPolicyViolation|data_?inspection_?failed|prohibited_content|moderation_blocked"
+    r"|(was|been|is) flagged|violat.{0,40}(polic|guidelines)|safety (system|filter|reasons|check)"
+    r"|guardrail.intervened|blocked.{0,40}(safety|guardrail|moderation)",
     re.IGNORECASE,
 )
 _OUT_OF_CREDIT = re.compile(r"insufficient_quota|credit_balance_exhausted|_(spend|usage)_limit_")
@@ -34,7 +42,22 @@ _ADVICE = {
 
 
 class ContextFull(Exception):
-    """The request is longer than the model's context."""
+    """The request is longer than the model's context.
+
+    `usage` is what it cost, where the server answered it from a part of the text.
+    """
+
+    def __init__(self, message: str, usage: Usage | None = None) -> None:
+        super().__init__(message)
+        self.usage = usage or Usage()
+
+
+class ParameterRefused(Exception):
+    """The endpoint refuses a parameter without which the request still works."""
+
+    def __init__(self, parameter: str) -> None:
+        super().__init__(parameter)
+        self.parameter = parameter
 
 
 class ImageRefused(Exception):
@@ -65,6 +88,23 @@ class Fault(Exception):
         return self.status == 413 or (
             self.status != 429 and bool(_CONTEXT_FULL.search(self._whole))
         )
+
+    @property
+    def filtered(self) -> bool:
+        """Whether a content filter stopped the request. One that is only down or busy has not."""
+        if self.status in (401, 408, 429, 502, 503, 504):
+            return False
+        error = self.error
+        said = [error.get("type"), error.get("code"), self.message, error.get("metadata")]
+        return bool(_FILTERED.search(as_text(said)))
+
+    @property
+    def rejected_call(self) -> str | None:
+        """What the model wrote, where the endpoint would not pass that on as a call."""
+        attempt = self.error.get("failed_generation")
+        if attempt is None and self.error.get("code") != "tool_use_failed":
+            return None
+        return as_text(attempt or "")
 
     @property
     def no_vision(self) -> bool:

@@ -1,168 +1,142 @@
-"""Going on when the context is full, by shortening the oldest calls and results.
+"""Going on when the model's context is full, and telling the user what was given up for it."""
 
-The body and the current input are never shortened.
-"""
-
-import math
-from collections.abc import Sequence
-from types import UnionType
+from dataclasses import dataclass
 
 from msgspec.structs import replace
 
-from mentals.core.events import Emit, Notice
+from mentals.core.events import Emit, Notice, Path
 from mentals.core.ports import Model, Request
-from mentals.core.turns import Body, Flaw, Input, Keywords, Note, Part, Prompt, Reply, Result, Turn
+from mentals.core.turns import Prompt, Reply, Result, Turn, Usage
 from mentals.errors import LimitReached
 from mentals.models.faults import ContextFull
-from mentals.text import as_text, shorten
+from mentals.models.shortening import characters, fit, size, with_short_notes
 
-_KEPT = 200  # characters of a shortened call or result
-_IMAGE = 5000  # characters that stand for one
-_GONE = "[the image does not fit, and is not shown]"
-_OVERHEAD = 40  # characters that stand for the framing of one turn
+_WORTH_HALVING = 1 / 8  # of a request; where less can be given up, all of that goes at once
+
+
+@dataclass
+class _Learnt:
+    """What refusals have shown of one context. All sizes are in characters."""
+
+    room: int | None = None
+    note_length: int | None = None
+    given_up: int = 0  # in its last request
+    reason: str = ""
 
 
 class Fitting:
-    """Learns from the endpoint's refusals how much fits, and sends no more than that."""
+    """Belongs to one run. It learns for each context how much fits, and sends no more."""
 
     def __init__(self, model: Model) -> None:
         self._model = model
-        self._room: int | None = None  # characters
+        self._learnt: dict[Path, _Learnt] = {}
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
-        turns = request.turns if self._room is None else fit(request.turns, self._room)
+        context, spent = request.path[:-1], Usage()
+        fitter = _Fitter(request.turns, self._learnt.get(context) or _Learnt())
         while True:
+            turns = fitter.turns()
             try:
-                return await self._model.reply(replace(request, turns=turns), emit)
+                reply = await self._model.reply(replace(request, turns=turns), emit)
+                break
             except ContextFull as full:
-                sent = size(turns)
-                room = (sent + size(fit(request.turns, 0))) // 2  # half of what can be given up
-                turns = fit(request.turns, room)
-                if size(turns) >= sent:
-                    raise LimitReached(
-                        "the instruction and its input do not fit the model's context, "
-                        f"and are never shortened. The endpoint says: {full}",
-                        "give it less at a time, as with `mentals batch` on a folder of parts, "
-                        "or use a model with a larger context",
-                    ) from None
-                self._room = room
-                emit(Notice("the model's context is full; shortening the oldest calls and results"))
+                spent += full.usage
+                fitter.give_way(size(turns), str(full))
+                self._learnt[context] = fitter.learnt
+        for text in fitter.warnings(request.instruction, turns):
+            emit(Notice(text, kind="unread" if fitter.withheld else ""))
+        return replace(reply, usage=reply.usage + spent, withheld=tuple(sorted(fitter.withheld)))
 
 
-def fit(turns: Sequence[Turn], room: int) -> tuple[Turn, ...]:
-    """Shorten old turns, then drop them, then shorten the newest, until they fit `room`."""
-    excess = size(turns) - room
-    if excess <= 0:
-        return tuple(turns)
-    # Freeing room in large strides keeps the prefix the same for some steps, for prompt caches.
-    stride = max(0, room - size(_drop_oldest(turns, 0)[:1])) // 4 + 1
-    target = size(turns) - math.ceil(excess / stride) * stride
-    fitted = _shorten_oldest(turns, target)
-    if size(fitted) > room:
-        fitted = _drop_oldest(fitted, target)
-    return tuple(_shorten_all(fitted, room) if size(fitted) > room else fitted)
+class _Fitter:
+    """Makes one request smaller after each refusal."""
 
+    def __init__(self, turns: tuple[Turn, ...], learnt: _Learnt) -> None:
+        self._whole, self.learnt = turns, learnt
+        self._earlier_room, self._earlier_note_length = learnt.room, learnt.note_length
+        self.withheld: dict[int, Result] = {}  # by their index in the newest prompt
 
-def _shorten_oldest(turns: Sequence[Turn], target: int) -> list[Turn]:
-    fitted, total, entry = list(turns), size(turns), _entry(turns)
-    for index in range(len(turns) - 2):
-        if total <= target:
-            break
-        fitted[index] = _shortened(turns[index], _KEPT, input_too=index != entry)
-        total -= size([turns[index]]) - size([fitted[index]])
-    return fitted
+    def turns(self) -> tuple[Turn, ...]:
+        turns, room = self._before_fitting(), self.learnt.room
+        return turns if room is None else fit(turns, room)
 
+    def give_way(self, refused_size: int, reason: str) -> None:
+        """Give up older turns, or else whichever is largest of the notes and the newest results.
 
-def _drop_oldest(turns: Sequence[Turn], target: int) -> list[Turn]:
-    cut, total, entry = 1, size(turns), _entry(turns)
-    while cut < len(turns) - 2 and total > target:
-        notes = Note | Keywords
-        outliving = _parts(turns[cut + 1], notes | Input if cut + 1 == entry else notes)
-        total -= size(turns[cut : cut + 2]) - sum(map(_characters, outliving))
-        cut += 2
-    return [_opening(turns[:cut], turns[entry] if entry < cut else None), *turns[cut:]]
+        Raises LimitReached if nothing is left to give up.
+        """
+        self.learnt.reason = reason
+        least = fit(self._before_fitting(), 0)
+        spare = refused_size - size(least)
+        if spare > 0:
+            kept = spare // 2 if spare > refused_size * _WORTH_HALVING else 0
+            self.learnt.room = size(least) + kept
+            if size(self.turns()) >= refused_size:
+                self.learnt.room = 0
+            return
+        in_notes = size(least) - self._least_size(note_length=0)
+        in_results = self._savings_by_result()
+        if in_notes > max(in_results.values(), default=0):
+            self._shorten_notes(size(least), in_notes)
+        elif in_results:
+            self._withhold(max(in_results, key=in_results.__getitem__))
+        else:
+            raise LimitReached(
+                "the instruction and its input do not fit the model's context, "
+                f"and are never shortened. From the endpoint: {reason}",
+                "give it less at a time, as with `mentals batch` on a folder of parts, "
+                "or use a model with a larger context",
+            ) from None
 
-
-def _shorten_all(turns: Sequence[Turn], room: int) -> list[Turn]:
-    keep, entry = room, _entry(turns)
-    while True:
-        keep = max(_KEPT, keep * 3 // 4)
-        fitted = [
-            _shortened(each, keep, i != entry, notes_too=True) for i, each in enumerate(turns)
+    def warnings(self, instruction: str, sent: tuple[Turn, ...]) -> list[str]:
+        """Return what the user has not been told yet of what the accepted request lacked."""
+        if not self.learnt.reason:
+            return []
+        losses = [
+            f"a result of `{result.call.name}` ({len(result.text):,} characters) was not sent, "
+            "and the model is told to ask for less"
+            for result in self.withheld.values()
         ]
-        if size(fitted) <= room or keep == _KEPT:
-            return fitted
+        if self.learnt.note_length != self._earlier_note_length:
+            losses.append("its notes, memories or a check's reason are shortened")
+        given_up = size(self._before_fitting()) - size(sent)
+        if given_up > self.learnt.given_up:
+            losses.append(f"{given_up:,} characters of its earlier calls and results are left out")
+        self.learnt.given_up = given_up
+        lead = f"the model's context is full in `{instruction}`"
+        return [f"{lead}: {loss} ({self.learnt.reason})" for loss in losses]
 
+    def _before_fitting(self) -> tuple[Turn, ...]:
+        keep = self.learnt.note_length
+        return self._whole if keep is None else with_short_notes(self._whole, keep)
 
-def _entry(turns: Sequence[Turn]) -> int:
-    """The index of the turn that holds the current input."""
-    return max(index for index, turn in enumerate(turns) if index == 0 or _parts(turn, Input))
+    def _newest(self) -> Prompt:
+        prompt = self._whole[-1]
+        assert isinstance(prompt, Prompt)
+        return prompt
 
+    def _savings_by_result(self) -> dict[int, int]:
+        savings = {
+            index: characters(part) - characters(part.withheld())
+            for index, part in enumerate(self._newest().parts)
+            if isinstance(part, Result) and index not in self.withheld
+        }
+        return {index: saving for index, saving in savings.items() if saving > 0}
 
-def _parts(turn: Turn, kind: type | UnionType) -> list[Part]:
-    return [part for part in turn.parts if isinstance(part, kind)] if type(turn) is Prompt else []
+    def _withhold(self, index: int) -> None:
+        parts = list(self._newest().parts)
+        result = parts[index]
+        assert isinstance(result, Result)
+        self.withheld[index], parts[index] = result, result.withheld()
+        self._whole = (*self._whole[:-1], Prompt(tuple(parts)))
+        self.learnt.room = self._earlier_room  # without it, the older turns may fit again
 
+    def _least_size(self, note_length: int) -> int:
+        return size(fit(with_short_notes(self._whole, note_length), 0))
 
-def _opening(dropped: Sequence[Turn], entry: Turn | None) -> Prompt:
-    """What must outlive the dropped turns: the body, the current input and the notes."""
-    bodies = [part for turn in dropped for part in _parts(turn, Body)]
-    found = (part for turn in dropped for part in _parts(turn, Note))
-    notes = {part.keyword: part for part in found if isinstance(part, Note)}
-    keywords = [part for turn in dropped for part in _parts(turn, Keywords)]
-    input = _parts(entry, Input) if entry else []
-    return Prompt((*bodies[-1:], *input, *notes.values(), *keywords))
-
-
-def _shortened(turn: Turn, keep: int, input_too: bool, notes_too: bool = False) -> Turn:
-    def cut(text: str) -> str:
-        return min(text, shorten(text, keep), key=len)
-
-    def part(old: Part) -> Part:
-        if isinstance(old, Result):
-            old = old.without_images(_GONE) if old.images and keep == _KEPT else old
-            return replace(old, text=cut(old.text))
-        if isinstance(old, Flaw):
-            return replace(old, detail=cut(old.detail))
-        if isinstance(old, Input):
-            if input_too:
-                return replace(old, text=old.text and cut(old.text), recalled=None, attachments=())
-            if notes_too and old.recalled:
-                return replace(old, recalled=tuple(map(cut, old.recalled)))
-            return old
-        return replace(old, content=cut(old.content)) if type(old) is Note and notes_too else old
-
-    if isinstance(turn, Prompt):
-        return Prompt(tuple(map(part, turn.parts)))
-    calls = tuple(
-        replace(call, arguments={key: cut(as_text(value)) for key, value in call.arguments.items()})
-        if len(as_text(call.arguments)) > keep
-        else call
-        for call in turn.calls
-    )
-    return replace(turn, text=cut(turn.text), calls=calls)
-
-
-def size(turns: Sequence[Turn]) -> int:
-    return sum(_OVERHEAD + _characters(turn) for turn in turns)
-
-
-def _characters(item: Turn | Part) -> int:
-    match item:
-        case Prompt():
-            return sum(map(_characters, item.parts))
-        case Reply():  # the text holds the calls, except where they travel natively
-            return max(len(item.text), sum(len(as_text(call.arguments)) for call in item.calls))
-        case Body():
-            return len(item.text)
-        case Result():
-            return len(item.text) + _IMAGE * len(item.images)
-        case Input():
-            files = sum(_IMAGE if each.is_image else len(each.data) for each in item.attachments)
-            return len(item.text or "") + sum(map(len, item.recalled or ())) + files
-        case Keywords():
-            return sum(map(len, item.keywords))
-        case Flaw():
-            return len(item.detail)
-        case Note():
-            return len(item.content)
-    return 0
+    def _shorten_notes(self, refused_size: int, in_notes: int) -> None:
+        """Find a length for each that frees more than a third of what they take."""
+        length = refused_size
+        while length and refused_size - self._least_size(length) <= in_notes // 3:
+            length = length * 3 // 4
+        self.learnt.note_length = length

@@ -1,8 +1,12 @@
-"""The models of a process: each is set up once, and a request goes to the one that it names."""
+"""The models of a process: their connections, pacing and local engines, which runs share.
+
+All that is learnt about a model belongs to one run, so that no run changes another's requests.
+"""
 
 import asyncio
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
 from typing import TYPE_CHECKING
 
 from mentals.config.load import Config
@@ -10,12 +14,16 @@ from mentals.config.tables import ProtocolName, is_local
 from mentals.core.events import Emit
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Reply
-from mentals.models.chat import CallProtocol, ChatModel, Completer
+from mentals.models.chat import ChatModel
+from mentals.models.completion import Completer
 from mentals.models.fitting import Fitting
+from mentals.models.parameters import ParameterFallback
 from mentals.models.protocols import schema, text, tools
+from mentals.models.protocols.reading import CallProtocol
 from mentals.models.sight import Sight
 
 if TYPE_CHECKING:
+    from mentals.models.endpoint import Endpoint
     from mentals.models.local.engine import Engine
 
 _TEXT_ALONE = "the local engine reads only text"
@@ -31,35 +39,30 @@ class ModelPool:
         """With `keeps_prompts`, what a local model reads goes to the disk, for later runs."""
         self._config, self._keeps_prompts, self._retries = config, keeps_prompts, retries
         self._engines: dict[str, Engine] = {}
-        self._models: dict[str, Model] = {}
-        self._endpoints: dict[str | None, Completer] = {}  # by provider
+        self.names: list[str] = []  # of the models that have been set up
+        self._endpoints: dict[str | None, Endpoint] = {}  # by provider
         self._in_line = asyncio.Lock()
 
-    @property
-    def names(self) -> list[str]:
-        return list(self._models)
-
-    def prepare(self, overrides: Iterable[str | None]) -> None:
-        """Set up the models that a run may ask, so that a UsageError comes before any request."""
-        names = dict.fromkeys(map(self._config.model_for, overrides))
+    def prepare(self, overrides: Iterable[str | None]) -> list[str]:
+        """Set up the models that a run may ask, and return their names. Raises UsageError."""
+        names = list(dict.fromkeys(map(self._config.model_for, overrides)))
         self._config.require_prices(names)
-        for name in (name for name in names if name not in self._models):
-            chat = self.chat(name, protocol_for(name, self._config.llm_for(name).protocol))
-            self._models[name] = Sight(Fitting(chat), name, _TEXT_ALONE if is_local(name) else "")
+        for name in names:
+            if name not in self.names:
+                self._shared_endpoint(name)
+                self.names.append(name)
+        return names
 
     def for_run(self, overrides: Iterable[str | None]) -> Model:
         """Return the model that one run asks. Raises UsageError before any request."""
-        self.prepare(overrides)
-        return self
+        models = {name: self._new_model(name) for name in self.prepare(overrides)}
+        return _ByName(models, self._config)
 
-    async def reply(self, request: Request, emit: Emit) -> Reply:
-        name = self._config.model_for(request.model)
-        if name not in self._engines:
-            return await self._models[name].reply(request, emit)
-        # A local model serves one request at a time, and waiting in line is not its time.
-        async with self._in_line:
-            self._engines[name].subject = f"{os.path.realpath(request.file)}#{request.instruction}"
-            return await self._models[name].reply(request, emit)
+    def _new_model(self, name: str) -> Model:
+        chat = self.chat(name, protocol_for(name, self._config.llm_for(name).protocol))
+        if not is_local(name):
+            return Sight(Fitting(chat), name)
+        return _InLine(Sight(Fitting(chat), name, _TEXT_ALONE), self._engines[name], self._in_line)
 
     def chat(self, name: str, protocol: str) -> ChatModel:
         llm, clean = self._config.llm_for(name), self._config.secrets.clean
@@ -67,7 +70,11 @@ class ModelPool:
         return ChatModel(*self.endpoint(name), PROTOCOLS[protocol], llm, clean, cuts_loops)
 
     def endpoint(self, name: str) -> tuple[str, Completer]:
-        """With what the model is called there."""
+        """Return what the model is called at its endpoint, and a client that knows nothing yet."""
+        served_as, endpoint = self._shared_endpoint(name)
+        return served_as, ParameterFallback(endpoint)
+
+    def _shared_endpoint(self, name: str) -> tuple[str, Completer]:
         if is_local(name):
             from mentals.models.local.engine import Engine
 
@@ -84,5 +91,32 @@ class ModelPool:
         return remote.model, self._endpoints[provider]
 
     async def aclose(self) -> None:
-        for endpoint in [*self._engines.values(), *self._endpoints.values()]:
+        for engine in self._engines.values():
+            await engine.close()
+        for endpoint in self._endpoints.values():
             await endpoint.close()
+
+
+@dataclass
+class _ByName:
+    """Passes each request to the model that it names."""
+
+    models: Mapping[str, Model]
+    config: Config
+
+    async def reply(self, request: Request, emit: Emit) -> Reply:
+        return await self.models[self.config.model_for(request.model)].reply(request, emit)
+
+
+@dataclass
+class _InLine:
+    """A local model serves one request at a time, and waiting in line is not its time."""
+
+    model: Model
+    engine: "Engine"
+    lock: asyncio.Lock
+
+    async def reply(self, request: Request, emit: Emit) -> Reply:
+        async with self.lock:
+            self.engine.subject = f"{os.path.realpath(request.file)}#{request.instruction}"
+            return await self.model.reply(request, emit)

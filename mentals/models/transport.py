@@ -70,7 +70,9 @@ async def _read(response: httpx2.Response, on_text: OnText, emit: Emit) -> Compl
     completion = assembler.finish()
     if plain and not completion.finish_reason and (completion.content or completion.tool_calls):
         completion.finish_reason = "stop"
-    if completion.finish_reason in (None, "error"):
+    if completion.ending == "broken":
+        if completion.finish_reason:
+            raise Fault(f"the reply broke off, with the finish reason `{completion.finish_reason}`")
         raise Fault("the reply broke off before its end" if not plain else "the reply is empty")
     return completion
 
@@ -105,6 +107,8 @@ def _add(assembler: Assembler, data: bytes, emit: Emit) -> str:
         case {"prompt_progress": {"total": int(total), "cache": int(old), "processed": int(read)}}:
             if total - old > _LONG_PROMPT:
                 emit(Progress(f"reading {total - old:,} tokens", (read - old) / (total - old)))
+        case {"choices": [{"error": dict(error)}, *_]} if error:
+            raise Fault(error)
     if isinstance(chunk, dict) and (chunk.get("error") or chunk.get("object") == "error"):
         raise Fault(chunk)
     try:

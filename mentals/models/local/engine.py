@@ -19,7 +19,6 @@ from mentals.core.events import Emit, Notice, Progress
 from mentals.errors import EndpointError, UsageError
 from mentals.extras import require_extra
 from mentals.folders import prompts_folder
-from mentals.models.chat import Completer
 from mentals.models.completion import Completion, Json, OnText, text_of
 from mentals.models.faults import ContextFull
 from mentals.models.local import CONTEXT_TOKENS
@@ -27,6 +26,7 @@ from mentals.models.local.weights import place_of
 from mentals.waiting import ProcessDied, while_alive
 
 if TYPE_CHECKING:
+    from mentals.models.endpoint import Endpoint
     from mentals.models.local.cache import PromptCache
 
 REPLY_TOKENS = 2048
@@ -44,7 +44,7 @@ class Engine:
         self._known_keys = known_keys
         self._starting = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
-        self._endpoint: Completer | None = None
+        self._endpoint: Endpoint | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (closed with the engine)
         self._switches = ""
         # Made at once, since a sandbox can hide only what exists.
@@ -53,7 +53,7 @@ class Engine:
         self._is_busy = False
         self.subject = ""  # requests that begin alike have the same
 
-    async def start(self, emit: Emit) -> Completer:
+    async def start(self, emit: Emit) -> "Endpoint":
         async with self._starting:
             if self._endpoint and self._process and self._process.returncode is not None:
                 await self._endpoint.close()  # it has died, and a server outlives that
@@ -86,7 +86,7 @@ class Engine:
         self._is_busy = False
         return replace(completion, content=completion.content.replace(_BROKEN_OPENING, "<|"))
 
-    async def _launch(self, emit: Emit) -> Completer:
+    async def _launch(self, emit: Emit) -> "Endpoint":
         await self._end_process()  # of a start that failed or was cancelled
         key = secrets.token_urlsafe(24)
         self._process = process = await asyncio.create_subprocess_exec(

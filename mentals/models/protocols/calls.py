@@ -77,7 +77,7 @@ def read_native_calls(completion: Completion) -> tuple[Call, ...] | Flaw:
         try:
             arguments = load_json(each["function"]["arguments"].strip() or "{}")
         except ValueError as error:
-            cut = completion.finish_reason == "length"
+            cut = completion.ending == "cut"
             return Flaw("cut_off") if cut else Flaw("unreadable", f"not valid JSON: {error}")
         if not isinstance(arguments, dict | None):
             return Flaw("unreadable", "its arguments are not an object")

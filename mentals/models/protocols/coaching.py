@@ -52,6 +52,7 @@ class Coach:
         self._expected: list[str] = []
         self._on_failure = ""
         self._called: set[str] = set()
+        self._knows_all_steps = True
         self._last: object = None
         self._times = self._actions = 0
         self.may_repeat = False
@@ -64,6 +65,7 @@ class Coach:
             if body := task.body_of(prompt):
                 self._expected = task.likely_needed(body, self._signatures)
                 self._on_failure, self.may_repeat = task.on_failure(body), task.may_repeat(body)
+            self._knows_all_steps = not task.follows_a_gap(prompt)
             return task.opening(prompt)
         self._actions += sum(isinstance(part, Result) for part in prompt.parts)
         told = [self._part_text(part, prompt) for part in prompt.parts]
@@ -75,6 +77,7 @@ class Coach:
                 self.stuck_on.add(self._finish)
             self._last = flaw
             done = f"You have taken {count(self._actions, 'action')}, and an answer is no action."
+            done = done if self._knows_all_steps else "An answer is no action."
             return wording.joined(*told, f"{done} If mending needs one, take it now.")
         if any(isinstance(part, Result) and part.failed for part in prompt.parts):
             return wording.joined(*told, self._after_failure())
@@ -82,7 +85,9 @@ class Coach:
 
     def _cue(self) -> str:
         unused = [name for name in self._expected if name not in self._called]
-        reminder = f"You have not used {' or '.join(unused)} yet. " if unused else ""
+        reminder = f"You have not used {' or '.join(unused)} yet. "
+        if not (unused and self._knows_all_steps):
+            reminder = ""
         return (
             f"{reminder}Which step of the instruction comes next? "
             f"If only the answer is left, {self._finish}."

@@ -7,7 +7,7 @@ import msgspec
 
 from mentals.core.ports import Request
 from mentals.core.turns import Flaw, Prompt, Reply
-from mentals.models.completion import Completion, Json
+from mentals.models.completion import Json
 from mentals.models.protocols import task, wording
 
 _IN_QUOTES = re.compile(r'"([^"\n]+)"')
@@ -25,16 +25,16 @@ def schema_for(request: Request) -> Json | None:
     return _BOXED if _mends_a_line(request) else None
 
 
-def read(text: str, completion: Completion, request: Request) -> Reply:
+def read(text: str, request: Request) -> Reply:
     if request.output or request.callables:
-        return wording.plain_reply(text, completion)
+        return wording.plain_reply(text)
     if _mends_a_line(request):
         with suppress(msgspec.DecodeError, KeyError):  # a server may ignore the constraint
             text = msgspec.json.decode(text, type=dict[str, str])["answer"]
     quoted = _IN_QUOTES.fullmatch(text.strip())
     if quoted and not task.may_want_quotes(request.turns):
         text = quoted[1]
-    return wording.plain_reply(text, completion)
+    return wording.plain_reply(text)
 
 
 def _mends_a_line(request: Request) -> bool:

@@ -10,7 +10,8 @@ from mentals.lang.output import as_part
 from mentals.models.completion import Completion, Json
 from mentals.models.protocols import coaching, plain, task, wording
 from mentals.models.protocols.calls import arguments_schema, as_object, is_nested, read_calls
-from mentals.models.protocols.scan import RETURN, pieces, without_thinking
+from mentals.models.protocols.markers import without_final_return
+from mentals.models.protocols.thinking import values_to_act_on, without_thinking
 from mentals.signatures import ASKING, Parameter, Signature
 from mentals.text import as_text, tidy_answer
 
@@ -114,10 +115,12 @@ def _form(signature: Signature, lead: Json) -> Json:
 
 
 def read(completion: Completion, request: Request) -> Reply:
-    text = without_thinking(completion.content).strip("\n")
+    text = without_thinking(completion).strip("\n")
+    if completion.tool_calls and not request.callables:  # the text is only a preamble to them
+        return Reply(text, flaw=Flaw("unknown", completion.tool_calls[0]["function"]["name"]))
     if not request.callables or not text.strip():
-        return plain.read(text.rstrip().removesuffix(RETURN), completion, request)
-    value = next((piece for piece in pieces(text) if piece.kind in ("json", "broken", "cut")), None)
+        return plain.read(without_final_return(text), request)
+    value = next(iter(values_to_act_on(text)), None)
     if value is None:
         return Reply(text, flaw=Flaw("unreadable", "the reply must be one JSON object"))
     if value.kind == "cut":

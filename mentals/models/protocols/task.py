@@ -6,7 +6,7 @@ The hints know English alone, and a body in another language gets none.
 import re
 from collections.abc import Collection, Sequence
 
-from mentals.core.turns import Body, Input, Part, Prompt, Turn
+from mentals.core.turns import Body, Input, Omitted, Part, Prompt, Turn
 from mentals.models.protocols import wording
 from mentals.signatures import FAIL
 
@@ -20,8 +20,10 @@ _QUOTED = re.compile(r'"([^"\n]*)"')
 _CAPITALS = re.compile(r"\b[A-Z][A-Z_]{2,}\b")
 _BRANCH = re.compile(
     r"(?i)\b(if|unless|otherwise|else|or|when|may|can|only|should|until|whether|except|never|not"
-    r"|in case|needed|necessary)\b|n['’]t\b"
+    r"|in case|needed|necessary|avoid|without|instead)\b|n['’]t\b"
 )
+# Bodies name this built-in tool by its verb, and all that it does is to print.
+_SENDING = "send(_message)?"
 _LOOP = re.compile(
     r"(?i)\b(until|while|repeat\w*|again|retry|poll|wait|loop|times|twice|go back|as long as"
     r"|keep \w+ing)\b"
@@ -60,6 +62,8 @@ def _is_short(part: Part) -> bool:
 
 def opening(prompt: Prompt) -> str:
     body = body_of(prompt).strip()
+    if follows_a_gap(prompt):
+        return wording.joined(task_text(prompt), _about_capitals(body), "Go on from where you are.")
     # A model that is asked for conclusions before it has any facts makes some up.
     if any(wording.part_text(each, prompt) for each in prompt.parts if not isinstance(each, Body)):
         start = (
@@ -75,6 +79,11 @@ def opening(prompt: Prompt) -> str:
     )
 
 
+def follows_a_gap(prompt: Prompt) -> bool:
+    """Return whether the prompt stands for earlier turns that were left out."""
+    return any(isinstance(part, Omitted) for part in prompt.parts)
+
+
 def _about_capitals(body: str) -> str:
     """Of those within a longer quotation. One that is quoted alone is meant as it stands."""
     phrases = (each for each in _QUOTED.findall(body) if not each.isupper())
@@ -85,10 +94,15 @@ def _about_capitals(body: str) -> str:
 
 
 def likely_needed(body: str, callables: Collection[str]) -> list[str]:
-    """An instruction with no branch and few callables most likely needs each of them."""
+    """Return the callables that a body with no branch names, and so most likely needs."""
     if len(callables) > _FEW or _BRANCH.search(body) or not _ENGLISH.search(body):
         return []
-    return [name for name in callables if name != FAIL and "delete" not in name]
+    return [name for name in callables if name != FAIL and _is_named(name, body)]
+
+
+def _is_named(name: str, body: str) -> bool:
+    words = _SENDING if name == "send_message" else re.escape(name)
+    return bool(re.search(rf"(?i)(?<![\w./-]){words}(?![\w/-]|\.\w)", body))
 
 
 def may_repeat(body: str) -> bool:

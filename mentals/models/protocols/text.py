@@ -9,13 +9,19 @@ from mentals.lang.names import fold
 from mentals.models.completion import Completion, Json
 from mentals.models.protocols import wording
 from mentals.models.protocols.calls import as_object, is_nested, read_calls, read_native_calls
-from mentals.models.protocols.scan import CALL, RETURN, Piece, load_json, pieces, without_thinking
+from mentals.models.protocols.markers import CALL, RETURN, find_marker
+from mentals.models.protocols.quoting import ends_in_a_block
+from mentals.models.protocols.scan import Value, load_json
+from mentals.models.protocols.thinking import values_to_act_on, without_thinking
 from mentals.signatures import Signature
 from mentals.text import tidy_answer
 
 _NAME = re.compile(r"""["']?\bname["']?\s*:\s*["']([^"'\n]*)""")
 _CLOSING = re.compile(r"\s{0,200}(?:```|</tool_call>)")
 _END_OF_LINE = re.compile(rf"[ \t\r,.;]*(?:\n|$|```|</tool_call>|{CALL}|{RETURN})")
+_END_OF_A_CALL = ("}", "]", "```", "</tool_call>")
+_OPENING_SIGNS = tuple("([{<=+,:;/|\\-*_#“‘«「")
+_OPENING_QUOTE = re.compile(r"""(?:^|[\s(\[{=,:])(?:[rbfu]{0,2}["']+|`{1,2})\Z""")
 
 
 def write(request: Request) -> Json:
@@ -29,7 +35,9 @@ def write(request: Request) -> Json:
         return wording.joined(text, reminder) if wording.needs_reminder(prompt) else text
 
     system = wording.system_message("mentals", request, callables)
-    return {"messages": [system, *wording.alternating(request, word)], "stop": [CALL]}
+    body: Json = {"messages": [system, *wording.alternating(request, word)]}
+    # What the model has just said may be an answer that the stop sequence cut.
+    return body if _said_before(request) else body | {"stop": [CALL]}
 
 
 def _entry(signature: Signature) -> str:
@@ -42,17 +50,13 @@ def _entry(signature: Signature) -> str:
 
 
 def read(completion: Completion, request: Request) -> Reply:
-    text = without_thinking(completion.content)
+    text = without_thinking(completion)
     if completion.tool_calls:  # some models call natively though no tools were sent
         return _from_native(text, read_native_calls(completion))
 
-    values, marker = [], None
-    for piece in pieces(text):
-        if piece.kind in ("call", "return"):
-            marker = piece
-            break
-        values.append(piece)
-    returns = marker is not None and marker.kind == "return"
+    marker = find_marker(text)
+    values = [each for each in values_to_act_on(text) if not marker or each.start < marker.start()]
+    returns = marker is not None and marker[0] == RETURN
     known = {fold(each.name) for each in request.callables}
     if not returns:
         known.add(fold(request.instruction))
@@ -60,20 +64,51 @@ def read(completion: Completion, request: Request) -> Reply:
     if value := _choose_call(text, values, known, returns):
         return _call_reply(text, value, request)
     if marker is None:
-        cut = completion.finish_reason == "length"
-        return Reply(text, flaw=Flaw("cut_off") if cut else None if text.strip() else Flaw("empty"))
-    if returns:
-        answer = tidy_answer(text[: marker.start]) or _said_before(request)
-        return Reply(text[: marker.end], answer=answer)
+        return Reply(text, flaw=None if text.strip() else Flaw("empty"))
+    if returns:  # a model that forgot the marker, and is reminded, often sends it alone
+        answer = tidy_answer(text[: marker.start()]) or _said_before(request)
+        return Reply(text[: marker.end()], answer=answer)
     flaw = Flaw("unreadable", f'no JSON object with a "name" stands before {CALL}')
-    return Reply(text[: marker.end], flaw=flaw)
+    return Reply(text[: marker.end()], flaw=flaw)
+
+
+def may_have_stopped_early(completion: Completion, reply: Reply, request: Request) -> bool:
+    """Return whether the stop sequence may have ended the reply at a <<CALL>> that was text.
+
+    Servers leave the sequence out, and report the same finish reason as for a natural end.
+    """
+    if reply.flaw:
+        return reply.flaw.kind in ("empty", "cut_off")
+    text = without_thinking(completion)
+    if reply.calls:  # an answer's own JSON can look like a call of something unknown
+        known = {fold(request.instruction), *(fold(each.name) for each in request.callables)}
+        is_meant = any(fold(call.name) in known for call in reply.calls) or completion.tool_calls
+        return not (is_meant or CALL in text or text.rstrip().endswith(_END_OF_A_CALL))
+    if reply.answer is None:
+        return ends_in_a_block(text) or _ends_abruptly(text)
+    if text == reply.text:
+        return False
+    return ends_in_a_block(text) or (_ends_abruptly(text) and not text.endswith("\n"))
+
+
+def _ends_abruptly(text: str) -> bool:
+    line = text.rpartition("\n")[2]
+    if not line or line[-1].isspace() or line.endswith(_OPENING_SIGNS):
+        return True
+    return bool(_OPENING_QUOTE.search(line[-10:])) or line.count('"') % 2 == 1
+
+
+def dropped_after_answer(completion: Completion, reply: Reply) -> str:
+    """Return the text that followed the answer's <<RETURN>>, if it says anything."""
+    rest = without_thinking(completion)[len(reply.text) :] if reply.answer is not None else ""
+    return rest.strip() if rest.replace(RETURN, "").strip("`. \t\r\n") else ""
 
 
 def _choose_call(
-    text: str, values: Sequence[Piece], known: Container[str], returns: bool
-) -> Piece | None:
+    text: str, values: Sequence[Value], known: Container[str], returns: bool
+) -> Value | None:
     """The first call that ends its line. One within a sentence is only spoken of."""
-    standing: list[Piece] = []
+    standing: list[Value] = []
     joined = False
     for value in reversed(values):  # an object that runs straight into a call is one too
         gap = text[value.end : standing[-1].start] if joined else "prose"
@@ -89,7 +124,7 @@ def _choose_call(
     return others[-1] if others and not returns else None
 
 
-def _names(text: str, value: Piece) -> list[str]:
+def _names(text: str, value: Value) -> list[str]:
     """The names that a value calls. Of one that is not valid JSON, the first that can be seen."""
     source = text[value.start : value.end]
     try:
@@ -102,7 +137,7 @@ def _names(text: str, value: Piece) -> list[str]:
     return [fold(name.strip()) for name in names if isinstance(name, str)]
 
 
-def _call_reply(text: str, value: Piece, request: Request) -> Reply:
+def _call_reply(text: str, value: Value, request: Request) -> Reply:
     if value.kind == "cut":
         return Reply(text, flaw=Flaw("cut_off"))
     closing = _CLOSING.match(text, value.end)
@@ -119,7 +154,7 @@ def _from_native(text: str, calls: tuple[Call, ...] | Flaw) -> Reply:
 
 
 def _said_before(request: Request) -> str:
-    """A model that forgot the marker, and is reminded, often sends the marker alone."""
+    """Return the text of the reply before this request, unless it was a call or was unusable."""
     *_, before, prompt = (None, *request.turns)
     assert isinstance(prompt, Prompt)
     if not isinstance(before, Reply) or any(isinstance(part, Input) for part in prompt.parts):

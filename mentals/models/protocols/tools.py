@@ -12,7 +12,9 @@ from mentals.core.turns import Call, Flaw, Prompt, Reply, Result, Turn
 from mentals.models.completion import Completion, Json
 from mentals.models.protocols import wording
 from mentals.models.protocols.calls import arguments_schema, read_calls, read_native_calls
-from mentals.models.protocols.scan import RETURN, pieces, without_thinking
+from mentals.models.protocols.markers import without_final_return
+from mentals.models.protocols.scan import json_values
+from mentals.models.protocols.thinking import without_thinking
 
 _TAG = "<tool_call>"
 _REMINDER = "Go on: call a function, or give the final answer."
@@ -98,10 +100,13 @@ def _reply_message(reply: Reply) -> Json:
 
 
 def read(completion: Completion, request: Request) -> Reply:
-    text = without_thinking(completion.content)
+    text = without_thinking(completion)
     calls = read_native_calls(completion)
     if not calls and request.callables and text.lstrip().startswith(_TAG):
         calls = _tagged_calls(text, request)
+        text = text if isinstance(calls, Flaw) else ""
+    elif not calls and completion.ending == "rejected_call":
+        calls = read_calls(text, request.callables)
         text = text if isinstance(calls, Flaw) else ""
     if isinstance(calls, Flaw):
         attempts = (each["function"]["arguments"] for each in completion.tool_calls)
@@ -109,17 +114,17 @@ def read(completion: Completion, request: Request) -> Reply:
     if calls:
         calls = tuple(_identified(call, index, request) for index, call in enumerate(calls))
         return Reply(text, calls, opaque=completion.opaque)
-    return wording.plain_reply(text.rstrip().removesuffix(RETURN), completion)
+    return wording.plain_reply(without_final_return(text))
 
 
 def _tagged_calls(text: str, request: Request) -> tuple[Call, ...] | Flaw:
     """With some templates a server leaves the calls in the text, each in a <tool_call> tag."""
     values, at = [], 0
-    for piece in pieces(text):
-        if text[at : piece.start].replace("</tool_call>", "").strip() != _TAG:
+    for value in json_values(text):
+        if text[at : value.start].replace("</tool_call>", "").strip() != _TAG:
             break
-        values.append(text[piece.start : piece.end])
-        at = piece.end
+        values.append(text[value.start : value.end])
+        at = value.end
     return read_calls(f"[{','.join(values)}]", request.callables)
 
 

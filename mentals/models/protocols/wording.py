@@ -20,9 +20,9 @@ from mentals.core.turns import (
     Restarted,
     Result,
 )
-from mentals.models.completion import Completion, Json
+from mentals.models.completion import Json
 from mentals.models.protocols.calls import as_object
-from mentals.models.protocols.scan import CALL
+from mentals.models.protocols.markers import CALL
 from mentals.text import tidy_answer
 
 _PROMPTS = Path(__file__).parents[2] / "prompts"
@@ -161,9 +161,7 @@ def needs_reminder(prompt: Prompt) -> bool:
     )
 
 
-def plain_reply(text: str, completion: Completion) -> Reply:
-    """A reply whose whole text is the answer, unless it is empty or was cut off."""
-    if completion.finish_reason == "length":
-        return Reply(text, flaw=Flaw("cut_off"))
+def plain_reply(text: str) -> Reply:
+    """Return a reply whose whole text is the answer, unless it is empty."""
     answer = tidy_answer(text)
     return Reply(text, answer=answer) if answer else Reply(text, flaw=Flaw("empty"))
