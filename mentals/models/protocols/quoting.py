@@ -16,7 +16,12 @@ _QUOTATION = re.compile(
     r"|“[^“”\n]*+”|‘[^‘’\n]*+’|«[^«»\n]*+»|「[^「」\n]*+」"
 )
 _NEARBY = 200  # characters on either side of a marker that are looked at
-_WITHIN_BEFORE = re.compile(r"(?:[^\s.!?。！？][ \t]+|[(\[{/=|,+^\\#-])\Z")
+_WITHIN_BEFORE = re.compile(
+    r"(?:[^\s.!?。！？][ \t]+"  # a word and a space
+    r"|[(\[{/=|,+^\\#-]|\.[*+]\??"  # an operator, or the wildcard of a pattern
+    r"|(?<!\S)[*_]+|<\w+>|^\s*\d+\. +)\Z"  # markup
+)
+_END_OF_A_SENTENCE = re.compile(r"\w[.!?。！？]\Z")
 _WITHIN_AFTER = re.compile(r"[)\]},;:/|]|\.[ \t]*\S|[ \t]+[a-z]")
 
 
@@ -51,6 +56,10 @@ def stands_alone(text: str, match: re.Match[str]) -> bool:
 def is_mid_sentence(text: str, match: re.Match[str]) -> bool:
     """Return whether the match is part of a sentence or of a line of code."""
     before, after = _neighbours(text, match)
+    if _END_OF_A_SENTENCE.search(before):
+        return False
+    if before.strip() and before.endswith(" ") and after.startswith(" ") and after.strip():
+        return True
     is_indented = before.isspace() and not stands_alone(text, match)
     return is_indented or bool(_WITHIN_BEFORE.search(before) or _WITHIN_AFTER.match(after))
 

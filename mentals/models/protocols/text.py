@@ -21,7 +21,10 @@ _CLOSING = re.compile(r"\s{0,200}(?:```|</tool_call>)")
 _END_OF_LINE = re.compile(rf"[ \t\r,.;]*(?:\n|$|```|</tool_call>|{CALL}|{RETURN})")
 _END_OF_A_CALL = ("}", "]", "```", "</tool_call>")
 _OPENING_SIGNS = tuple("([{<=+,:;/|\\-*_#“‘«「")
-_OPENING_QUOTE = re.compile(r"""(?:^|[\s(\[{=,:])(?:[rbfu]{0,2}["']+|`{1,2})\Z""")
+_OPENING = re.compile(
+    r"""(?:^|[\s(\[{=,:])(?:[rbfu]{0,2}["']+|`{1,2})\Z"""  # of a quotation
+    r"|<\w+>\Z|\.[*+]\?\Z"  # of an element, or a pattern's wildcard
+)
 
 
 def write(request: Request) -> Json:
@@ -95,7 +98,7 @@ def _ends_abruptly(text: str) -> bool:
     line = text.rpartition("\n")[2]
     if not line or line[-1].isspace() or line.endswith(_OPENING_SIGNS):
         return True
-    return bool(_OPENING_QUOTE.search(line[-10:])) or line.count('"') % 2 == 1
+    return bool(_OPENING.search(line[-10:])) or line.count('"') % 2 == 1
 
 
 def dropped_after_answer(completion: Completion, reply: Reply) -> str:

@@ -51,11 +51,17 @@ def _later_blocks(text: str) -> list[re.Match[str]]:
 def _end_of_leading_block(text: str) -> int:
     """Thinking may speak of the closing tag too. A block that never closes takes all the text."""
     unquoted = list(_CLOSING.finditer(without_quotations(text)))
-    closings = [tag for tag in unquoted if not is_mid_sentence(text, tag)]
+    closings = [
+        tag for tag in unquoted if _ends_a_word(text, tag) or not is_mid_sentence(text, tag)
+    ]
     # A quotation that the thinking left open can seem to hold the real tag.
     closings = closings or [tag for tag in _CLOSING.finditer(text) if stands_alone(text, tag)]
     closings = closings or unquoted
     return closings[0].end() if closings else len(text)
+
+
+def _ends_a_word(text: str, tag: re.Match[str]) -> bool:
+    return text[tag.start() - 1].isalnum()
 
 
 def _end_of_unopened_block(text: str) -> int:
