@@ -22,7 +22,7 @@ from conftest import (
     write_rows,
 )
 from postgres import free_port
-from scripted import HANG, bash, call, done, refusal
+from scripted import HANG, bash, call, chunk, done, refusal, stream
 
 SAMPLES = ROOT / "tests/samples"
 GARDEN = ["the garden roses need water", "the garden roses need pruning"]
@@ -249,6 +249,17 @@ def test_sleep_passes_over_a_refused_cluster_and_spares_what_is_rated(run):
     run(agent_using("rate_memory"), rate, done(), refusal(400), done("boat"))
     assert mentals("memory", "sleep", "c").status == 3
     assert [e["item"].get("summary_of") for e in exported()[1]] == [*[None] * 5, [3, 4]]
+
+
+def test_sleep_stores_no_summary_of_text_that_the_server_dropped(stage):
+    texts = [f"{text}, {' '.join(['1 2 3 4 5'] * 150)}" for text in GARDEN]
+    memory("add", "c", write_rows("a.jsonl", *old(*texts)))
+    usage = {"choices": [], "usage": {"prompt_tokens": 512, "completion_tokens": 5}}
+    stage("", stream(chunk("stop", content=done("roses")), usage, "data: [DONE]"))
+    result = mentals("memory", "sleep", "c")
+    assert result.status == 4
+    assert "a cluster stays as it is" in result.err
+    assert sorted(found("roses")) == sorted(texts)
 
 
 def test_a_search_starts_again_if_its_collection_is_made_anew_meanwhile(store, vectors):

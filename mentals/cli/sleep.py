@@ -56,8 +56,8 @@ async def _merge(store: Store, sleep: Sleep, merged: list[int]) -> MentalsError 
 
 
 async def _summary(session: Session, text: str) -> str:
-    """A summary hides its originals from searches, so the model must have read them whole."""
+    """A summary hides its originals from searches, so nothing may be missing from it."""
     summary = await session.run(text)
-    if any(warning.kind == "unread" for warning in session.warnings):
-        raise LimitReached("the model did not read all of the text")
+    if session.warnings:  # each tells of text that was dropped, on its way in or out
+        raise LimitReached("its summary may be incomplete")
     return summary.strip()
