@@ -186,7 +186,7 @@ def test_typed_output_becomes_columns_and_no_cell_is_a_formula(stage):
     stage(source, *[done(json.dumps(each)) for each in answers * 2])
     write("in.csv", "id,input\n+1,a\n007,b\n-x,")
     assert (batch("-j1", out="o.csv").status, batch("-j1").status) == (1, 1)
-    with open("o.csv", newline="") as file:
+    with open("o.csv", newline="", encoding="utf-8-sig") as file:
         assert [row[:6] for row in csv.reader(file)] == [
             ["id", "status", "output.status", "n", "tags", "error"],
             ["'+1", "ok", "'=1+1", "-3", '["a"]', ""],
@@ -270,6 +270,6 @@ def test_the_first_format_opens_and_a_newer_one_is_refused(stage, endpoint):
     with closing(sqlite3.connect("out.jsonl.batch/state.sqlite")) as database:
         database.executescript((ROOT / "tests/samples/batch-1.sql").read_text())
         assert (batch().status, results("output")) == (0, [("word0",), ("word1",), ("word2",)])
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     result = batch()
-    assert (result.status, "format version 2" in result.err) == (2, True)
+    assert (result.status, "format version 3" in result.err) == (2, True)

@@ -3,10 +3,11 @@
 import csv
 import io
 import json
+from pathlib import Path
 
 import pytest
 from conftest import write
-from hypothesis import HealthCheck, assume, given, settings
+from hypothesis import HealthCheck, assume, example, given, settings
 from hypothesis import strategies as some
 
 from mentals.batch.columns import Columns
@@ -88,6 +89,10 @@ def test_json_lines_keep_their_numbers_and_the_type_of_an_id():
         ("in.csv", "input\ncafé\n".encode() + b"caf\xe9 noir", "mixes encodings"),
         ("in.jsonl", '{"input": "a"}\n{"inptu": "b"}', "line 2: either all rows have `input`"),
         ("in.csv", b"PK\3\4\0\0\0\1\2", "not text"),
+        ("in.xlsx", b"PK\3\4\0\0\0\1\2", "spreadsheet\nsave it as CSV$"),
+        ("in.XLS", "<table></table>", "spreadsheet\nsave it as CSV$"),
+        ("in.parquet", b"PAR1\0\0\1", "save it as CSV or JSON Lines"),
+        ("in.pdf", "%PDF-1.4\n", "a PDF or an image\nsave its table as CSV"),
         ("in.jsonl", '{"input": "a"}\n{"input": "b', "line 2: expected one JSON object"),
         ("in.jsonl", 'My rows\n{"input": "a"}', "line 1: expected"),
         ("in.json", '[{"input": "a"}]', "line 1: expected"),
@@ -113,3 +118,27 @@ def test_any_table_that_a_program_writes_is_read_back(texts, separator, quoting,
     writer.writerows([["Report"]] * has_title + [["input", "id"]])
     writer.writerows([each, f"0{at}"] for at, each in enumerate(texts))
     assert rows(text.getvalue()) == [(f"0{at}", each, {}) for at, each in enumerate(texts)]
+
+
+# A file has no NUL, and its line ends are read as LF.
+ANY_TEXT = some.text(some.characters(codec="utf-8", exclude_characters="\0\r")).filter(str.strip)
+
+
+@settings(suppress_health_check=[HealthCheck.function_scoped_fixture])
+@given(ANY_TEXT)
+@example("ok ✓")
+@example("v1→v2")
+@example("\ufeffa\n\ufeffb\x1f\x85\u2028 ")
+def test_any_text_comes_back_unchanged_from_each_reader(text):
+    table = io.StringIO()
+    csv.writer(table, quoting=csv.QUOTE_ALL).writerows([["id", "input"], ["a", text]])
+    assert rows(table.getvalue()) == [("a", text, {})]
+    line = json.dumps({"id": "a", "input": text + "\r\0"}, ensure_ascii=False)
+    assert rows(line, "in.jsonl") == [("a", text + "\r\0", {})]
+    write("in/a", "." + text)  # at a file's start, a byte order mark is no text
+    ((_, row),) = read_rows(Path("in"), Columns([], str), lambda text: None)
+    assert row.input == "." + text
+
+
+def test_no_character_separates_the_cells_of_a_single_column():
+    assert rows("input\na\x1fb") == [(1, "a\x1fb", {})]

@@ -12,7 +12,8 @@ from conftest import ROOT, code, eventually, finish, mentals, start, write
 from procrastinate.schema import SchemaManager
 from programs import needs
 from scripted import bash, refusal
-from test_batch import PLAIN, WORKER, batch, echo, results, word_in, words
+from test_batch import PLAIN, WORKER, batch, echo, everything, results, word_in, words
+from test_batch_privacy import KEY, SCAN
 
 
 @pytest.fixture
@@ -153,9 +154,9 @@ def test_the_first_format_opens_and_a_newer_one_is_refused(stage, endpoint, url,
     ((outcome,),) = eventually(lambda: ask(url, "SELECT outcome FROM rows WHERE stage = 'ended'"))
     assert (b'"output":"word0"' in outcome, os.path.exists("log")) == (True, False)
     assert "Result of execute_bash_command" in endpoint.told()
-    ask(url, "UPDATE format SET version = 2")
+    ask(url, "UPDATE format SET version = 3")
     result = mentals("worker", "--queue", url)
-    assert (result.status, "format version 2" in result.err) == (2, True)
+    assert (result.status, "format version 3" in result.err) == (2, True)
 
 
 def test_a_queue_that_cannot_be_used_shows_no_password(postgres):
@@ -163,3 +164,58 @@ def test_a_queue_that_cannot_be_used_shows_no_password(postgres):
     for status, url in ((3, absent), (2, "postgres:/me:hunter2222@x")):
         result = mentals("worker", "--queue", url)
         assert (result.status, "hunter" in result.err) == (status, False)
+
+
+def test_a_row_that_was_stored_but_not_marked_runs_again_on_a_retry(stage, url, worker):
+    stage(PLAIN, refusal(400), echo)
+    words(1)
+    worker()
+    assert batch("--queue", url).status == 1
+    ask(url, "UPDATE rows SET stage = 'ended'")  # as a kill between the two leaves it
+    assert batch("--queue", url, "--retry-failed").status == 0
+    assert results("output") == [("word0",)]
+
+
+def test_warnings_and_the_model_come_back_from_a_worker(stage, endpoint, url, worker):
+    stage(PLAIN, echo)
+    write("in.csv", "input\nword0 café".encode("cp1252"))
+    worker("--model", "theirs")
+    assert " · 1 warning · by theirs" in batch("--queue", url).err
+    assert "Windows-1252" in results("warnings")[0][0][0]
+    assert "Windows-1252" in endpoint.text()
+
+
+def test_a_workers_code_gets_the_real_secret_or_does_not_run(url, worker, monkeypatch):
+    write("a.gen", SCAN)
+    write("in.csv", f"input\n{KEY}\nclean\n")
+    lacking = worker()
+    monkeypatch.setenv("DEPLOY_TOKEN", KEY)
+    assert batch("--queue", url).status == 1
+    assert results("status") == [("invalid",), ("ok",)]
+    assert "secret that is not set" in results("error")[0][0]
+    assert KEY not in str(ask(url, "SELECT encode(row, 'escape') FROM rows"))
+    lacking.terminate()
+    finish(lacking)
+    worker()
+    assert batch("--queue", url, "--retry-failed").status == 0
+    assert results("output") == [("1",), ("0",)]
+    assert batch("--queue", url, "--var", f"more={KEY}", out="b.jsonl").status == 0
+    assert results("output", out="b.jsonl") == [("2",), ("1",)]
+
+
+def test_the_queues_password_is_masked_in_a_row_and_real_for_its_code(url, worker):
+    url = url.replace("postgres@", f"postgres:{KEY}@")
+    write("a.gen", code("root", "sort"))
+    write("../in.csv", f'input\n"z\n{KEY}\nb"')
+    worker("--queue", url)
+    assert batch("--queue", url, inputs="../in.csv").status == 0
+    assert results("output") == [("b\n[hidden key]\nz",)]
+    assert not any(KEY.encode() in content for content in everything().values())
+
+
+def test_the_second_format_opens(url, worker):
+    ask(url, f"CREATE SCHEMA mentals_queue; {SchemaManager.get_schema()}")
+    ask(url, (ROOT / "tests/samples/queue-2.sql").read_text())
+    worker(env={"MENTALS_API_KEY": KEY})
+    ((outcome,),) = eventually(lambda: ask(url, "SELECT outcome FROM rows WHERE stage = 'ended'"))
+    assert b'"output":"2"' in outcome

@@ -17,11 +17,14 @@ def _folded(name: str) -> str:
 
 
 class Columns:
+    """Makes rows from named cells. `clean` masks an id, and whatever a message quotes."""
+
     def __init__(self, variables: Collection[str], clean: Callable[[str], str]) -> None:
         self._variables, self.clean = variables, clean
         self._meanings = {_folded(name): name for name in [*variables, ID, INPUT]}
         self.filled: set[str] = set()  # the variables that any row has set
-        self.unused: dict[str, None] = {}
+        self.has_variables = False  # any row has a column for one, if only an empty cell
+        self.unused: dict[str, None] = {}  # the columns that mean nothing
         self._has: dict[str, bool] = {}  # as the first row
 
     @property
@@ -38,18 +41,17 @@ class Columns:
             if (meaning := self.meaning(name)) in known:
                 raise ValueError(f"two columns are named `{meaning}`")
             if meaning:
-                known[meaning] = self.clean(text)
+                known[meaning] = text
         for name in (ID, INPUT):
             if self._has.setdefault(name, name in known) != (name in known):
                 raise ValueError(f"either all rows have `{name}`, or none")
-        id = known[ID].strip() if ID in known else number
+        id = self.clean(known[ID].strip()) if ID in known else number
         if id == "" or len(str(id)) > LONGEST_ID:
             raise ValueError(f"its id must have 1 to {LONGEST_ID:,} characters")
         variables = {n: t.strip() for n, t in known.items() if n in self._variables and t.strip()}
         self.filled.update(variables)
-        if INPUT not in known:
-            return Row(id, self.clean(whole()), variables)
+        self.has_variables |= any(name in self._variables for name in known)
         for name in fields:
             if not self.meaning(name) and len(self.unused) < _MOST_NAMED:
                 self.unused[one_line(self.clean(name), 40)] = None
-        return Row(id, known[INPUT], variables)
+        return Row(id, known[INPUT] if INPUT in known else whole(), variables)

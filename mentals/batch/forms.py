@@ -1,5 +1,6 @@
 """An outcome as a line of OUT: JSON, or CSV."""
 
+import codecs
 import csv
 import io
 import json
@@ -15,8 +16,9 @@ from mentals.lang.program import Program
 from mentals.text import as_text
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
+_NUMBER = re.compile(r"[-+][.,]?[0-9]+(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?%?")
 _USAGE = ("steps", "input_tokens", "output_tokens", "cost")
-_OWN = ("id", "status", "output", "messages", "error", *_USAGE, "journal")
+_OWN = ("id", "status", "output", "messages", "error", *_USAGE, "journal", "warnings")
 
 
 def form_for(path: Path, program: Program) -> "JsonLines":
@@ -36,7 +38,8 @@ class JsonLines:
     def line(self, id: str | int, it: RowEnding) -> bytes:
         fields = {"id": id, "status": it.status, "output": self._value(it)}
         fields |= {"usage": msgspec.to_builtins(it.usage), "error": it.error}
-        extra = {"messages": it.messages, "journal": it.journal}
+        fields["warnings"] = it.warnings
+        extra = {"messages": it.messages, "journal": it.journal, "models": it.models}
         fields |= {name: value for name, value in extra.items() if value}
         return json.dumps(fields).encode() + b"\n"  # in ASCII, so nothing passes for a line's end
 
@@ -54,20 +57,25 @@ class Table(JsonLines):
 
     def header(self) -> bytes:
         typed = [f"output.{name}" if name.lower() in _OWN else name for name in self._typed]
-        return self._cells("id", "status", typed, "output", "messages", "error", *_USAGE, "journal")
+        rest = "error", *_USAGE, "journal", "warnings"
+        names = self._cells("id", "status", typed, "output", "messages", *rest)
+        return codecs.BOM_UTF8 + names  # without the mark, Excel reads a legacy encoding
 
     def line(self, id: str | int, it: RowEnding) -> bytes:
         value = self._value(it)
         typed = [(value or {}).get(name) for name in self._typed]
         usage = (getattr(it.usage, name) for name in _USAGE)
-        return self._cells(
-            id, it.status, typed, value, "\n".join(it.messages), it.error, *usage, it.journal
-        )
+        rest = it.error, *usage, it.journal, "\n".join(it.warnings)
+        if isinstance(id, str) and id.startswith("+"):  # it is a name, so its sign must stay
+            id = f"'{id}"
+        return self._cells(id, it.status, typed, value, "\n".join(it.messages), *rest)
 
     def _cells(
         self, id: object, status: str, typed: list[Any], whole: Any, messages: str, *rest: object
     ) -> bytes:
-        middle = [whole] * self._has_whole + [messages] * self._has_messages
+        middle = [whole] if self._has_whole else []
+        if self._has_messages:
+            middle.append(messages)
         text = io.StringIO()
         # Quoted, a text stays one cell in a spreadsheet that expects another separator, too.
         writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
@@ -79,4 +87,5 @@ def _cell(value: object) -> object:
     if type(value) in (int, float):
         return value
     text = "" if value is None else as_text(value).replace("\0", "�")
-    return f"'{text}" if _FORMULA.match(text) else text
+    is_formula = _FORMULA.match(text) and not _NUMBER.fullmatch(text)
+    return f"'{text}" if is_formula else text

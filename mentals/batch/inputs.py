@@ -8,16 +8,18 @@ from typing import TextIO
 
 import msgspec
 from msgspec import Raw
+from msgspec.structs import replace
 
-from mentals.attachments import attach
+from mentals.attachments import START, attach, media_type
 from mentals.batch.columns import ID, Columns
 from mentals.batch.rows import Row
-from mentals.batch.tables import table_rows
+from mentals.batch.tables import BYTE_ORDER_MARK, table_rows
 from mentals.documents import (
     INPUT_MEGABYTES,
     LEGACY_ENCODING,
     MEGABYTE,
     encoding_of,
+    legacy_warning,
     stored_path,
     walk,
 )
@@ -28,26 +30,33 @@ from mentals.text import as_text, one_line
 _LONGEST_LINE = INPUT_MEGABYTES * MEGABYTE
 _JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (".csv", ".tsv")
+_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".fods", ".numbers")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 Say = Callable[[str], None]
+Bar = Callable[[Path], str | None]  # gives the reason why a file must not be read
 
 
-def read_rows(path: Path, columns: Columns, say: Say) -> Iterator[tuple[int, Row]]:
-    """Each with its line, or its number in a folder. Raises UsageError."""
+def read_rows(
+    path: Path, columns: Columns, say: Say, bar: Bar = lambda path: None
+) -> Iterator[tuple[int, Row]]:
+    """Yield each row, unmasked, with its line or its number in a folder. Raises UsageError."""
     if os.path.isdir(path):
-        yield from enumerate(_files(path, columns.clean), 1)
+        yield from enumerate(_files(path, columns.clean, bar), 1)
         return
+    if reason := bar(path):
+        raise UsageError(f"cannot read {path}: {reason}")
     if os.path.exists(path) and not os.path.isfile(path):
         raise UsageError(f"{path} is no regular file", "save it as one, so that it can be resumed")
     try:
-        if (encoding := encoding_of(path)) == LEGACY_ENCODING:
-            say(f"{path} is not UTF-8, and is read as Windows-1252")
+        encoding = _encoding_of_table(path)
         with path.open(encoding=encoding) as file:
             suffix, start = path.suffix.lower(), file.read(1000).lstrip("\ufeff \t\n")
             is_json = suffix in _JSON or (suffix not in _TABLES and start.startswith("{"))
             file.seek(0)
             lines = _lines(file)
-            yield from _objects(lines, columns) if is_json else table_rows(lines, columns, say)
+            rows = _objects(lines, columns) if is_json else table_rows(lines, columns, say)
+            remark = legacy_warning(stored_path(path.name)) if encoding == LEGACY_ENCODING else ""
+            yield from ((line, replace(row, remark=remark)) for line, row in rows)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
@@ -56,15 +65,33 @@ def read_rows(path: Path, columns: Columns, say: Say) -> Iterator[tuple[int, Row
         raise UsageError(f"{path}, {fault.args[0]}", *fault.args[1:]) from None
 
 
+def _encoding_of_table(path: Path) -> str:
+    """Find the file's encoding. Raises OSError, or UsageError for a file that is not text."""
+    with path.open("rb") as file:
+        start = file.read(START)
+    if path.suffix.lower() in _SPREADSHEETS:
+        raise UsageError(f"{path} is a spreadsheet", "save it as CSV")
+    if media_type(start):
+        hint = "save its table as CSV; or, to make it one row, put it in a folder and name that"
+        raise UsageError(f"{path} is a PDF or an image", hint)
+    try:
+        return encoding_of(path)
+    except UsageError as error:
+        if b"\0" in start:  # such as an archive or a database
+            error.hint = "save it as CSV or JSON Lines, in UTF-8"
+        raise
+
+
 def _lines(file: TextIO) -> Iterator[str]:
     for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):
         if len(line) > _LONGEST_LINE:
             raise ValueError(f"line {number}: it is longer than the limit of {INPUT_MEGABYTES} MB")
-        yield line.removeprefix("\ufeff")  # as in files joined with `cat`, too
+        yield line
 
 
 def _objects(lines: Iterator[str], columns: Columns) -> Iterator[tuple[int, Row]]:
-    filled = ((at, line.strip()) for at, line in enumerate(lines, 1) if line.strip())
+    bare = (line.removeprefix(BYTE_ORDER_MARK).strip() for line in lines)  # files may be joined
+    filled = ((at, line) for at, line in enumerate(bare, 1) if line)
     for number, (at, line) in enumerate(filled, 1):
         try:
             try:
@@ -78,9 +105,8 @@ def _objects(lines: Iterator[str], columns: Columns) -> Iterator[tuple[int, Row]
             raise ValueError(f"line {at}: {fault}") from None
         if isinstance(written, dict) and _WHOLE_NUMBER.fullmatch(as_text(row.id)):
             ids = (bytes(raw) for name, raw in written.items() if columns.meaning(name) == ID)
-            row = (
-                row if next(ids, b"")[:1] == b'"' else msgspec.structs.replace(row, id=int(row.id))
-            )
+            if not next(ids, b"").startswith(b'"'):
+                row = replace(row, id=int(row.id))
         yield at, row
 
 
@@ -95,15 +121,24 @@ def _texts(written: Mapping[str, Raw]) -> dict[str, str]:
     return {name: text(bytes(raw)) for name, raw in written.items()}
 
 
-def _files(folder: Path, clean: Callable[[str], str]) -> Iterator[Row]:
+def _files(folder: Path, clean: Callable[[str], str], bar: Bar) -> Iterator[Row]:
     def refuse(fault: UsageError) -> None:
         raise fault
 
     for path in filter(os.path.isfile, walk(folder, refuse)):
-        id = stored_path(path.relative_to(folder))
-        try:
-            file = attach(path, clean)
-        except UsageError as error:
-            yield Row(id, fault=stored_path(str(error).replace("cannot attach", "cannot read")))
-        else:
-            yield Row(id, image=file) if file.is_image else Row(id, file.data)
+        row = _file_row(clean(stored_path(path.relative_to(folder))), path, bar)
+        yield replace(row, fault=clean(stored_path(row.fault)))
+
+
+def _file_row(id: str, path: Path, bar: Bar) -> Row:
+    if reason := bar(path):
+        return Row(id, fault=f"cannot read {path}: {reason}", is_barred=True)
+    try:
+        file = attach(path, lambda text: text)
+    except UsageError as error:
+        if path.suffix.lower() in _SPREADSHEETS:
+            error.hint = "save it as CSV"
+        return Row(id, fault=str(error).replace("cannot attach", "cannot read"))
+    if file.is_image:
+        return Row(id, image=file)
+    return Row(id, file.data, remark=legacy_warning(id) if file.remark else "")

@@ -8,19 +8,18 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from mentals.batch.columns import Columns
 from mentals.batch.forms import form_for
-from mentals.batch.inputs import read_rows
+from mentals.batch.intake import Intake
 from mentals.batch.out import Out
 from mentals.batch.plan import Plan
 from mentals.batch.rows import RowEnding
 from mentals.batch.state import HERE, BatchState, opened_state
+from mentals.core.events import Emit, Notice
+from mentals.core.turns import Usage
 from mentals.documents import stored_path
 from mentals.errors import UsageError
 from mentals.journal.entries import FINISHED, OK
 from mentals.storage import faults
-
-Say = Callable[[str], None]
 
 
 class Ledger:
@@ -29,7 +28,7 @@ class Ledger:
     def __init__(self, state: BatchState, out: Out, is_half_done: bool) -> None:
         self.state, self.out, self._is_half_done = state, out, is_half_done
         self.counts = Counter(state.counts())  # by status, and under None those to do
-        self.on_failure: Callable[[str | int, RowEnding], None] = lambda id, outcome: None
+        self.on_end: Callable[[str | int, RowEnding], None] = lambda id, outcome: None
         self._ended: list[tuple[str, str | int, RowEnding]] = []
 
     def run_at(self, place: str) -> None:
@@ -50,21 +49,20 @@ class Ledger:
         state, noted, ended, self._ended = self.state, self._ended, [], []
         with state.changing():
             for key, id, outcome in noted:
-                earlier = state.spent_on(id)
+                last = state.last_outcome(id)
                 if state.finish(key, id, outcome):
                     ended.append((key, id, outcome))
                     if state.record.place != HERE:  # here, each reply is counted as it comes
-                        state.record.spent += outcome.usage - earlier
+                        state.record.spent += outcome.usage - (last.usage if last else Usage())
             data = b"".join(self.out.form.line(id, outcome) for _, id, outcome in ended)
             self.out.announce(data)
         self.out.append(data)
         for key, id, outcome in ended:
             self.counts.update({None: -1, outcome.status: 1})
-            if outcome.status != OK:
-                self.on_failure(id, outcome)
-                continue
-            with suppress(OSError):
-                self.state.journal(key).unlink()
+            self.on_end(id, outcome)
+            if outcome.status == OK:
+                with suppress(OSError):
+                    self.state.journal(key).unlink()
 
     def close(self) -> None:
         self.store()
@@ -77,7 +75,7 @@ class Ledger:
 
 @contextmanager
 def opened_ledger(
-    plan: Plan, inputs: Path, out_path: Path, retry: bool, is_queued: bool, say: Say
+    plan: Plan, inputs: Path, out_path: Path, retry: bool, is_queued: bool, emit: Emit
 ) -> Iterator[Ledger]:
     """Raises UsageError before anything is touched."""
     form, place = form_for(out_path, plan.program), _place_of(out_path, inputs)
@@ -85,7 +83,7 @@ def opened_ledger(
         out, anew = Out(place, form, state), f"to start anew, delete {state.folder} and {out_path}"
         if state.record.place not in (None, HERE):
             anew += ", after --cancel"
-        if state.record.agent != plan.digest():
+        if state.record.agent not in (plan.digest(), plan.masked().digest()):
             message = f"the agent, its --var or its --instructions have changed since {out_path}"
             raise UsageError(f"{message} was begun", f"choose another OUT; or, {anew}")
         out.refuse_anothers()
@@ -95,28 +93,14 @@ def opened_ledger(
             if is_half_done and (was := state.record.place) and (was == HERE) == is_queued:
                 way = "without" if is_queued else "with"
                 raise UsageError(f"the batch was begun {way} --queue", "finish it in the same way")
-            _take_in(state, plan, inputs, retry, say)
+            state.record.agent = plan.digest()
+            Intake(state, plan, retry, emit).read(inputs)
         if is_restored:
-            say(f"{out_path} is written again from its state; {anew}")
+            emit(Notice(f"{out_path} is written again from its state; {anew}", warning=False))
         with faults(state.folder):
             state.journals.mkdir(exist_ok=True)
         out.rewrite()
         yield Ledger(state, out, is_half_done)
-
-
-def _take_in(state: BatchState, plan: Plan, inputs: Path, retry: bool, say: Say) -> None:
-    columns = Columns(plan.program.variables, plan.config.secrets.hide)
-    state.take_in(read_rows(inputs, columns, say), retry)
-    if not state.counts():
-        raise UsageError(f"{inputs} has no rows")
-    try:
-        plan.program.values(plan.variables | dict.fromkeys(columns.filled, "set"))
-    except UsageError as error:
-        raise UsageError(error.message, f"{error.hint}, or add a column of that name") from None
-    if columns.unused:
-        say(f"these columns are no variables, and are not used: {', '.join(columns.unused)}")
-    if columns.has_whole_rows:
-        say("there is no `input` column, so the whole row is the input")
 
 
 def _place_of(out: Path, inputs: Path) -> Path:

@@ -19,6 +19,7 @@ from mentals.journal.reading import NeverBegan
 from mentals.journal.recorder import Recorder, header_for
 from mentals.journal.runs import Place
 from mentals.models.pool import ModelPool
+from mentals.text import one_line
 
 _STORE_SECONDS = 0.5
 Hear = Callable[[str | int, events.Notice], None]
@@ -81,7 +82,7 @@ class LocalBatch:
         elif len(self._outages) < MOST_OUTAGES and outcome.usage.steps:
             self._outages = []
         if len(self._outages) == MOST_OUTAGES:
-            cause = (outcome.error or "").partition("\n")[0]
+            cause = one_line(outcome.error or "", 500)
             self._stop = self._stop or EndpointError(f"{MOST_OUTAGES} rows in a row: {cause}")
 
     def _recorder(self, path: Path) -> Recorder:

@@ -11,10 +11,15 @@ from mentals.batch.rows import Row, RowEnding
 from mentals.config.load import Config
 from mentals.core.events import Event, Notice
 from mentals.core.ports import Briefing
-from mentals.errors import EndpointError, UsageError, WaitingForPerson
+from mentals.core.turns import Reply, Usage
+from mentals.documents import LEGACY_REMARK
+from mentals.errors import AgentFailed, EndpointError, UsageError, WaitingForPerson
 from mentals.inputs import checked_input
+from mentals.journal.entries import OK
+from mentals.journal.past import Past
 from mentals.journal.recorder import Recorder
 from mentals.lang.program import Program
+from mentals.revealing import revealed
 from mentals.session import Models, Session
 from mentals.text import well_formed
 
@@ -30,6 +35,10 @@ class Plan(NamedTuple):
         facts = dict(self.program.sources.texts), self.variables, self.rules
         return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
 
+    def masked(self) -> "Plan":
+        """Return the plan without secrets in its variables, as the first format digested it."""
+        return self._replace(variables=self.config.secrets.mask(self.variables))
+
     async def run(
         self,
         row: Row,
@@ -38,11 +47,19 @@ class Plan(NamedTuple):
         hear: Callable[[Notice], None],
         guarded: Path | None = None,
     ) -> RowEnding:
-        """Raises a UsageError that is no fault of the row's, and so would stop any."""
-        variables = self.variables | row.variables
-        briefing = Briefing((row.image,) if row.image else (), self.rules)
-        if fault := row.fault or self._fault_in(row, variables, briefing):
-            return RowEnding(UsageError.status, error=fault)
+        """Run a stored row. A UsageError is no fault of the row's, and so would stop any."""
+        briefing = self._briefing(row)
+        if row.fault:
+            return RowEnding(UsageError.status, error=row.fault)
+        try:
+            input, own = revealed(
+                (row.input, row.variables), row.fingerprints, self.program, self.config
+            )
+            variables = self.variables | own
+            self.program.values(variables)
+            checked_input(input, self.program, briefing)
+        except UsageError as fault:
+            return RowEnding(fault.status, error=fault.message, warnings=list(briefing.warnings))
 
         def emit(event: Event) -> None:
             if isinstance(event, Notice):
@@ -58,24 +75,41 @@ class Plan(NamedTuple):
             briefing=briefing,
             guarded=guarded,
         )
-        ending = await session.see_through(row.input, variables)
+        ending = await session.see_through(input, variables)
         if isinstance(ending, UsageError) and not session.has_begun:
             raise ending
         result = session.result(ending)
         error = f"it asks: {result.question}" if type(ending) is WaitingForPerson else result.error
+        status = result.status
+        unknown = [each.text for each in session.warnings if each.kind == "unknown_outcome"]
+        if status == OK and unknown:  # nobody watches a batch, so it must not pass for a success
+            status, error = AgentFailed.status, "\n".join(unknown)
         return RowEnding(
-            result.status,
-            result.usage,
-            result.output and well_formed(result.output),
-            list(map(well_formed, result.messages)),
-            error and well_formed(error),
+            status=status,
+            usage=result.usage,
+            output=result.output and well_formed(result.output),
+            messages=list(map(well_formed, result.messages)),
+            error=error and well_formed(error),
             is_outage=isinstance(ending, EndpointError) and ending.is_outage,
+            warnings=list(map(well_formed, result.warnings)),
+            models=self._models_of(recorder.past, result.usage),
         )
 
-    def _fault_in(self, row: Row, variables: dict[str, str], briefing: Briefing) -> str:
-        try:
-            self.program.values(variables)
-            checked_input(row.input, self.program, briefing)
-        except UsageError as error:
-            return error.message
-        return ""
+    def _briefing(self, row: Row) -> Briefing:
+        """A remark on the encoding goes with the rules, so that code gets the text alone."""
+        attachments = (row.image,) if row.image else ()
+        if not row.remark:
+            return Briefing(attachments, self.rules)
+        remark = f"The data that you are given may have wrong characters {LEGACY_REMARK}"
+        return Briefing(attachments, f"{self.rules}\n\n{remark}".lstrip(), (row.remark,))
+
+    def _models_of(self, past: Past | None, usage: Usage) -> list[str]:
+        """Name the models that were in force when the row's replies were made."""
+        defaults, earlier_steps = [], past.usage.steps if past else 0
+        if past:
+            replies = (path for path, step in past.steps.items() if isinstance(step.result, Reply))
+            defaults = [past.sittings[past.begun[path]].model for path in replies]
+        if usage.steps > earlier_steps:
+            defaults.append(self.config.llm.model)
+        names = (override or default for default in defaults for override in self.program.models())
+        return list(dict.fromkeys(filter(None, names)))

@@ -17,8 +17,14 @@ class Row(Struct, frozen=True, omit_defaults=True):
     variables: dict[str, str] = {}
     image: Attachment | None = None
     fault: str = ""  # why its file cannot be read
+    remark: str = ""  # the warning that its text was read as Windows-1252
+    fingerprints: tuple[
+        str, ...
+    ] = ()  # of the secrets that are masked in the input and the variables
+    is_barred: bool = False  # its file is one that must not be read
 
     def digest(self) -> str:
+        """Return a digest of the row's data, by which a change is noticed."""
         facts = self.input, sorted(self.variables.items()), self.image and self.image.data
         return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:32]
 
@@ -31,6 +37,8 @@ class RowEnding(Struct, frozen=True, omit_defaults=True):
     error: str | None = None
     journal: str | None = None  # its file, from OUT's folder
     is_outage: bool = False  # the endpoint would have failed any row
+    warnings: list[str] = []
+    models: list[str] | None = None  # that replied; the first format did not record them
 
 
 class Pending(Struct, frozen=True):

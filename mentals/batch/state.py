@@ -2,9 +2,10 @@
 
 import sqlite3
 import uuid
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 from msgspec import Struct
@@ -12,11 +13,10 @@ from msgspec import Struct
 from mentals.batch.rows import Pending, Row, RowEnding
 from mentals.core.turns import Usage
 from mentals.errors import UsageError, newer_format
-from mentals.journal.entries import FINISHED, OK
+from mentals.journal.entries import OK
 from mentals.storage import faults, locked
-from mentals.text import one_line
 
-VERSION = 1
+VERSION = 2  # it only adds fields to the JSON, so version 1 is read as it is
 _TABLES = (
     "CREATE TABLE batch (record TEXT NOT NULL)",
     """CREATE TABLE rows (
@@ -31,7 +31,6 @@ _TABLES = (
     row TEXT NOT NULL
 )""",
     "CREATE INDEX pending ON rows (outages, line) WHERE status IS NULL",
-    f"PRAGMA user_version = {VERSION}",
 )
 _PAGE = 64
 _FREE_RETRIES = 2  # after an outage, for which a row is not blamed
@@ -52,6 +51,13 @@ class Record(Struct):
     will_be: Extent = Extent()
 
 
+class StoredRow(NamedTuple):
+    line: int | None  # None until it is met in the inputs
+    digest: str
+    status: str | None
+    row: Row
+
+
 class BatchState:
     def __init__(self, folder: Path, database: sqlite3.Connection, agent: str) -> None:
         self.folder, self.journals, self._database = folder, folder / "journals", database
@@ -61,6 +67,7 @@ class BatchState:
         for (stored,) in database.execute("SELECT record FROM batch") if version else ():
             self.record = msgspec.json.decode(stored, type=Record)
         database.execute("PRAGMA synchronous = FULL")  # a journal goes once its row is safe
+        database.execute("PRAGMA secure_delete = ON")  # a row that is masked leaves no old copy
 
     @contextmanager
     def changing(self) -> Iterator[None]:
@@ -71,6 +78,7 @@ class BatchState:
             try:
                 for statement in _TABLES if self.is_new else ():
                     self._database.execute(statement)
+                self._database.execute(f"PRAGMA user_version = {VERSION}")
                 yield
                 self._database.execute("DELETE FROM batch")
                 self._database.execute("INSERT INTO batch VALUES (?)", [_text(self.record)])
@@ -82,29 +90,35 @@ class BatchState:
                 self._database.rollback()
                 raise
 
-    def take_in(self, rows: Iterable[tuple[int, Row]], retry: bool) -> None:
-        """The inputs as they are now. Raises UsageError."""
-        run = self._database.execute
-        run("UPDATE rows SET line = NULL")
-        for line, row in rows:
-            id, digest, shown = _id(row.id), row.digest(), one_line(str(row.id), 80)
-            known = run("SELECT line, digest, status FROM rows WHERE id = ?", [id]).fetchone()
-            other_line, was, status = known or (None, None, None)
-            if other_line is not None:
-                raise UsageError(f"lines {other_line} and {line} have the same id, `{shown}`")
-            is_retried = retry and status != OK
-            if was != digest and status and not is_retried:
-                way = "give it a new id" if status == OK else "pass --retry-failed"
-                hint = f"{way}, or choose another OUT; without an `id` column, only add at the end"
-                raise UsageError(f"the row `{shown}` has changed since it was run", hint)
-            if was != digest or (is_retried and status in FINISHED):
-                columns = "id, is_number, line, digest, key, row"
-                values = id, type(row.id) is int, line, digest, uuid.uuid4().hex, _text(row)
-                run(f"REPLACE INTO rows ({columns}) VALUES (?, ?, ?, ?, ?, ?)", values)
-            else:
-                sql = "UPDATE rows SET line = ?, status = iif(?, NULL, status) WHERE id = ?"
-                run(sql, [line, is_retried, id])
-        run("DELETE FROM rows WHERE line IS NULL AND status IS NULL")
+    @contextmanager
+    def taking_in(self) -> Iterator[None]:
+        """Within it, each row of the inputs is added or kept. The rest stay only if they ended."""
+        self._database.execute("UPDATE rows SET line = NULL")
+        yield
+        self._database.execute("DELETE FROM rows WHERE line IS NULL AND status IS NULL")
+
+    def find(self, id: str | int) -> StoredRow | None:
+        sql = "SELECT line, digest, status, row FROM rows WHERE id = ?"
+        if found := self._database.execute(sql, [_id(id)]).fetchone():
+            line, digest, status, row = found
+            return StoredRow(line, digest, status, msgspec.json.decode(row, type=Row))
+        return None
+
+    def add(self, line: int, digest: str, row: Row) -> None:
+        """Store a row that starts from the beginning, in place of any other with its id."""
+        sql = "REPLACE INTO rows (id, is_number, line, digest, key, row) VALUES (?, ?, ?, ?, ?, ?)"
+        values = _id(row.id), type(row.id) is int, line, digest, uuid.uuid4().hex, _text(row)
+        self._database.execute(sql, values)
+
+    def keep(self, line: int, digest: str, row: Row, status: str | None) -> None:
+        """Update a known row, which keeps its journal and its last outcome."""
+        sql = "UPDATE rows SET line = ?, digest = ?, row = ?, status = ? WHERE id = ?"
+        self._database.execute(sql, [line, digest, _text(row), status, _id(row.id)])
+
+    def overrule(self, id: str | int, outcome: RowEnding) -> None:
+        """Replace the outcome of a row that has ended."""
+        sql = "UPDATE rows SET status = ?, outcome = ? WHERE id = ?"
+        self._database.execute(sql, [outcome.status, _text(outcome), _id(id)])
 
     def counts(self) -> dict[str | None, int]:
         """Of the rows in the inputs, by status."""
@@ -126,11 +140,23 @@ class BatchState:
         values = outcome.status, _text(outcome), _id(id), key
         return bool(self._database.execute(sql, values).rowcount)
 
-    def spent_on(self, id: str | int) -> Usage:
-        """By the time of its last outcome, if it has gone on from there."""
+    def last_outcome(self, id: str | int) -> RowEnding | None:
+        """Return how the row last ended, even if it has gone on from there."""
         sql = "SELECT outcome FROM rows WHERE id = ? AND outcome IS NOT NULL"
         found = self._database.execute(sql, [_id(id)]).fetchone()
-        return msgspec.json.decode(found[0], type=RowEnding).usage if found else Usage()
+        return msgspec.json.decode(found[0], type=RowEnding) if found else None
+
+    def count_warnings(self) -> int:
+        sql = """SELECT total(json_array_length(outcome, '$.warnings')) FROM rows
+            WHERE line IS NOT NULL AND status IS NOT NULL"""
+        return int(self._database.execute(sql).fetchone()[0])
+
+    def rows_by_models(self) -> list[tuple[list[str] | None, int]]:
+        """Count the ended rows by the models that made them. None means not recorded."""
+        sql = """SELECT json_extract(outcome, '$.models'), count(*) FROM rows
+            WHERE status IS NOT NULL AND json_extract(outcome, '$.usage.steps') GROUP BY 1"""
+        found = self._database.execute(sql)
+        return [(models and msgspec.json.decode(models), number) for models, number in found]
 
     def drop_spare_journals(self) -> None:
         keys = _text([each.stem for each in self.journals.iterdir()])

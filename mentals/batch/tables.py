@@ -19,8 +19,9 @@ from mentals.documents import INPUT_MEGABYTES, MEGABYTE
 from mentals.lang.program import INPUT
 from mentals.text import count, one_line
 
+BYTE_ORDER_MARK = "\ufeff"
 _SEPARATORS = ",;\t|"
-_NONE = "\x1f"  # for a single column, in which a comma is text
+_NONE = "\0"  # for a single column, in which a comma is text
 _SAMPLE_LINES, _LATEST_HEADER = 200, 10
 _DECLARED = re.compile(r'"?sep=(.)"?\s*')
 _VALUE = re.compile(r"[-+]?\d[\d.,:/ -]*")
@@ -58,7 +59,7 @@ def table_rows(
 ) -> Iterator[tuple[int, Row]]:
     csv.field_size_limit(INPUT_MEGABYTES * MEGABYTE)
     sample, separators = list(islice(lines, _SAMPLE_LINES)), _SEPARATORS
-    if sample and (declared := _DECLARED.fullmatch(sample[0])):
+    if sample and (declared := _DECLARED.fullmatch(sample[0].removeprefix(BYTE_ORDER_MARK))):
         sample[0], separators = "\n", declared[1]
     if not (readings := list(filter(None, (_reading(sample, s, columns) for s in separators)))):
         raise ValueError("line 1: there is no header", _NAME_THEM)
@@ -100,8 +101,14 @@ def table_rows(
 def _records(
     lines: Iterable[str], separator: str, is_padded: bool, strict: bool = True
 ) -> Iterator[_Record]:
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=is_padded, strict=strict)
-    line = 1
+    line = 1  # on which the next record starts
+
+    def unmarked() -> Iterator[str]:
+        """Joined files have a byte order mark between records. Within a cell it is text."""
+        for number, text in enumerate(lines, 1):
+            yield text.removeprefix(BYTE_ORDER_MARK) if number == line else text
+
+    reader = csv.reader(unmarked(), delimiter=separator, skipinitialspace=is_padded, strict=strict)
     try:
         for cells in reader:
             if (record := _Record(line, cells)).filled:

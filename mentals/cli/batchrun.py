@@ -40,18 +40,19 @@ def run_batch(given: dict[str, Any]) -> int:
     queue = given["queue"] and _queue(given["queue"])
     if given["cancel"]:
         return _cancel(queue, Path(given["out"]))
-    plan, caps, models = _plan(given, is_queued=bool(queue))
+    plan, caps, models = _plan(given, queue)
     files = Path(given["inputs"]), Path(given["out"])
     with metered(given["quiet"]) as emit:
         tally = Tally(emit)
-        with opened_ledger(plan, *files, given["retry_failed"], bool(queue), tally.say) as ledger:
+        with opened_ledger(plan, *files, given["retry_failed"], bool(queue), emit) as ledger:
+            tally.name_other_models(ledger, _models_wanted(plan, is_queued=bool(queue)))
             if queue:
                 work = _submit(queue, plan, caps, ledger, tally)
             else:
                 at_once = _jobs(given, plan.config)
                 work = LocalBatch(plan, ledger, caps, tally.hear).run(models, at_once)
             error = asyncio.run(_see_through(work, ledger, tally, models))
-        tally.sum_up(ledger, given["out"])
+            tally.sum_up(ledger, given["out"])
     if error:
         error.resume = "the same command" + " with a higher limit" * (error.status == "limit")
         if queue and isinstance(error, Interrupted | Terminated):
@@ -60,27 +61,41 @@ def run_batch(given: dict[str, Any]) -> int:
     return int(tally.failed(ledger) > 0)
 
 
-def _plan(given: dict[str, Any], is_queued: bool) -> tuple[Plan, Limits, ModelPool]:
+def _plan(given: dict[str, Any], queue: str | None) -> tuple[Plan, Limits, ModelPool]:
     """With the caps, which are taken out of each row's limits."""
     program, flags = load_agent(Path(given["file"])), settings_in(given)
     # The prices are the workers' own.
-    aside = from_flags({key: flags.pop(key) for key in CAPS}).values if is_queued else {}
+    aside = from_flags({key: flags.pop(key) for key in CAPS}).values if queue else {}
     config = load_config(flags, given["config"], Path(given["file"]), working_folder())
+    if queue:
+        from mentals.batch.queue.database import password_in
+
+        config.secrets.add(password_in(queue))
     models = ModelPool(config, keeps_prompts=True)
     refuse_denied(program, config, ())
-    if not is_queued:
+    if not queue:
         models.prepare(program.models())
     pairs = map(assignment, given["pairs"])
-    variables = {well_formed(name): config.secrets.clean(value) for name, value in pairs}
+    variables = {well_formed(name): well_formed(value) for name, value in pairs}
     if not given["quiet"]:
         inserted = {each.position for each in program.variables.values()}  # columns will set them
         report.show_diagnostics(each for each in program.warnings if each.position not in inserted)
     allow_many_files()
     if config.sandbox.enabled:
         import_nothing_from(Path.cwd())
-    rules = briefing_from((), given["instructions"], config).rules
+    briefing = briefing_from((), given["instructions"], config)
+    for text in briefing.warnings:
+        report.warn(text)
     for_a_row = replace(config, limits=changed(config.limits, max_tokens=None, max_cost=None))
-    return Plan(program, variables, rules, for_a_row), changed(config.limits, **aside), models
+    plan = Plan(program, variables, briefing.rules, for_a_row)
+    return plan, changed(config.limits, **aside), models
+
+
+def _models_wanted(plan: Plan, is_queued: bool) -> list[str] | None:
+    """Return the models that this command asks for, or None if it leaves that to the workers."""
+    default = plan.config.flags.get("model") if is_queued else plan.config.llm.model
+    names = [override or default for override in plan.program.models()]
+    return None if None in names else list(dict.fromkeys(map(str, names)))
 
 
 async def _see_through(

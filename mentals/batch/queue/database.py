@@ -21,7 +21,7 @@ from mentals.text import one_line
 
 T = TypeVar("T")
 Connection = psycopg.AsyncConnection[TupleRow]
-VERSION = 1
+VERSION = 2  # it only adds fields to the JSON, which a worker of version 1 would overlook
 TASK = "row"
 _TABLES: LiteralString = """
 CREATE TABLE format (version integer NOT NULL, id text NOT NULL DEFAULT gen_random_uuid());
@@ -208,3 +208,5 @@ async def _set_up(connection: Connection) -> None:
     for (version,) in await (await connection.execute("SELECT version FROM format")).fetchall():
         if version > VERSION:
             raise newer_format("the queue", version, VERSION)
+        if version < VERSION:
+            await connection.execute("UPDATE format SET version = %s", [VERSION])

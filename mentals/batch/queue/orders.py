@@ -12,9 +12,11 @@ from mentals.batch.spending import CAPS
 from mentals.config.load import load_config
 from mentals.config.rules import GUARDS, joined
 from mentals.config.tables import Limits
+from mentals.lang.program import Program
 from mentals.lang.sources import Sources
 from mentals.loader import program_from
 from mentals.resuming import FLAGS, kept_flags
+from mentals.revealing import revealed
 
 
 class Order(Struct):
@@ -27,27 +29,43 @@ class Order(Struct):
     flags: dict[str, Any]
     max_tokens: int | None = None
     max_cost: float | None = None
+    fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in texts and variables
 
     @classmethod
     def of(cls, plan: Plan, caps: Limits) -> "Order":
         program, config = plan.program, plan.config
-        texts = {id: config.secrets.hide(text) for id, text in program.sources.texts.items()}
+        given = dict(program.sources.texts), plan.variables
+        (texts, variables), fingerprints = config.secrets.conceal(given)
         links = {id: dict(each) for id, each in program.sources.links.items()}
         guards = {key: value for key in GUARDS if (value := getattr(config.sandbox, key))}
-        given = plan.variables, plan.rules, kept_flags(config) | guards
         return cls(
-            program.file, program.folder, texts, links, *given, caps.max_tokens, caps.max_cost
+            file=program.file,
+            folder=program.folder,
+            texts=texts,
+            links=links,
+            variables=variables,
+            rules=plan.rules,
+            flags=kept_flags(config) | guards,
+            max_tokens=caps.max_tokens,
+            max_cost=caps.max_cost,
+            fingerprints=fingerprints,
         )
 
     @property
     def caps(self) -> Limits:
         return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost)
 
-    def plan(self, flags: Mapping[str, object], file: Path | None) -> Plan:
+    def plan(self, flags: Mapping[str, object], file: Path | None, password: str) -> Plan:
         """The worker's own flags win, and the order can only tighten its rules."""
         believed = {*FLAGS, *GUARDS} - {*CAPS}
         theirs = {key: value for key, value in self.flags.items() if key in believed}
         own = {key: value for key, value in flags.items() if value is not None}
         config = load_config(joined(theirs, own), file, None, Path())
-        program = program_from(self.file, self.folder, Sources(self.texts, self.links), ())
-        return Plan(replace(program, is_local=False), self.variables, self.rules, config)
+        config.secrets.add(password)  # the queue's
+        given = self.texts, self.variables
+        texts, variables = revealed(given, self.fingerprints, self._program(self.texts), config)
+        return Plan(self._program(texts), variables, self.rules, config)
+
+    def _program(self, texts: Mapping[str, str]) -> Program:
+        program = program_from(self.file, self.folder, Sources(texts, self.links), ())
+        return replace(program, is_local=False)

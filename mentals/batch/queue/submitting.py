@@ -6,6 +6,7 @@ from functools import partial
 from itertools import islice
 
 import msgspec
+from msgspec.structs import replace
 
 from mentals.batch.ledger import Ledger
 from mentals.batch.queue.database import Connection, QueueDatabase
@@ -24,6 +25,7 @@ INSERT INTO rows AS old (key, id, row, batch, sitting)
 SELECT *, %s, %s FROM unnest(%s::text[], %s::bytea[], %s::bytea[])
 ON CONFLICT (key) DO UPDATE SET
     sitting = excluded.sitting,
+    row = excluded.row,
     turn = CASE WHEN old.stage IN ('open', 'ended') THEN old.turn ELSE excluded.turn END,
     stage = CASE WHEN old.stage IN ('open', 'ended') THEN old.stage ELSE 'open' END
 RETURNING key, turn
@@ -69,6 +71,7 @@ class Submission:
             *(self._id, msgspec.json.encode(order)),
             *(spent.input_tokens + spent.output_tokens, spent.cost or 0),
         )
+        await self._mark_stored()
         pending = self._ledger.state.pending()
         while some := list(_some_of(pending)):
             await self._database.atomically(partial(self._submit_some, some, sitting))
@@ -76,6 +79,27 @@ class Submission:
             "DELETE FROM rows WHERE batch = %s AND sitting != %s AND stage IN ('open', 'held')",
             *(self._id, sitting),
         )
+
+    async def _mark_stored(self) -> None:
+        """Mark the outcomes that a command stored just before it was killed.
+
+        Otherwise a row that is retried would be given its old outcome again.
+        """
+        sql = """SELECT key, id, outcome FROM rows WHERE batch = %s AND stage = 'ended' AND key > %s
+            ORDER BY key LIMIT %s"""
+        after = ""
+        while ended := await self._database.run(sql, self._id, after, _AT_ONCE):
+            after, known = ended[-1][0], []
+            for key, id, stored in ended:
+                last = self._ledger.state.last_outcome(msgspec.json.decode(id))
+                outcome = msgspec.json.decode(stored, type=RowEnding)
+                is_stored = last is not None and replace(last, journal=None) == outcome
+                if is_stored and outcome.status not in FINISHED:
+                    known.append(key)
+            await self._mark_collected(known)
+
+    async def _mark_collected(self, keys: list[str]) -> None:
+        await self._database.run("UPDATE rows SET stage = 'collected' WHERE key = ANY(%s)", keys)
 
     async def _submit_some(
         self, some: Sequence[Pending], sitting: int, connection: Connection
@@ -102,8 +126,7 @@ class Submission:
             finished += [key] if outcome.status in FINISHED else []
         self._ledger.store()
         await self._database.run("DELETE FROM rows WHERE key = ANY(%s)", finished)
-        keys = [key for key, _, _ in ended]
-        await self._database.run("UPDATE rows SET stage = 'collected' WHERE key = ANY(%s)", keys)
+        await self._mark_collected([key for key, _, _ in ended])
         return len(ended) == _AT_ONCE or not self._ledger.counts[None]
 
     async def _copy_journal(self, key: str) -> None:

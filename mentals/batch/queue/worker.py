@@ -132,8 +132,7 @@ class Worker:
         stage = "ended"
         try:
             if digest not in self._plans:
-                self._plans[digest] = order.plan(self._flags, self._file)
-                self._plans[digest].config.secrets.add(self._password)
+                self._plans[digest] = order.plan(self._flags, self._file, self._password)
             plan = self._plans[digest]
             paying = Paying(self._models(plan, order), claim)
             recorder = await claim.recorder(plan.program.file)
@@ -167,7 +166,7 @@ class Worker:
     def _note_trouble(self, outcome: RowEnding) -> None:
         self._troubles += 1
         if self._troubles == MOST_OUTAGES:
-            cause = (outcome.error or "").partition("\n")[0]
+            cause = one_line(outcome.error or "", 500)
             self._say(
                 f"pausing for {_PAUSE_SECONDS} s, after {MOST_OUTAGES} rows in a row: {cause}"
             )

@@ -1,0 +1,156 @@
+"""Bringing a batch's state in line with its inputs: what is new, what goes on, and what is sent."""
+
+import os
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from mentals.batch.columns import Columns
+from mentals.batch.inputs import read_rows
+from mentals.batch.links import LinkGuard
+from mentals.batch.plan import Plan
+from mentals.batch.rows import Row
+from mentals.batch.state import BatchState, StoredRow
+from mentals.core.events import Emit, Notice
+from mentals.documents import LEGACY_ENCODING
+from mentals.errors import AgentFailed, UsageError
+from mentals.journal.entries import FINISHED, OK
+from mentals.lang.program import INPUT, Program, inserts, variable_in_code
+from mentals.text import one_line
+
+_GARBLED = "it was run on garbled text, its UTF-8 read as Windows-1252; --retry-failed runs it anew"
+
+
+class Intake:
+    def __init__(self, state: BatchState, plan: Plan, retry: bool, emit: Emit) -> None:
+        self._state, self._plan, self._retry, self._emit = state, plan, retry, emit
+        self._secrets = plan.config.secrets
+
+    def read(self, inputs: Path) -> None:
+        """Take in the inputs as they are now, within a change of the state. Raises UsageError."""
+        program, guard = self._plan.program, LinkGuard(self._plan, inputs, self._state.folder)
+        has_input = self._has_input(inputs, guard)
+        columns = Columns(program.variables, self._secrets.hide)
+        is_warned = os.path.isdir(inputs)  # there, each file's row warns of itself
+        with self._state.taking_in():
+            for line, row in read_rows(inputs, columns, self._say, guard.reason_against):
+                if row.remark and not is_warned:
+                    self._emit(Notice(self._secrets.hide(row.remark)))
+                    is_warned = True
+                self._take(line, row, has_input)
+        if not self._state.counts():
+            raise UsageError(f"{inputs} has no rows")
+        try:
+            program.values(self._plan.variables | dict.fromkeys(columns.filled, "set"))
+        except UsageError as error:
+            raise UsageError(error.message, f"{error.hint}, or add a column of that name") from None
+        self._explain(columns, has_input)
+
+    def _has_input(self, inputs: Path, guard: LinkGuard) -> bool:
+        """Decide whether the rows' runs get an input, besides their variables."""
+        program = self._plan.program
+        if _asks_for_input(program):
+            return True
+        if program.root.input == ():
+            if os.path.isdir(inputs):
+                message = f"{program.file} takes no input, so it would read no file of {inputs}"
+                raise UsageError(message, "say in root's `## input:` what a file holds")
+            return False
+        if os.path.isdir(inputs) or not program.variables:
+            return True
+        # The agent does not say. If columns fill its variables, those are what it works on.
+        columns = Columns(program.variables, self._secrets.hide)
+        for _ in read_rows(inputs, columns, lambda text: None, guard.reason_against):
+            if not columns.has_whole_rows:
+                return True
+            if columns.has_variables:
+                return False
+        return True
+
+    def _explain(self, columns: Columns, has_input: bool) -> None:
+        names = ", ".join(columns.unused)
+        if has_input and columns.has_whole_rows:
+            self._say("there is no `input` column, so the whole row is the input")
+        elif names and not has_input and self._plan.program.root.input is None:
+            message = f"the agent asks only for variables, so these columns are not sent: {names}"
+            self._emit(Notice(f"{message}; to send the whole row, give root an `## input:`"))
+        elif names:
+            self._say(f"these columns are no variables, and are not used: {names}")
+        if not has_input and not columns.has_whole_rows:
+            self._emit(Notice("root takes no input, so the column `input` is not sent"))
+
+    def _take(self, line: int, row: Row, has_input: bool) -> None:
+        state, shown = self._state, one_line(str(row.id), 80)
+        digest, to_store = row.digest(), self._concealed(row, has_input)
+        known = state.find(row.id)
+        if known is None:
+            state.add(line, digest, to_store)
+            return
+        if known.line is not None:
+            raise UsageError(f"lines {known.line} and {line} have the same id, `{shown}`")
+        is_retried = self._retry and known.status != OK
+        if known.digest == digest or self._was_masked(known, row):
+            if is_retried and known.status in FINISHED:
+                state.add(line, digest, to_store)
+            else:
+                state.keep(line, digest, to_store, None if is_retried else known.status)
+        elif known.status is None or is_retried:
+            state.add(line, digest, to_store)
+        elif row.is_barred:  # it ended before its file was barred, and is not read again
+            state.keep(line, known.digest, known.row, known.status)
+        elif self._was_masked(known, _garbled(row)):
+            self._redo_garbled(line, digest, to_store)
+        else:
+            way = "give it a new id" if known.status == OK else "pass --retry-failed"
+            hint = f"{way}, or choose another OUT; without an `id` column, only add at the end"
+            raise UsageError(f"the row `{shown}` has changed since it was run", hint)
+
+    def _concealed(self, row: Row, has_input: bool) -> Row:
+        """Return the row as it is stored: with only what its run gets, and without secrets."""
+        input = row.input if has_input else ""
+        (input, variables), fingerprints = self._secrets.conceal((input, row.variables))
+        is_ascii = all(map(str.isascii, [input, *variables.values()]))
+        remark = "" if is_ascii else self._secrets.hide(row.remark)
+        return replace(
+            row, input=input, variables=variables, fingerprints=fingerprints, remark=remark
+        )
+
+    def _was_masked(self, known: StoredRow, row: Row) -> bool:
+        """Compare with a row of the first format, whose digest is that of its masked text."""
+        if known.digest != known.row.digest():
+            return False
+        return self._secrets.mask(known.row).digest() == self._secrets.mask(row).digest()
+
+    def _redo_garbled(self, line: int, digest: str, row: Row) -> None:
+        """Fail a row that ended on misread text. To repeat its effects is the user's choice."""
+        outcome = self._state.last_outcome(row.id)
+        assert outcome is not None
+        if self._retry:
+            self._state.add(line, digest, row)
+            return
+        self._state.keep(line, digest, row, AgentFailed.status)
+        self._state.overrule(row.id, replace(outcome, status=AgentFailed.status, error=_GARBLED))
+        self._emit(Notice(f"row {one_line(str(row.id), 80)}: {_GARBLED}"))
+
+    def _say(self, text: str) -> None:
+        self._emit(Notice(text, warning=False))
+
+
+def _asks_for_input(program: Program) -> bool:
+    """Return whether the agent declares an input, inserts it, or has code that may read it."""
+    root, reachable = program.root, program.reachable()
+    if program.takes_input() or any(inserts(each.memory or (), INPUT) for each in reachable):
+        return True
+    if root.input == ():
+        return False
+    inserted = (program.target(use).code for use in root.insertions)
+    return (
+        root.code is not None
+        or any(code and "ARG_" in code.text for code in inserted)
+        or any(each.code and variable_in_code(INPUT) in each.code.text for each in reachable)
+    )
+
+
+def _garbled(row: Row) -> Row:
+    """Return a file's row with its UTF-8 taken for Windows-1252, as the first format may be."""
+    return replace(row, input=row.input.encode().decode(LEGACY_ENCODING, "replace"))
