@@ -158,3 +158,11 @@ def test_on_a_phone_with_a_token_and_across_a_restart(page, serve, endpoint, mon
         page.emulate_media(color_scheme=scheme)
         colours.add(page.locator("body").evaluate("it => getComputedStyle(it).backgroundColor"))
     assert len(colours) == 2
+
+
+def test_a_run_shows_its_warnings(page, serve):
+    server = serve(agent_using("helper") + code("helper", "exit 1"), call("helper"), done())
+    server.step(task := server.task())
+    page.goto(server.link)
+    page.goto(f"{server.url}#/tasks/{task.rpartition('/')[2]}")
+    expect(page.locator(".trouble[data-status=warning]")).to_contain_text("helper")

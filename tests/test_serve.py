@@ -325,6 +325,6 @@ def test_the_first_format_opens_and_a_newer_one_is_refused(serve, endpoint, fold
         server.begin(task, "More")
         assert (server.step(task)["output"], "Ada" in endpoint.text()) == ("Again.", True)
         server.kill()
-        database.execute("PRAGMA user_version = 2")
+        database.execute("PRAGMA user_version = 3")
     result = mentals("serve", "a.gen", "--port", 0)
-    assert (result.status, "format version 2" in result.err) == (2, True)
+    assert (result.status, "format version 3" in result.err) == (2, True)

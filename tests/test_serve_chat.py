@@ -1,11 +1,17 @@
 """The chat API, through OpenAI's own client."""
 
+import hashlib
+import json
+import os
+import sqlite3
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from pathlib import Path
 
 import openai
 import pytest
-from conftest import agent_using, eventually, write
+from conftest import ROOT, agent_using, eventually, write
 from scripted import HANG, bash, call, done, refusal
 from served import TASKS
 
@@ -132,3 +138,75 @@ def test_a_message_streams_at_once_and_closing_the_stream_stops_the_run(serve):
         assert next(filter(None, (each.choices[0].delta.content for each in chunks))) == "Soon."
         task = chunks.response.headers["mentals-task"]
     eventually(lambda: server.ok("GET", f"/api/tasks/{task}")["status"] == "interrupted")
+
+
+def timed(chat, who, time):
+    """The chat, with the system message of a client that tells the time."""
+    rest = [each for each in chat.messages if each["role"] != "system"]
+    chat.messages = [{"role": "system", "content": f"For customer {who}. It is {time}."}, *rest]
+    return chat
+
+
+@pytest.mark.parametrize("stream", [False, True])
+def test_a_conversation_goes_on_when_its_system_message_changes(serve, endpoint, stream):
+    server = serve(TALKER, bash("echo x >> log"), call("user_input", prompt="Name?"), done("Hi."))
+    chat = Chat(server, stream)
+    timed(chat, 1, "Monday, 23:59").say("Hi")
+    assert timed(chat, 1, "Tuesday, 00:00").say("Ada") == "Hi."
+    assert "Result of user_input" in endpoint.told()
+    endpoint.script += [bash("cat log"), done()]
+    timed(chat, 1, "noon").say("How often?")
+    assert ":\nx\n[" in endpoint.told()
+    assert "It is noon" in endpoint.text()
+    assert "Monday" not in endpoint.text()
+    assert len(server.ok("GET", TASKS)["tasks"]) == 1
+
+
+def test_a_retry_at_a_later_time_repeats_no_effect(serve, endpoint):
+    say, ask = call("send_message", message="Wait."), call("user_input", prompt="Sure?")
+    server = serve(TALKER, say, refusal(400), done("Other."), ask)
+    chat = Chat(server, False)
+    with pytest.raises(openai.APIError):
+        timed(chat, 1, "2026-03-01T11:59:58").say("Hi")
+    assert timed(Chat(server, False), 2, "2026-03-01T11:59:58").say("Hi") == "Other."
+    assert timed(chat, 1, "2026-03-01T12:00:03").say("Hi") == "Wait.\n\nSure?"
+    endpoint.script += [bash("echo x >> log"), refusal(400), bash("cat log"), done()]
+    with pytest.raises(openai.APIError):
+        timed(chat, 1, "11:59 AM").say("Yes")
+    timed(chat, 1, "12:00 PM").say("Yes")
+    assert ":\nx\n[" in endpoint.told()
+    assert len(server.ok("GET", TASKS)["tasks"]) == 2
+
+
+def test_the_same_words_under_changing_system_messages_are_kept_apart(serve, endpoint):
+    server = serve(TALKER, *[call("user_input", prompt="Name?")] * 2, *[done()] * 3)
+    first, second = Chat(server, False), Chat(server, False)
+    timed(first, 17, "10:00").say("Hi")
+    timed(second, 18, "10:01").say("Hi")
+    before = first.messages
+    timed(first, 17, "10:01").say("Ada")
+    assert "customer 17" in endpoint.text()
+    first.messages = before  # its user edits that answer
+    timed(first, 17, "10:02").say("Grace")
+    assert "customer 18" not in endpoint.text()
+    timed(second, 18, "10:03").say("Alan")
+    assert "customer 18" in endpoint.text()
+    assert "Result of user_input" in endpoint.told()
+
+
+def test_a_conversation_of_the_first_format_is_found_and_then_follows_the_time(serve, endpoint):
+    def digest(before, role, text):
+        return hashlib.sha256(json.dumps([before, role, text.split()]).encode()).hexdigest()
+
+    setting = json.dumps([os.path.abspath("a.gen"), "", "For customer 1. It is 10:00.", []])
+    mark = digest(digest(setting, "user", "Hi"), "assistant", "Bye.")
+    script = (ROOT / "tests/samples/tasks-1.sql").read_text().replace("/agents", os.getcwd())
+    path = write(Path(os.environ["MENTALS_HOME"], "tasks/tasks.sqlite"), "")
+    with closing(sqlite3.connect(path)) as database:
+        database.executescript(f"{script}; UPDATE tasks SET mark = '{mark}'")
+    server = serve(TALKER, done("One."), done("Two."))
+    history = {"role": "user", "content": "Hi"}, {"role": "assistant", "content": "Bye."}
+    chat = Chat(server, False, *history)
+    timed(chat, 1, "10:00").say("More")
+    timed(chat, 1, "10:01").say("And more")
+    assert len(server.ok("GET", TASKS)["tasks"]) == 1

@@ -22,7 +22,7 @@ from mentals.cli.options import (
 from mentals.cli.report import show_diagnostics, warn
 from mentals.cli.streams import write_stderr, write_stdout
 from mentals.errors import Interrupted, MentalsError, Terminated, UsageError
-from mentals.text import count
+from mentals.text import count, one_line
 
 if TYPE_CHECKING:
     from mentals.server.agents import Agents
@@ -120,7 +120,7 @@ def _agents(given: dict[str, Any]) -> "Agents":
     from mentals.server.agents import Agents
 
     def left_out(path: Path, error: UsageError) -> None:
-        warn(f"{path} is left out: {error.message.splitlines()[0]}")
+        warn(f"{path} is left out: {one_line(error.message, 300)}")
 
     working_folder()
     if "" in given["paths"]:

@@ -104,7 +104,8 @@ def _sitting(service: Service, task: Task, body: _Body, question: int | None) ->
     """None where there is nothing new to do, so that a lost response can be asked for again."""
     extras = StepDetails(additional=_additional(body, service.agent_of(task)))
     if not task.steps:
-        texts = dict.fromkeys(filter(None, [task.input, body.input]))
+        input = service.agent_of(task).revealed(task.input, task.fingerprints)
+        texts = dict.fromkeys(filter(None, [input, body.input]))
         return service.start(task, "\n\n".join(texts), extras)
     if task.is_waiting and (body.input or (body.input == "" and question)):
         return service.answer(task, body.input, question, extras)
@@ -201,6 +202,7 @@ def _step(task: Task, step: TaskStep, files: Sequence[File]) -> Json:
         "output": ending.output,
         "messages": ending.messages,
         "error": ending.error,
+        "warnings": ending.warnings,
         "question": ending.question,
         "memories": ending.memories,
         "usage": ending.usage,

@@ -4,6 +4,7 @@ import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TypeVar
 
 from mentals.config.load import Config, load_config
 from mentals.config.rules import tightened
@@ -17,8 +18,11 @@ from mentals.lang.sources import MAIN
 from mentals.loader import load_program
 from mentals.models.pool import ModelPool
 from mentals.resuming import Answer
+from mentals.revealing import revealed
 from mentals.session import Session
 from mentals.text import as_text, well_formed
+
+T = TypeVar("T")
 
 
 @dataclass(frozen=True)
@@ -31,9 +35,9 @@ class ServedAgent:
     presets: Mapping[str, str]  # of --var
 
     def variables(self, given: Mapping[str, object]) -> dict[str, str]:
-        """Those of one run. Raises UsageError for a wrong or a missing one."""
+        """Return those of one run, unmasked. Raises UsageError for a wrong or a missing one."""
         texts = {name: as_text(each) for name, each in given.items() if each is not None}
-        values = {name: self.clean(text) for name, text in {**self.presets, **texts}.items()}
+        values = {name: well_formed(text) for name, text in {**self.presets, **texts}.items()}
         for name, default in self.defaults().items():
             if (
                 values.get(name, default) == default == ""
@@ -55,6 +59,10 @@ class ServedAgent:
     def clean(self, text: str) -> str:
         return self.config.secrets.clean(text)
 
+    def revealed(self, value: T, fingerprints: Sequence[str]) -> T:
+        """Put the secrets back in a stored value. Raises UsageError if code would miss one."""
+        return revealed(value, fingerprints, self.program, self.config)
+
     def session(
         self,
         recorder: Recorder,
@@ -66,6 +74,7 @@ class ServedAgent:
         """A run that is taken up keeps its own program, and any stricter rules."""
         program, config = self.program, self.config
         if past := recorder.past:
+            past.reveal(config.secrets)  # its source may hold one too
             config = replace(config, sandbox=tightened(config.sandbox, past.sittings[-1].rules))
             program = past.program()
         ask, briefing = answer.before() if answer else None, Briefing(rules=rules)
@@ -101,8 +110,8 @@ class Agents(dict[str, ServedAgent]):
         if not self:
             nothing = UsageError(f"there is no agent in {', '.join(map(str, paths))}")
             raise next(iter(faults.values()), nothing)
-        for name in self._presets.keys() - {n for each in self.values() for n in each.presets}:
-            raise UsageError(f"no agent that is served has the variable `{name}`")
+        if unknown := self._presets.keys() - {n for each in self.values() for n in each.presets}:
+            raise UsageError(f"no agent that is served has the variable `{min(unknown)}`")
         for path, fault in faults.items():
             left_out(path, fault)
 

@@ -69,7 +69,7 @@ class ChatReply:
         message = {"role": "assistant", "content": content}
         choice = {"index": 0, "message": message, "finish_reason": "stop"}
         whole = {"object": "chat.completion", "choices": [choice], "usage": _usage(self._task)}
-        return as_json(self._head | whole)
+        return as_json(self._head | whole | {"warnings": ending.warnings})
 
     async def _chunks(self, counts: bool) -> AsyncIterator[bytes]:
         head, earlier = self._head | {"object": "chat.completion.chunk"}, self._task.said_before()
@@ -95,7 +95,9 @@ class ChatReply:
         if not ending.is_reply:
             yield _event(error_object(ending.error or "", ending.status))
             return
-        yield news(ending.texts()) + chunk("stop")
+        unsent = news(ending.texts())
+        head["warnings"] = ending.warnings  # from the chunk that ends the reply on
+        yield unsent + chunk("stop")
         if counts:
             yield _event(head | {"choices": [], "usage": _usage(self._task)})
         yield format_sse_event(data_str="[DONE]")

@@ -1,9 +1,12 @@
 """From a chat client's messages to a task's next step.
 
 A client sends the whole conversation each time, so a task is found again by a digest of it.
+Some clients write the time into the system message. So where that digest finds nothing, a second
+one leaves the system messages out, and the most similar of them decides among the tasks it finds.
 """
 
 import json
+import re
 import time
 from collections.abc import Mapping, Sequence
 from datetime import datetime
@@ -17,6 +20,11 @@ from mentals.server.sitting import Sitting
 from mentals.server.tasks import BETWEEN, Task, chained
 
 RETRY_SECONDS = 3600  # after which the same first message is a new one
+_TIME = re.compile(
+    r"\d+(?:[:/Th-]\d+)+(?:\.\d+)?(?:\s?[AaPp]\.?[Mm]\b)?"  # 2026-03-01T09:30:00.5, 9:30 PM
+    r"|\d+\.\d+\.\d+"  # 1.3.2026
+    r"|\b1\d{9}(?:\d{3})*(?:\.\d+)?\b"  # Unix time
+)
 
 
 class Said(NamedTuple):
@@ -40,19 +48,26 @@ class Conversation:
         replies = (at for at, each in enumerate(turns, 1) if each.role == "assistant")
         self._history = turns[: max(replies, default=0)]
         self._new = [text for _, text in turns[len(self._history) :]]
-        setting = json.dumps([agent.path, user, rules, sorted(self._variables.items())])
+        pairs = sorted(agent.config.secrets.mask(self._variables).items())
+        setting = json.dumps([agent.path, user, rules, pairs])
+        without_rules = json.dumps([agent.path, user, pairs])
         self._mark = _digest(setting, self._history)
-        self._extras = StepDetails(rules, chat=_digest(setting, turns))
+        self._dialogue_mark = _digest(without_rules, self._history)
+        self._extras = StepDetails(
+            rules, chat=_digest(setting, turns), dialogue=_digest(without_rules, turns)
+        )
 
     def go_on(self, service: Service) -> Sitting | Task:
         """The step that makes the reply, or a task that has it already."""
-        if task := self._broken_off(service):
-            if task.ending is None:
-                return service.take_up(task)
-            if task.ending.is_reply or task.is_finished:
-                return task
-            return service.resume(task, self._extras)
+        if task := self._broken_off(service, service.store.owing(self._extras.chat or "")):
+            return self._retry(service, task)
         task = service.store.marked(self._mark) if self._history else None
+        if task is None:
+            alike = self._alike(service)
+            if task := self._broken_off(service, alike):
+                return self._retry(service, task)
+            idle = (each for each in alike if each.status != "running")
+            task = next((each for each in idle if each.dialogue_mark == self._dialogue_mark), None)
         if task and task.is_waiting:
             return service.answer(task, self._new[-1], None, self._extras)
         self._agent.require_input(input := BETWEEN.join(self._new))
@@ -64,14 +79,38 @@ class Conversation:
             task = service.create(self._agent, input, self._variables)
         return service.start(task, input, self._extras)
 
-    def _broken_off(self, service: Service) -> Task | None:
-        """One that was asked just this, by a client that is gone and got no reply."""
-        for task in service.store.owing(self._extras.chat or ""):
-            age = time.time() - datetime.fromisoformat(task.steps[-1].started).timestamp()
+    def _alike(self, service: Service) -> list[Task]:
+        """Return the tasks that may be this conversation under another system message.
+
+        Those that have moved on compete too, so that a client which goes back in its own
+        conversation does not land in another's. The likeliest comes first.
+        """
+        rules = self._extras.rules
+        if not self._history:  # only the system message tells a retry from another's greeting
+            tasks = service.store.with_dialogue(self._extras.dialogue or "")
+            return [each for each in tasks if _timeless(each.steps[-1].rules) == _timeless(rules)]
+        tasks = service.store.with_dialogue(self._dialogue_mark)
+        scores = [_similarity(_timeless(each.steps[-1].rules), _timeless(rules)) for each in tasks]
+        best = [task for task, score in zip(tasks, scores, strict=True) if score == max(scores)]
+        return sorted(best, key=lambda each: -_similarity(each.steps[-1].rules, rules))
+
+    def _broken_off(self, service: Service, tasks: Sequence[Task]) -> Task | None:
+        """Return the task that was asked just this, by a client that is gone and got no reply."""
+        for task in tasks:
+            step = task.steps[-1]
+            is_same = step.chat == self._extras.chat or step.dialogue == self._extras.dialogue
+            age = time.time() - datetime.fromisoformat(step.started).timestamp()
             is_recent = self._history or age < RETRY_SECONDS
-            if is_recent and task.id not in service.chatting:
+            if task.owed and is_same and is_recent and task.id not in service.chatting:
                 return task
         return None
+
+    def _retry(self, service: Service, task: Task) -> Sitting | Task:
+        if task.ending is None:
+            return service.take_up(task)
+        if task.ending.is_reply or task.is_finished:
+            return task
+        return service.resume(task, self._extras)
 
 
 def note_delivery(service: Service, task: Task) -> None:
@@ -79,6 +118,16 @@ def note_delivery(service: Service, task: Task) -> None:
     if task.is_waiting or task.is_finished or task.status == LimitReached.status:
         with service.store.changing(task.id) as now:
             now.owed = None if now.steps == task.steps else now.owed
+
+
+def _timeless(text: str) -> str:
+    return _TIME.sub("", text)
+
+
+def _similarity(one: str, other: str) -> float:
+    """Return the share of their words that both texts have."""
+    ones, others = set(one.split()), set(other.split())
+    return len(ones & others) / len(ones | others) if ones or others else 1
 
 
 def _digest(setting: str, turns: Sequence[Said]) -> str:

@@ -160,7 +160,8 @@ def _tool(name: str, agent: ServedAgent) -> types.Tool:
     properties = {INPUT: {"type": "string", "description": about}}
     for variable, default in defaults.items():
         properties[variable] = {"type": "string"} | ({"default": default} if default else {})
-    required = [INPUT] * program.needs_input() + [n for n, each in defaults.items() if each == ""]
+    required = [INPUT] if program.needs_input() else []
+    required += [variable for variable, default in defaults.items() if default == ""]
     schema = {"type": "object", "properties": properties, "required": required}
     return types.Tool(
         name=name,
@@ -200,11 +201,14 @@ def _question(waiting: _Waiting) -> types.ElicitRequestFormParams:
 
 
 def _outcome(agent: ServedAgent, result: Result) -> types.CallToolResult:
+    warnings = [f"Warning: {text}" for text in result.warnings]
     if result.output is None:
         fault = result.error if result.question is None else f"The agent asks: {result.question}"
         way_on = result.resume and f"A person can go on with: {result.resume}"
-        return _reply([*result.messages, "\n".join(filter(None, [fault, way_on]))], is_error=True)
-    reply = _reply([*result.messages, closing_text(result.output, "".join(result.messages[-1:]))])
+        error = "\n".join(filter(None, [fault, way_on]))
+        return _reply([*result.messages, error, *warnings], is_error=True)
+    answer = closing_text(result.output, "".join(result.messages[-1:]))
+    reply = _reply([*result.messages, answer, *warnings])
     if agent.program.root.output:
         value = json.loads(result.output)
         reply.structured_content = {_RESULT: value} if _is_wrapped(agent) else value

@@ -7,8 +7,10 @@ from contextlib import ExitStack, suppress
 from itertools import count
 from typing import Any, NamedTuple
 
+from mentals.core.events import Event, Notice
 from mentals.core.turns import Usage
 from mentals.errors import Interrupted, MentalsError, StoreError, UsageError
+from mentals.forgetting import forget_note_indexes, forget_runs
 from mentals.journal import runs
 from mentals.server.agents import Agents, ServedAgent
 from mentals.server.journals import recorder_for
@@ -17,7 +19,7 @@ from mentals.server.sitting import Sitting
 from mentals.server.store import TaskStore
 from mentals.server.tasks import Ending, Kind, Task, TaskStep
 from mentals.server.workspace import File, files_in
-from mentals.text import did_you_mean, one_line, timestamp
+from mentals.text import did_you_mean, one_line, timestamp, well_formed
 from mentals.waiting import in_thread
 
 _ROUND_SECONDS, _ROUNDS_PER_PRUNING = 5, 12
@@ -29,15 +31,23 @@ class StepDetails(NamedTuple):
     rules: str = ""
     additional: Mapping[str, Any] = {}
     chat: str | None = None
+    dialogue: str | None = None
 
 
 NO_EXTRAS = StepDetails()
 
 
 def _step(kind: Kind, run: str, input: str | None, extras: StepDetails) -> TaskStep:
-    rules, additional, chat = extras
     return TaskStep(
-        str(uuid.uuid4()), kind, timestamp(), run, input, None, rules, {**additional}, chat
+        id=str(uuid.uuid4()),
+        kind=kind,
+        started=timestamp(),
+        run=run,
+        input=input,
+        rules=extras.rules,
+        additional={**extras.additional},
+        chat=extras.chat,
+        dialogue=extras.dialogue,
     )
 
 
@@ -66,8 +76,10 @@ class Service:
         variables: Mapping[str, object],
         additional: Mapping[str, Any] = {},
     ) -> Task:
-        given = input and agent.clean(input), agent.variables(variables), dict(additional)
-        task = Task(str(uuid.uuid4()), agent.path, timestamp(), *given)
+        conceal = agent.config.secrets.conceal
+        task = Task(str(uuid.uuid4()), agent.path, timestamp(), additional=dict(additional))
+        task.input, task.fingerprints = conceal(input and well_formed(input))
+        task.variables, task.variable_fingerprints = conceal(agent.variables(variables))
         self.store.add(task)
         return task
 
@@ -76,7 +88,10 @@ class Service:
         agent = self.agent_of(task)
         agent.require_input(input)
         self.admit()
-        return self._sit(task, _step("start", runs.new_place().name, agent.clean(input), extras))
+        masked, fingerprints = agent.config.secrets.conceal(well_formed(input))
+        step = _step("start", runs.new_place().name, masked, extras)
+        step.fingerprints = fingerprints
+        return self._sit(task, step)
 
     def admit(self) -> None:
         if len(self.sittings) >= self._most_runs:
@@ -158,8 +173,11 @@ class Service:
         if self.sittings.get(sitting.task.id) is sitting:
             del self.sittings[sitting.task.id]
         fault = sitting.done.exception()
-        status = str(fault).partition("\n")[0] if fault else sitting.done.result().status
+        status = one_line(str(fault), 300) if fault else sitting.done.result().status
         self._log(f"{self.agent_of(sitting.task).name} · run {sitting.step.run} · {status}")
+        if not fault and (ending := sitting.done.result().ending):
+            for text in ending.warnings:
+                self._log(f"run {sitting.step.run} · warning: {one_line(text, 1000)}")
 
     async def stop(self, task: Task) -> None:
         if sitting := self.sittings.get(task.id):
@@ -169,13 +187,18 @@ class Service:
             self._close_step(task, Interrupted("it was stopped"))
 
     async def delete(self, task: Task) -> None:
-        """With its files and its journals."""
+        """Delete a task with its files, its journals and every other copy of its words."""
         with self.store.held(task):
-            for place in {runs.own_place(step.run) for step in task.steps}:
-                if place.path.exists():
-                    runs.delete(place)
+            ids = {step.run for step in task.steps}
+            forget_runs(place for place in map(runs.own_place, ids) if place.path.exists())
             self.store.delete(task)
         await in_thread(lambda: self.store.delete_folder(task))
+        config = self.agent_of(task).config
+        await in_thread(lambda: forget_note_indexes(config, self._log_notice, ids))
+
+    def _log_notice(self, event: Event) -> None:
+        if isinstance(event, Notice):
+            self._log(event.text)
 
     async def aclose(self) -> None:
         self._is_closing = True

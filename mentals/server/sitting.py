@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Final
 
 from mentals.core.events import Event, Message, Streamed
-from mentals.errors import Interrupted, MentalsError, WaitingForPerson
+from mentals.errors import Interrupted, MentalsError, UsageError, WaitingForPerson
 from mentals.journal.recorder import Recorder
 from mentals.server.agents import ServedAgent
 from mentals.server.journals import answer_in
@@ -40,7 +40,7 @@ class Sitting:
         self._store, self._earlier = store, task.endings_of(self.step.run)
         self._already_said = sum(len(each.messages) for each in self._earlier)
         self._changed = asyncio.Event()
-        self._is_taken_up = is_taken_up
+        self._agent, self._is_taken_up = agent, is_taken_up
         self._is_stopping = self._is_paused = False
         answer, rules = answer_in(self.step, recorder), task.start_of(self.step.run).rules
         self._session = agent.session(recorder, store.folder(task), self._note, answer, rules)
@@ -89,8 +89,13 @@ class Sitting:
         if self._is_taken_up:  # what it wrote before that is its own too
             started = datetime.fromisoformat(self.step.started).timestamp() * 1e9
             self._before = {(path, changed) for path, changed in self._before if changed < started}
-        input = self.task.start_of(self.step.run).input or ""
-        return await self._session.see_through(input, self.task.variables)
+        task, start = self.task, self.task.start_of(self.step.run)
+        try:
+            input = self._agent.revealed(start.input or "", start.fingerprints)
+            variables = self._agent.revealed(task.variables, task.variable_fingerprints)
+        except UsageError as error:
+            return error
+        return await self._session.see_through(input, variables)
 
     async def _see_through(self, held: ExitStack) -> Task:
         with held:
@@ -119,6 +124,7 @@ class Sitting:
         assert recorder is not None
         ending = Ending(result.status, spent, self.messages, result.output, result.error)
         ending.memories = result.memories
+        ending.warnings = result.warnings
         if isinstance(outcome, WaitingForPerson) and (asked := recorder.question):
             kind: Final = "approval" if asked.is_approval else "text"
             ending.error, ending.question = None, Question(asked.number, kind, asked.text)

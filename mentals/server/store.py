@@ -18,7 +18,8 @@ from mentals.server.tasks import Task
 from mentals.storage import faults, locked
 from mentals.threads import Thread, as_json, parse
 
-VERSION = 1
+VERSION = 2
+# The script also upgrades the first version, which lacks only the table `dialogues`.
 _TABLES = f"""
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS tasks (
@@ -34,10 +35,17 @@ CREATE TABLE IF NOT EXISTS tasks (
 CREATE INDEX IF NOT EXISTS by_agent ON tasks (agent, is_open);
 CREATE INDEX IF NOT EXISTS by_mark ON tasks (mark);
 CREATE INDEX IF NOT EXISTS by_owed ON tasks (owed);
+CREATE TABLE IF NOT EXISTS dialogues (  -- each point that a task's chat has passed through
+    digest TEXT NOT NULL,
+    task TEXT NOT NULL,
+    PRIMARY KEY (digest, task)
+);
+CREATE INDEX IF NOT EXISTS by_task ON dialogues (task);
 PRAGMA user_version = {VERSION};
 COMMIT;
 """
 _SERVED = "agent IN (SELECT value FROM json_each(?))"
+_MOST_ALIKE = 200  # of the chats with the same words, the newest are compared
 
 
 def _encoded(task: Task) -> str:
@@ -57,7 +65,7 @@ class TaskStore:
                 raise newer_format(self._path, version, VERSION)
             self._run("PRAGMA journal_mode = WAL")
             self._run("PRAGMA secure_delete = ON")
-            if not version:
+            if version < VERSION:
                 self._database.executescript(_TABLES)
 
     def folder(self, task: Task) -> Path:
@@ -95,6 +103,11 @@ class TaskStore:
     def owing(self, digest: str) -> list[Task]:
         return self._select("owed = ? ORDER BY number DESC", digest)
 
+    def with_dialogue(self, digest: str) -> list[Task]:
+        """Return the tasks whose chat is or once was at this point, the newest first."""
+        passed = "id IN (SELECT task FROM dialogues WHERE digest = ?)"
+        return self._select(f"{passed} ORDER BY number DESC LIMIT ?", digest, _MOST_ALIKE)
+
     @contextmanager
     def changing(self, id: str, thread: Thread | None = None) -> Iterator[Task]:
         """All of the change or none. Nothing may be awaited within."""
@@ -107,6 +120,9 @@ class TaskStore:
                 *(_encoded(task), task.status == "running", task.mark, task.owed),
                 *(thread and as_json(thread.record), id),
             )
+            if task.steps:
+                for digest in filter(None, [task.steps[-1].dialogue, task.dialogue_mark]):
+                    self._run("INSERT OR IGNORE INTO dialogues VALUES (?, ?)", digest, id)
             self._run("COMMIT")
         finally:
             self._database.rollback()
@@ -126,7 +142,10 @@ class TaskStore:
         return locked(self.folder(task).with_name("lock"), busy)
 
     def delete(self, task: Task) -> None:
+        """Delete the task's record, and its earlier versions in the write-ahead log."""
+        self._run("DELETE FROM dialogues WHERE task = ?", task.id)
         self._run("DELETE FROM tasks WHERE id = ?", task.id)
+        self._run("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def delete_folder(self, task: Task) -> None:
         with self._faults():

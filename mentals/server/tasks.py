@@ -31,6 +31,7 @@ class Ending(Struct, omit_defaults=True):
     question: Question | None = None
     memories: list[Hit] = []
     files: list[str] = []  # those that it wrote
+    warnings: list[str] = []  # of its run so far
 
     @property
     def is_reply(self) -> bool:
@@ -55,6 +56,14 @@ class TaskStep(Struct, omit_defaults=True):
     additional: dict[str, Any] = {}
     chat: str | None = None  # the digest of the messages that asked for it
     ending: Ending | None = None  # None: it is under way, or its server was stopped
+    dialogue: str | None = None  # the same digest without the system messages
+    fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in the input
+
+    def repeats(self, other: "TaskStep") -> bool:
+        """Return whether both steps were asked for by the same chat request."""
+        if self.dialogue and other.dialogue:
+            return self.run == other.run and self.dialogue == other.dialogue
+        return self.run == other.run and self.chat == other.chat
 
 
 class Task(Struct, omit_defaults=True):
@@ -67,6 +76,8 @@ class Task(Struct, omit_defaults=True):
     steps: list[TaskStep] = []
     uploads: dict[str, int] = {}  # by path, the file's time as it came in
     owed: str | None = None  # the digest of messages whose reply no client has had
+    fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in the input
+    variable_fingerprints: tuple[str, ...] = ()
 
     @property
     def ending(self) -> Ending | None:
@@ -87,16 +98,24 @@ class Task(Struct, omit_defaults=True):
     @property
     def mark(self) -> str | None:
         """The digest of its chat, up to the last reply."""
+        step, reply = self._last_reply()
+        return chained(step.chat, "assistant", reply) if step and step.chat else None
+
+    @property
+    def dialogue_mark(self) -> str | None:
+        """The digest of its chat without the system messages, up to the last reply."""
+        step, reply = self._last_reply()
+        return chained(step.dialogue, "assistant", reply) if step and step.dialogue else None
+
+    def _last_reply(self) -> tuple[TaskStep | None, str]:
         for at, step in reversed(list(enumerate(self.steps))):
             if step.ending and step.ending.is_reply:
-                reply = BETWEEN.join([*self.said_before(at), *step.ending.texts()])
-                return step.chat and chained(step.chat, "assistant", reply)
-        return None
+                return step, BETWEEN.join([*self.said_before(at), *step.ending.texts()])
+        return None, ""
 
     def said_before(self, at: int = -1) -> list[str]:
         """The messages of the steps that broke off on the same chat request as that one."""
-        asked = self.steps[at].chat, self.steps[at].run
-        tries = (each.ending for each in self.steps[:at] if (each.chat, each.run) == asked)
+        tries = (each.ending for each in self.steps[:at] if each.repeats(self.steps[at]))
         return [message for each in tries if each for message in each.messages]
 
     def endings_of(self, run: str) -> list[Ending]:

@@ -8,6 +8,7 @@ import msgspec
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import StreamingResponse
 from msgspec import Struct
+from msgspec.structs import replace
 
 from mentals.core.events import Event
 from mentals.errors import MentalsError
@@ -103,7 +104,7 @@ async def get_task(id: str, service: Served) -> Response:
     files = (await service.files(task))[:MOST_FILES]
     details = {
         "variables": task.variables,
-        "steps": task.steps,
+        "steps": [replace(step, fingerprints=()) for step in task.steps],
         "files": [{"id": each.id, "path": each.path, "size": each.size} for each in files],
     }
     return as_json(_summary(service, task) | details)

@@ -13,7 +13,7 @@ export function conversation(task, { answer, inspect }) {
     const isLast = at === task.steps.length - 1;
     const given = step.input ? h("div.yours", step.input) : h("div.turn", step.kind === "resume" ? "Resumed" : "Started");
     if (!ending) return given;
-    const { messages = [], output, question, error, memories = [] } = ending;
+    const { messages = [], output, question, error, memories = [], warnings = [] } = ending;
     const endsRun = task.steps[at + 1]?.run !== step.run;
     return [
       given,
@@ -21,6 +21,7 @@ export function conversation(task, { answer, inspect }) {
       output && output.trim() !== messages.at(-1)?.trim() && said(output),
       question && (question.kind === "approval" ? approval(question, isLast && answer) : asked(question)),
       error && h("div.trouble", { "data-status": ending.status }, h("strong", statusName(ending.status)), h("p", error)),
+      endsRun && warnings.map(warned),
       endsRun && memories.length > 0 && used(memories),
       endsRun && hasSeveral && h("button.link", { onclick: () => inspect(step.run) }, "Show calls"),
     ];
@@ -28,6 +29,8 @@ export function conversation(task, { answer, inspect }) {
 }
 
 const asked = (question) => h("div.said.question", prose(question.text));
+
+const warned = (text) => h("div.trouble", { "data-status": "warning" }, h("strong", "Warning"), h("p", text));
 
 const used = (memories) =>
   h("details.used", h("summary", icon("memory"), `Recalled ${count(memories.length, "item")} from memory`), memories.map(hit));
