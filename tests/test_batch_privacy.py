@@ -113,6 +113,14 @@ def test_a_link_never_leads_into_the_state_or_the_configuration(stage, folder):
     assert results("status") == [("invalid",), ("invalid",), ("invalid",), ("ok",)]
 
 
+def test_an_endpoint_that_a_checkout_chooses_is_named(endpoint):
+    write("a.gen", PLAIN)
+    write("config.toml", f'[llm]\nmodel = "m"\nendpoint = "{endpoint.url}"')
+    write("in.csv", "input\nword")
+    endpoint.script += [done()]
+    assert "config.toml" in batch("-q").err
+
+
 def test_code_computes_on_secrets_that_nothing_stores(monkeypatch):
     monkeypatch.setenv("MENTALS_API_KEY", KEY)
     write("a.gen", SCAN)

@@ -32,7 +32,8 @@ class Plan(NamedTuple):
 
     def digest(self) -> str:
         """Of all that makes it this agent. The model and the limits may change."""
-        facts = dict(self.program.sources.texts), self.variables, self.rules
+        rules = self.rules.replace(f"\n\n{LEGACY_REMARK}", "")  # it is no part of the user's text
+        facts = dict(self.program.sources.texts), self.variables, rules
         return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
 
     def masked(self) -> "Plan":

@@ -67,6 +67,8 @@ def _plan(given: dict[str, Any], queue: str | None) -> tuple[Plan, Limits, Model
     # The prices are the workers' own.
     aside = from_flags({key: flags.pop(key) for key in CAPS}).values if queue else {}
     config = load_config(flags, given["config"], Path(given["file"]), working_folder())
+    for text in config.notices:
+        report.say(text)
     if queue:
         from mentals.batch.queue.database import password_in
 
@@ -141,6 +143,8 @@ def _cancel(queue: str | None, out: Path) -> int:
 def run_worker(given: dict[str, Any]) -> int:
     queue, flags, file = _queue(given["queue"]), settings_in(given), given["config"]
     config = load_config(flags, file, None, working_folder())
+    for text in config.notices:
+        report.say(text)
     allow_many_files()
     import_nothing_from(Path.cwd())  # any batch may ask for the sandbox
     import mentals.models.transport  # noqa: F401  (slow, and would hold up the heartbeat later)

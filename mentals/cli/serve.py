@@ -19,7 +19,7 @@ from mentals.cli.options import (
     var_option,
     working_folder,
 )
-from mentals.cli.report import show_diagnostics, warn
+from mentals.cli.report import say, show_diagnostics, warn
 from mentals.cli.streams import write_stderr, write_stdout
 from mentals.errors import Interrupted, MentalsError, Terminated, UsageError
 from mentals.text import count, one_line
@@ -127,6 +127,9 @@ def _agents(given: dict[str, Any]) -> "Agents":
         raise UsageError("a path is empty", "for the current folder, write .")
     agents = Agents(settings_in(given), given["config"], dict(map(assignment, given["pairs"])))
     agents.load([Path(each) for each in given["paths"]], left_out)
+    configs = [agents.config, *(agent.config for agent in agents.values())]
+    for text in dict.fromkeys(text for config in configs for text in config.notices):
+        say(text)
     for agent in () if given["quiet"] else agents.values():
         show_diagnostics(agent.program.warnings)
     return agents

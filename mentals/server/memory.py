@@ -6,7 +6,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from fastapi import APIRouter, Response, UploadFile
 
+from mentals.core.events import Emit, Event, Notice
 from mentals.memory.service import MemoryService
+from mentals.models.completion import Json
 from mentals.server.service import Service
 from mentals.server.wire import UPLOAD_BYTES, Served, as_json
 
@@ -18,8 +20,10 @@ HITS = 10
 routes = APIRouter(prefix="/api/memory")
 
 
-async def _use(service: Service, work: Callable[["Store"], T]) -> Response:
-    async with aclosing(MemoryService(service.agents.config, lambda event: None, "")) as memory:
+async def _use(
+    service: Service, work: Callable[["Store"], T], emit: Emit = lambda event: None
+) -> Response:
+    async with aclosing(MemoryService(service.agents.config, emit, "")) as memory:
         return as_json(await memory.use(work))
 
 
@@ -41,11 +45,18 @@ async def list_files(collection: str, service: Served) -> Response:
 async def upload(collection: str, file: UploadFile, service: Served) -> Response:
     from mentals.memory.adding import Adding
 
-    def add(store: "Store") -> int:
-        adding = Adding(store, collection, lambda fault: None)
-        return adding.add_upload(file.filename or "", file.file.read())
+    warnings: list[str] = []
 
-    return await _use(service, add)
+    def hear(event: Event) -> None:
+        if isinstance(event, Notice) and event.warning:
+            warnings.append(event.text)
+
+    def add(store: "Store") -> Json:
+        adding = Adding(store, collection, lambda fault: None)
+        items = adding.add_upload(file.filename or "", file.file.read())
+        return {"items": items, "warnings": warnings}
+
+    return await _use(service, add, hear)
 
 
 @routes.delete("/files")

@@ -50,7 +50,10 @@ function uploader(chosen, draw) {
     if (!collection) throw new Error("Name a collection first.");
     for (const file of files) {
       fill(state, `Adding ${file.name}…`);
-      await request(route("files", { collection }), { file }).catch((error) => faults.push(error.message));
+      await ask(route("files", { collection }), { file }).then(
+        ({ warnings }) => faults.push(...warnings),
+        (error) => faults.push(error.message),
+      );
     }
     if (zone.isConnected) history.replaceState(null, "", link("memory", collection));
     await draw(collection);
