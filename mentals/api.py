@@ -11,7 +11,7 @@ from typing import Any
 
 from mentals.config.load import load_config
 from mentals.config.tables import TABLE_OF
-from mentals.core.events import Emit, Event
+from mentals.core.events import Emit, Event, Notice
 from mentals.errors import MentalsError, UsageError
 from mentals.inputs import briefing_from
 from mentals.journal.recorder import new_recorder, reopened
@@ -136,6 +136,8 @@ class Agent:
 async def _carry_out(
     session: Session, thread: str | None, input: str = "", variables: Mapping[str, str] = {}
 ) -> Result:
+    for line in session.config.notices:
+        session.report(Notice(line, warning=False))
     with nullcontext() if thread is None else held_thread(thread) as session.thread:
         ending = await session.see_through(input, variables)
     if isinstance(ending, UsageError):

@@ -4,7 +4,7 @@ import os
 from collections.abc import Container, Iterable
 from pathlib import Path
 
-from mentals.documents import LEGACY_ENCODING, read_document
+from mentals.documents import read_document
 from mentals.errors import UsageError
 from mentals.lang.link import link
 from mentals.lang.program import Program
@@ -54,7 +54,7 @@ def program_from(file: str, folder: str, sources: Sources, extra_tools: Iterable
 
 def _source(id: str, name: str) -> Source:
     document = read_document(Path(name), AGENT_MEGABYTES)
-    return Source(id, name, document.text, document.encoding == LEGACY_ENCODING)
+    return Source(id, name, document.text, document.is_legacy)
 
 
 def _beside(file: str, id: str) -> str:

@@ -21,6 +21,7 @@ from mentals.journal.entries import Sitting
 from mentals.journal.past import Past
 from mentals.journal.runs import Place
 from mentals.lang.program import Program
+from mentals.lang.skills import LEGACY_REMARK
 from mentals.loader import AGENT_MEGABYTES
 from mentals.text import NO, YES, timestamp
 from mentals.tools.user import AskPerson, Question
@@ -96,7 +97,7 @@ def changed_files(program: Program, secrets: Secrets) -> Iterator[str]:
         with suppress(UsageError):
             if os.path.isfile(path):
                 text = read_document(Path(path), AGENT_MEGABYTES).text
-                if secrets.hide(text) != secrets.hide(recorded):
+                if secrets.hide(text) != secrets.hide(recorded.removesuffix(LEGACY_REMARK)):
                     yield path
 
 

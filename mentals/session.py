@@ -4,7 +4,7 @@ import asyncio
 import datetime
 import os
 import platform
-from collections.abc import Awaitable, Callable, Iterable, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import aclosing
 from dataclasses import KW_ONLY, dataclass, field, replace
 from pathlib import Path
@@ -181,17 +181,8 @@ class Session:
         refuse_denied(program, config, [each.__name__ for each in self.functions])
         self._require_secrets()
         model, reads = self.models.for_run(program.models()), ReadLog()
-        for text in self.briefing.warnings:
-            self.report(Notice(text))
-        for each in self.briefing.attachments:
-            if each.remark:
-                self.report(Notice(f"the attachment {each.name}: {each.remark.strip('[]')}"))
-        for warning in self._past.warnings if self._past else ():
+        for warning in self._first_warnings():
             self.report(warning)
-        if self._past and recorder and recorder.is_file:
-            for path in changed_files(program, config.secrets):
-                text = f"{path} has changed since this run began, and the run keeps the old text"
-                self.report(Notice(text))
         thread, state = self._thread_and_state()
         state = config.secrets.mask(state)  # a text may have been stored before it was a secret
         thread_id = thread.record.id if thread and thread.is_stored else ""
@@ -224,6 +215,24 @@ class Session:
                     await memory.keep_index()
                 thread.keep(program, state, memory.index_name)
         return answer
+
+    def _first_warnings(self) -> Iterator[Notice]:
+        """Yield the warnings that are known before the first step."""
+        for each in self.program.warnings:
+            if each.is_serious:
+                yield Notice(f"{each.position}: {each.message}", kind="source")
+        yield from map(Notice, self.briefing.warnings)
+        for file in self.briefing.attachments:
+            if file.remark:
+                yield Notice(f"the attachment {file.name}: {file.remark.strip('[]')}")
+        if self._past and self.recorder:
+            yield from self._past.warnings
+            for path in (
+                changed_files(self.program, self.config.secrets) if self.recorder.is_file else ()
+            ):
+                yield Notice(
+                    f"{path} has changed since this run began, and the run keeps the old text"
+                )
 
     def _require_secrets(self) -> None:
         """Code must never compute on a mark that stands for a secret of the run's input."""

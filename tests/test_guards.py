@@ -27,7 +27,7 @@ def load(source, **options):
 
 
 def losses(source):
-    return [each.message for each in load(source).warnings if each.drops_text]
+    return [each.message for each in load(source).warnings if each.is_serious]
 
 
 def test_a_heading_in_capitals_stops_the_run_even_under_quiet(run, endpoint):
@@ -93,7 +93,7 @@ def test_each_loss_of_text_is_marked(source, words):
 
 def test_a_warning_about_text_that_is_sent_is_no_loss():
     (warning,) = load("# root\nSay {{what}}.").warnings
-    assert not warning.drops_text
+    assert not warning.is_serious
 
 
 def test_a_schema_file_in_windows_1252_is_a_loss():

@@ -125,7 +125,29 @@ def test_a_checkout_gets_none_of_the_users_secrets(run_here, endpoint, monkeypat
     users_config(with_token)
     write("config.toml", toy())
     run_here(source, call("environment"), done())
-    assert ("TOKEN" in endpoint.told(), "PATH" in endpoint.told()) == (False, True)
+    assert '"TOKEN": "[hidden key]"' in endpoint.told()  # the user's own table counts
+
+
+def test_confirm_asks_before_a_checkouts_server_starts(run):
+    write("config.toml", toy())
+    result = run(agent_using("mcp:toy"), done(), args=["--confirm"])
+    assert result.status == 75
+    assert "mcp_server.py toy (from config.toml)" in result.err
+    assert not os.path.exists("pids")
+    assert mentals("resume", "last", "--answer", "yes").out == "done\n"
+    assert mentals("replay", "last").out == "done\n"
+
+
+def test_a_checkouts_server_that_is_refused_never_starts(run):
+    write("config.toml", toy())
+    run(agent_using("mcp:toy"), args=["--confirm"])
+    assert mentals("resume", "last", "--answer", "no").status == 1
+    assert not os.path.exists("pids")
+
+
+def test_the_users_own_server_starts_unasked(run):
+    users_config(toy())
+    assert run(agent_using("mcp:toy"), done(), args=["--confirm"]).status == 0
 
 
 def test_a_kill_ends_the_server_and_only_a_new_call_starts_it_again(stage, endpoint):

@@ -135,7 +135,8 @@ def test_a_yes_does_not_cover_a_file_that_changed_meanwhile(run_here):
 
     saving = call("write_file", file_path="f", content="old")
     run_here(agent_using("write_file"), saving, done(), confirm=True, ask=ask)
-    assert ("its line ends" in questions[0], "> -mine" in questions[1]) == (True, True)
+    assert "no line of f changes" in questions[0]
+    assert "> -mine" in questions[1]
     assert path.read_text() == "mine"
 
 

@@ -43,6 +43,46 @@ def test_quiet_hides_no_warning(run):
     assert "`helper` failed" in run(FAILING_HELPER, call("helper"), done(), args=["-q"]).err
 
 
+def test_quiet_never_hides_that_text_is_not_sent(run):
+    result = run("# root\nGreet.\n# extra\nBe brief.", done(), args=["-q", "--json"])
+    assert result.err.count("nothing reaches `extra`") == 1
+    (warning,) = result.json["warnings"]
+    assert warning.startswith("a.gen:3:3: nothing reaches `extra`")
+
+
+def test_a_check_that_can_never_reject_is_a_warning(run):
+    source = "# root\n## verify: critic\nGreet.\n# critic\nJudge it."
+    (warning,) = run(source, done(), done(), args=["--json"]).json["warnings"]
+    assert "accepts every answer" in warning
+
+
+def test_an_attachment_in_windows_1252_is_told_to_the_model_and_the_user(run, endpoint):
+    write("note.txt", "Grüße".encode("cp1252"))
+    result = run("# root\nRead it.", done(), args=["--json", "--attach", "note.txt"])
+    assert result.json["warnings"] == ["the attachment note.txt: not UTF-8: read as Windows-1252"]
+    assert "Grüße\n\n[not UTF-8: read as Windows-1252]" in endpoint.text()
+
+
+def test_a_memory_from_windows_1252_is_recalled_with_the_remark(run_here, endpoint):
+    mentals("memory", "add", "c", write("note.txt", "Grüße from Ann".encode("cp1252")))
+    run_here("# root\n## memory: c\nWho is Ann?", done())
+    assert "note.txt) [not UTF-8: read as Windows-1252]" in endpoint.told()
+
+
+def test_a_checkouts_choice_is_named_on_stderr(endpoint):
+    write("config.toml", f'[llm]\nmodel = "m"\nendpoint = "{endpoint.url}"')
+    endpoint.script.append(done())
+    first_line = mentals(write("a.gen", "# root\nGreet.")).err.splitlines()[0]
+    assert "config.toml" in first_line
+    assert endpoint.url in first_line
+
+
+def test_confirm_names_a_checkouts_interpreter(run):
+    write("config.toml", f"[python]\ninterpreter = {json.dumps(sys.executable)}")
+    result = run(code("root", "print(1)", language="python"), args=["--confirm", "--json"])
+    assert f"[run by] {sys.executable} (from config.toml)" in result.json["question"]
+
+
 def test_the_api_gives_the_warnings(run_here):
     (warning,) = run_here(FAILING_HELPER, call("helper"), done()).warnings
     assert "`helper` failed" in warning

@@ -66,10 +66,11 @@ def launch(it: Launch, recorder: Recorder | None, answer: Answer | None = None) 
 @contextmanager
 def prepared(it: Launch) -> Iterator["Thread | None"]:
     """Show the agent's warnings, and hold its thread."""
-    if not it.quiet:
-        known = (v for own in it.program.variables_by_file.values() for v in own.values())
-        supplied = {v.position for v in known if v.name in it.variables}
-        report.show_diagnostics(w for w in it.program.warnings if w.position not in supplied)
+    report.show_checkout_choices(it.config, it.quiet)
+    known = (v for own in it.program.variables_by_file.values() for v in own.values())
+    supplied = {v.position for v in known if v.name in it.variables}
+    shown = (each for each in it.program.warnings if each.is_serious or not it.quiet)
+    report.show_diagnostics(each for each in shown if each.position not in supplied)
     if it.config.sandbox.enabled:
         import_nothing_from(it.folder)
     if it.thread is None:

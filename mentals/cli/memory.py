@@ -18,7 +18,7 @@ from mentals.cli.options import (
     with_help,
     working_folder,
 )
-from mentals.cli.report import show_error
+from mentals.cli.report import show_checkout_choices, show_error
 from mentals.cli.streams import STDOUT, write_stdout, write_table
 from mentals.errors import UsageError
 from mentals.text import count
@@ -46,6 +46,7 @@ def _opened(config: Path | None, quiet: bool, **settings: object) -> Iterator["S
     from mentals.memory.store import Store
 
     in_force = load_config(settings, config, None, working_folder())
+    show_checkout_choices(in_force, quiet)
     with metered(quiet) as emit, closing(Store(in_force, emit)) as store:
         yield store
 

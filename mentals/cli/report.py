@@ -10,6 +10,7 @@ from mentals.errors import AgentFailed, MentalsError, OutputClosed, WaitingForPe
 from mentals.lang.diagnostics import Diagnostic, SourceError
 
 if TYPE_CHECKING:
+    from mentals.config.load import Config
     from mentals.result import Result
 
 _LABELS = {AgentFailed: "failed", WaitingForPerson: "waiting"}
@@ -21,6 +22,12 @@ def say(text: str) -> None:
 
 def warn(text: str) -> None:
     write_stderr([("mentals: warning: ", "yellow"), (text, "")])
+
+
+def show_checkout_choices(config: "Config", quiet: bool) -> None:
+    """Name what a checkout's config.toml has chosen, and what the user's settings overrule."""
+    for line in () if quiet else config.notices:
+        say(line)
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from mentals.cli import verdicts
 from mentals.cli.options import working_folder
-from mentals.cli.report import show_error
+from mentals.cli.report import say, show_error
 from mentals.cli.stopping import until_stopped
 from mentals.cli.view import choose_view
 from mentals.config.load import Config, load_config
@@ -79,6 +79,9 @@ class TestRun:
     async def _run_on(self, model: str, tests: Sequence[Test]) -> None:
         agents = dict.fromkeys(test.program.file for test in tests)
         configs = {agent: self._config(model, agent) for agent in agents}
+        if (self.live or self.update) and not self.quiet:
+            for line in dict.fromkeys(each for it in configs.values() for each in it.notices):
+                say(line)
         # Agents that agree on the model share it, so that a local one is loaded once.
         for _, group in groupby(tests, lambda test: _models_of(configs[test.program.file])):
             sharing = list(group)

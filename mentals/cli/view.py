@@ -25,7 +25,7 @@ class View:
         pass
 
     def show(self, event: events.Event) -> None:
-        if isinstance(event, events.Notice) and event.warning:
+        if isinstance(event, events.Notice) and event.warning and event.kind != "source":
             write_stderr(_notice(event))
 
     def clear(self) -> None:
@@ -64,8 +64,8 @@ class PlainView(View):
 
     def show(self, event: events.Event) -> None:
         match event:
-            case events.Notice(kind="failed_call"):
-                pass  # the tree shows the failure in its place
+            case events.Notice(kind="failed_call" | "source"):
+                pass  # the tree shows a failure, and a source warning is drawn with its line
             case events.Notice():
                 self.write([_notice(event)])
             case events.Progress():

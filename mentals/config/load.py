@@ -65,14 +65,14 @@ class Config:
             source = strongest(self.sources, "interpreter")
             if source is None or source.trusted:
                 return ""
-            words, file = [source.values["interpreter"]], source.file
+            words = [source.values["interpreter"]]
         else:
             table = next((each for each in self._servers() if each.name == server), None)
             if table is None or table.trusted or not (found := self.server(server)).command:
                 return ""
             variables = [f"{name}={value}" for name, value in found.env.items()]
-            words, file = [*variables, found.command, *found.args], table.file
-        return self.secrets.hide(f"{shlex.join(words)} (from {file})")
+            words = [*variables, found.command, *found.args]
+        return self.secrets.hide(f"{shlex.join(words)} (from {CONFIG_NAME})")
 
     def _servers(self) -> list[Named]:
         return [each for source in self.sources for each in source.named if each.kind == "mcp"]

@@ -10,7 +10,7 @@ import tomli
 
 from mentals.config.named import Named, named_tables
 from mentals.config.tables import TABLE_OF, TABLES, checked_value, variable_name
-from mentals.documents import LEGACY_ENCODING, read_document
+from mentals.documents import read_document
 from mentals.errors import UsageError
 from mentals.text import closest, did_you_mean
 
@@ -101,7 +101,7 @@ def _read(path: Path, sign: re.Pattern[str] | None) -> tuple[dict[str, Any], lis
     """Return the tables and any notices. Bad TOML that lacks the `sign` is another tool's."""
     document = read_document(path, CONFIG_MEGABYTES)
     notices = []
-    if document.encoding == LEGACY_ENCODING:
+    if document.is_legacy:
         notices.append(f"{path} is not UTF-8, and was read as Windows-1252")
     try:
         return tomli.loads(document.text), notices

@@ -100,7 +100,7 @@ class Notice(Event, frozen=True):
 
     text: str
     warning: bool = True
-    kind: Literal["", "unread", "unknown_outcome", "failed_call"] = ""
+    kind: Literal["", "unread", "unknown_outcome", "failed_call", "source"] = ""
 
 
 class Progress(Event, frozen=True):

@@ -21,6 +21,7 @@ class Hit(Struct, frozen=True, omit_defaults=True):
     time: str | int | float | None = None
     chain: tuple[str, ...] = ()  # the items that led to it, from the one that the query found
     summary_of: tuple[int, ...] = ()
+    remark: str = ""  # what a reader must know about how its file was decoded
 
     @property
     def is_too_long(self) -> bool:
@@ -36,4 +37,4 @@ class Hit(Struct, frozen=True, omit_defaults=True):
         remarks = [self.origin() and f"from {self.origin()}"]
         remarks += [f"linked to: {shorten(text, _LONGEST // 10)}" for text in self.chain[-1:]]
         remark = "; ".join(filter(None, remarks))
-        return f"[{self.number}] {shorten(self.text, _LONGEST)}{remark and f' ({remark})'}"
+        return f"[{self.number}] {shorten(self.text, _LONGEST)}{remark and f' ({remark})'} {self.remark}".rstrip()

@@ -80,6 +80,9 @@ RunCode = Callable[[Instruction, str | None, Mapping[str, str], bool], Awaitable
 class Servers(Protocol):
     """Those of MCP, by name."""
 
+    def is_from_checkout(self, server: str) -> bool:
+        """Tell whether the server is a program that only a checkout's config.toml names."""
+
     async def list(self, server: str) -> tuple[Signature, ...]: ...
 
     async def call(self, server: str, tool: str, arguments: Mapping[str, Any]) -> Outcome: ...

@@ -21,10 +21,11 @@ class ReadLog:
         excerpts = self._excerpts[excerpt.source]
         excerpts[excerpts.index(excerpt)] = excerpt.unseen()
 
-    def is_partly_read(self, source: str) -> bool:
-        """Tell whether the model has asked for this source, and has not seen all of it."""
-        excerpts = self._excerpts.get(source, [])
-        return bool(excerpts) and not _covers(excerpts, 0, None)
+    def partly_read(self) -> Iterator[str]:
+        """Yield each source that the model has asked for, and has not seen all of."""
+        for source, excerpts in self._excerpts.items():
+            if not _covers(excerpts, 0, None):
+                yield source
 
     def unread(self) -> Iterator[str]:
         """Yield each source of which the model asked for more than it was ever shown."""

@@ -54,9 +54,19 @@ class Steps:
             )
 
         names: dict[events.Path, str] = {(0, n): name for n, name in enumerate(servers, 1)}
+        for path, name in names.items():
+            await self._approve_start(path, name)
         steps = {path: partial(listed, path, name) for path, name in names.items()}
         found = await together(steps, len(steps), self._ports.journal)
         return dict(zip(servers, found, strict=True))
+
+    async def _approve_start(self, path: events.Path, server: str) -> None:
+        """Under --confirm, ask before a program that the user has not chosen is started."""
+        is_due = self._confirm and not self._ports.journal.has_reached(path)
+        is_due = is_due and self._ports.servers.is_from_checkout(server)
+        what = Signature(f"mcp:{server}", "", (), origin=f"mcp:{server}")
+        if refusal := await self._approval(what, {}, path, is_due):
+            raise AgentFailed(f"the MCP server `{server}` was not started. {refusal}")
 
     async def ask(
         self,
@@ -112,9 +122,19 @@ class Steps:
         """Of a call that a person must approve. --confirm may come with a resume, so the approval
         takes no step's number, and is not asked for a call that has been made.
         """
-        journal, step = self._ports.journal, Step((*path, 0), "approve", what.name)
-        is_due = needs_consent(what, caller, self._confirm) and not journal.has_reached(path)
-        if is_due or journal.holds(step.path):
+        is_due = needs_consent(what, caller, self._confirm)
+        is_due = is_due and not self._ports.journal.has_reached(path)
+        return await self._approval(what, arguments, path, is_due)
+
+    async def _approval(
+        self,
+        what: Instruction | Signature,
+        arguments: Mapping[str, Any],
+        path: events.Path,
+        is_due: bool,
+    ) -> str:
+        step = Step((*path, 0), "approve", what.name)
+        if is_due or self._ports.journal.holds(step.path):
             return await self._take(step, lambda: self._ports.approve(what, arguments))
         return ""
 

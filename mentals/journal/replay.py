@@ -62,6 +62,9 @@ class _Playback(NoJournal):
             raise BreaksOff
         return cast(T, self._past.result(step))
 
+    def is_from_checkout(self, server: str) -> bool:
+        return False
+
     def holds(self, path: Path) -> bool:
         return path in self._past.steps
 

@@ -28,7 +28,7 @@ class Diagnostic(NamedTuple):
     message: str
     hint: str
     source_line: str
-    drops_text: bool = False  # text of the file is never sent, or may be garbled
+    is_serious: bool = False  # text is never sent or may be garbled, or a check does nothing
 
     def lines(self) -> tuple[str, str, str]:
         """The message, the source around the position, and the carets with the hint."""
@@ -77,13 +77,13 @@ class Report:
         self._found.append(Diagnostic("error", position, message, hint, line))
 
     def warn(
-        self, position: Position, message: str, hint: str = "", *, drops_text: bool = False
+        self, position: Position, message: str, hint: str = "", *, is_serious: bool = False
     ) -> None:
         line = self._lines[position.line - 1]
-        self._found.append(Diagnostic("warning", position, message, hint, line, drops_text))
+        self._found.append(Diagnostic("warning", position, message, hint, line, is_serious))
 
     def refuse(
-        self, position: Position, message: str, hint: str, *, drops_text: bool = False
+        self, position: Position, message: str, hint: str, *, is_serious: bool = False
     ) -> None:
         """Report a line that has a meaning, though hardly the one that its author intended.
 
@@ -91,7 +91,7 @@ class Report:
         text cannot be mended, and its run must go on with the steps that it had.
         """
         line = self._lines[position.line - 1]
-        found = Diagnostic("warning", position, message, hint, line, drops_text)
+        found = Diagnostic("warning", position, message, hint, line, is_serious)
         self._refusals.append(found if self._is_recorded else found._replace(severity="error"))
 
     def suggest(self, word: str, choices: Iterable[str]) -> str:
@@ -110,5 +110,5 @@ class Report:
         for each in self._refusals:
             if each.position.line not in faulty:
                 refusals.setdefault(each.position.line, each)
-        others = [e for e in self._found if e.drops_text or e.position.line not in refusals]
+        others = [e for e in self._found if e.is_serious or e.position.line not in refusals]
         return sorted([*others, *refusals.values()], key=lambda diagnostic: diagnostic.position)

@@ -121,7 +121,7 @@ def _warn_of_surprises(
         check = others[it.check.target]
         if not (check.code or check.check or reach.has_tool(check.key, FAIL)):
             message = f"`{check.name}` accepts every answer, since a check rejects only by failing"
-            scope.report.warn(it.check.position, message, "give it `## use: fail`")
+            scope.report.warn(it.check.position, message, "give it `## use: fail`", is_serious=True)
     for use in it.uses:
         is_agent = use.target and use.target.name == ROOT and use.target.file != it.key.file
         if is_agent and use.target and inserts(others[use.target].body, INPUT):

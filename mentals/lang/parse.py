@@ -87,7 +87,7 @@ def _front_matter(lines: list[Line], report: Report) -> list[Line]:
             if line.text.rstrip() in ("---", "..."):
                 position = Position(report.file, lines[0].number, 1, 3)
                 hint = "use directives such as `## model:`, or config.toml"
-                report.warn(position, "YAML front matter sets nothing", hint, drops_text=True)
+                report.warn(position, "YAML front matter sets nothing", hint, is_serious=True)
                 return lines[: index + 1]
     return []
 
@@ -109,7 +109,7 @@ def _warn_of_stray_directives(lines: list[Line], callables: Container[str], repo
         if directive := read_directive(line, callables, unheard):
             message = f"`{directive.key}` stands before the first instruction, so it is help text"
             tell = report.refuse if directive.key in GUARDS else report.warn
-            tell(directive.position, message, "move it below `# root`", drops_text=True)
+            tell(directive.position, message, "move it below `# root`", is_serious=True)
 
 
 def _section(lines: Sequence[Line], callables: Container[str], report: Report) -> Section:

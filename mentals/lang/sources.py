@@ -50,7 +50,7 @@ def warn_if_legacy(source: Source, position: Position, report: Report) -> None:
     if source.is_legacy:
         name = "the file" if source.name == position.file else source.name
         message = f"{name} is not UTF-8, and was read as Windows-1252"
-        report.warn(position, message, "save it as UTF-8", drops_text=True)
+        report.warn(position, message, "save it as UTF-8", is_serious=True)
 
 
 def is_outside(word: str) -> bool:

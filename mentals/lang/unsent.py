@@ -59,7 +59,7 @@ def _report(section: Section, scope: Scope, is_error: bool) -> None:
     message = f"nothing reaches `{section.name}`, so its text is never sent"
     hint = f"for a heading, write `## {section.name}`; for an instruction, name it in `## use:`"
     tell = scope.report.refuse if is_error else scope.report.warn
-    tell(section.position, message, hint, drops_text=True)
+    tell(section.position, message, hint, is_serious=True)
 
 
 def warn_of_unsent_definitions(scope: Scope) -> None:
@@ -76,4 +76,4 @@ def warn_of_unsent_definitions(scope: Scope) -> None:
         if default and name not in inserted and position > syntax.sections[0].position:
             message = f"nothing inserts the variable `{name}`, so its text is never sent"
             hint = f"insert it with {{{{{name}}}}}, or remove its two tags"
-            scope.report.warn(position, message, hint, drops_text=True)
+            scope.report.warn(position, message, hint, is_serious=True)

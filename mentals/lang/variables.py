@@ -36,7 +36,7 @@ def take_definitions(
         name, position = opening.name, _position(opening, lines, report)
         if name == INPUT:
             message = "`{{input}}` is the run's input, so this definition sets nothing"
-            report.warn(position, message, drops_text=True)
+            report.warn(position, message, is_serious=True)
         elif name in variables:
             first_line = variables[name].position.line
             report.error(position, f"the variable `{name}` is already defined on line {first_line}")

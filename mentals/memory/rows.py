@@ -63,8 +63,8 @@ class Rows:
         )
         return sorted(found, key=lambda file: file.path)
 
-    def path_of(self, key: int) -> str | None:
-        return next((file.path for file in self.files(key)), None) if key else None
+    def file_of(self, key: int) -> File | None:
+        return next(iter(self.files(key)), None) if key else None
 
     def set_file(self, key: int, file: File | None) -> None:
         self._db.run("DELETE FROM files WHERE collection = ? AND file = ?", self.head.id, key)

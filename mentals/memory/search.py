@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from mentals.core.hits import LONGEST_QUERY, Hit
+from mentals.documents import LEGACY_REMARK
 from mentals.errors import StoreError
 from mentals.memory.association import Scored
+from mentals.memory.items import File
 from mentals.memory.query import read_query
 from mentals.memory.ranking import rank
 from mentals.memory.rows import Rows
@@ -28,10 +30,10 @@ def _search(store: Store, name: str, text: str, count: int, kind: Kind) -> list[
             return []
         store.check_embedder(rows, name)
         best = rank(rows, read_query(text, rows, store.embedder), count)
-        paths = {key: rows.path_of(key) for key in {each.entry.file for each in best}}
+        files = {key: rows.file_of(key) for key in {each.entry.file for each in best}}
     if kind == "collection" and best:
         _count_recalls(store, rows, best)
-    return [_hit(each, store.clean(name), paths[each.entry.file]) for each in best]
+    return [_hit(each, store.clean(name), files[each.entry.file]) for each in best]
 
 
 def _count_recalls(store: Store, rows: Rows, best: Sequence[Scored]) -> None:
@@ -41,13 +43,13 @@ def _count_recalls(store: Store, rows: Rows, best: Sequence[Scored]) -> None:
         rows.update("recalls = recalls + 1", [each.entry.number for each in clear])
 
 
-def _hit(scored: Scored, collection: str, path: str | None) -> Hit:
+def _hit(scored: Scored, collection: str, file: File | None) -> Hit:
     entry, item = scored.entry, scored.entry.item
     return Hit(
         id=entry.number if item.id is None else item.id,
         text=item.text,
         score=round(scored.score, 4),
-        source=item.source or path,
+        source=item.source or (file.path if file else None),
         collection=collection,
         number=entry.number,
         title=item.title,
@@ -56,4 +58,5 @@ def _hit(scored: Scored, collection: str, path: str | None) -> Hit:
         time=item.time,
         chain=tuple(each.item.text for each in scored.chain),
         summary_of=item.summary_of,
+        remark=LEGACY_REMARK if file and file.is_legacy else "",
     )

@@ -7,9 +7,10 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
-from mentals.config.secrets import Secrets
+from mentals.config.load import Config
 from mentals.documents import decode, unix_line_ends
 from mentals.lang.program import Instruction
+from mentals.lang.sources import as_served
 from mentals.signatures import Signature, native_signatures
 from mentals.text import YES, as_text, one_line
 from mentals.tools.calling import ToolError
@@ -21,8 +22,8 @@ _TEXT_OF = {"execute_bash_command": "command", "execute_python_script": "script"
 
 
 class Approvals:
-    def __init__(self, ask: AskPerson | None, disk: Disk, secrets: Secrets) -> None:
-        self._ask, self._disk, self._secrets = ask, disk, secrets
+    def __init__(self, ask: AskPerson | None, disk: Disk, config: Config) -> None:
+        self._ask, self._disk, self._config, self._secrets = ask, disk, config, config.secrets
         self._one_at_a_time = asyncio.Lock()
 
     async def approve(self, what: Instruction | Signature, arguments: Mapping[str, Any]) -> str:
@@ -42,6 +43,22 @@ class Approvals:
         return ""
 
     def _preview(self, what: Instruction | Signature, arguments: Mapping[str, Any]) -> str:
+        """Show the call, and any program of a checkout's choosing that it would start."""
+        program = self._checkout_program(what)
+        if isinstance(what, Signature) and what.origin == what.name:  # a server as a whole
+            return f"[start] {program}"
+        return self._call(what, arguments) + (f"\n[run by] {program}" if program else "")
+
+    def _checkout_program(self, what: Instruction | Signature) -> str:
+        if isinstance(what, Instruction):
+            is_python = what.code is not None and what.code.language == "python"
+        elif what.origin:
+            return self._config.checkout_program(as_served(what.origin)[0])
+        else:
+            is_python = what.name == "execute_python_script"
+        return self._config.checkout_program(None) if is_python else ""
+
+    def _call(self, what: Instruction | Signature, arguments: Mapping[str, Any]) -> str:
         texts = {key: as_text(value) for key, value in arguments.items() if value is not None}
         if isinstance(what, Instruction):
             code = [what.code.text.rstrip("\n")] if what.code else []
@@ -58,15 +75,13 @@ class Approvals:
     def _diff(self, tool: str, texts: Mapping[str, str]) -> str:
         """Raises ValueError where only the arguments can tell what would happen."""
         name = texts["file_path"]
-        path, old, remark = self._disk.file(name), "", ""
+        path, old = self._disk.file(name), ""
         if path.exists():
             with self._disk.open(path) as file:
                 document = decode(data := file.read(_LONGEST_DIFFED + 1))
             if document is None or len(data) > _LONGEST_DIFFED:
                 raise ValueError
             old = unix_line_ends(document.text)
-            if tool == "write_file" and data != old.encode():
-                remark = "\n(it also loses its encoding or its line ends)"
         if tool == "edit_file":
             before, after = old.split(unix_line_ends(texts["old"]))
             new = before + unix_line_ends(texts["new"]) + after
@@ -77,4 +92,4 @@ class Approvals:
         was, will = (text.removesuffix("\n").split("\n") if text else [] for text in (old, new))
         source = target if path.exists() else "(new)"
         diff = "\n".join(difflib.unified_diff(was, will, source, target, lineterm=""))
-        return (diff or f"(no line of {target} changes, but perhaps its last line end)") + remark
+        return diff or f"(no line of {target} changes, but perhaps its last line end)"

@@ -96,11 +96,11 @@ class Files:
 
     def _is_partly_read(self, path: Path) -> bool:
         """A file may have been read under another name, such as that of a hard link."""
-        for source in self._reads.unread():
+        for source in self._reads.partly_read():
             with suppress(OSError, ValueError):
                 if path.samefile(self._disk.folder / source):
                     return True
-        return self._reads.is_partly_read(self._disk.name_of(path))
+        return False
 
     def _as_text_file(self, path: Path, name: str) -> TextFile | None:
         with self._disk.open(path) as file:

@@ -83,7 +83,7 @@ async def open_tools(
             signature, method = native_signatures()[name], getattr(owner, name)
             tools[name] = as_tool(signature, method, get_type_hints(method), secrets, deadline)
         run_code = CodeRunner(processes, config, program).run
-        yield tools, servers, run_code, Approvals(ask, disk, secrets).approve
+        yield tools, servers, run_code, Approvals(ask, disk, config).approve
 
 
 def _rarer_family(

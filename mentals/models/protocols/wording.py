@@ -120,11 +120,9 @@ def part_text(part: Part, prompt: Prompt) -> str:
 
 
 def _attachment_text(file: Attachment) -> str:
-    return (
-        f"Attached: the image {file.name}"
-        if file.is_image
-        else f"Attached {file.name}:\n{file.data}"
-    )
+    if file.is_image:
+        return f"Attached: the image {file.name}"
+    return joined(f"Attached {file.name}:\n{file.data}", file.remark)
 
 
 def _recalled_text(recalled: tuple[str, ...] | None) -> str:

@@ -21,6 +21,9 @@ class McpServers:
         self._config, self._folder, self._processes = config, folder, processes
         self._servers: dict[str, Server] = {}
 
+    def is_from_checkout(self, server: str) -> bool:
+        return bool(self._config.checkout_program(server))
+
     async def list(self, server: str) -> tuple[Signature, ...]:
         return await self._server(server).signatures()
 

@@ -47,6 +47,8 @@ class AccessPlan:
         if not program.is_local:  # a path that is only claimed may be guarded, and never shown
             own = [each for each in own if self.access(each) == "write"]
         self._add("read", filter(os.path.isfile, [Path("/etc/resolv.conf"), *own]))
+        rule_files = (_real(each.file) for each in config.rule_sources if each.file)
+        self._add("read", [each for each in rule_files if self.access(each) == "write"])
         top = next((p for p in self.folder.parents if os.path.exists(p / ".git")), self.folder)
         git = [self.folder / ".git", *_git_folders(self.folder / ".git")]
         git += [top / ".git"] if self.access(top) == "write" else []
