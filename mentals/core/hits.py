@@ -37,4 +37,5 @@ class Hit(Struct, frozen=True, omit_defaults=True):
         remarks = [self.origin() and f"from {self.origin()}"]
         remarks += [f"linked to: {shorten(text, _LONGEST // 10)}" for text in self.chain[-1:]]
         remark = "; ".join(filter(None, remarks))
-        return f"[{self.number}] {shorten(self.text, _LONGEST)}{remark and f' ({remark})'} {self.remark}".rstrip()
+        parts = [f"[{self.number}]", shorten(self.text, _LONGEST), remark and f"({remark})"]
+        return " ".join(filter(None, [*parts, self.remark]))
