@@ -7,14 +7,14 @@ from contextlib import chdir
 from smolagents import ChatMessage, CodeAgent, Model, Tool
 from smolagents.models import get_clean_message_list, tool_role_conversions
 
+from mentals.base.errors import AgentFailed, LimitError, MentalsError
+from mentals.base.text import as_text
 from mentals.core.turns import Call, Usage
-from mentals.errors import AgentFailed, LimitReached, MentalsError
-from mentals.lang.output import conforming
-from mentals.lang.program import INPUT, fill
+from mentals.lang.output import validate_answer
+from mentals.lang.program import INPUT, Code, Prose, fill
 from mentals.memory.service import MemoryService
 from mentals.testing.judging import Observed, unmet
 from mentals.testing.scratch import scratch_folder
-from mentals.text import as_text
 from mentals.tools.toolbox import open_tools
 
 CAP_SECONDS = 240
@@ -25,7 +25,8 @@ class Ended(BaseException):
 
 
 async def run_smolagents(test, config, pool):
-    if test.case.stand_ins or any(it.insertions or it.memory for it in test.program.reachable()):
+    prose = [it.body for it in test.program.reachable() if isinstance(it.body, Prose)]
+    if test.case.stand_ins or any(it.insertions or it.memory for it in prose):
         raise NotImplementedError(f"{test.name} has stand-ins, insertions or a memory")
     answers = iter(test.case.answers)
 
@@ -61,7 +62,7 @@ class Run(Model):
         try:
             return asyncio.run_coroutine_threadsafe(capped, self.loop).result()
         except TimeoutError:
-            raise Ended(LimitReached("the time ran out")) from None
+            raise Ended(LimitError("the time ran out")) from None
         except MentalsError as error:
             raise Ended(error) from None
 
@@ -73,7 +74,7 @@ class Run(Model):
 
     def complete(self, turns, stop=None):
         if self.usage.steps >= (self.test.case.max_steps or self.config.limits.max_steps):
-            raise Ended(LimitReached("the steps ran out"))
+            raise Ended(LimitError("the steps ran out"))
         body = {"model": self.model, "messages": turns, "stop": stop or []}
         body["temperature"] = self.config.llm.temperature
         reply = self.wait(self.endpoint.complete(body, lambda text: None, lambda event: None))
@@ -83,21 +84,21 @@ class Run(Model):
 
     def perform(self, it, input):
         values = self.values[it.key.file]
-        if it.code:
+        if isinstance(it.body, Code):
             return self.text_of(self.wait(self.run_code(it, input, values, False)))
-        task = [fill(it.body, values), input and f"Input: {input}"]
+        task = [fill(it.body.text, values), input and f"Input: {input}"]
         task += [f"Note `{note.keyword}`: {note.content}" for note in self.notes.values()]
         task += [it.output and f"The answer is JSON alone, which {it.output.text}"]
         text = "\n\n".join(filter(None, task))
-        if not (it.uses or it.check or it.output):  # nobody would make an agent of this
+        if not (it.uses or it.verifier or it.output):  # nobody would make an agent of this
             system = {"role": "system", "content": "Reply with the answer alone."}
             return self.complete([system, {"role": "user", "content": text}]).strip()
 
         def is_accepted(answer, *_, **__):
-            answer = conforming(as_text(answer), it.output) if it.output else as_text(answer)
-            if it.check:
-                self.seen.calls.append(Call(it.check.name, {}))
-                self.perform(self.test.program.target(it.check), answer)
+            answer = validate_answer(as_text(answer), it.output) if it.output else as_text(answer)
+            if it.verifier:
+                self.seen.calls.append(Call(it.verifier.name, {}))
+                self.perform(self.test.program.target(it.verifier), answer)
             return True
 
         agent = CodeAgent(

@@ -13,7 +13,7 @@ from programs import needs
 from scripted import call, done
 
 import mentals as package
-from mentals.tools import packages
+from mentals.tools.runtime import packages
 
 
 @pytest.fixture

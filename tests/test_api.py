@@ -3,11 +3,12 @@
 import asyncio
 import dataclasses
 import sys
+import time
 from pathlib import Path
 
 import pytest
 from conftest import agent_using, write
-from scripted import HANG, bash, call, done, native
+from scripted import HANG, bash, call, done, native, refusal
 
 import mentals
 
@@ -40,7 +41,7 @@ def test_a_function_takes_the_place_of_a_native_tool_and_its_extra(stage, endpoi
     def web_search(query: str):
         return f"all about {query}"
 
-    monkeypatch.setitem(sys.modules, "mentals.tools.web.tools", None)
+    monkeypatch.setitem(sys.modules, "mentals.tools.builtin.web.tools", None)
     stage(agent_using("web_search"), call("web_search", query="owls"), done())
     assert mentals.load("a.gen", tools=[web_search]).run_sync().status == "ok"
     assert endpoint.told().endswith("all about owls")
@@ -109,3 +110,14 @@ def test_a_run_can_be_cancelled(stage):
     stage("# root\nGo.", HANG)
     with pytest.raises(TimeoutError):
         asyncio.run(asyncio.wait_for(mentals.load("a.gen").run(), 1))
+
+
+def test_an_event_names_its_run_and_whether_it_is_replayed(run_here):
+    replies = call("send_message", message="old"), refusal(401), call("send_message", message="new")
+    before, events = time.time(), []
+    stopped = run_here(agent_using("send_message"), *replies, done())
+    asyncio.run(mentals.load("a.gen").resume(stopped.run, on_event=events.append))
+    messages = {event.text: event.replayed for event in events if event.type == "message"}
+    assert messages == {"old": True, "new": False}
+    assert {event.run for event in events} == {stopped.run}
+    assert all(before <= event.time <= time.time() for event in events)

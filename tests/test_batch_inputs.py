@@ -10,9 +10,9 @@ from conftest import write
 from hypothesis import HealthCheck, assume, example, given, settings
 from hypothesis import strategies as some
 
+from mentals.base.errors import UsageError
 from mentals.batch.columns import Columns
 from mentals.batch.inputs import read_rows
-from mentals.errors import UsageError
 
 EXPECTED = [("007", "Café, bitte; sofort", {"my_tone": "01"}), ("8", 'a "b"\nc', {})]
 COMMAS = 'id,input,my_tone\n007,"Café, bitte; sofort",01\n8,"a ""b""\nc",\n'

@@ -135,7 +135,12 @@ def test_a_run_loads_only_what_it_uses(run):
     assert "openai" in loaded
     assert not loaded & {"jupyter_client", "numpy", "xllamacpp", "rich.console", "psutil"}
     optional = {"mcp", "ddgs", "html_to_markdown", "wcmatch", "pypdf", "yaml", "filetype"}
-    assert not loaded & {*optional, "jsonschema", "mentals.tools.web", "mentals.tools.editing"}
+    assert not loaded & {
+        *optional,
+        "jsonschema",
+        "mentals.tools.builtin.web",
+        "mentals.tools.builtin.editing",
+    }
 
 
 def test_json_is_one_object_however_the_run_ends(run):

@@ -7,8 +7,8 @@ import pytest
 from conftest import agent_using, mentals, write
 from scripted import bash, call, done, refusal
 
+from mentals.base.errors import UsageError
 from mentals.config.load import load_config
-from mentals.errors import UsageError
 
 KEY = "sk-test-0123456789abcdef"
 PLAIN = "# root\nAnswer."

@@ -13,20 +13,21 @@ from programs import needs
 from reference import reference
 from scripted import call, done
 
-from mentals.cli.memory import memory
+from mentals.base.signatures import native_signatures
+from mentals.cli.commands.memory import memory
+from mentals.cli.commands.serve import serve as serve_command
 from mentals.cli.options import built_in_flags
-from mentals.cli.serve import serve as serve_command
 from mentals.config.load import load_config
 from mentals.config.providers import BUILT_IN, KEY_VARIABLES
 from mentals.config.tables import TABLE_OF, Mcp, variable_name
-from mentals.core.events import Event
+from mentals.core.events import Event, Stopped
 from mentals.core.hits import Hit
-from mentals.loader import load_program
-from mentals.signatures import native_signatures
+from mentals.run.loader import load_program
 from mentals.testing.cases import Case, Expect, Pattern
 
 PAGES = [ROOT / "README.md", ROOT / "agents/README.md", *sorted(ROOT.glob("docs/*.md"))]
 AGENTS = sorted(ROOT.glob("agents/*.gen"))
+API_EVENTS = [kind for kind in Event.__subclasses__() if kind is not Stopped]
 
 
 def page(name):
@@ -85,7 +86,7 @@ def test_the_programs_examples(stage, endpoint):
     assert json.loads(subprocess.check_output(["bash", "-c", command]))["longest"] == "b.txt"
     assert ("2 b.txt" in endpoint.text(), "no such file" in endpoint.told()) == (True, True)
     source = code("root", *blocks("docs/programs.md", "python"), language="python")
-    assert load_program(write("a.gen", source)).root.code.dependencies == ("tabulate>=0.9",)
+    assert load_program(write("a.gen", source)).root.body.dependencies == ("tabulate>=0.9",)
 
 
 def test_the_replies_of_the_text_protocol_and_the_json_object(run, endpoint):
@@ -208,12 +209,12 @@ def test_the_configuration_examples(folder, monkeypatch):
         ("docs/configuration.md", TABLE_OF),
         ("docs/configuration.md", [variable_name(k) for k in TABLE_OF]),
         ("docs/configuration.md", [*KEY_VARIABLES, *(each.endpoint for each in BUILT_IN.values())]),
-        ("docs/mcp.md", Mcp.__struct_fields__),
+        ("docs/mcp.md", Mcp._fields),
         ("docs/memory.md", [*memory.commands, *Hit.__struct_fields__]),
         ("docs/testing.md", {*Case.__struct_fields__, *Expect.__struct_fields__}),
         ("docs/testing.md", Pattern.__struct_fields__),
         ("docs/tools.md", native_signatures()),
-        ("docs/python.md", [kind.__name__.lower() for kind in Event.__subclasses__()]),
+        ("docs/python.md", [kind.__name__.lower() for kind in API_EVENTS]),
         ("agents/README.md", [agent.name for agent in AGENTS]),
     ],
 )

@@ -5,10 +5,10 @@ from conftest import write
 from hypothesis import given
 from hypothesis import strategies as st
 
-from mentals import documents
-from mentals.attachments import attach
-from mentals.documents import decode, decode_blocks, encoding_of
-from mentals.errors import UsageError
+from mentals.base import documents
+from mentals.base.attachments import attach
+from mentals.base.documents import decode, decode_blocks, encoding_of
+from mentals.base.errors import UsageError
 
 TEXTS = st.text(st.characters(codec="utf-8", exclude_characters="\0\ufeff"))
 

@@ -11,11 +11,11 @@ from conftest import agent_using, memory, mentals, write
 from media import pdf
 from scripted import call, done
 
+from mentals.base.folders import prompts_folder, state_folder
 from mentals.core.reads import ReadLog
-from mentals.folders import prompts_folder, state_folder
-from mentals.tools import writing
-from mentals.tools.disk import Disk
-from mentals.tools.files import Files
+from mentals.tools.builtin.files import Files
+from mentals.tools.filesystem import writing
+from mentals.tools.filesystem.disk import Disk
 
 TOOLS = agent_using(
     "read_file", "write_file", "edit_file", "list_files", "search_files", "user_input"

@@ -11,10 +11,11 @@ from scripted import call, done
 
 from mentals.config.tables import Limits, Sandbox
 from mentals.lang.guards import SETTINGS
+from mentals.lang.link import program_from
 from mentals.lang.program import fill, reachable_from
 from mentals.lang.reach import Reach
 from mentals.lang.sources import MAIN, Sources
-from mentals.loader import load_program, program_from
+from mentals.run.loader import load_program
 
 WRITER = (
     "# root\n## use: write_file, append_file, critic\n{}\nWrite.\n# critic\n## use: fail\nJudge."
@@ -199,8 +200,8 @@ def test_a_setting_in_an_agent_is_an_error_that_says_where_it_belongs(line, word
 
 
 def test_the_language_knows_every_rule_and_limit():
-    keys = {("sandbox", key) for key in Sandbox.__struct_fields__}
-    keys |= {("limits", key) for key in Limits.__struct_fields__}
+    keys = {("sandbox", key) for key in Sandbox._fields}
+    keys |= {("limits", key) for key in Limits._fields}
     assert {(each.table, each.key) for each in SETTINGS} == keys
 
 
@@ -226,7 +227,7 @@ def test_the_language_knows_every_rule_and_limit():
 )
 def test_prose_stays_prose(line):
     program = load(WRITER.format(line))
-    assert fill(program.root.body, {}) == f"{line}\nWrite."
+    assert fill(program.root.body.text, {}) == f"{line}\nWrite."
     assert [each for each in program.warnings if "may not call" not in each.message] == []
 
 

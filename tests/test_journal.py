@@ -14,8 +14,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import bash, call, done, refusal
 
-from mentals.errors import UsageError
-from mentals.journal.reading import read_past
+from mentals.base.errors import UsageError
+from mentals.journal.reading import read_recorded_run
 
 SAMPLE = (ROOT / "tests/samples/journal-1.jsonl").read_bytes()
 NESTED = "# root\n## use: helper, send_message, fail\nLead.\n# helper\n## use: write_file\nHelp."
@@ -143,10 +143,10 @@ def test_damage_is_named_and_nothing_is_touched(content, cause):
 
 @given(st.integers(0, len(SAMPLE)), st.integers(0, 40), st.binary(max_size=8), st.booleans())
 def test_whatever_is_read_of_a_spoilt_journal_is_a_start_of_the_true_one(at, cut, noise, torn):
-    whole = list(read_past(io.BytesIO(SAMPLE), "j")[0].steps.values())
+    whole = list(read_recorded_run(io.BytesIO(SAMPLE), "j")[0].steps.values())
     spoilt = SAMPLE[:at] + noise + (b"" if torn else SAMPLE[at + cut :])
     try:
-        steps = list(read_past(io.BytesIO(spoilt), "j")[0].steps.values())
+        steps = list(read_recorded_run(io.BytesIO(spoilt), "j")[0].steps.values())
     except UsageError:
         assert noise or not torn or SAMPLE[:at].count(b"\n") < 3
     else:

@@ -9,7 +9,7 @@ from scripted import call, done
 
 from mentals.lang.diagnostics import SourceError
 from mentals.lang.program import fill
-from mentals.loader import load_program
+from mentals.run.loader import load_program
 
 
 def load(source):
@@ -18,7 +18,7 @@ def load(source):
 
 def body(source, name="root"):
     (found,) = (each for each in load(source).instructions.values() if each.name == name)
-    return fill(found.body, {})
+    return fill(found.body.text, {})
 
 
 def uses(source):
@@ -41,7 +41,7 @@ def test_compat_a_rule_may_follow_the_name_and_directives_stand_anywhere(rule):
         f"# root\n{rule}\n\n\n## Use: read_file\nFirst.\n\n##max-context:4\nLast.\n## use: fail"
     )
     assert uses(source) == ["read_file", "fail"]
-    assert load(source).root.max_context == 4
+    assert load(source).root.body.max_context == 4
     assert body(source) == "First.\n\nLast."
 
 
@@ -104,7 +104,7 @@ def test_directives_set_their_values():
         "# root\n## Keep Context: FALSE\n## model: small\n## temperature: 0\n"
         "## description: Sums.\n## input: Nothing\nText."
     ).root
-    assert (root.keep_context, root.model, root.temperature) == (False, "small", 0)
+    assert (root.body.keep_context, root.body.model, root.body.temperature) == (False, "small", 0)
     assert (root.description, root.input) == (("Sums.",), ())
 
 
@@ -177,7 +177,8 @@ def test_all_errors_come_together_with_a_caret_before_any_request(run, endpoint)
 def test_a_closing_tag_pairs_with_the_nearest_opening_tag():
     program = load("# root\nBe {{tone}}.\n{{tone}}\ndry\n# not_one\n## use: fail\n{{/tone}}\nEnd.")
     assert (
-        fill(program.root.body, program.values({})[""]) == "Be dry\n# not_one\n## use: fail.\nEnd."
+        fill(program.root.body.text, program.values({})[""])
+        == "Be dry\n# not_one\n## use: fail.\nEnd."
     )
     assert (len(program.instructions), program.root.uses) == (1, ())
 
@@ -213,7 +214,7 @@ def test_compat_an_instruction_hides_the_tool_of_its_name(run, endpoint):
 def test_files_as_people_save_them(encoding, line_end):
     source = "#!/usr/bin/env mentals\n# root\n## use: fail\n\nCafé “crème”, 5 €.\nEnd.\n"
     program = load(source.replace("\n", line_end).encode(encoding))
-    assert program.root.body == ("Café “crème”, 5 €.\nEnd.",)
+    assert program.root.body.text == ("Café “crème”, 5 €.\nEnd.",)
     assert len(program.warnings) == (encoding == "cp1252")
 
 

@@ -12,8 +12,8 @@ import psutil
 import pytest
 from conftest import ROOT, eventually, finish, installed, is_gone, start, write
 
-from mentals.errors import UsageError
-from mentals.extras import require_extra
+from mentals.base.errors import UsageError
+from mentals.base.extras import require_extra
 from mentals.models.local.weights import place_of
 
 PLAIN = "# root\nAnswer."

@@ -10,24 +10,24 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from msgspec.structs import replace
 
-from mentals.core.ports import Request, World
+from mentals.base.errors import LimitError
+from mentals.base.signatures import native_signatures
+from mentals.base.text import shorten
+from mentals.core.ports import Environment, Request
 from mentals.core.turns import Body, Call, Input, Note, Omitted, Prompt, Reply, Result
-from mentals.errors import LimitReached
 from mentals.lang.diagnostics import SourceError
-from mentals.lang.output import Output, conforming
+from mentals.lang.link import program_from
+from mentals.lang.output import Output, validate_answer
 from mentals.lang.program import fill
 from mentals.lang.shorthand import BadType, parse_type
 from mentals.lang.sources import MAIN, Sources
-from mentals.loader import program_from
 from mentals.models.completion import Completion
 from mentals.models.faults import ContextFull
 from mentals.models.fitting import Fitting
 from mentals.models.protocols import schema, text, tools
 from mentals.models.protocols.reading import read_reply
 from mentals.models.shortening import fit, size
-from mentals.signatures import native_signatures
-from mentals.text import shorten
-from mentals.tools.clip import Clip
+from mentals.tools.runtime.clip import Clip
 
 
 def soup(*pieces):
@@ -51,7 +51,7 @@ REQUEST = Request(
     "root",
     (native_signatures()["send_message"],),
     (Prompt((Body("Go."), Input(None))),),
-    World("2030-01-01", "Linux"),
+    Environment("2030-01-01", "Linux"),
 )
 
 
@@ -97,9 +97,9 @@ def type_of(value):
 def test_a_value_fits_its_own_type_and_no_other(value):
     output = Output(*parse_type(f"{{ x: {type_of(value)} }}"))
     fenced = f"Here:\n```json\n{json.dumps({'x': value}, indent=1)}\n```"
-    assert json.loads(conforming(fenced, output)) == {"x": value}
+    assert json.loads(validate_answer(fenced, output)) == {"x": value}
     with pytest.raises(ValueError, match="`x`"):
-        conforming(json.dumps({"x": {"unheard of": value}}), output)
+        validate_answer(json.dumps({"x": {"unheard of": value}}), output)
 
 
 @given(st.lists(st.text("ab *_<>&\\[]|=-\t\né", max_size=60), min_size=1, max_size=5))
@@ -107,13 +107,13 @@ def test_bodies_come_back_as_written(texts):
     bodies = [f"Start {each} end" for each in texts]
     names = ["root", *(f"n{index}" for index in range(1, len(bodies)))]
     program = compile_source("".join(f"# {n}\n{b}\n" for n, b in zip(names, bodies, strict=True)))
-    assert [fill(each.body, {}) for each in program.instructions.values()] == bodies
+    assert [fill(each.body.text, {}) for each in program.instructions.values()] == bodies
 
 
 @given(SOURCES)
 def test_a_value_is_inserted_once_whatever_it_holds(value):
     program = compile_source("{{a}}1{{/a}}{{b}}2{{/b}}\n# root\n<{{a}}>")
-    assert fill(program.root.body, program.values({"a": value})[MAIN]) == f"<{value}>"
+    assert fill(program.root.body.text, program.values({"a": value})[MAIN]) == f"<{value}>"
 
 
 def read(protocol, content, finish="stop"):
@@ -256,7 +256,7 @@ def test_a_newest_result_is_sent_whole_or_is_reported_as_withheld(older, newest,
             return Reply("")
 
     events = []
-    with suppress(LimitReached):
+    with suppress(LimitError):
         request = replace(REQUEST, turns=tuple(turns))
         reply = asyncio.run(Fitting(Window()).reply(request, events.append))
         for index, result in enumerate(results):

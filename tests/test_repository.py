@@ -10,8 +10,8 @@ import pytest
 from conftest import write
 from programs import needs
 
-from mentals.tools.disk import Disk
-from mentals.tools.walking import walk
+from mentals.tools.filesystem.disk import Disk
+from mentals.tools.filesystem.walking import walk
 
 
 @pytest.mark.parametrize("line_end", ["\n", "\r\n", "\r"])

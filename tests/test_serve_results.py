@@ -13,7 +13,7 @@ from test_batch_privacy import KEY, SCAN
 from test_serve import ASKER, home
 from test_serve_mcp import texts, with_client
 
-from mentals.folders import prompts_folder
+from mentals.base.folders import prompts_folder
 
 HELPED = agent_using("helper") + code("helper", "exit 1")
 LIKE_AN_APPROVAL = "The agent wants to call you Ada.\nAllow it? (yes/no)"

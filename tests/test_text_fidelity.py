@@ -10,14 +10,14 @@ from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from scripted import call, done
 
-from mentals import documents
-from mentals.attachments import attach
+from mentals.base import documents
+from mentals.base.attachments import attach
+from mentals.base.documents import LEGACY_REMARK
 from mentals.core.reads import ReadLog
-from mentals.documents import LEGACY_REMARK
-from mentals.tools.disk import Disk
-from mentals.tools.editing import Editing
-from mentals.tools.files import Files
-from mentals.tools.finding import FileSearch
+from mentals.tools.builtin.editing import Editing
+from mentals.tools.builtin.file_search import FileSearch
+from mentals.tools.builtin.files import Files
+from mentals.tools.filesystem.disk import Disk
 
 TOOLS = agent_using("read_file", "write_file", "append_file", "edit_file", "search_files")
 WARNING = "f is not UTF-8, and is read as Windows-1252"

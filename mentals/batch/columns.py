@@ -3,9 +3,9 @@
 import re
 from collections.abc import Callable, Collection, Mapping
 
+from mentals.base.text import one_line
 from mentals.batch.rows import Row
 from mentals.lang.program import INPUT
-from mentals.text import one_line
 
 ID = "id"
 LONGEST_ID = 1000

@@ -10,10 +10,10 @@ from typing import Any
 
 import msgspec
 
+from mentals.base.errors import UsageError
+from mentals.base.text import as_text
 from mentals.batch.rows import RowEnding
-from mentals.errors import UsageError
 from mentals.lang.program import Program
-from mentals.text import as_text
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[-+][.,]?[0-9]+(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?%?")

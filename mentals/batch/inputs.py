@@ -10,11 +10,8 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from mentals.attachments import START, attach, media_type
-from mentals.batch.columns import ID, Columns
-from mentals.batch.rows import Row
-from mentals.batch.tables import BYTE_ORDER_MARK, table_rows
-from mentals.documents import (
+from mentals.base.attachments import START, attach, media_type
+from mentals.base.documents import (
     INPUT_MEGABYTES,
     LEGACY_ENCODING,
     MEGABYTE,
@@ -23,9 +20,12 @@ from mentals.documents import (
     stored_path,
     walk,
 )
-from mentals.errors import UsageError
+from mentals.base.errors import UsageError
+from mentals.base.text import as_text, one_line
+from mentals.batch.columns import ID, Columns
+from mentals.batch.rows import Row
+from mentals.batch.tables import BYTE_ORDER_MARK, table_rows
 from mentals.lang.program import INPUT
-from mentals.text import as_text, one_line
 
 _LONGEST_LINE = INPUT_MEGABYTES * MEGABYTE
 _JSON = (".jsonl", ".ndjson", ".json")

@@ -5,6 +5,9 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
+from mentals.base.documents import LEGACY_ENCODING
+from mentals.base.errors import AgentFailed, UsageError
+from mentals.base.text import one_line
 from mentals.batch.columns import Columns
 from mentals.batch.inputs import read_rows
 from mentals.batch.links import LinkGuard
@@ -12,11 +15,8 @@ from mentals.batch.plan import Plan
 from mentals.batch.rows import Row
 from mentals.batch.state import BatchState, StoredRow
 from mentals.core.events import Emit, Notice
-from mentals.documents import LEGACY_ENCODING
-from mentals.errors import AgentFailed, UsageError
 from mentals.journal.entries import FINISHED, OK
-from mentals.lang.program import INPUT, Program, inserts, variable_in_code
-from mentals.text import one_line
+from mentals.lang.program import INPUT, Code, Program, Prose, inserts, variable_in_code
 
 _GARBLED = "it was run on garbled text, its UTF-8 read as Windows-1252; --retry-failed runs it anew"
 
@@ -138,17 +138,18 @@ class Intake:
 
 def _asks_for_input(program: Program) -> bool:
     """Return whether the agent declares an input, inserts it, or has code that may read it."""
-    root, reachable = program.root, program.reachable()
-    if program.takes_input() or any(inserts(each.memory or (), INPUT) for each in reachable):
+    root, bodies = program.root, [each.body for each in program.reachable()]
+    collections = [body.memory for body in bodies if isinstance(body, Prose) and body.memory]
+    if program.takes_input() or any(inserts(each, INPUT) for each in collections):
         return True
     if root.input == ():
         return False
-    inserted = (program.target(use).code for use in root.insertions)
-    return (
-        root.code is not None
-        or any(code and "ARG_" in code.text for code in inserted)
-        or any(each.code and variable_in_code(INPUT) in each.code.text for each in reachable)
-    )
+    if not isinstance(root.body, Prose):
+        return True
+    inserted = (program.target(use).body for use in root.body.insertions)
+    if any(isinstance(body, Code) and "ARG_" in body.text for body in inserted):
+        return True
+    return any(variable_in_code(INPUT) in code.text for code in program.code())
 
 
 def _garbled(row: Row) -> Row:

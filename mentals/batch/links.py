@@ -5,9 +5,9 @@ from functools import cached_property
 from pathlib import Path
 from typing import TYPE_CHECKING
 
+from mentals.base.errors import UsageError
+from mentals.base.folders import prompts_folder, state_folder, user_config_file
 from mentals.batch.plan import Plan
-from mentals.errors import UsageError
-from mentals.folders import prompts_folder, state_folder, user_config_file
 
 if TYPE_CHECKING:
     from mentals.tools.sandbox.plan import AccessPlan

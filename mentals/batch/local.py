@@ -6,35 +6,35 @@ from contextlib import closing
 from functools import partial
 from pathlib import Path
 
-from mentals.batch.ledger import Ledger
+from mentals.base.errors import EndpointError, MentalsError, StoreError
+from mentals.base.text import one_line
 from mentals.batch.plan import Plan
+from mentals.batch.result_writer import ResultWriter
 from mentals.batch.rows import MOST_OUTAGES, Pending, RowEnding
 from mentals.batch.spending import Paying, budget_of
 from mentals.batch.state import HERE
 from mentals.config.tables import Limits
 from mentals.core import events
 from mentals.core.turns import Usage
-from mentals.errors import EndpointError, MentalsError, StoreError
-from mentals.journal.reading import NeverBegan
+from mentals.journal.reading import EmptyJournal
 from mentals.journal.recorder import Recorder, header_for
-from mentals.journal.runs import Place
+from mentals.journal.runs import JournalLocation
 from mentals.models.pool import ModelPool
-from mentals.text import one_line
 
 _STORE_SECONDS = 0.5
 Hear = Callable[[str | int, events.Notice], None]
 
 
 class LocalBatch:
-    def __init__(self, plan: Plan, ledger: Ledger, caps: Limits, hear: Hear) -> None:
-        self._plan, self._ledger, self._hear = plan, ledger, hear
-        self._budget = budget_of(caps, ledger.state.record.spent)
+    def __init__(self, plan: Plan, writer: ResultWriter, caps: Limits, hear: Hear) -> None:
+        self._plan, self._writer, self._hear = plan, writer, hear
+        self._budget = budget_of(caps, writer.state.record.spent)
         self._stop: MentalsError | None = None  # no further row is begun
         self._outages: list[str | int] = []
 
     async def run(self, models: ModelPool, at_once: int) -> None:
-        self._ledger.run_at(HERE)
-        pending = self._ledger.state.pending()
+        self._writer.run_at(HERE)
+        pending = self._writer.state.pending()
 
         async def work() -> None:
             while self._stop is None and (each := next(pending, None)):
@@ -48,7 +48,7 @@ class LocalBatch:
                 for each in ended:
                     each.result()
                 try:
-                    self._ledger.store()
+                    self._writer.store()
                 except StoreError as error:  # no cause to cut the rows under way short
                     self._stop = self._stop or error
         finally:
@@ -56,13 +56,13 @@ class LocalBatch:
                 each.cancel()
             await asyncio.gather(*workers, return_exceptions=True)
         if len(self._outages) >= MOST_OUTAGES:
-            with self._ledger.state.changing():
-                self._ledger.state.reopen(self._outages)
+            with self._writer.state.changing():
+                self._writer.state.reopen(self._outages)
         if self._stop:
             raise self._stop
 
     async def _perform(self, it: Pending, models: ModelPool) -> None:
-        paying, state = Paying(models, self), self._ledger.state
+        paying, state = Paying(models, self), self._writer.state
         try:
             with closing(self._recorder(state.journal(it.key))) as recorder:
                 hear = partial(self._hear, it.row.id)
@@ -73,7 +73,7 @@ class LocalBatch:
         if paying.refusal:
             self._stop = self._stop or paying.refusal
             return
-        self._ledger.note(it.key, it.row.id, outcome)
+        self._writer.note(it.key, it.row.id, outcome)
         self._count_outages(it, outcome)
 
     def _count_outages(self, it: Pending, outcome: RowEnding) -> None:
@@ -86,11 +86,11 @@ class LocalBatch:
             self._stop = self._stop or EndpointError(f"{MOST_OUTAGES} rows in a row: {cause}")
 
     def _recorder(self, path: Path) -> Recorder:
-        place = Place(path, str(path), is_own=False)
+        place = JournalLocation(path, str(path), is_own=False)
         if path.exists():
             try:
                 return Recorder(place, None)
-            except NeverBegan:
+            except EmptyJournal:
                 path.unlink(missing_ok=True)
         return Recorder(place, header_for(self._plan.program.file, Path.cwd()))
 
@@ -99,4 +99,4 @@ class LocalBatch:
 
     async def settle(self, ticket: events.Path, usage: Usage) -> None:
         self._budget.settle(ticket, usage)
-        self._ledger.state.record.spent = self._budget.spent
+        self._writer.state.record.spent = self._budget.spent

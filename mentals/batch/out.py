@@ -7,11 +7,11 @@ from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
+from mentals.base.documents import MEGABYTE
+from mentals.base.errors import UsageError
+from mentals.base.storage import faults
 from mentals.batch.forms import JsonLines
 from mentals.batch.state import BatchState, Extent
-from mentals.documents import MEGABYTE
-from mentals.errors import UsageError
-from mentals.storage import faults
 
 
 def _longer(extent: Extent, data: bytes) -> Extent:

@@ -7,21 +7,28 @@ from typing import NamedTuple
 
 import msgspec
 
+from mentals.base.documents import LEGACY_REMARK
+from mentals.base.errors import (
+    AgentFailed,
+    EndpointError,
+    RequestRejected,
+    UsageError,
+    WaitingForPerson,
+)
+from mentals.base.text import well_formed
 from mentals.batch.rows import Row, RowEnding
 from mentals.config.load import Config
 from mentals.core.events import Event, Notice
-from mentals.core.ports import Briefing
+from mentals.core.ports import ExtraInputs
 from mentals.core.turns import Reply, Usage
-from mentals.documents import LEGACY_REMARK
-from mentals.errors import AgentFailed, EndpointError, UsageError, WaitingForPerson
-from mentals.inputs import checked_input
 from mentals.journal.entries import OK
-from mentals.journal.past import Past
+from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.recorder import Recorder
 from mentals.lang.program import Program
-from mentals.revealing import revealed
-from mentals.session import Models, Session
-from mentals.text import well_formed
+from mentals.run.inputs import checked_input
+from mentals.run.revealing import revealed
+from mentals.run.session import Models, Session
+from mentals.run.spec import RunSpec
 
 
 class Plan(NamedTuple):
@@ -49,7 +56,7 @@ class Plan(NamedTuple):
         guarded: Path | None = None,
     ) -> RowEnding:
         """Run a stored row. A UsageError is no fault of the row's, and so would stop any."""
-        briefing = self._briefing(row)
+        extras = self._extras(row)
         if row.fault:
             return RowEnding(UsageError.status, error=row.fault)
         try:
@@ -58,25 +65,20 @@ class Plan(NamedTuple):
             )
             variables = self.variables | own
             self.program.values(variables)
-            checked_input(input, self.program, briefing)
+            checked_input(input, self.program, extras)
         except UsageError as fault:
-            return RowEnding(fault.status, error=fault.message, warnings=list(briefing.warnings))
+            return RowEnding(fault.status, error=fault.message, warnings=list(extras.warnings))
 
         def emit(event: Event) -> None:
             if isinstance(event, Notice):
                 hear(event)
 
-        session = Session(
-            self.program,
-            self.config,
-            models,
-            Path.cwd(),
-            emit,
-            recorder=recorder,
-            briefing=briefing,
-            guarded=guarded,
-        )
-        ending = await session.see_through(input, variables)
+        if recorder.recorded:
+            spec = RunSpec.resumed(recorder, self.config, Path.cwd(), program=self.program)
+        else:
+            spec = RunSpec(self.program, self.config, Path.cwd(), recorder, extras)
+        session = Session(spec, models, emit, guarded=guarded)
+        ending = await session.run_and_finish(input, variables)
         if isinstance(ending, UsageError) and not session.has_begun:
             raise ending
         result = session.result(ending)
@@ -91,25 +93,27 @@ class Plan(NamedTuple):
             output=result.output and well_formed(result.output),
             messages=list(map(well_formed, result.messages)),
             error=error and well_formed(error),
-            is_outage=isinstance(ending, EndpointError) and ending.is_outage,
+            is_outage=isinstance(ending, EndpointError) and not isinstance(ending, RequestRejected),
             warnings=list(map(well_formed, result.warnings)),
-            models=self._models_of(recorder.past, result.usage),
+            models=self._models_of(recorder.recorded, result.usage),
         )
 
-    def _briefing(self, row: Row) -> Briefing:
+    def _extras(self, row: Row) -> ExtraInputs:
         """A remark on the encoding goes with the rules, so that code gets the text alone."""
         attachments = (row.image,) if row.image else ()
         if not row.remark:
-            return Briefing(attachments, self.rules)
+            return ExtraInputs(attachments, self.rules)
         remark = f"The data that you are given may have wrong characters {LEGACY_REMARK}"
-        return Briefing(attachments, f"{self.rules}\n\n{remark}".lstrip(), (row.remark,))
+        return ExtraInputs(attachments, f"{self.rules}\n\n{remark}".lstrip(), (row.remark,))
 
-    def _models_of(self, past: Past | None, usage: Usage) -> list[str]:
+    def _models_of(self, recorded: RecordedRun | None, usage: Usage) -> list[str]:
         """Name the models that were in force when the row's replies were made."""
-        defaults, earlier_steps = [], past.usage.steps if past else 0
-        if past:
-            replies = (path for path, step in past.steps.items() if isinstance(step.result, Reply))
-            defaults = [past.sittings[past.begun[path]].model for path in replies]
+        defaults, earlier_steps = [], recorded.usage.steps if recorded else 0
+        if recorded:
+            replies = (
+                path for path, step in recorded.steps.items() if isinstance(step.result, Reply)
+            )
+            defaults = [recorded.attempts[recorded.begun[path]].model for path in replies]
         if usage.steps > earlier_steps:
             defaults.append(self.config.llm.model)
         names = (override or default for default in defaults for override in self.program.models())

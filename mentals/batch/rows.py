@@ -5,7 +5,7 @@ import hashlib
 import msgspec
 from msgspec import Struct
 
-from mentals.attachments import Attachment
+from mentals.base.attachments import Attachment
 from mentals.core.turns import Usage
 
 MOST_OUTAGES = 10  # in a row, after which the other rows are spared

@@ -3,13 +3,13 @@
 from collections.abc import Iterable
 from typing import Protocol
 
+from mentals.base.errors import LimitReached
 from mentals.config.tables import Limits
 from mentals.core.events import Emit, Path
 from mentals.core.limits import Budget
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Reply, Usage
-from mentals.errors import LimitReached
-from mentals.session import Models
+from mentals.run.session import Models
 
 CAPS = ("max_tokens", "max_cost")
 

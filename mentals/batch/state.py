@@ -10,11 +10,11 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from mentals.base.errors import UsageError, newer_format
+from mentals.base.storage import faults, locked
 from mentals.batch.rows import Pending, Row, RowEnding
 from mentals.core.turns import Usage
-from mentals.errors import UsageError, newer_format
 from mentals.journal.entries import OK
-from mentals.storage import faults, locked
 
 VERSION = 2  # it only adds fields to the JSON, so version 1 is read as it is
 _TABLES = (

@@ -13,11 +13,11 @@ from functools import partial
 from itertools import chain, islice
 from typing import NamedTuple
 
+from mentals.base.documents import INPUT_MEGABYTES, MEGABYTE
+from mentals.base.text import count, one_line
 from mentals.batch.columns import Columns
 from mentals.batch.rows import Row
-from mentals.documents import INPUT_MEGABYTES, MEGABYTE
 from mentals.lang.program import INPUT
-from mentals.text import count, one_line
 
 BYTE_ORDER_MARK = "\ufeff"
 _SEPARATORS = ",;\t|"

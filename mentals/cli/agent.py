@@ -4,14 +4,14 @@ from pathlib import Path
 
 import click
 
+from mentals.base.signatures import native_signatures
+from mentals.base.text import one_line
 from mentals.cli.options import built_in_flags
-from mentals.lang.program import Program, fill
-from mentals.signatures import native_signatures
-from mentals.text import one_line
+from mentals.lang.program import Code, Program, fill
 
 
 def load_agent(path: Path, needs_root: bool = True) -> Program:
-    from mentals.loader import load_program
+    from mentals.run.loader import load_program
 
     return load_program(path, taken_flags=built_in_flags(), needs_root=needs_root)
 
@@ -47,9 +47,9 @@ def write_help(program: Program, formatter: click.HelpFormatter) -> None:
     native = {name: each.description for name, each in native_signatures().items()}
     tools = [(name, native.get(name, "From an MCP server.")) for name in program.tools()]
     code = [
-        (f"{each.name} ({each.code.language})", one_line(fill(each.description, {}), 200))
+        (f"{each.name} ({each.body.language})", one_line(fill(each.description, {}), 200))
         for each in program.reachable()
-        if each.code
+        if isinstance(each.body, Code)
     ]
     for title, rows in (("Variables", variables), ("Tools", tools), ("Code", code)):
         if rows:

@@ -6,23 +6,24 @@ from collections.abc import Sequence
 import click
 from click.shell_completion import CompletionItem
 
-from mentals.cli import report, signals
-from mentals.cli.batch import batch, worker
-from mentals.cli.check import check
-from mentals.cli.completion import completion
-from mentals.cli.doctor import doctor
-from mentals.cli.memory import memory
+from mentals.base.errors import MentalsError, UsageError
+from mentals.base.text import closest
+from mentals.cli.argv import first_word, innermost, option_words, require_values
+from mentals.cli.commands.batch import batch, worker
+from mentals.cli.commands.check import check
+from mentals.cli.commands.completion import completion
+from mentals.cli.commands.doctor import doctor
+from mentals.cli.commands.memory import memory
+from mentals.cli.commands.resume import replay, resume
+from mentals.cli.commands.run import chat, run
+from mentals.cli.commands.runs import runs, show
+from mentals.cli.commands.serve import mcp, serve
+from mentals.cli.commands.test import test
+from mentals.cli.commands.threads import threads
 from mentals.cli.options import help_option, version_option
-from mentals.cli.resume import replay, resume
-from mentals.cli.run import chat, run
-from mentals.cli.runs import runs, show
-from mentals.cli.serve import mcp, serve
-from mentals.cli.streams import reserve_standard_streams, write_stderr
-from mentals.cli.test import test
-from mentals.cli.threads import threads
-from mentals.cli.words import first_word, innermost, option_words, require_values
-from mentals.errors import MentalsError, UsageError
-from mentals.text import closest
+from mentals.cli.render import report
+from mentals.cli.terminal import signals
+from mentals.cli.terminal.streams import reserve_standard_streams, write_stderr
 
 INTERNAL_ERROR = 70  # EX_SOFTWARE: a bug in mentals must not read as an agent's `fail`
 

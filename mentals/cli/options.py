@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 import mentals
-from mentals.cli.streams import write_stdout
-from mentals.errors import UsageError
+from mentals.base.errors import UsageError
+from mentals.cli.terminal.streams import write_stdout
 from mentals.lang.program import INPUT
 
 # These override the configuration, which checks their values.

@@ -4,11 +4,11 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
-from mentals.config.named import TRUST_HINT, Named
+from mentals.base.text import one_line
+from mentals.config.named import TRUST_HINT, NamedTable
 from mentals.config.providers import BUILT_IN, OPENAI_ENDPOINT, Providers, same_url, without_secrets
 from mentals.config.sources import Source, strongest
 from mentals.config.tables import LOCAL, SERVER_KEYS, WORDS_ALONE, is_local
-from mentals.text import one_line
 
 _ABOUT_THE_MODEL = ("protocol", "input_price", "output_price")
 _PREFIXES = ("query_prefix", "passage_prefix")
@@ -223,11 +223,11 @@ class _Review:
         source = strongest(self._users, key)
         return source.values[key] if source else None
 
-    def _own_table(self, kind: str, name: str) -> Named | None:
+    def _own_table(self, kind: str, name: str) -> NamedTable | None:
         tables = (table for source in self._users for table in source.named)
         return next((t for t in tables if t.kind == kind and t.name == name), None)
 
-    def _tables_of(self, kind: str) -> list[Named]:
+    def _tables_of(self, kind: str) -> list[NamedTable]:
         return [table for table in self._tables if table.kind == kind]
 
     def _drop(self, *keys: str) -> None:

@@ -7,20 +7,18 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from msgspec.structs import replace
-
+from mentals.base.errors import UsageError
+from mentals.base.folders import user_config_file
+from mentals.base.text import did_you_mean
 from mentals.config import sources
 from mentals.config.checkout import subordinate
-from mentals.config.named import TRUST_HINT, Named
+from mentals.config.named import TRUST_HINT, NamedTable
 from mentals.config.providers import BUILT_IN, KEY_VARIABLES, Providers
 from mentals.config.repository import CONFIG_NAME, rule_files
 from mentals.config.rules import rules_from
 from mentals.config.secrets import TOKEN_VARIABLE, Secrets
 from mentals.config.sources import Source, strongest
 from mentals.config.tables import TABLE_OF, Limits, Llm, Mcp, Python, Sandbox, Vdb, Web, is_local
-from mentals.errors import UsageError
-from mentals.folders import user_config_file
-from mentals.text import did_you_mean
 
 WAYS_TO_NAME_A_MODEL = """name one in any of these ways:
   --model local                     SmolLM3-3B on this machine, with no key
@@ -74,7 +72,7 @@ class Config:
             words = [*variables, found.command, *found.args]
         return self.secrets.hide(f"{shlex.join(words)} (from {CONFIG_NAME})")
 
-    def _servers(self) -> list[Named]:
+    def _servers(self) -> list[NamedTable]:
         return [each for source in self.sources for each in source.named if each.kind == "mcp"]
 
     def model_for(self, override: str | None) -> str:
@@ -88,7 +86,7 @@ class Config:
         given = {key for source in self.sources[:2] for key in source.values}
         own = self.providers.settings(model)
         keys = own.keys() & {"protocol", "input_price", "output_price"} - given
-        return replace(self.llm, **{key: own[key] for key in keys})
+        return self.llm._replace(**{key: own[key] for key in keys})
 
     def require_prices(self, models: Collection[str]) -> None:
         """Under a limit on cost, only a local model beside a priced one may go without."""
@@ -124,7 +122,7 @@ class Config:
             raise UsageError(f"{table} is neither one program nor one URL", hint)
         if server.command and "/" in server.command:
             command = table.file.parent.absolute() / os.path.expanduser(server.command)
-            return replace(server, command=str(command))
+            return server._replace(command=str(command))
         return server
 
     def environment(self, models: Iterable[str | None]) -> dict[str, str]:

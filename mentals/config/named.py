@@ -6,9 +6,9 @@ from collections.abc import Iterator, Mapping
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from mentals.base.errors import UsageError
+from mentals.base.text import did_you_mean
 from mentals.config.tables import NAMED_TABLES, checked_value
-from mentals.errors import UsageError
-from mentals.text import did_you_mean
 
 TRUST_HINT = "if you trust that file, pass --config config.toml"
 _VARIABLE = re.compile(r"\$\{([A-Za-z_]\w*)\}", re.ASCII)
@@ -19,7 +19,7 @@ _SECRET_NAME = re.compile(
 _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{16,}")
 
 
-class Named(NamedTuple):
+class NamedTable(NamedTuple):
     """One table as it is written. A `${VAR}` is looked up only when the table is used."""
 
     kind: str
@@ -33,7 +33,7 @@ class Named(NamedTuple):
 
     def check(self) -> None:
         """Raises UsageError for any fault that does not depend on the environment."""
-        keys = NAMED_TABLES[self.kind].__struct_fields__
+        keys = NAMED_TABLES[self.kind]._fields
         for key, value in self.written.items():
             if key not in keys:
                 hint = did_you_mean(key, keys) or f"the keys: {', '.join(keys)}"
@@ -49,7 +49,7 @@ class Named(NamedTuple):
     @property
     def is_ours(self) -> bool:
         """Another tool may keep tables of such names in the same file."""
-        return any(key in NAMED_TABLES[self.kind].__struct_fields__ for key in self.written)
+        return any(key in NAMED_TABLES[self.kind]._fields for key in self.written)
 
     def secrets(self) -> Iterator[str]:
         """Each value that is named like a secret, and each `${VAR}` that looks like one."""
@@ -86,14 +86,14 @@ class Named(NamedTuple):
         return value
 
 
-def named_tables(document: Mapping[str, Any], file: Path, trusted: bool) -> Iterator[Named]:
+def named_tables(document: Mapping[str, Any], file: Path, trusted: bool) -> Iterator[NamedTable]:
     for kind, tables in document.items():
         if kind.lower() in NAMED_TABLES and isinstance(tables, dict):
             for name, table in tables.items():
                 if isinstance(table, dict):
                     written = {key.lower(): value for key, value in table.items()}
-                    yield Named(kind.lower(), name.lower(), written, file, trusted)
-                elif name.lower() in NAMED_TABLES[kind.lower()].__struct_fields__ and trusted:
+                    yield NamedTable(kind.lower(), name.lower(), written, file, trusted)
+                elif name.lower() in NAMED_TABLES[kind.lower()]._fields and trusted:
                     message = f"`{name}` in {file} stands in a table without a name"
                     raise UsageError(message, f"put it under [{kind}.NAME]")
 

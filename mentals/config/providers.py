@@ -8,11 +8,11 @@ from types import MappingProxyType
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
-from mentals.config.named import TRUST_HINT, Named
+from mentals.base.errors import UsageError
+from mentals.base.text import did_you_mean
+from mentals.config.named import TRUST_HINT, NamedTable
 from mentals.config.sources import Source, strongest
 from mentals.config.tables import Provider, checked_value
-from mentals.errors import UsageError
-from mentals.text import did_you_mean
 
 OPENAI = "openai"
 OPENAI_ENDPOINT = "https://api.openai.com/v1"
@@ -39,7 +39,7 @@ BUILT_IN = {
 KEY_VARIABLES = [name for each in BUILT_IN.values() for name in each.variables]
 
 
-class Remote(NamedTuple):
+class RemoteModel(NamedTuple):
     url: str
     key: str | None
     trusted: bool  # it may have the headers that the SDK takes from OPENAI_* variables
@@ -89,7 +89,7 @@ class Providers:
         tables = reversed(self._tables_of(self.of(model)))
         return {key: value for table in tables for key, value in table.values().items()}
 
-    def remote(self, model: str) -> Remote:
+    def remote(self, model: str) -> RemoteModel:
         provider = self.of(model)
         if provider is None:
             return self._at_the_endpoint(model)
@@ -111,9 +111,11 @@ class Providers:
         if is_usual and variables and not ("api_key" in found or is_loopback(url)):
             raise UsageError(f"there is no key for `{model}`", f"set {source}")
         is_openai = is_usual and provider == OPENAI
-        return Remote(url, found.get("api_key"), is_openai, name, found.get("headers", {}), source)
+        return RemoteModel(
+            url, found.get("api_key"), is_openai, name, found.get("headers", {}), source
+        )
 
-    def _tables_of(self, provider: str | None) -> list[Named]:
+    def _tables_of(self, provider: str | None) -> list[NamedTable]:
         return [table for table in self.tables if table.name == provider]
 
     def _built_in(self, provider: str) -> dict[str, Any]:
@@ -129,7 +131,7 @@ class Providers:
             found.pop("api_key", None)  # it belongs to OPENAI_BASE_URL
         return found
 
-    def _at_the_endpoint(self, model: str) -> Remote:
+    def _at_the_endpoint(self, model: str) -> RemoteModel:
         url, key, namer, keeper = self._url, self._key, self._namer, self._keeper
         trusted = namer is None or namer.trusted or self._named_by_user(url)
         if namer and not trusted and keeper and keeper.trusted:
@@ -144,7 +146,7 @@ class Providers:
                 or "set OPENAI_API_KEY or MENTALS_API_KEY, name a provider as in ollama/NAME "
                 "or a server with --endpoint, or use --model local",
             )
-        return Remote(url, key, trusted, model)
+        return RemoteModel(url, key, trusted, model)
 
     def _named_by_user(self, url: str) -> bool:
         named = [source.values.get("endpoint") for source in self._sources if source.trusted]

@@ -4,11 +4,9 @@ import os
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from msgspec.structs import replace
-
+from mentals.base.errors import UsageError
 from mentals.config.sources import Source
 from mentals.config.tables import Sandbox, listed
-from mentals.errors import UsageError
 
 GUARDS = ("enabled", "confirm", "deny")
 ALLOWANCES = ("allow_read", "allow_write", "allow_env", "allow_net")
@@ -52,7 +50,7 @@ def kept(rules: Sandbox, flags: Mapping[str, Any]) -> dict[str, Any]:
 def tightened(rules: Sandbox, earlier: Mapping[str, Any]) -> Sandbox:
     """With the guards that a journal has kept."""
     now = {key: getattr(rules, key) for key in GUARDS}
-    return replace(rules, **joined({k: v for k, v in earlier.items() if k in GUARDS}, now))
+    return rules._replace(**joined({k: v for k, v in earlier.items() if k in GUARDS}, now))
 
 
 def joined(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:

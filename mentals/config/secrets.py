@@ -12,7 +12,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
-from mentals.text import well_formed
+from mentals.base.text import well_formed
 
 T = TypeVar("T")
 HIDDEN = "[hidden key]"

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 
 import tomli
 
-from mentals.config.named import Named, named_tables
+from mentals.base.documents import read_document
+from mentals.base.errors import UsageError
+from mentals.base.text import closest, did_you_mean
+from mentals.config.named import NamedTable, named_tables
 from mentals.config.tables import TABLE_OF, TABLES, checked_value, variable_name
-from mentals.documents import read_document
-from mentals.errors import UsageError
-from mentals.text import closest, did_you_mean
 
 CONFIG_MEGABYTES = 1
 MENTALS_VARIABLES = {key: variable_name(key) for key in TABLE_OF}
@@ -28,7 +28,7 @@ class Source(NamedTuple):
     values: Mapping[str, Any]  # by key: no two tables share one
     describe: Callable[[str], str]  # where a key was set, for messages
     trusted: bool = True
-    named: Sequence[Named] = ()
+    named: Sequence[NamedTable] = ()
     file: Path | None = None
     notices: Sequence[str] = ()  # for the user, one line each
     as_written: "Source | None" = None  # a checkout's, before the user's own settings overruled it
@@ -126,7 +126,7 @@ def _is_ours(name: str, table: object, trusted: bool) -> bool:
         return False
     if name not in _COMMON or (trusted and name == "sandbox"):  # a mistyped guard must not pass
         return True
-    keys, likeness = TABLES[name].__struct_fields__, 0.9 if trusted or name == "sandbox" else 1
+    keys, likeness = TABLES[name]._fields, 0.9 if trusted or name == "sandbox" else 1
     return any(closest(key, keys, likeness) for key in table)
 
 
@@ -134,7 +134,7 @@ def _known_key(written: str, table: str, path: Path) -> str:
     key = written.lower()
     if TABLE_OF.get(key) == table:
         return key
-    keys = TABLES[table].__struct_fields__
+    keys = TABLES[table]._fields
     hint = f"it belongs in [{TABLE_OF[key]}]" if key in TABLE_OF else did_you_mean(key, keys)
     raise UsageError(
         f"unknown key `{written}` in [{table}] of {path}", hint or f"the keys: {', '.join(keys)}"

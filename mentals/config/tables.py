@@ -1,12 +1,12 @@
 """The tables of `config.toml`: every key, its type and its default."""
 
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
 
-from msgspec import Meta, Struct, convert
+from msgspec import Meta, convert
 
-from mentals.errors import UsageError
-from mentals.text import one_line, well_formed
+from mentals.base.errors import UsageError
+from mentals.base.text import one_line, well_formed
 
 ProtocolName = Literal["text", "tools", "schema"]
 
@@ -32,7 +32,7 @@ _Headers = Annotated[
 ]
 
 
-class Llm(Struct, frozen=True):
+class Llm(NamedTuple):
     model: _Text | None = None
     endpoint: _Url | None = None
     api_key: _Key | None = None
@@ -43,7 +43,7 @@ class Llm(Struct, frozen=True):
     image_model: _Text | None = None
 
 
-class Limits(Struct, frozen=True):
+class Limits(NamedTuple):
     max_steps: _Count = 200
     max_tokens: _Count | None = None
     max_cost: _Amount | None = None
@@ -56,11 +56,11 @@ class Limits(Struct, frozen=True):
     max_rejections: _Count = 3
 
 
-class Python(Struct, frozen=True):
+class Python(NamedTuple):
     interpreter: _Text | None = None
 
 
-class Vdb(Struct, frozen=True):
+class Vdb(NamedTuple):
     url: _Text | None = None
     dbname: _Text | None = None
     user: _Text | None = None
@@ -76,7 +76,7 @@ class Vdb(Struct, frozen=True):
         return any(getattr(self, key) for key in SERVER_KEYS)
 
 
-class Web(Struct, frozen=True):
+class Web(NamedTuple):
     allow_hosts: Annotated[str | list[str], Meta(description="a list of hosts")] = ""
     searxng: _Url | None = None
 
@@ -89,7 +89,7 @@ _Names = Annotated[str | list[str], Meta(description="a list of names")]
 _Paths = Annotated[str | list[str], Meta(description="a list of paths")]
 
 
-class Sandbox(Struct, frozen=True):
+class Sandbox(NamedTuple):
     enabled: _Switch = False
     deny: _Names = []
     confirm: _Switch = False
@@ -103,7 +103,7 @@ def listed(names: str | list[str]) -> list[str]:
     return (names if isinstance(names, str) else ",".join(names)).replace(",", " ").split()
 
 
-class Provider(Struct, frozen=True):
+class Provider(NamedTuple):
     endpoint: _Url | None = None
     api_key: _Key | None = None
     headers: _Headers = {}
@@ -112,7 +112,7 @@ class Provider(Struct, frozen=True):
     output_price: _Price | None = None
 
 
-class Mcp(Struct, frozen=True):
+class Mcp(NamedTuple):
     command: _Text | None = None
     args: Annotated[list[_Word], Meta(description="a list of strings")] = []
     env: Annotated[dict[_Word, _Word], Meta(description="a table of strings")] = {}
@@ -120,8 +120,8 @@ class Mcp(Struct, frozen=True):
     headers: _Headers = {}
 
 
-NAMED_TABLES: dict[str, type[Struct]] = {"providers": Provider, "mcp": Mcp}
-TABLES: dict[str, type[Struct]] = {
+NAMED_TABLES: dict[str, Any] = {"providers": Provider, "mcp": Mcp}
+TABLES: dict[str, Any] = {
     "llm": Llm,
     "limits": Limits,
     "python": Python,
@@ -129,7 +129,7 @@ TABLES: dict[str, type[Struct]] = {
     "web": Web,
     "sandbox": Sandbox,
 }
-TABLE_OF = {key: name for name, table in TABLES.items() for key in table.__struct_fields__}
+TABLE_OF = {key: name for name, table in TABLES.items() for key in table._fields}
 SECRET_KEYS = (
     "api_key",
     "endpoint",
@@ -141,11 +141,22 @@ SECRET_KEYS = (
     "searxng",
 )  # their values are never shown
 SERVER_KEYS = ("url", "dbname", "user", "password", "host", "hostaddr", "port")
+# The only settings that a journal holds, or is believed about. An endpoint is not among them.
+RESUMED_FLAGS = (
+    "model",
+    "protocol",
+    "max_steps",
+    "max_tokens",
+    "max_cost",
+    "max_depth",
+    "timeout",
+    "concurrency",
+)
 LOCAL = "local"
 WORDS_ALONE = "none"  # in place of an embedder
 
 
-def checked_value(table: type[Struct], key: str, written: object, place: str) -> Any:
+def checked_value(table: Any, key: str, written: object, place: str) -> Any:
     """None for a blank one. Raises UsageError, which names the `place` where it was set."""
     value = well_formed(written).strip() if isinstance(written, str) else written
     if value is None or value == "":

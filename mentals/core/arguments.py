@@ -3,10 +3,10 @@
 from collections.abc import Mapping
 from typing import Any
 
+from mentals.base.signatures import FAIL, Signature
+from mentals.base.text import as_text, one_line
 from mentals.config.secrets import HIDDEN
 from mentals.core.ports import Outcome
-from mentals.signatures import FAIL, Signature
-from mentals.text import as_text, one_line
 
 HOLDS_THE_MARK = Outcome(
     f"Not run: {HIDDEN} only stands for a key, and would be put in the real one's place. "

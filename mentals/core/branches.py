@@ -6,12 +6,12 @@ from contextlib import suppress
 from typing import TypeVar
 
 from mentals.core.events import Path
-from mentals.core.ports import BreaksOff, Journal
+from mentals.core.ports import Journal, JournalExhausted
 
 T = TypeVar("T")
 
 
-async def together(
+async def run_branches(
     branches: Mapping[Path, Callable[[], Coroutine[None, None, T]]], width: int, journal: Journal
 ) -> list[T]:
     """Their results, in order. `width` run at a time, beside any that an earlier sitting began."""
@@ -28,7 +28,7 @@ async def together(
     queue = iter([path for path in branches if not journal.has_reached(path)])
     await _all(map(work, [*begun, *[queue] * min(width, len(branches))]))
     if len(results) < len(branches):
-        raise BreaksOff
+        raise JournalExhausted
     return [results[path] for path in branches]
 
 

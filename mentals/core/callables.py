@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 from typing import Any
 
-from mentals.core.offers import Offers
-from mentals.core.overlap import Overlap
+from mentals.base.signatures import ASKING, Parameter, Signature
+from mentals.base.text import as_text, one_line
+from mentals.core.parallel import ParallelPlanner
 from mentals.core.ports import Tool
+from mentals.core.tool_bindings import ToolBindings
 from mentals.core.turns import Call, Flaw
 from mentals.lang.names import fold
-from mentals.lang.program import INPUT, Instruction, Program, Values, fill
-from mentals.signatures import ASKING, Parameter, Signature
-from mentals.text import as_text, one_line
+from mentals.lang.program import INPUT, Instruction, Program, Skill, Values, fill
 
 _DESCRIPTION_WIDTH = 200
 _ANY_VALUE: Mapping[str, Any] = {}
@@ -21,14 +21,14 @@ class Callables:
         self,
         caller: Instruction,
         program: Program,
-        offers: Offers,
+        bindings: ToolBindings,
         values: Values,
-        overlap: Overlap,
+        planner: ParallelPlanner,
     ) -> None:
         self._targets: dict[str, Instruction | Tool] = {fold(caller.name): caller}
         self._targets[caller.key.name] = caller  # an imported root has its file's name too
         signatures, callees = [], []
-        tools = offers[caller.key]
+        tools = bindings[caller.key]
         for use in caller.uses:
             for tool in tools.get(use, ()):
                 self._targets[fold(tool.signature.name)] = tool
@@ -36,9 +36,9 @@ class Callables:
             if use.target:
                 self._targets[fold(use.name)] = target = program.target(use)
                 signatures.append(_signature(use.name, target, values[target.key.file]))
-                callees += [] if target is caller or target.skill is not None else [target]
+                callees += [] if target is caller or isinstance(target.body, Skill) else [target]
         self.signatures = tuple(signatures)
-        self.can_overlap = caller.parallel or any(map(overlap.repeats, callees))
+        self.can_overlap = caller.parallel or any(map(planner.repeats, callees))
         self._caller = caller
 
     def find(self, call: Call) -> Instruction | Tool | Flaw:
@@ -62,12 +62,13 @@ def input_of(call: Call) -> str | None:
 
 def _signature(name: str, instruction: Instruction, values: Mapping[str, str]) -> Signature:
     description = fill(instruction.description, values)
+    task = None
     if not instruction.described:
         task = one_line(description, _DESCRIPTION_WIDTH)
         description = f"{ASKING.format(name)} {task}"
     if instruction.input == ():
-        return Signature(name, description, (), result="{name} answered:\n{result}")
+        return Signature(name, description, (), result="{name} answered:\n{result}", task=task)
     prose = fill(instruction.input, values) if instruction.input else "plain text"
     schema = _ANY_VALUE if prose.startswith(("{", "[")) else {"type": "string"}
     parameter, result = Parameter(INPUT, prose, schema), 'For "{input}", {name} answered:\n{result}'
-    return Signature(name, description, (parameter,), result=result)
+    return Signature(name, description, (parameter,), result=result, task=task)

@@ -24,7 +24,7 @@ class Context(Struct):
         self.body = body
         return [*parts, input]
 
-    def prompt(
+    def add_prompt(
         self, parts: Sequence[Part], notes: Iterable[Note], chosen: Container[str], most_turns: int
     ) -> None:
         """Add the next prompt, with what the remaining turns do not show of the notes."""

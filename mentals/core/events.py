@@ -1,6 +1,7 @@
-"""What happens in a run, as one stream that every view reads.
+"""What happens in a run, as one stream of events that every view reads.
 
-A `path` is a step's position in the call tree: its frame's path, and its number in that frame.
+A `path` is a position in the call tree: the path of the enclosing instruction, and one more
+number. Each `Entered` and `Called` is followed by one event that closes it.
 """
 
 from collections.abc import Callable
@@ -12,21 +13,32 @@ from mentals.core.hits import Hit
 from mentals.core.turns import Usage
 
 Path = tuple[int, ...]
+NoticeKind = Literal["", "unread", "unknown_outcome", "failed_call", "source"]
 
 
-class Event(Struct, frozen=True, tag=str.lower):
+class Event(Struct, frozen=True, tag=str.lower, kw_only=True):
+    """The envelope of every event. The run's event stream fills it in."""
+
+    run: str | None = None  # the run's id or its journal's file, once it has a journal
+    time: float = 0.0  # in seconds since the epoch
+    replayed: bool = False  # it comes from the journal, and has happened in an earlier attempt
+
     @property
     def type(self) -> str:
         return str(self.__struct_config__.tag)
 
 
 class Entered(Event, frozen=True):
+    """An instruction starts."""
+
     path: Path
     instruction: str
     input: str | None
 
 
 class Returned(Event, frozen=True):
+    """An instruction ends with its answer."""
+
     path: Path
     instruction: str
     answer: str
@@ -47,11 +59,15 @@ class Asking(Event, frozen=True):
 
 
 class Streamed(Event, frozen=True):
+    """A piece of the model's reply has arrived."""
+
     path: Path
     text: str
 
 
 class Replied(Event, frozen=True):
+    """The model's reply is complete."""
+
     path: Path
     instruction: str
     text: str
@@ -67,30 +83,44 @@ class Refused(Event, frozen=True):
 
 
 class Called(Event, frozen=True):
+    """A tool call starts."""
+
     path: Path
     name: str
     arguments: dict[str, Any]
 
 
 class Finished(Event, frozen=True):
+    """A tool call ends with its result."""
+
     path: Path
     name: str
     result: str
     failed: bool
 
 
+class Stopped(Event, frozen=True):
+    """An instruction or a tool call is left unfinished, because the run is stopping."""
+
+    path: Path
+
+
 class Recalled(Event, frozen=True):
+    """A collection was searched."""
+
     path: Path
     collection: str
     memories: tuple[Hit, ...]
 
 
 class Message(Event, frozen=True):
+    """The agent has sent a message to the user."""
+
     text: str
 
 
 class Resumed(Event, frozen=True):
-    """The events so far were those of recorded steps, and what follows is new."""
+    """The recorded steps have all been replayed, and what follows is new."""
 
     steps: int
 
@@ -100,28 +130,16 @@ class Notice(Event, frozen=True):
 
     text: str
     warning: bool = True
-    kind: Literal["", "unread", "unknown_outcome", "failed_call", "source"] = ""
+    kind: NoticeKind = ""
 
 
 class Progress(Event, frozen=True):
-    """Slow work that is no step, such as fetching a model. An empty label ends it."""
+    """Slow work that is no step, such as fetching a model, has advanced. An empty label ends it."""
 
     label: str
     fraction: float | None = None
 
 
+Opening = Entered | Called
+Closing = Returned | Failed | Finished | Stopped
 Emit = Callable[[Event], None]
-
-
-def each_warning_once(emit: Emit) -> Emit:
-    """Wrap `emit` so that it drops a repeated warning, as the steps of a resume would cause."""
-    given: set[str] = set()
-
-    def emit_if_new(event: Event) -> None:
-        if isinstance(event, Notice) and event.warning:
-            if event.text in given:
-                return
-            given.add(event.text)
-        emit(event)
-
-    return emit_if_new

@@ -1,35 +1,35 @@
 """The executor: a deterministic function of the program, the input and each step's result.
 
-Turns are a loop, and only a call to another instruction recurses.
+An instruction's turns with the model are a loop, and only a call to another instruction recurses.
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import partial
 
 from msgspec.structs import replace
 
+from mentals.base.errors import AgentFailed
+from mentals.base.text import one_line, shorten, strip_answer
 from mentals.config.tables import Limits
 from mentals.core import events
-from mentals.core.branches import in_own_task, together
+from mentals.core.approvals import check_confirmed_names
+from mentals.core.branches import in_own_task, run_branches
 from mentals.core.callables import Callables, input_of
-from mentals.core.consent import check_names
 from mentals.core.context import Context, State
-from mentals.core.frame import Frame, NoAnswer, Rejected, Role, Unknown
-from mentals.core.limits import Patience
-from mentals.core.offers import Offers, offer_to
-from mentals.core.overlap import Overlap
-from mentals.core.ports import Briefing, Ports, Tool, World
+from mentals.core.frame import Frame, NoAnswer, Rejected, Role, UnknownOutcome
+from mentals.core.limits import StallDetector
+from mentals.core.parallel import ParallelPlanner
+from mentals.core.ports import Denied, Environment, ExtraInputs, Ports, Tool
 from mentals.core.steps import Steps
+from mentals.core.tool_bindings import ToolBindings, bind_tools
 from mentals.core.turns import Call, Flaw, Input, Part, Result
-from mentals.errors import AgentFailed
-from mentals.lang.output import conforming
-from mentals.lang.program import INPUT, Instruction, Program, Values, fill, inserts
+from mentals.lang.output import validate_answer
+from mentals.lang.program import INPUT, Code, Instruction, Program, Prose, Skill, Use, Values, fill
 from mentals.lang.sources import MAIN
-from mentals.text import one_line, shorten, tidy_answer
 
 
-@dataclass
+@dataclass(kw_only=True)
 class Executor:
     """Runs one program once."""
 
@@ -38,162 +38,186 @@ class Executor:
     ports: Ports
     limits: Limits
     emit: events.Emit
-    state: State = field(default_factory=State)
-    briefing: Briefing = field(default_factory=Briefing)
+    state: State
+    extras: ExtraInputs
     confirm: bool = False  # ask before each call with effects
 
     def __post_init__(self) -> None:
         self.steps = Steps(self.ports, self.limits, self.state.notes, self.emit, self.confirm)
-        self.stopped_in: Frame | None = None
-        self.offers: Offers = {}
+        self.stopped_in: Frame | None = None  # where the run failed or was stopped
+        self.bindings: ToolBindings = {}
         for excerpt in self.state.excerpts():  # a thread's earlier runs have had their warnings
             self.ports.reads.add(replace(excerpt, is_cut=False))
 
-    async def run(self, look: Callable[[], Awaitable[World]]) -> str:
-        await self.steps.look(look, self.ports.mask(self.briefing.rules))
-        listed = await self.steps.list_tools(self.program.servers())
-        self.offers = {it.key: offer_to(it, self.ports, listed) for it in self.program.reachable()}
-        self._overlap = Overlap(self.program, self.offers, self.emit)
-        if listed:  # a wrong name shows before anything is spent
-            check_names(self.program, self.offers, self.emit)
+    async def run(self, read_environment: Callable[[], Awaitable[Environment]]) -> str:
+        """Return root's answer. Raises MentalsError."""
+        await self.steps.start(read_environment, self.extras.rules)
+        mcp_tools = await self.steps.list_tools(self.program.servers())
+        for instruction in self.program.reachable():
+            self.bindings[instruction.key] = bind_tools(instruction, self.ports, mcp_tools)
+        self._planner = ParallelPlanner(self.program, self.bindings, self.emit)
+        if mcp_tools:  # a wrong name shows before anything is spent
+            check_confirmed_names(self.program, self.bindings, self.emit)
         root = Frame(self.program.root, None, (1,), self.values[MAIN][INPUT] or None, "root")
         try:
-            answer = await self.call(root)
+            answer = await self._call(root)
         except NoAnswer as failure:
             self.stopped_in = failure.frame
             raise AgentFailed(failure.reason) from None
         self.steps.warn_of_unread()
-        return tidy_answer(answer)
+        return strip_answer(answer)
 
-    async def call(self, frame: Frame) -> str:
-        """Raises NoAnswer, or within a check Rejected. Any other error ends the run."""
-        it = frame.instruction
-        shown = None if frame.role == "root" and inserts(it.body, INPUT) else frame.input
+    async def _call(self, frame: Frame) -> str:
+        """Run one instruction, and return its answer.
+
+        Raises NoAnswer, or within a verifier Rejected. Any other error ends the run.
+        """
+        instruction, path, is_entered = frame.instruction, frame.path, False
+        # An input that the body inserts is not sent a second time.
+        input = None if frame.role == "root" and instruction.inserts_input() else frame.input
         try:
-            self.steps.budget.allow_depth(frame.depth)
-            self.emit(events.Entered(frame.path, it.name, shown))
-            arguments = {INPUT: frame.input, **it.named_values(self._values(frame))}
-            if refusal := await self.steps.refusal(it, arguments, frame.parent, frame.path):
-                raise NoAnswer(refusal, frame)
-            answer = await (
-                self._converse(frame, shown) if it.asks_a_model else self._execute(frame)
-            )
+            self.steps.budget.check_depth(frame.depth)
+            is_entered = True
+            self.emit(events.Entered(path, instruction.name, input))
+            answer = await self._run_body(frame, input)
         except (NoAnswer, Rejected) as failure:
             if isinstance(failure, Rejected) and frame.keeps_context():
-                self.state.contexts.pop(it.key, None)  # it ends in a call that has no result
-            self.emit(events.Failed(frame.path, it.name, failure.reason))
+                self.state.contexts.pop(instruction.key, None)  # its last call has no result
+            self.emit(events.Failed(path, instruction.name, failure.reason))
             raise
         except BaseException:
             self.stopped_in = self.stopped_in or frame
+            if is_entered:
+                self.emit(events.Stopped(path))
             raise
-        self.emit(events.Returned(frame.path, it.name, answer))
+        self.emit(events.Returned(path, instruction.name, answer))
         return answer
 
-    async def _execute(self, frame: Frame) -> str:
-        it = frame.instruction
-        if it.skill is not None:
-            return f"The skill's folder is {self.program.folder_of(it)}\n\n{it.skill}"
-        if not (it.output or it.check):
-            return await self.steps.execute(frame, self._values(frame), frame.role != "call")
-        answer = await self._judged(frame, await self.steps.execute(frame, self._values(frame)))
+    async def _run_body(self, frame: Frame, input: str | None) -> str:
+        instruction = frame.instruction
+        arguments = {INPUT: frame.input, **instruction.named_values(self._values(frame))}
+        decision = await self.steps.request_approval(
+            instruction, arguments, frame.parent, frame.path
+        )
+        if isinstance(decision, Denied):
+            raise NoAnswer(decision.reason, frame)
+        match instruction.body:
+            case Prose() as prose:
+                return await self._converse(frame, prose, input)
+            case Code():
+                return await self._run_code(frame)
+            case Skill(text):
+                return f"The skill's folder is {self.program.folder_of(instruction)}\n\n{text}"
+
+    async def _run_code(self, frame: Frame) -> str:
+        output = await self.steps.run_code(frame, self._values(frame))
+        if not frame.instruction.has_checked_answer:
+            return output
+        answer = await self._check_answer(frame, output)
         if isinstance(answer, Flaw):
             raise NoAnswer(str(answer), frame)
         if frame.role == "call" and len(answer) > self.limits.tool_output:
-            self.steps.warn_of_cut(it.name)
+            self.steps.warn_of_cut(frame.instruction.name)
             return shorten(answer, self.limits.tool_output)
         return answer
 
-    async def _converse(self, frame: Frame, input: str | None) -> str:
-        it, values = frame.instruction, self._values(frame)
-        patience = Patience(frame, self.limits.max_rejections)
-        callables = Callables(it, self.program, self.offers, self.values, self._overlap)
-        callables.signatures = self.ports.mask(callables.signatures)
-        body = self.ports.mask(fill(it.body, {**values, **await self._inserted(frame)}))
-        recalled = await self.steps.recall(frame, values, body, input)
-        context = self.state.context_of(it.key) if frame.keeps_context() else Context()
-        files = self.briefing.attachments if frame.role == "root" else ()
-        parts = context.enter(body, Input(input, fill(it.input or (), values), recalled, files))
-        task = self.ports.mask(f"{input or ''}\n{body}")
+    async def _converse(self, frame: Frame, prose: Prose, input: str | None) -> str:
+        """Take turns with the model until it gives an answer that counts."""
+        instruction, values, mask = frame.instruction, self._values(frame), self.ports.mask
+        stall_detector = StallDetector(frame, self.limits.max_rejections)
+        callables = Callables(instruction, self.program, self.bindings, self.values, self._planner)
+        callables.signatures = mask(callables.signatures)
+        body = mask(fill(prose.text, {**values, **await self._insert(frame, prose.insertions)}))
+        recalled = await self.steps.recall(frame, prose, values, body, input)
+        context = self.state.context_of(instruction.key) if frame.keeps_context() else Context()
+        files = self.extras.attachments if frame.role == "root" else ()
+        about_input = fill(instruction.input or (), values)
+        parts = context.enter(body, Input(input, about_input, recalled, files))
+        topic = mask(f"{input or ''}\n{body}")
         while True:
-            reply = await self.steps.ask(frame, callables, context, parts, task, patience)
-            ending = reply.flaw if reply.answer is None else await self._judged(frame, reply.answer)
-            if isinstance(ending, str):
-                return ending
-            if ending is None:
-                parts, usable = await self._results(frame, callables, reply.calls)
+            reply = await self.steps.ask_model(
+                frame, callables, context, parts, topic, stall_detector
+            )
+            flaw = reply.flaw
+            if reply.answer is not None:
+                checked = await self._check_answer(frame, reply.answer)
+                if isinstance(checked, str):
+                    return checked
+                flaw = checked
+            if flaw:
+                self.emit(events.Refused(frame.next_path(), str(flaw)))
+                parts, is_usable = [flaw], False
             else:
-                self.emit(events.Refused(frame.next_path(), str(ending)))
-                parts, usable = [ending], False
-            patience.see(reply, usable, ending)
+                parts, is_usable = await self._make_calls(frame, callables, reply.calls)
+            stall_detector.record(reply, is_usable, flaw)
 
     def _values(self, frame: Frame) -> Mapping[str, str]:
         return self.values[frame.instruction.key.file]
 
-    async def _inserted(self, frame: Frame) -> dict[str, str]:
-        """The output of each code instruction that the body inserts."""
+    async def _insert(self, frame: Frame, insertions: Sequence[Use]) -> dict[str, str]:
+        """Run each code instruction that the body inserts, and return the outputs by name."""
         outputs = {}
-        for use in frame.instruction.insertions:
+        for use in insertions:
             if use.target not in outputs:
                 try:
-                    code = self.program.target(use)
-                    outputs[use.target] = await self._enter(frame, code, frame.input, "insert")
+                    outputs[use.target] = await self._enter(frame, use, frame.input, "insert")
                 except NoAnswer as failure:
                     reason = f"inserting `{use.name}` failed:\n{failure.reason}"
                     raise NoAnswer(reason, failure.frame) from None
-        return {use.name: outputs[use.target] for use in frame.instruction.insertions}
+        return {use.name: outputs[use.target] for use in insertions}
 
-    async def _judged(self, frame: Frame, answer: str) -> str | Flaw:
-        """The answer as its caller gets it, or why it does not count."""
-        it = frame.instruction
+    async def _check_answer(self, frame: Frame, answer: str) -> str | Flaw:
+        """Return the answer as its caller gets it, or why its type or its verifier rejects it."""
+        output, verifier = frame.instruction.output, frame.instruction.verifier
         try:
-            answer = conforming(answer, it.output) if it.output else answer
-        except ValueError as fault:
-            return Flaw("invalid", str(fault))
-        if it.check:
+            answer = validate_answer(answer, output) if output else answer
+        except ValueError as error:
+            return Flaw("invalid", str(error))
+        if verifier:
             try:
-                await self._enter(frame, self.program.target(it.check), answer, "check")
+                await self._enter(frame, verifier, answer, "verify")
             except (NoAnswer, Rejected) as failure:
-                return Flaw("rejected", f"`{it.check.name}`:\n{failure.reason}")
+                return Flaw("rejected", f"`{verifier.name}`:\n{failure.reason}")
         return answer
 
-    async def _enter(self, frame: Frame, it: Instruction, input: str | None, role: Role) -> str:
-        return await in_own_task(self.call(Frame(it, frame, frame.next_path(), input, role)))
+    async def _enter(self, caller: Frame, use: Use, input: str | None, role: Role) -> str:
+        frame = Frame(self.program.target(use), caller, caller.next_path(), input, role)
+        return await in_own_task(self._call(frame))
 
-    async def _results(
+    async def _make_calls(
         self, frame: Frame, callables: Callables, calls: Sequence[Call]
     ) -> tuple[list[Part], bool]:
-        """The next prompt, in call order, and whether the reply was of any use."""
+        """Return the parts of the next prompt, in call order, and whether any call was usable."""
         targets = [callables.find(call) for call in calls]
         results: list[Result] = []
-        for wave in self._overlap.waves(frame, targets):
-            branches = {
-                (path := frame.next_path()): partial(
-                    self._answer, frame, path, calls[i], targets[i]
-                )
-                for i in wave
-            }
-            results += await together(branches, self.limits.concurrency, self.ports.journal)
-        again = [Input(text) for r in results if r.again and (text := input_of(r.call))]
-        return [*results, *again], not results or not all(result.flaw for result in results)
+        for group in self._planner.parallel_groups(frame, targets):
+            branches = {}
+            for index in group:
+                path = frame.next_path()
+                branches[path] = partial(self._make_call, frame, path, calls[index], targets[index])
+            results += await run_branches(branches, self.limits.concurrency, self.ports.journal)
+        new_inputs = [input_of(result.call) for result in results if result.again]
+        is_usable = not results or not all(result.flaw for result in results)
+        return [*results, *(Input(text) for text in new_inputs if text)], is_usable
 
-    async def _answer(
+    async def _make_call(
         self, frame: Frame, path: events.Path, call: Call, target: Instruction | Tool | Flaw
     ) -> Result:
         if isinstance(target, Flaw):
             self.emit(events.Refused(path, str(target)))
             return Result(call, failed=True, flaw=target)
         if isinstance(target, Tool):
-            return await self.steps.use(frame, path, target, call)
-        if target is frame.instruction:
+            return await self.steps.call_tool(frame, path, target, call)
+        if target is frame.instruction:  # it loops in the same context
             self.emit(events.Called(path, target.name, call.arguments))
             self.emit(events.Finished(path, target.name, "", failed=False))
             return Result(call, again=True)
         try:
             callee = Frame(target, frame, path, input_of(call), "call")
-            return Result(call, await in_own_task(self.call(callee)))
+            return Result(call, await in_own_task(self._call(callee)))
+        except UnknownOutcome as failure:
+            return Result(call, failure.reason)
         except NoAnswer as failure:
-            if isinstance(failure, Unknown):
-                return Result(call, failure.reason)
             # A program's output ends with the cause and the exit status.
             cause = one_line(" ".join(failure.reason.strip().split("\n")[-2:]), 300)
             text = f"`{target.name}` failed, and `{frame.instruction.name}` went on: {cause}"

@@ -8,7 +8,7 @@ from mentals.core.events import Path
 from mentals.lang.program import Instruction
 
 _FRAMES_SHOWN = 10
-Role = Literal["root", "call", "insert", "check"]
+Role = Literal["root", "call", "insert", "verify"]
 
 
 @dataclass(slots=True)
@@ -38,11 +38,11 @@ class Frame:
     def keeps_context(self) -> bool:
         """An instruction that is active further up the stack starts afresh."""
         is_reentry = any(caller is self.instruction for caller in self.callers())
-        return self.instruction.keep_context and not is_reentry
+        return self.instruction.keeps_context and not is_reentry
 
-    def is_checking(self) -> bool:
+    def is_verifying(self) -> bool:
         frame: Frame | None = self
-        while frame is not None and frame.role != "check":
+        while frame is not None and frame.role != "verify":
             frame = frame.parent
         return frame is not None
 
@@ -61,7 +61,7 @@ class NoAnswer(Exception):
         self.reason, self.frame = reason, frame
 
 
-class Unknown(NoAnswer):
+class UnknownOutcome(NoAnswer):
     """Its code was under way when an earlier sitting stopped."""
 
 

@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from mentals.text import shorten
+from mentals.base.text import shorten
 
 LONGEST_QUERY = 10_000
 _LONGEST = 2000

@@ -4,23 +4,14 @@ import asyncio
 from collections import Counter
 from collections.abc import Iterator
 
+from mentals.base.errors import LimitError, LimitReached
+from mentals.base.text import count, shorten
 from mentals.config.tables import Limits
 from mentals.core.events import Path
 from mentals.core.frame import Frame, NoAnswer
 from mentals.core.turns import Flaw, Reply, Usage
-from mentals.errors import LimitReached
-from mentals.text import count, shorten
 
 STALLED_REPLIES = 5
-
-
-def limit_reached(key: str, value: float, spent: float = 0) -> LimitReached:
-    flag = "--" + key.replace("_", "-")
-    error = LimitReached(
-        f"reached the limit {flag} {value:.15g}", f"raise it with {flag}, or {key} under [limits]"
-    )
-    error.remedy = {key: f"{2 * max(value, spent):.15g}"}
-    return error
 
 
 class Budget:
@@ -51,7 +42,7 @@ class Budget:
         steps = "max_steps", self.spent.steps + len(self._under_way), self._limits.max_steps
         for key, spent, limit in (steps, *self._estimated()):
             if spent >= limit:
-                raise limit_reached(key, limit, spent)
+                raise LimitReached(key, limit, spent)
 
     def _estimated(self) -> Iterator[tuple[str, float, float]]:
         """The limits of which a request's share is not known before its reply."""
@@ -60,12 +51,12 @@ class Budget:
         if most_cost := self._limits.max_cost:
             yield "max_cost", self.spent.cost or 0, most_cost
 
-    def allow_depth(self, depth: int) -> None:
+    def check_depth(self, depth: int) -> None:
         if depth > self._limits.max_depth:
-            raise limit_reached("max_depth", self._limits.max_depth)
+            raise LimitReached("max_depth", self._limits.max_depth)
 
 
-class Patience:
+class StallDetector:
     """Counts the replies in a row, within one call, that were unusable or said the same.
 
     Recorded replies do not count, or a run that stalled could never be resumed. Answers that
@@ -81,7 +72,7 @@ class Patience:
         self._last = ""
         self._has_asked = False
 
-    def see(self, reply: Reply, usable: bool, flaw: Flaw | None) -> None:
+    def record(self, reply: Reply, usable: bool, flaw: Flaw | None) -> None:
         """Raises NoAnswer."""
         if flaw and flaw.kind in self._most:
             self._sent_back[flaw.kind] += 1
@@ -94,11 +85,11 @@ class Patience:
         self._same = 0 if reply.calls else self._same + 1 if reply.text == self._last else 1
         self._last = reply.text
 
-    def allow_request(self) -> None:
+    def check_before_request(self) -> None:
         self._has_asked = True
         if max(self._unusable, self._same) >= STALLED_REPLIES:
             kind = "unusable" if self._unusable >= STALLED_REPLIES else "identical"
-            raise LimitReached(
+            raise LimitError(
                 f"the model gave {STALLED_REPLIES} {kind} replies in a row. The last one:\n"
                 + (shorten(self._last, 1000) or "(empty)"),
                 "try --protocol schema, or a stronger model",

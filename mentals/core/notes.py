@@ -6,11 +6,11 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from mentals.base.text import did_you_mean, shorten
 from mentals.core.events import Emit, Notice
 from mentals.core.frame import Frame
 from mentals.core.ports import Memory, Outcome, Step
 from mentals.core.turns import Note
-from mentals.text import did_you_mean, shorten
 
 
 def size(note: Note) -> int:
@@ -46,7 +46,7 @@ class Notes:
         hint = did_you_mean(keyword, self.stored) or "to store one, give its `content`"
         return replace(outcome, text=f"there is no note `{keyword}`; {hint}", failed=True)
 
-    async def chosen(self, frame: Frame, about: str) -> Collection[str]:
+    async def choose(self, frame: Frame, about: str) -> Collection[str]:
         """The keywords of the notes to show in full."""
         if self._size <= self.room:
             return self.stored

@@ -5,26 +5,26 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
 
-from mentals.attachments import Attachment
+from mentals.base.attachments import Attachment
+from mentals.base.signatures import Signature
 from mentals.core.events import Emit, Path
 from mentals.core.hits import Hit
 from mentals.core.reads import ReadLog
 from mentals.core.turns import Excerpt, Note, Reply, Turn
 from mentals.lang.output import Output
 from mentals.lang.program import Instruction
-from mentals.signatures import Signature
 
 T = TypeVar("T")
 
 
-class World(Struct, frozen=True):
+class Environment(Struct, frozen=True):
     """What the model is told about where and when it runs."""
 
     date: str
     platform: str
 
 
-class Briefing(Struct, frozen=True, omit_defaults=True):
+class ExtraInputs(Struct, frozen=True, omit_defaults=True):
     """What a run is given beside its input."""
 
     attachments: tuple[Attachment, ...] = ()  # for root
@@ -37,7 +37,7 @@ class Request(Struct, frozen=True):
     instruction: str
     callables: tuple[Signature, ...]
     turns: tuple[Turn, ...]  # prompts and replies in turn, from a prompt to a prompt
-    world: World
+    environment: Environment
     model: str | None = None  # None: as configured
     temperature: float | None = None
     output: Output | None = None
@@ -65,6 +65,7 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     warnings: tuple[str, ...] = ()  # for the user
     cut: bool = False  # text is missing, and no further call can read it
     excerpt: Excerpt | None = None
+    exit_status: int | None = None  # of a command
     stderr: str = ""  # of code that succeeded
 
 
@@ -88,8 +89,17 @@ class Servers(Protocol):
     async def call(self, server: str, tool: str, arguments: Mapping[str, Any]) -> Outcome: ...
 
 
-# Asks a person before a call. It gives nothing for a yes, and otherwise what the caller is told.
-Approve = Callable[[Instruction | Signature, Mapping[str, Any]], Awaitable[str]]
+class Approved(Struct, frozen=True):
+    """A person has allowed the call."""
+
+
+class Denied(Struct, frozen=True):
+    """A person has refused the call."""
+
+    reason: str  # what the caller is told
+
+
+Approve = Callable[[Instruction | Signature, Mapping[str, Any]], Awaitable[Approved | Denied]]
 
 
 class Memory(Protocol):
@@ -101,10 +111,9 @@ class Memory(Protocol):
 
 Kind = Literal["look", "list", "ask", "approve", "call", "check", "recall", "choose"]
 RESULT_OF: Mapping[Kind, Any] = {
-    "look": World,
+    "look": Environment,
     "list": tuple[Signature, ...],  # a server's tools
     "ask": Reply,
-    "approve": str,
     "call": Outcome,  # of a tool, or of a code instruction
     "check": Outcome,  # of code whose output is read only if it fails
     "recall": tuple[Hit, ...],
@@ -128,7 +137,7 @@ class Journal(Protocol):
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
         """The step's result. Every outside effect of a run passes through here."""
 
-    def sitting(self, path: Path) -> int:
+    def attempt_number(self, path: Path) -> int:
         """How often the run had been resumed when that step began, or has been by now."""
 
     def has_reached(self, path: Path) -> bool:
@@ -139,7 +148,7 @@ class Journal(Protocol):
         return False
 
 
-class BreaksOff(Exception):
+class JournalExhausted(Exception):
     """A journal that is only being read has no more steps in this branch."""
 
 
@@ -166,7 +175,7 @@ class NoJournal(Journal):
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
         return await perform()
 
-    def sitting(self, path: Path) -> int:
+    def attempt_number(self, path: Path) -> int:
         return 0
 
     def has_reached(self, path: Path) -> bool:

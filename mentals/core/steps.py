@@ -6,32 +6,44 @@ from contextlib import nullcontext, suppress
 from functools import partial
 from typing import Any, TypeVar
 
+from mentals.base.errors import AgentFailed, MentalsError, WaitingForPerson
+from mentals.base.signatures import Signature
+from mentals.base.text import one_line, shorten
 from mentals.config.secrets import HIDDEN
 from mentals.config.tables import Limits
 from mentals.core import events
+from mentals.core.approvals import needs_approval
 from mentals.core.arguments import HOLDS_THE_MARK, refusal_of
-from mentals.core.branches import together
+from mentals.core.branches import run_branches
 from mentals.core.callables import Callables
-from mentals.core.consent import needs_consent
 from mentals.core.context import Context
-from mentals.core.frame import Frame, NoAnswer, Rejected, Unknown
+from mentals.core.frame import Frame, NoAnswer, Rejected, UnknownOutcome
 from mentals.core.hits import LONGEST_QUERY
-from mentals.core.limits import Budget, Patience
+from mentals.core.limits import Budget, StallDetector
 from mentals.core.notes import Notes
-from mentals.core.ports import Outcome, Ports, Request, Step, Tool, World
+from mentals.core.ports import (
+    Approved,
+    Denied,
+    Environment,
+    Kind,
+    Outcome,
+    Ports,
+    Request,
+    Step,
+    Tool,
+)
 from mentals.core.restarts import Restarts
 from mentals.core.turns import Call, Note, Part, Reply, Result
-from mentals.errors import AgentFailed, MentalsError, WaitingForPerson
-from mentals.lang.program import INPUT, Instruction, fill, inserts
-from mentals.signatures import Signature
-from mentals.text import one_line, shorten
+from mentals.lang.program import INPUT, Instruction, Prose, fill
 
 T = TypeVar("T")
-_STDERR_SHOWN = 2000  # characters
 GRACE_SECONDS = 2  # for the steps under way, once one of them has stopped the run
+_STDERR_SHOWN = 2000  # characters
 
 
 class Steps:
+    """Takes each step through the journal, within the run's budget and its concurrency."""
+
     def __init__(
         self, ports: Ports, limits: Limits, notes: dict[str, Note], emit: events.Emit, confirm: bool
     ) -> None:
@@ -44,146 +56,176 @@ class Steps:
         self._idle, self._running = asyncio.Event(), asyncio.Event()
         self._running.set()
 
-    async def look(self, look: Callable[[], Awaitable[World]], rules: str) -> None:
-        self._world, self._rules = await self._take(Step((0,), "look"), look), rules
+    async def start(
+        self, read_environment: Callable[[], Awaitable[Environment]], rules: str
+    ) -> None:
+        """Settle what every request of the run is told."""
+        self._environment = await self._take(Step((0,), "look"), read_environment)
+        self._rules = self._ports.mask(rules)
 
     async def list_tools(self, servers: Sequence[str]) -> dict[str, Sequence[Signature]]:
-        async def listed(path: events.Path, name: str) -> Sequence[Signature]:
-            return await self._take(
-                Step(path, "list", name), lambda: self._ports.servers.list(name)
+        """Start the MCP servers side by side, and return the tools of each."""
+        branches = {}
+        for number, server in enumerate(servers, 1):
+            step = Step((0, number), "list", server)
+            await self._approve_start(step)
+            branches[step.path] = partial(
+                self._take, step, partial(self._ports.servers.list, server)
             )
+        tools = await run_branches(branches, len(branches), self._ports.journal)
+        return dict(zip(servers, tools, strict=True))
 
-        names: dict[events.Path, str] = {(0, n): name for n, name in enumerate(servers, 1)}
-        for path, name in names.items():
-            await self._approve_start(path, name)
-        steps = {path: partial(listed, path, name) for path, name in names.items()}
-        found = await together(steps, len(steps), self._ports.journal)
-        return dict(zip(servers, found, strict=True))
+    async def _approve_start(self, step: Step) -> None:
+        """Under --confirm, ask before a server that the user has not chosen is started."""
+        is_needed = self._confirm and not self._ports.journal.has_reached(step.path)
+        is_needed = is_needed and self._ports.servers.is_from_checkout(step.name)
+        server = Signature(f"mcp:{step.name}", "", (), origin=f"mcp:{step.name}")
+        decision = await self._approval(server, {}, step.path, is_needed)
+        if isinstance(decision, Denied):
+            raise AgentFailed(f"the MCP server `{step.name}` was not started. {decision.reason}")
 
-    async def _approve_start(self, path: events.Path, server: str) -> None:
-        """Under --confirm, ask before a program that the user has not chosen is started."""
-        is_due = self._confirm and not self._ports.journal.has_reached(path)
-        is_due = is_due and self._ports.servers.is_from_checkout(server)
-        what = Signature(f"mcp:{server}", "", (), origin=f"mcp:{server}")
-        if refusal := await self._approval(what, {}, path, is_due):
-            raise AgentFailed(f"the MCP server `{server}` was not started. {refusal}")
+    async def request_approval(
+        self,
+        callee: Instruction | Signature,
+        arguments: Mapping[str, Any],
+        caller: Frame | None,
+        path: events.Path,
+    ) -> Approved | Denied:
+        """Ask a person to approve the call if it needs that, and return their decision."""
+        is_needed = needs_approval(callee, caller, self._confirm)
+        is_needed = is_needed and not self._ports.journal.has_reached(path)
+        return await self._approval(callee, arguments, path, is_needed)
 
-    async def ask(
+    async def _approval(
+        self,
+        callee: Instruction | Signature,
+        arguments: Mapping[str, Any],
+        path: events.Path,
+        is_needed: bool,
+    ) -> Approved | Denied:
+        """The step has the number 0 below its call, so that a resume can add --confirm."""
+        step = Step((*path, 0), "approve", callee.name)
+        if is_needed or self._ports.journal.holds(step.path):
+            return await self._take(step, lambda: self._ports.approve(callee, arguments))
+        return Approved()
+
+    async def ask_model(
         self,
         frame: Frame,
         callables: Callables,
         context: Context,
         parts: Sequence[Part],
-        task: str,
-        patience: Patience,
+        topic: str,
+        stall_detector: StallDetector,
     ) -> Reply:
-        """Add a prompt of these parts to the context, and then the model's reply."""
-        it, offered = frame.instruction, callables.signatures
-        chosen, path = await self._notes.chosen(frame, task), frame.next_path()
-        parts = [*self._ports.mask(parts), *self._restarts.news(frame, path, offered)]
-        context.prompt(parts, self._notes.stored.values(), chosen, it.max_context)
+        """Add a prompt of these parts to the context, and then the model's reply.
+
+        `topic` is the text by which notes are chosen, once they do not all fit.
+        """
+        instruction, prose = frame.instruction, frame.instruction.body
+        assert isinstance(prose, Prose)
+        chosen_notes = await self._notes.choose(frame, topic)
+        path = frame.next_path()
+        restarts = self._restarts.untold(frame, path, callables.signatures)
+        parts = [*self._ports.mask(parts), *restarts]
+        context.add_prompt(parts, self._notes.stored.values(), chosen_notes, prose.max_context)
 
         async def perform() -> Reply:
-            patience.allow_request()
+            stall_detector.check_before_request()
             await self.budget.admit(path)
             self._emit(events.Asking(path))
             request = Request(
-                path,
-                it.name,
-                offered,
-                tuple(context.turns),
-                self._world,
-                model=it.model,
-                temperature=it.temperature,
-                output=it.output,
+                path=path,
+                instruction=instruction.name,
+                callables=callables.signatures,
+                turns=tuple(context.turns),
+                environment=self._environment,
+                model=prose.model,
+                temperature=prose.temperature,
+                output=instruction.output,
                 can_overlap=callables.can_overlap,
                 rules=self._rules,
-                file=it.position.file,
+                file=instruction.position.file,
             )
             return await self._ports.model.reply(request, self._emit)
 
-        reply = await self._take(Step(path, "ask", it.name), perform)
+        reply = await self._take(Step(path, "ask", instruction.name), perform)
         self.budget.settle(path, reply.usage)
         for result in context.withhold(reply.withheld):
             if result.excerpt:
                 self._ports.reads.withdraw(result.excerpt)
         context.turns.append(reply)
-        reasoning = not reply.calls and reply.answer is None and reply.flaw is None
-        self._emit(events.Replied(path, it.name, reply.text, reasoning, reply.usage))
+        is_reasoning = not reply.calls and reply.answer is None and reply.flaw is None
+        self._emit(events.Replied(path, instruction.name, reply.text, is_reasoning, reply.usage))
         return reply
 
-    async def refusal(
-        self,
-        what: Instruction | Signature,
-        arguments: Mapping[str, Any],
-        caller: Frame | None,
-        path: events.Path,
-    ) -> str:
-        """Of a call that a person must approve. --confirm may come with a resume, so the approval
-        takes no step's number, and is not asked for a call that has been made.
-        """
-        is_due = needs_consent(what, caller, self._confirm)
-        is_due = is_due and not self._ports.journal.has_reached(path)
-        return await self._approval(what, arguments, path, is_due)
-
-    async def _approval(
-        self,
-        what: Instruction | Signature,
-        arguments: Mapping[str, Any],
-        path: events.Path,
-        is_due: bool,
-    ) -> str:
-        step = Step((*path, 0), "approve", what.name)
-        if is_due or self._ports.journal.holds(step.path):
-            return await self._take(step, lambda: self._ports.approve(what, arguments))
-        return ""
-
-    async def use(self, frame: Frame, path: events.Path, tool: Tool, call: Call) -> Result:
+    async def call_tool(self, frame: Frame, path: events.Path, tool: Tool, call: Call) -> Result:
+        """Call a tool, and apply what its outcome does to the run."""
         name = tool.signature.name
         self._emit(events.Called(path, name, call.arguments))
-        if refusal := await self.refusal(tool.signature, call.arguments, frame, path):
-            self._emit(events.Finished(path, name, refusal, failed=True))
-            return Result(call, refusal, failed=True)
-        step = Step(path, "call", name, tool.signature.repeatable)
-
-        async def perform() -> Outcome:
-            return refusal_of(tool.signature, call.arguments) or await tool.call(call.arguments)
-
-        outcome = await self._take(step, perform)
-        self._restarts.see(path, tool.signature)
-        outcome = self._notes.apply(outcome)
+        try:
+            outcome = await self._approved_call(frame, path, tool, call)
+        except BaseException:
+            self._emit(events.Stopped(path))
+            raise
         self._emit(events.Finished(path, name, outcome.text, outcome.failed))
         self._warn_about(name, outcome)
+        if outcome.ends_run:
+            raise Rejected(outcome.text) if frame.is_verifying() else AgentFailed(outcome.text)
         if outcome.excerpt:
             self._ports.reads.add(outcome.excerpt)
-        if outcome.ends_run:
-            raise Rejected(outcome.text) if frame.is_checking() else AgentFailed(outcome.text)
         if outcome.message is not None:
             self._emit(events.Message(outcome.message))
         if outcome.recalled:
             self._emit(events.Recalled(path, outcome.recalled[0].collection, outcome.recalled))
         return Result(
-            call, outcome.text, outcome.failed, images=outcome.images, excerpt=outcome.excerpt
+            call,
+            outcome.text,
+            outcome.failed,
+            images=outcome.images,
+            excerpt=outcome.excerpt,
+            exit_status=outcome.exit_status,
         )
 
-    async def execute(self, frame: Frame, values: Mapping[str, str], whole: bool = True) -> str:
-        """What a code instruction prints. Raises NoAnswer."""
-        it = frame.instruction
-        is_unread = frame.role == "check" and not (it.output or it.check)
-        only_looks = frame.role in ("insert", "check")  # any entry or answer runs it again
-        step = Step(frame.next_path(), "check" if is_unread else "call", it.name, only_looks)
-        whole = whole and not is_unread
+    async def _approved_call(
+        self, frame: Frame, path: events.Path, tool: Tool, call: Call
+    ) -> Outcome:
+        signature = tool.signature
+        decision = await self.request_approval(signature, call.arguments, frame, path)
+        if isinstance(decision, Denied):
+            return Outcome(decision.reason, failed=True)
 
         async def perform() -> Outcome:
-            if frame.role == "call" and HIDDEN in (frame.input or ""):
-                return HOLDS_THE_MARK
-            return await self._ports.run_code(it, frame.input, values, whole)
+            return refusal_of(signature, call.arguments) or await tool.call(call.arguments)
 
+        outcome = await self._take(
+            Step(path, "call", signature.name, signature.repeatable), perform
+        )
+        self._restarts.record_call(path, signature)
+        return self._notes.apply(outcome)
+
+    async def run_code(self, frame: Frame, values: Mapping[str, str]) -> str:
+        """Run a code instruction, and return what it prints. Raises NoAnswer."""
+        instruction, role = frame.instruction, frame.role
+        # A plain verifier counts by its exit status, and a plain call gives a model a cut result.
+        is_unread = role == "verify" and not instruction.has_checked_answer
+        is_whole = instruction.has_checked_answer or role in ("root", "insert")
+        is_repeatable = role in ("insert", "verify")  # every entry or answer runs it anyway
+        kind: Kind = "check" if is_unread else "call"
+
+        async def perform() -> Outcome:
+            if role == "call" and HIDDEN in (frame.input or ""):
+                return HOLDS_THE_MARK
+            return await self._ports.run_code(instruction, frame.input, values, is_whole)
+
+        step = Step(frame.next_path(), kind, instruction.name, is_repeatable)
         outcome = await self._take(step, perform)
         if outcome.failed or not is_unread:
-            self._warn_about(it.name, outcome)
-        if outcome.unknown or outcome.failed:
-            raise (Unknown if outcome.unknown else NoAnswer)(outcome.text, frame)
+            self._warn_about(instruction.name, outcome)
+        if outcome.unknown:
+            raise UnknownOutcome(outcome.text, frame)
+        if outcome.failed:
+            raise NoAnswer(outcome.text, frame)
         return self._with_stderr(frame, outcome) if outcome.stderr else outcome.text
 
     def _with_stderr(self, frame: Frame, outcome: Outcome) -> str:
@@ -191,15 +233,32 @@ class Steps:
 
         In a pipeline, a command that fails leaves no other trace. Raises NoAnswer.
         """
-        it, stderr = frame.instruction, shorten(outcome.stderr, _STDERR_SHOWN)
+        instruction, stderr = frame.instruction, shorten(outcome.stderr, _STDERR_SHOWN)
         is_empty = not outcome.text.strip()
         if is_empty and frame.role == "insert":
             raise NoAnswer(f"it printed nothing but this, on stderr:\n{stderr}", frame)
-        feeds_a_model = frame.role in ("insert", "call")
-        self._emit(events.Notice(f"`{it.name}` wrote to stderr: {stderr}", warning=feeds_a_model))
-        if is_empty and frame.role == "call" and not (it.output or it.check):
+        text = f"`{instruction.name}` wrote to stderr: {stderr}"
+        self._emit(events.Notice(text, warning=frame.role in ("insert", "call")))
+        if is_empty and frame.role == "call" and not instruction.has_checked_answer:
             return f"[stderr]\n{stderr}"
         return outcome.text
+
+    async def recall(
+        self, frame: Frame, prose: Prose, values: Mapping[str, str], body: str, input: str | None
+    ) -> tuple[str, ...] | None:
+        """Search the collection of any `## memory:` line for the input, or else for the body."""
+        if not (collection := fill(prose.memory or (), values).strip()):
+            return None
+        inserted = values[INPUT] if frame.instruction.inserts_input() else None
+        query = shorten(self._ports.mask(input or inserted or body), LONGEST_QUERY)
+        step = Step(frame.next_path(), "recall", collection)
+        hits = await self._take(step, lambda: self._ports.memory.recall(collection, query))
+        self._emit(events.Recalled(step.path, collection, hits))
+        for hit in hits:
+            if hit.is_too_long:
+                text = f"memory {hit.number} of `{collection}` is too long to be shown whole"
+                self._emit(events.Notice(text, kind="unread"))
+        return tuple(hit.for_model() for hit in hits)
 
     def _warn_about(self, name: str, outcome: Outcome) -> None:
         for text in outcome.warnings:
@@ -219,30 +278,16 @@ class Steps:
             text = f"the model read only part of {one_line(source, 300)}, and left the rest unread"
             self._emit(events.Notice(text, kind="unread"))
 
-    async def recall(
-        self, frame: Frame, values: Mapping[str, str], body: str, input: str | None
-    ) -> tuple[str, ...] | None:
-        if not (collection := fill(frame.instruction.memory or (), values).strip()):
-            return None
-        inserted = values[INPUT] if inserts(frame.instruction.body, INPUT) else None
-        path, query = frame.next_path(), self._ports.mask(input or inserted or body)
-        query = shorten(query, LONGEST_QUERY)
-        step = Step(path, "recall", collection)
-        hits = await self._take(step, lambda: self._ports.memory.recall(collection, query))
-        self._emit(events.Recalled(path, collection, hits))
-        for hit in hits:
-            if hit.is_too_long:
-                text = f"memory {hit.number} of `{collection}` is too long to be shown whole"
-                self._emit(events.Notice(text, kind="unread"))
-        return tuple(hit.for_model() for hit in hits)
-
     async def _take(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
-        """A slot is held for one step, and never while a callee runs, so none can deadlock."""
+        """Take one step. Its slot is never held while a callee runs, so no call can deadlock.
+
+        After an error no further step starts, and those under way get a moment to finish.
+        """
         journal = self._ports.journal
         async with nullcontext() if journal.has_reached(step.path) else self._slots:
             await self._running.wait()  # or else until the error on its way up cancels this
             try:
-                return await self._counted(journal.step(step, perform))
+                return await self._while_counted(journal.step(step, perform))
             except MentalsError as error:
                 self._running.clear()
                 is_pause = isinstance(error, WaitingForPerson)  # no cause to cut an effect short
@@ -251,7 +296,7 @@ class Steps:
                         await self._idle.wait()
                 raise
 
-    async def _counted(self, step: Awaitable[T]) -> T:
+    async def _while_counted(self, step: Awaitable[T]) -> T:
         self._under_way += 1
         self._idle.clear()
         try:

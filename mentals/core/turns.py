@@ -5,7 +5,7 @@ from typing import Any, Literal
 from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
-from mentals.attachments import TEXT, Attachment
+from mentals.base.attachments import TEXT, Attachment
 
 
 class Usage(Struct, frozen=True):
@@ -124,6 +124,7 @@ class Result(Struct, frozen=True, tag=True, omit_defaults=True):
     again: bool = False  # the instruction called itself; an `Input` follows if it passed one
     images: tuple[Attachment, ...] = ()
     excerpt: Excerpt | None = None
+    exit_status: int | None = None  # of a command
 
     def withheld(self) -> "Result":
         """Return the failed result that the model gets where this one does not fit its context."""

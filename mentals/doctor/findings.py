@@ -2,7 +2,7 @@
 
 from typing import Literal, NamedTuple
 
-from mentals.errors import MentalsError
+from mentals.base.errors import MentalsError
 
 
 class Finding(NamedTuple):

@@ -5,13 +5,13 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 
+from mentals.base.errors import EndpointError, MentalsError
 from mentals.config.load import Config
 from mentals.config.providers import without_secrets
 from mentals.config.tables import is_local
 from mentals.core.events import Emit
 from mentals.doctor import probes
 from mentals.doctor.findings import Finding, problem
-from mentals.errors import EndpointError, MentalsError
 from mentals.models.faults import ContextFull
 from mentals.models.local import CONTEXT_TOKENS
 from mentals.models.local.weights import place_of

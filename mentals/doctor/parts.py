@@ -7,25 +7,24 @@ from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
 
-from msgspec.structs import replace as changed
-
+from mentals.base.errors import MentalsError, StoreError
+from mentals.base.extras import MODULES, has_modules, install_command, require_extra
+from mentals.base.folders import home_folder
+from mentals.base.text import count
+from mentals.base.waiting import in_thread
 from mentals.config.load import Config
 from mentals.config.named import TRUST_HINT
 from mentals.config.sources import strongest
 from mentals.config.tables import LOCAL, WORDS_ALONE
 from mentals.doctor.findings import Finding, problem
-from mentals.errors import MentalsError, StoreError
-from mentals.extras import MODULES, has_modules, install_command, require_extra
-from mentals.folders import home_folder
-from mentals.loader import load_program
 from mentals.memory.embedders import LOCAL_MODULES, LOCAL_NAME
 from mentals.memory.store import Store
 from mentals.models.pool import ModelPool
-from mentals.session import Session
-from mentals.text import count
+from mentals.run.loader import load_program
+from mentals.run.session import Session
+from mentals.run.spec import RunSpec
 from mentals.tools.mcp.servers import McpServers
-from mentals.tools.processes import Processes
-from mentals.waiting import in_thread
+from mentals.tools.runtime.processes import Processes
 
 SECONDS = 15  # for each check; they run side by side
 
@@ -66,13 +65,13 @@ async def _storage() -> str:
 
 async def _runs(config: Config, language: str, is_confined: bool = False) -> str:
     """Runs an agent of one empty code instruction, as any other is run."""
-    rules = changed(config.sandbox, enabled=is_confined, deny=[], confirm=False)
+    rules = config.sandbox._replace(enabled=is_confined, deny=[], confirm=False)
     config = replace(config, sandbox=rules)
     with tempfile.TemporaryDirectory() as scratch:
         agent = Path(scratch, "doctor.gen")
         agent.write_text(f"# root\n## run: {language}\n\n```{language}\n# nothing\n```\n")
-        session = Session(load_program(agent), config, ModelPool(config), agent.parent, _unheard)
-        await session.run(lambda: asyncio.sleep(0, ""), {})
+        spec = RunSpec(load_program(agent), config, agent.parent)
+        await Session(spec, ModelPool(config), _unheard).run()
     return "runs code"
 
 

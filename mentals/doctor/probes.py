@@ -4,14 +4,14 @@ import random
 from itertools import cycle, islice
 from typing import NamedTuple
 
+from mentals.base.signatures import native_signatures
+from mentals.base.text import one_line
 from mentals.core.events import Emit
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Body, Prompt, Result, Turn
 from mentals.lang.names import fold
 from mentals.models.completion import Completer, Completion
-from mentals.session import look
-from mentals.signatures import native_signatures
-from mentals.text import one_line
+from mentals.run.session import read_environment
 
 WORDS = 10_000  # more than the windows of 2,048 to 8,192 tokens that servers start with
 _FILLER = "the river runs past the old mill and then under the stone bridge"
@@ -29,11 +29,11 @@ async def greet(model: str, endpoint: Completer, emit: Emit) -> None:
 
 async def fault_in_a_call(model: Model, emit: Emit) -> str:
     """Nothing, if the model makes a call and answers with its result. No file is read."""
-    tool, code, world = native_signatures()["read_file"], _code(), await look()
+    tool, code, environment = native_signatures()["read_file"], _code(), await read_environment()
     turns: list[Turn] = [Prompt((Body("Read pin.txt, and answer with the number in it."),))]
     has_called, flaw = False, None
     for _ in range(_MOST_REPLIES):
-        reply = await model.reply(Request((), "root", (tool,), tuple(turns), world), emit)
+        reply = await model.reply(Request((), "root", (tool,), tuple(turns), environment), emit)
         said = one_line(reply.answer or reply.text, 80)
         if reply.answer is not None and not has_called:
             return f"the model answered without a call: {said}"

@@ -4,10 +4,10 @@ import os
 from collections.abc import Iterator
 from typing import NamedTuple
 
+from mentals.base.text import as_text
 from mentals.config.load import Config
 from mentals.config.providers import BUILT_IN, without_secrets
 from mentals.config.tables import NAMED_TABLES, SECRET_KEYS, TABLE_OF
-from mentals.text import as_text
 
 _HIDDEN = "(hidden)"
 
@@ -28,7 +28,7 @@ def settings_of(config: Config) -> Iterator[Setting]:
             between = ", with " if table == "sandbox" else ", over "  # its rules add up
             yield _setting(config, f"{table}.{key}", value, between.join(places) or "default")
     for named in (each for source in config.sources for each in source.named if each.is_ours):
-        ours = NAMED_TABLES[named.kind].__struct_fields__  # another tool's key may be a secret
+        ours = NAMED_TABLES[named.kind]._fields  # another tool's key may be a secret
         for key, value in (each for each in named.written.items() if each[0] in ours):
             yield _setting(config, f"{named.kind}.{named.name}.{key}", value, str(named.file))
     if (provider := config.providers.of(config.llm.model or "")) in BUILT_IN:

@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from mentals.base.errors import STATUSES, MentalsError, Question, WaitingForPerson
+from mentals.base.signatures import Signature
 from mentals.config.tables import ProtocolName
 from mentals.core.context import Context
-from mentals.core.events import Notice, Path
-from mentals.core.ports import Briefing, Kind
+from mentals.core.events import NoticeKind, Path
+from mentals.core.ports import RESULT_OF, Approved, Denied, ExtraInputs, Kind
 from mentals.core.turns import Note, Usage
-from mentals.errors import STATUSES, MentalsError, WaitingForPerson
-from mentals.signatures import Signature
 
 VERSION = 3
 OK = "ok"
@@ -43,7 +43,7 @@ class ThreadMark(Struct, frozen=True):
     runs: int
 
 
-class Given(Entry):
+class RunInputs(Entry, tag="given"):
     """The second line: all that the executor starts from."""
 
     file: str
@@ -58,11 +58,11 @@ class Given(Entry):
     notes: list[Note] = []
     imports: dict[str, str] = {}  # the text of each other file, by its id
     links: dict[str, dict[str, str]] = {}  # as in `Sources`
-    briefing: Briefing = Briefing()
+    extras: ExtraInputs = msgspec.field(default=ExtraInputs(), name="briefing")
     secrets: tuple[str, ...] = ()  # the fingerprints of those that are masked in this line
 
 
-class Sitting(Entry):
+class Attempt(Entry, tag="sitting"):
     """A process takes the run up: the third line, and one more for each resume."""
 
     time: str
@@ -94,10 +94,11 @@ class Done(Entry, tag="step"):
 class Warned(Entry, tag="warning"):
     """A warning of the run, which a resume or a replay gives again."""
 
-    notice: Notice
+    text: str
+    kind: NoticeKind = ""
 
 
-class Question(Struct):
+class NumberedQuestion(Struct):
     number: int
     text: str
     is_approval: bool | None = None
@@ -106,6 +107,10 @@ class Question(Struct):
         if self.is_approval is None:  # before version 3, only its words tell
             opening, closing = "The agent wants to call ", "\nAllow it? (yes/no)"
             self.is_approval = self.text.startswith(opening) and self.text.endswith(closing)
+
+    @property
+    def asked(self) -> Question:
+        return Question(self.text, bool(self.is_approval))
 
 
 class End(Entry):
@@ -117,19 +122,36 @@ class End(Entry):
     hint: str = ""
     stack: str = ""
     limit: str = ""  # the key of the one that was reached
-    question: Question | None = None
+    question: NumberedQuestion | None = None
 
     def error(self) -> MentalsError | None:
         if self.status == OK:
             return None
-        error = STATUSES[self.status](self.message, self.hint)
+        error: MentalsError
+        if self.question:
+            error = WaitingForPerson(self.question.asked)
+        else:
+            error = STATUSES[self.status](self.message, self.hint)
         error.stack = self.stack
-        if isinstance(error, WaitingForPerson) and self.question:
-            error.question, error.is_approval = self.question.text, bool(self.question.is_approval)
         return error
 
 
-AnyEntry = Header | Given | Sitting | Started | Done | Warned | End
+AnyEntry = Header | RunInputs | Attempt | Started | Done | Warned | End
+
+
+def stored_result(result: object) -> object:
+    """Return a step's result as a line holds it. There, an approval is its refusal's text."""
+    if isinstance(result, Approved | Denied):
+        return result.reason if isinstance(result, Denied) else ""
+    return result
+
+
+def loaded_result(kind: Kind, stored: object) -> object:
+    """Undo `stored_result`, from what JSON gives. Raises ValueError."""
+    if kind == "approve":
+        reason = msgspec.convert(stored, str)
+        return Denied(reason) if reason else Approved()
+    return msgspec.convert(stored, RESULT_OF[kind])
 
 
 def encode(entry: Entry, checksum: int) -> tuple[bytes, int]:

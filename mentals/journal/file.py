@@ -10,10 +10,10 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
-from mentals.errors import StoreError, UsageError
+from mentals.base.errors import StoreError, UsageError
 from mentals.journal.entries import Entry, encode
-from mentals.journal.past import Past
-from mentals.journal.reading import Tail, read_past
+from mentals.journal.reading import Tail, read_recorded_run
+from mentals.journal.recorded_run import RecordedRun
 
 _LOCK_TRIES, _LOCK_PAUSE = 10, 0.02  # a list of the runs holds each lock for an instant
 
@@ -42,12 +42,12 @@ class JournalFile:
         return cls(path, file, Tail())
 
     @classmethod
-    def reopen(cls, path: Path, name: str) -> tuple["JournalFile", Past]:
+    def reopen(cls, path: Path, name: str) -> tuple["JournalFile", RecordedRun]:
         file = open_journal(path, to_append=True)
         with _closing_on_error(file):
             _lock(file, name)
-            past, tail = read_past(file, name)
-        return cls(path, file, tail), past
+            recorded, tail = read_recorded_run(file, name)
+        return cls(path, file, tail), recorded
 
     async def append(self, *entries: Entry, sync: bool = False) -> None:
         """Raises StoreError. What was written of the entries is then cut off by the next append."""
@@ -105,9 +105,9 @@ def open_journal(path: Path, to_append: bool = False) -> BinaryIO:
         raise UsageError(f"cannot open the journal {path}: {error.strerror}") from None
 
 
-def load(path: Path, name: str) -> Past:
+def load(path: Path, name: str) -> RecordedRun:
     with open_journal(path) as file:
-        return read_past(file, name)[0]
+        return read_recorded_run(file, name)[0]
 
 
 def is_held(file: BinaryIO) -> bool:

@@ -8,16 +8,16 @@ from contextlib import suppress
 from itertools import islice
 from typing import BinaryIO, NamedTuple
 
-from mentals.errors import UsageError, newer_format
-from mentals.journal.entries import VERSION, End, Entry, Given, Header, checked, decode
-from mentals.journal.past import Past
+from mentals.base.errors import UsageError, newer_format
+from mentals.journal.entries import VERSION, End, Entry, Header, RunInputs, checked, decode
+from mentals.journal.recorded_run import RecordedRun
 
 _START = b'{"type":"journal"'
 _END = b'{"type":"end"'
 _LONGEST_HEADER, _USUAL_END = 64 * 1024, 1024  # bytes
 
 
-class NeverBegan(UsageError):
+class EmptyJournal(UsageError):
     def __init__(self, name: str) -> None:
         super().__init__(f"{name} holds no run: it was stopped before it began", "start it anew")
 
@@ -35,7 +35,7 @@ def read_header(file: BinaryIO, name: str) -> Header:
     raw = file.readline(_LONGEST_HEADER)
     line = _bare(raw)
     if not raw.endswith(b"\n") and (_START.startswith(line) or line.startswith(_START)):
-        raise NeverBegan(name)
+        raise EmptyJournal(name)
     with suppress(ValueError, RecursionError):
         match json.loads(line):
             case {"type": "journal", "version": int(version)} if version > VERSION:
@@ -47,27 +47,27 @@ def read_header(file: BinaryIO, name: str) -> Header:
     raise UsageError(f"{name} is not the journal of a run", "one is made by --record FILE")
 
 
-def read_past(file: BinaryIO, name: str) -> tuple[Past, Tail]:
-    header, past, tail = read_header(file, name), None, Tail()
+def read_recorded_run(file: BinaryIO, name: str) -> tuple[RecordedRun, Tail]:
+    header, recorded, tail = read_header(file, name), None, Tail()
     for number, entry, tail in _entries(file, name):  # noqa: B007
         try:
-            if past:
-                past.add(entry)
-            elif isinstance(entry, Given) and _is_whole(entry):
-                past = Past(name, header, entry)
+            if recorded:
+                recorded.add(entry)
+            elif isinstance(entry, RunInputs) and _is_whole(entry):
+                recorded = RecordedRun(name, header, entry)
             elif number > 1:
                 raise ValueError("the program is missing")
         except ValueError as error:
             raise _damaged(name, number, error) from None
-    if past is None or not past.sittings:
-        raise NeverBegan(name)
-    return past, tail
+    if recorded is None or not recorded.attempts:
+        raise EmptyJournal(name)
+    return recorded, tail
 
 
-def read_given(file: BinaryIO, name: str) -> Given | None:
+def read_given(file: BinaryIO, name: str) -> RunInputs | None:
     """Read what the run started from, and none of its steps."""
     entries = islice(_entries(file, name), 2)
-    return next((entry for _, entry, _ in entries if isinstance(entry, Given)), None)
+    return next((entry for _, entry, _ in entries if isinstance(entry, RunInputs)), None)
 
 
 def read_end(file: BinaryIO) -> End | None:
@@ -107,7 +107,7 @@ def _bare(line: bytes) -> bytes:
     return line.removeprefix(codecs.BOM_UTF8).strip()
 
 
-def _is_whole(given: Given) -> bool:
+def _is_whole(given: RunInputs) -> bool:
     return given.file in given.sources and all(each > 0 for each in given.limits.values())
 
 

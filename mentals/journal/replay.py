@@ -4,15 +4,15 @@ import sys
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, TypeVar, cast
 
+from mentals.base.errors import AgentFailed, Killed, UsageError
+from mentals.base.signatures import native_signatures
+from mentals.base.text import count
 from mentals.config.tables import Limits
-from mentals.core.events import Emit, Path, each_warning_once
+from mentals.core.events import Emit, Path
 from mentals.core.executor import Executor
-from mentals.core.ports import BreaksOff, NoJournal, Ports, Request, Step, Tool
+from mentals.core.ports import JournalExhausted, NoJournal, Ports, Request, Step, Tool
 from mentals.core.reads import ReadLog
-from mentals.errors import AgentFailed, Killed, UsageError
-from mentals.journal.past import Past
-from mentals.signatures import native_signatures
-from mentals.text import count
+from mentals.journal.recorded_run import RecordedRun
 
 T = TypeVar("T")
 
@@ -33,43 +33,53 @@ class _Playback(NoJournal):
     Calls are taken one at a time, so steps are numbered in call order.
     """
 
-    ends_of_a_branch = (BreaksOff, AgentFailed)
+    ends_of_a_branch = (JournalExhausted, AgentFailed)
 
-    def __init__(self, past: Past, wanted: int = 0) -> None:
-        self._past, self._wanted = past, wanted
+    def __init__(self, recorded: RecordedRun, wanted: int = 0) -> None:
+        self._recorded, self._wanted = recorded, wanted
         self._requests = 0
 
     async def run(self, emit: Emit) -> str:
-        past, program = self._past, self._past.program()
-        signatures = [*native_signatures().values(), *past.given.functions]
+        recorded, program = self._recorded, self._recorded.program()
+        signatures = [*native_signatures().values(), *recorded.inputs.functions]
         tools = {each.name: Tool(each, self._never) for each in signatures}
-        limits = past.limits(Limits(max_steps=sys.maxsize, max_depth=sys.maxsize, concurrency=1))
-        values, state = past.values(program), past.state()
+        limits = recorded.limits(
+            Limits(max_steps=sys.maxsize, max_depth=sys.maxsize, concurrency=1)
+        )
+        values, state = recorded.values(program), recorded.state()
         ports = Ports(self, tools, self, self._never, self._never, self, self, ReadLog(), _as_is)
-        executor = Executor(program, values, ports, limits, emit, state, past.given.briefing)
+        executor = Executor(
+            program=program,
+            values=values,
+            ports=ports,
+            limits=limits,
+            emit=emit,
+            state=state,
+            extras=recorded.inputs.extras,
+        )
         return await executor.run(self._never)
 
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
-        done = self._past.steps.get(step.path)
+        done = self._recorded.steps.get(step.path)
         if step.kind == "ask" and done is None:
-            if self._wanted == self._past.usage.steps + 1:
+            if self._wanted == self._recorded.usage.steps + 1:
                 await perform()
-        elif step.kind == "ask" and self._past.result(step).usage.steps:
+        elif step.kind == "ask" and self._recorded.result(step).usage.steps:
             self._requests += 1
             if self._requests == self._wanted:
                 await perform()
         if done is None:
-            raise BreaksOff
-        return cast(T, self._past.result(step))
+            raise JournalExhausted
+        return cast(T, self._recorded.result(step))
 
     def is_from_checkout(self, server: str) -> bool:
         return False
 
     def holds(self, path: Path) -> bool:
-        return path in self._past.steps
+        return path in self._recorded.steps
 
-    def sitting(self, path: Path) -> int:
-        return self._past.begun.get(path, len(self._past.sittings) - 1)
+    def attempt_number(self, path: Path) -> int:
+        return self._recorded.begun.get(path, len(self._recorded.attempts) - 1)
 
     async def reply(self, request: Request, emit: Emit) -> NoReturn:
         raise _Reached(request)
@@ -80,30 +90,31 @@ class _Playback(NoJournal):
     recall = choose_notes = list = call = _never
 
 
-async def replay(past: Past, emit: Emit) -> str:
+async def replay(recorded: RecordedRun, emit: Emit) -> str:
     """The run's answer. Raises the error that the run ended with."""
-    emit = each_warning_once(emit)
     try:
-        answer = await _Playback(past).run(emit)
-    except (BreaksOff, AgentFailed):
+        answer = await _Playback(recorded).run(emit)
+    except (JournalExhausted, AgentFailed):
         answer = None
-    for warning in past.warnings:  # those that the steps alone do not bring about
+    for warning in recorded.warnings:  # those that the steps alone do not bring about
         emit(warning)
-    if past.end is None:
-        raise Killed(f"{past.name} breaks off here: it was killed, or is still running")
-    if error := past.end.error():
+    if recorded.end is None:
+        raise Killed(f"{recorded.name} breaks off here: it was killed, or is still running")
+    if error := recorded.end.error():
         raise error
     if answer is None:
-        raise past.diverged(Step((), "ask", "the answer"))
+        raise recorded.diverged(Step((), "ask", "the answer"))
     return answer
 
 
-async def request_of(past: Past, number: int) -> Request:
+async def request_of(recorded: RecordedRun, number: int) -> Request:
     """The request of that step, from 1. After the last comes the one that got no reply."""
     try:
-        await _Playback(past, number).run(lambda event: None)
+        await _Playback(recorded, number).run(lambda event: None)
     except _Reached as reached:
         return reached.request
-    except (BreaksOff, AgentFailed):
+    except (JournalExhausted, AgentFailed):
         pass
-    raise UsageError(f"{past.name} has no step {number}: it took {count(past.usage.steps, 'step')}")
+    raise UsageError(
+        f"{recorded.name} has no step {number}: it took {count(recorded.usage.steps, 'step')}"
+    )

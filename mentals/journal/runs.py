@@ -7,19 +7,19 @@ from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
+from mentals.base.errors import Killed, MentalsError, StoreError, UsageError
+from mentals.base.folders import home_folder
 from mentals.core.turns import Usage
-from mentals.errors import Killed, MentalsError, StoreError, UsageError
-from mentals.folders import home_folder
 from mentals.journal.entries import FINISHED, Header
 from mentals.journal.file import is_held, open_journal
-from mentals.journal.reading import read_end, read_given, read_header, read_past
+from mentals.journal.reading import read_end, read_given, read_header, read_recorded_run
 
 LAST = "last"
 KEPT_DAYS, KEPT_RUNS, KEPT_BYTES = 30, 1000, 10**9
 _SUFFIX = ".jsonl"
 
 
-class Place(NamedTuple):
+class JournalLocation(NamedTuple):
     path: Path
     name: str  # what the commands take: a run's id, or the file as it was given
     is_own: bool  # under MENTALS_HOME, and so trusted to name a folder and a configuration file
@@ -34,7 +34,7 @@ class Summary(NamedTuple):
     usage: Usage
 
 
-def new_place() -> Place:
+def new_location() -> JournalLocation:
     try:
         folder = home_folder("runs")
     except StoreError as error:
@@ -44,17 +44,17 @@ def new_place() -> Place:
     return _own(path)
 
 
-def own_place(id: str) -> Place:
+def own_location(id: str) -> JournalLocation:
     return _own(home_folder("runs") / f"{id}{_SUFFIX}")
 
 
-def named_place(file: str, folder: Path) -> Place:
+def file_location(file: str, folder: Path) -> JournalLocation:
     """Its name is one that cannot be taken for a run's id, or for an option."""
     is_plain = _is_file_name(file) and not file.startswith("-")
-    return Place(folder / file, file if is_plain else f"./{file}", is_own=False)
+    return JournalLocation(folder / file, file if is_plain else f"./{file}", is_own=False)
 
 
-def find(word: str, folder: Path) -> Place:
+def find(word: str, folder: Path) -> JournalLocation:
     """The journal that a run's id, the start of one, `last` or a file's name stands for."""
     if not _is_file_name(word):
         runs = stored()
@@ -65,38 +65,38 @@ def find(word: str, folder: Path) -> Place:
         if not os.path.isfile(folder / word):
             fault = "more than one run starts with" if found else "there is no run or file"
             raise UsageError(f"{fault} `{word}`", "see: mentals runs")
-    return named_place(word, folder)
+    return file_location(word, folder)
 
 
-def stored() -> list[Place]:
+def stored() -> list[JournalLocation]:
     """The latest first."""
     return [_own(Path(path)) for _, _, path in _files()]
 
 
-def summary(place: Place) -> Summary:
+def summary(location: JournalLocation) -> Summary:
     """Only the journal of a run without an end is read whole."""
-    with open_journal(place.path) as file:
-        header = read_header(file, str(place))
+    with open_journal(location.path) as file:
+        header = read_header(file, str(location))
         if end := read_end(file):
             return Summary(header, end.status, end.usage)
-        usage = read_past(file, str(place))[0].usage
+        usage = read_recorded_run(file, str(location))[0].usage
         return Summary(header, "running" if is_held(file) else Killed.status, usage)
 
 
-def delete(place: Place) -> None:
-    with open_journal(place.path) as file:
+def delete(location: JournalLocation) -> None:
+    with open_journal(location.path) as file:
         if is_held(file):
-            raise UsageError(f"{place} is still running", "stop it first")
+            raise UsageError(f"{location} is still running", "stop it first")
         try:
-            place.path.unlink()
+            location.path.unlink()
         except OSError as error:
-            raise StoreError(f"cannot delete {place.path}: {error.strerror}") from None
+            raise StoreError(f"cannot delete {location.path}: {error.strerror}") from None
 
 
-def thread_of(place: Place) -> str | None:
+def thread_of(location: JournalLocation) -> str | None:
     """Name the thread that a run was on. A journal that cannot be read names none."""
-    with suppress(MentalsError), open_journal(place.path) as file:
-        given = read_given(file, str(place))
+    with suppress(MentalsError), open_journal(location.path) as file:
+        given = read_given(file, str(location))
         return given.thread.name if given and given.thread else None
     return None
 
@@ -137,8 +137,8 @@ def _files() -> list[tuple[float, int, str]]:
         raise StoreError(f"cannot list {error.filename}: {error.strerror}") from None
 
 
-def _own(path: Path) -> Place:
-    return Place(path, path.stem, is_own=True)
+def _own(path: Path) -> JournalLocation:
+    return JournalLocation(path, path.stem, is_own=True)
 
 
 def _is_file_name(word: str) -> bool:

@@ -4,8 +4,8 @@ import unicodedata
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
-from mentals.errors import UsageError
-from mentals.text import closest, did_you_mean
+from mentals.base.errors import UsageError
+from mentals.base.text import closest, did_you_mean
 
 EXCERPT_WIDTH = 100
 # A suggestion compares a word with every name, so a file of nothing but faults gets only some.

@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable, Container, Iterator
 from typing import Any, NamedTuple
 
+from mentals.base.text import closest
 from mentals.lang.diagnostics import Position, Report
 from mentals.lang.names import fold, is_name
 from mentals.lang.outline import Line
-from mentals.lang.sources import as_import, as_served, is_outside
-from mentals.text import closest
+from mentals.lang.sources import as_import, is_outside, parse_mcp_name
 
 GUARDS = ("confirm", "verify")
 _DIRECTIVE = re.compile(r" {0,3}##\s*(?P<key>[A-Za-z][A-Za-z_ -]{0,30}):\s*(?P<value>.*)")
@@ -32,7 +32,7 @@ def _matching(pattern: str, convert: Callable[[str], Any] = str) -> Callable[[st
 
 def _names(value: str) -> str:
     names = [name for name, _ in listed_names(value)]
-    if not names or not all(is_name(name) or as_served(name)[0] for name in names):
+    if not names or not all(is_name(name) or parse_mcp_name(name)[0] for name in names):
         raise ValueError(value)
     return value
 

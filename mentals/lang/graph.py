@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from mentals.lang.program import Instruction, Key, Program
+from mentals.lang.program import Code, Instruction, Key, Program, Prose
 from mentals.lang.sources import MAIN
 
 
@@ -17,7 +17,7 @@ def mermaid(program: Program) -> str:
     for key, it in program.instructions.items():
         remarks = remarks_on(it)
         box = f'["{it.name} ({remarks})"]' if remarks else f'["{it.name}"]'
-        nodes[key.file].append(ids[key] + (f"[{box}]" if it.code else box))
+        nodes[key.file].append(ids[key] + (f"[{box}]" if isinstance(it.body, Code) else box))
     edges = []
     for it in program.instructions.values():
         for kind, use in it.named_edges():
@@ -38,8 +38,14 @@ def mermaid(program: Program) -> str:
 
 
 def remarks_on(it: Instruction) -> str:
-    marks = [it.skill is not None and "skill", it.output and "typed", it.parallel and "parallel"]
-    return ", ".join(each for each in [it.code and it.code.language, *marks] if each)
+    remarks = []
+    if not isinstance(it.body, Prose):
+        remarks.append(it.body.language if isinstance(it.body, Code) else "skill")
+    if it.output:
+        remarks.append("typed")
+    if it.parallel:
+        remarks.append("parallel")
+    return ", ".join(remarks)
 
 
 def _escaped(text: str) -> str:

@@ -8,6 +8,7 @@ from collections.abc import Collection, Iterator, Mapping
 from itertools import pairwise
 from typing import NamedTuple
 
+from mentals.base.text import closest
 from mentals.lang.directives import GUARDS, listed_names
 from mentals.lang.names import fold, is_name
 from mentals.lang.outline import Line
@@ -15,7 +16,6 @@ from mentals.lang.permissions import KINDS
 from mentals.lang.program import Instruction, Key
 from mentals.lang.scope import Scope
 from mentals.lang.sources import is_outside
-from mentals.text import closest
 
 _LONGEST_LINE = 2000
 _MARKS = r"(?P<indent>\s*+)(?P<hashes>#*+)[\s*`]*+"

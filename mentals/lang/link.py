@@ -1,21 +1,26 @@
 """From a file, and all that it imports, to one `Program`."""
 
+import os
 from collections import defaultdict
-from collections.abc import Collection, Container, Iterator, Mapping
+from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from itertools import chain
 from types import MappingProxyType
 
+from mentals.base.errors import UsageError
+from mentals.base.signatures import FAIL, native_signatures
 from mentals.lang.diagnostics import Position, SourceError
 from mentals.lang.guards import refuse_idle_guards
 from mentals.lang.program import (
     INPUT,
     ROOT,
+    Code,
     Instruction,
     Key,
     Program,
+    Prose,
+    Skill,
     Slot,
     Variable,
-    inserts,
     reachable_from,
     variable_in_code,
 )
@@ -24,7 +29,6 @@ from mentals.lang.resolve import resolve
 from mentals.lang.scope import Export, Scope
 from mentals.lang.sources import MAIN, Import, Read, Source, Sources, warn_if_legacy
 from mentals.lang.unsent import report_unsent_sections, warn_of_unsent_definitions
-from mentals.signatures import FAIL
 
 
 def link(
@@ -65,7 +69,7 @@ def link(
     refuse_idle_guards(scopes, instructions)
     reach = Reach(instructions)
     by_file = defaultdict[str, list[Instruction]](list)
-    for instruction in (each for each in wanted if each.skill is None):
+    for instruction in (each for each in wanted if not isinstance(each.body, Skill)):
         by_file[instruction.key.file].append(instruction)
         _warn_of_surprises(instruction, instructions, reach, scopes[instruction.key.file])
         _check_confirmed(instruction, reach, scopes[instruction.key.file])
@@ -86,6 +90,23 @@ def link(
         found,
         Sources(texts, dict(links)),
     )
+
+
+def program_from(file: str, folder: str, sources: Sources, extra_tools: Iterable[str]) -> Program:
+    """From the `sources` of an earlier program. No file is read."""
+
+    def read(importer: str, written: str) -> Source:
+        id = sources.links.get(importer, {}).get(written)
+        if id is None or id not in sources.texts:
+            raise UsageError(f"{written} was not recorded")
+        return Source(id, name_beside(file, id), sources.texts[id], is_recorded=True)
+
+    main = Source(MAIN, file, sources.texts[MAIN], is_recorded=True)
+    return link(main, folder, read, [*native_signatures(), *extra_tools], ())
+
+
+def name_beside(file: str, id: str) -> str:
+    return os.path.normpath(os.path.join(os.path.dirname(file), id))
 
 
 def _imported(
@@ -117,14 +138,16 @@ def _imported(
 def _warn_of_surprises(
     it: Instruction, others: Mapping[Key, Instruction], reach: Reach, scope: Scope
 ) -> None:
-    if it.check and it.check.target:
-        check = others[it.check.target]
-        if not (check.code or check.check or reach.has_tool(check.key, FAIL)):
+    if it.verifier and it.verifier.target:
+        check = others[it.verifier.target]
+        if not (isinstance(check.body, Code) or check.verifier or reach.has_tool(check.key, FAIL)):
             message = f"`{check.name}` accepts every answer, since a check rejects only by failing"
-            scope.report.warn(it.check.position, message, "give it `## use: fail`", is_serious=True)
+            scope.report.warn(
+                it.verifier.position, message, "give it `## use: fail`", is_serious=True
+            )
     for use in it.uses:
         is_agent = use.target and use.target.name == ROOT and use.target.file != it.key.file
-        if is_agent and use.target and inserts(others[use.target].body, INPUT):
+        if is_agent and use.target and others[use.target].inserts_input():
             message = (
                 f"`{use.name}` inserts {{{{input}}}}, the input of the run and not of the call"
             )
@@ -149,7 +172,7 @@ def _variables(
     variables = dict(defined)
     if scope.id != MAIN:  # what only the rest of a library needs is not required
         names = {slot.name for slot in slots}
-        code = "".join(each.code.text for each in instructions if each.code)
+        code = "".join(each.body.text for each in instructions if isinstance(each.body, Code))
         variables = {
             name: each
             for name, each in defined.items()
@@ -175,7 +198,8 @@ def _variables(
 
 def _slots(it: Instruction) -> Iterator[Slot]:
     """Those that stand for variables."""
-    inserted = {use.name for use in it.insertions}
-    yield from (part for part in it.body if isinstance(part, Slot) and part.name not in inserted)
-    prose = chain(it.description if it.described else (), it.input or (), it.memory or ())
+    body = it.body if isinstance(it.body, Prose) else Prose()
+    inserted = {use.name for use in body.insertions}
+    yield from (part for part in body.text if isinstance(part, Slot) and part.name not in inserted)
+    prose = chain(it.description if it.described else (), it.input or (), body.memory or ())
     yield from (part for part in prose if isinstance(part, Slot))

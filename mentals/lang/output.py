@@ -5,12 +5,12 @@ import re
 from itertools import islice
 from typing import Any, NamedTuple
 
-from mentals.errors import UsageError
+from mentals.base.errors import UsageError
+from mentals.base.text import shorten, well_formed
 from mentals.lang.diagnostics import Report
 from mentals.lang.directives import Directive
 from mentals.lang.shorthand import BadType, parse_type
 from mentals.lang.sources import Read, warn_if_legacy
-from mentals.text import shorten, well_formed
 
 _FENCE = re.compile(r"^[ \t]*```.*$", re.MULTILINE)
 _IF_PROSE = "if the line is body text, write `## Output:`"
@@ -85,7 +85,7 @@ def _schema_in(text: str) -> dict[str, Any]:
     return schema
 
 
-def as_part(schema: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
+def embeddable_schema(schema: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
     """The schema for use within another, and what its references need at that one's top."""
     moved = _moved(schema)
     return moved, {} if moved == schema else {"$defs": {"answer": moved}}
@@ -102,7 +102,7 @@ def _moved(node: Any) -> Any:
     return {k: v for k, v in moved.items() if not (k in ("$id", "$schema") and type(v) is str)}
 
 
-def conforming(answer: str, output: Output) -> str:
+def validate_answer(answer: str, output: Output) -> str:
     """The answer as one line of JSON. Raises ValueError with what is wrong."""
     from jsonschema.exceptions import best_match
 

@@ -3,10 +3,10 @@
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
 
+from mentals.base.signatures import native_signatures
 from mentals.lang.diagnostics import Position
 from mentals.lang.names import fold
-from mentals.lang.program import Key, Program, fill
-from mentals.signatures import native_signatures
+from mentals.lang.program import Code, Key, Program, Prose, fill
 
 KINDS = {
     "read": "reads files",
@@ -49,13 +49,14 @@ def grants(program: Program, functions: Collection[str] = ()) -> Iterator[Grant]
             links.append(step[1])
         return tuple(reversed(links))
 
-    if (root := program.root).code:
+    root = program.root
+    if isinstance(root.body, Code):
         yield Grant(
-            root.name, ("run",), (Link(root.name, "run", root.code.language, root.position),)
+            root.name, ("run",), (Link(root.name, "run", root.body.language, root.position),)
         )
     for it in program.reachable():
-        if it.memory and it.asks_a_model:
-            link = Link(it.name, "memory", fill(it.memory, {}), it.position)
+        if isinstance(it.body, Prose) and it.body.memory:
+            link = Link(it.name, "memory", fill(it.body.memory, {}), it.position)
             yield Grant("## memory", ("memory",), chain(it.key, link))
         for edge, use in it.named_edges():
             link = Link(it.name, edge, use.name, use.position)
@@ -65,7 +66,7 @@ def grants(program: Program, functions: Collection[str] = ()) -> Iterator[Grant]
                 yield Grant(use.name, kinds, chain(it.key, link))
                 continue
             reached_by.setdefault(use.target, (it.key, link))
-            if program.target(use).code:
+            if isinstance(program.target(use).body, Code):
                 yield Grant(use.name, ("run",), chain(it.key, link))
 
 

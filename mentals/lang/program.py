@@ -6,11 +6,11 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from mentals.errors import UsageError
+from mentals.base.errors import UsageError
+from mentals.base.text import did_you_mean
 from mentals.lang.diagnostics import Diagnostic, Position
 from mentals.lang.names import fold
-from mentals.lang.sources import MAIN, Sources, as_served
-from mentals.text import did_you_mean
+from mentals.lang.sources import MAIN, Sources, parse_mcp_name
 
 if TYPE_CHECKING:
     from mentals.lang.output import Output
@@ -57,7 +57,7 @@ class Use(NamedTuple):
     @property
     def server(self) -> str:
         """The MCP server, where the name is `mcp:SERVER` or `mcp:SERVER/tool`."""
-        return as_served(self.name)[0]
+        return parse_mcp_name(self.name)[0]
 
 
 class Variable(NamedTuple):
@@ -66,11 +66,34 @@ class Variable(NamedTuple):
     position: Position
 
 
+class Prose(NamedTuple):
+    """The body of an instruction that a model carries out, with the directives for that model."""
+
+    text: Template = ()
+    insertions: tuple[Use, ...] = ()  # the code instructions in its slots
+    keep_context: bool = True
+    max_context: int = 0
+    model: str | None = None
+    temperature: float | None = None
+    memory: Template | None = None  # the collection that is searched for each input
+
+
 class Code(NamedTuple):
+    """The body of an instruction that is run as a script, with no model."""
+
     language: str
     text: str
     dependencies: tuple[str, ...] = ()
     python: str = ""  # the versions that it needs
+
+
+class Skill(NamedTuple):
+    """The body of an Agent Skill. A call only returns this text."""
+
+    text: str
+
+
+Body = Prose | Code | Skill
 
 
 def variable_in_code(name: str, prefix: str = "VAR_") -> str:
@@ -83,37 +106,40 @@ class Instruction:
     key: Key
     name: str
     position: Position
-    body: Template = ()
+    body: Body
     description: Template = ()
     described: bool = False  # otherwise the description is the first paragraph of the body
     uses: tuple[Use, ...] = ()
     input: Template | None = None  # the prose of `## input:`; empty where it takes none
-    keep_context: bool = True
-    max_context: int = 0
-    model: str | None = None
-    temperature: float | None = None
-    memory: Template | None = None  # the collection that is searched for each input
-    code: Code | None = None  # run in place of a model
-    skill: str | None = None  # its text, which is all that a call of it gives
-    insertions: tuple[Use, ...] = ()  # the code instructions in the body's slots
     output: "Output | None" = None
-    check: Use | None = None
+    verifier: Use | None = None  # of `## verify:`
     parallel: bool = False
     confirm: tuple[tuple[str, Position], ...] = ()  # what a person must approve, here and below
 
     @property
-    def asks_a_model(self) -> bool:
-        return self.code is None and self.skill is None
+    def keeps_context(self) -> bool:
+        return isinstance(self.body, Prose) and self.body.keep_context
+
+    @property
+    def has_checked_answer(self) -> bool:
+        """Tell whether its answer must fit a type or pass a verifier."""
+        return self.output is not None or self.verifier is not None
+
+    def inserts_input(self) -> bool:
+        return isinstance(self.body, Prose) and inserts(self.body.text, INPUT)
 
     def named_values(self, values: Mapping[str, str]) -> dict[str, str]:
-        """The variables that its code names, as the code has them."""
+        """Return the variables that its code names, under the names that the code uses."""
+        code = self.body.text if isinstance(self.body, Code) else ""
         named = {variable_in_code(name): value for name, value in values.items()}
-        return {name: each for name, each in named.items() if self.code and name in self.code.text}
+        return {name: value for name, value in named.items() if name in code}
 
     def named_edges(self) -> Iterator[tuple[str, Use]]:
         yield from (("use", use) for use in self.uses)
-        yield from (("insert", use) for use in self.insertions)
-        yield from [("verify", self.check)] if self.check else ()
+        if isinstance(self.body, Prose):
+            yield from (("insert", use) for use in self.body.insertions)
+        if self.verifier:
+            yield "verify", self.verifier
 
     def edges(self) -> tuple[Use, ...]:
         return tuple(use for _, use in self.named_edges())
@@ -161,7 +187,7 @@ class Program:
         return list(dict.fromkeys(use.name for use in uses if use.target is None))
 
     def servers(self) -> list[str]:
-        return list(dict.fromkeys(filter(None, (as_served(name)[0] for name in self.tools()))))
+        return list(dict.fromkeys(filter(None, (parse_mcp_name(name)[0] for name in self.tools()))))
 
     def folder_of(self, it: Instruction) -> str:
         return os.path.normpath(os.path.join(self.folder, os.path.dirname(it.key.file)))
@@ -177,13 +203,17 @@ class Program:
 
     def models(self) -> list[str | None]:
         """The models that a run can ask. None stands for the configured one."""
-        return [each.model for each in self.reachable() if each.asks_a_model]
+        return [each.body.model for each in self.reachable() if isinstance(each.body, Prose)]
+
+    def code(self) -> list[Code]:
+        """Return the scripts that a run can reach."""
+        return [each.body for each in self.reachable() if isinstance(each.body, Code)]
 
     def needs_input(self) -> bool:
         return bool(self.root.input)
 
     def takes_input(self) -> bool:
-        return self.needs_input() or any(inserts(each.body, INPUT) for each in self.reachable())
+        return self.needs_input() or any(each.inserts_input() for each in self.reachable())
 
     def values(self, given: Mapping[str, str], input: str = "") -> Values:
         """The value of each variable in a run. Raises UsageError for a wrong or missing one."""

@@ -10,7 +10,7 @@ from mentals.lang.names import fold
 from mentals.lang.outline import Line
 from mentals.lang.output import read_output
 from mentals.lang.parse import Section, trimmed
-from mentals.lang.program import INPUT, ROOT, Instruction, Key, Slot, Template, Use
+from mentals.lang.program import INPUT, ROOT, Body, Instruction, Key, Prose, Slot, Template, Use
 from mentals.lang.scope import Scope
 from mentals.lang.sources import Read
 from mentals.lang.variables import template
@@ -27,13 +27,16 @@ def resolve(section: Section, scope: Scope, read: Read) -> Instruction:
     for word, position in section.uses:
         if use := scope.find(word, position, "use"):
             uses.setdefault(fold(use.name), use)
-    body: Template
+    body: Body
     summary: Iterable[Line]
     if "run" in values:
-        code, prose = take_code(section, scope.syntax.variables, report)
-        body, summary, uses = (), trimmed(prose), {}
+        body, prose = take_code(section, scope.syntax.variables, report)
+        summary, uses = trimmed(prose), {}
     else:
-        code, body = None, template(section.body, report.file)
+        text = template(section.body, report.file)
+        options = {name: value for name, value in values.items() if name in Prose._fields}
+        options["memory"] = _prose(section, "memory")
+        body = Prose(text, _insertions(text, scope), **options)
         summary = takewhile(lambda line: line.text.strip(), section.body)
         _warn_of_unlisted_tools(section, scope, set(uses))
     takes_none = (values.get("input") or "").strip("`\"'.").lower() in _NO_INPUT
@@ -44,18 +47,11 @@ def resolve(section: Section, scope: Scope, read: Read) -> Instruction:
         position=section.position,
         body=body,
         description=_prose(section, "description") or template(summary, report.file),
-        described="description" in values or code is not None,
+        described="description" in values or "run" in values,
         uses=tuple(uses.values()),
         input=() if takes_none else _prose(section, "input"),
-        keep_context=values.get("keep_context", True) and code is None,
-        max_context=values.get("max_context", 0),
-        model=values.get("model"),
-        temperature=values.get("temperature"),
-        memory=_prose(section, "memory"),
-        code=code,
-        insertions=_insertions(body, scope),
         output=typed and read_output(typed, scope.id, read, report),
-        check=_check(section, key, scope),
+        verifier=_check(section, key, scope),
         parallel=values.get("parallel", False),
         confirm=tuple(section.confirms),
     )

@@ -6,14 +6,14 @@ from functools import cached_property
 from itertools import chain
 from typing import NamedTuple
 
-from mentals.errors import UsageError
+from mentals.base.errors import UsageError
+from mentals.base.text import did_you_mean
 from mentals.lang.diagnostics import Position, Report
 from mentals.lang.names import fold, is_name
 from mentals.lang.outline import Line
 from mentals.lang.parse import Section, heading_name, parse
 from mentals.lang.program import ROOT, Key, Use
-from mentals.lang.sources import Import, Source, as_import, as_served, warn_if_legacy
-from mentals.text import did_you_mean
+from mentals.lang.sources import Import, Source, as_import, parse_mcp_name, warn_if_legacy
 
 _ALMOST_ROOT = re.compile(r"\W*root\W*", re.IGNORECASE)
 
@@ -98,7 +98,7 @@ class Scope:
             return use._replace(position=position)
         if tool := tools.get(fold(word)):
             return Use(tool, None, position)
-        if tools and (server := as_served(word))[0]:
+        if tools and (server := parse_mcp_name(word))[0]:
             return Use("mcp:" + "/".join(filter(None, server)), None, position)
         if word in self._imports or fold(word) in self._broken:
             return None

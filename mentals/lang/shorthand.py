@@ -4,7 +4,7 @@ import json
 import re
 from typing import Any, NamedTuple
 
-from mentals.text import did_you_mean
+from mentals.base.text import did_you_mean
 
 DEEPEST = 20
 _TOKEN = re.compile(r""""(?:[^"\\]|\\.)*+"|'[^']*'|[^\s{}\[\]:,|?"']+|\S""")

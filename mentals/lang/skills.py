@@ -2,13 +2,13 @@
 
 import re
 
-from mentals.errors import UsageError
-from mentals.extras import require_extra
+from mentals.base.errors import UsageError
+from mentals.base.extras import require_extra
+from mentals.base.text import one_line
 from mentals.lang.diagnostics import Position
 from mentals.lang.names import fold, is_name
-from mentals.lang.program import Instruction, Key
+from mentals.lang.program import Instruction, Key, Skill
 from mentals.lang.sources import Source
-from mentals.text import one_line
 
 _FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _BLANK_LINES = re.compile(r"\A\s*\n")
@@ -48,9 +48,8 @@ def read_skill(source: Source) -> Instruction:
         Key(source.id, fold(name)),
         name,
         Position(source.name, 1, 1),
+        body=Skill(_BLANK_LINES.sub("", source.text[match.end() :]).rstrip()),
         description=(" ".join(fields["description"].split()),),
         described=True,
         input=(),
-        keep_context=False,
-        skill=_BLANK_LINES.sub("", source.text[match.end() :]).rstrip(),
     )

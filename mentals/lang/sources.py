@@ -58,7 +58,7 @@ def is_outside(word: str) -> bool:
     return bool(_GEN.fullmatch(word) or SERVED.fullmatch(word))
 
 
-def as_served(word: str) -> tuple[str, str]:
+def parse_mcp_name(word: str) -> tuple[str, str]:
     """The server and the tool in `mcp:SERVER/tool`. Either is empty if it is not there."""
     match = SERVED.fullmatch(word)
     return (match[1].lower(), match[2] or "") if match else ("", "")

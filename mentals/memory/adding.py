@@ -5,11 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 
-from mentals.attachments import pdf_pages, textless_warning
+from mentals.base.attachments import pdf_pages, textless_warning
+from mentals.base.documents import decode, legacy_warning, stored_path, unix_line_ends, walk
+from mentals.base.errors import UsageError
+from mentals.base.folders import state_folder
+from mentals.base.text import count
 from mentals.core.events import Notice
-from mentals.documents import decode, legacy_warning, stored_path, unix_line_ends, walk
-from mentals.errors import UsageError
-from mentals.folders import state_folder
 from mentals.memory import files
 from mentals.memory.files import Unreadable
 from mentals.memory.items import REACH, Entry, File, Item
@@ -17,7 +18,6 @@ from mentals.memory.jsonl import of_json_lines
 from mentals.memory.passages import of_markdown, of_pages, of_text
 from mentals.memory.rows import Rows
 from mentals.memory.store import Store
-from mentals.text import count
 
 
 class Adding:

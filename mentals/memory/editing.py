@@ -7,12 +7,12 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from mentals.documents import stored_path
-from mentals.errors import BadRequest
+from mentals.base.documents import stored_path
+from mentals.base.errors import BadRequest
+from mentals.base.text import as_text
 from mentals.memory.items import LOOSE, Entry, Item, loose
 from mentals.memory.rows import Rows
 from mentals.memory.store import Store
-from mentals.text import as_text
 
 STRONGEST_RATING = 3
 

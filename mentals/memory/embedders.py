@@ -6,10 +6,10 @@ from functools import cached_property
 
 import regex
 
+from mentals.base.extras import has_modules, install_command, require_extra
 from mentals.config.load import Config
 from mentals.config.tables import LOCAL, WORDS_ALONE
 from mentals.core.events import Emit, Notice
-from mentals.extras import has_modules, install_command, require_extra
 
 Embed = Callable[[Sequence[str]], list[bytes]]
 LOCAL_NAME = "local all-MiniLM-L6-v2"

@@ -7,8 +7,8 @@ import stat
 from functools import cache
 from pathlib import Path
 
-from mentals.documents import MEGABYTE, decode
-from mentals.errors import UsageError
+from mentals.base.documents import MEGABYTE, decode
+from mentals.base.errors import UsageError
 from mentals.memory.items import File
 
 FILE_MEGABYTES = 100

@@ -6,7 +6,7 @@ from typing import Annotated
 
 from msgspec import Meta, Struct, field
 
-from mentals.documents import is_legacy
+from mentals.base.documents import is_legacy
 from mentals.memory.dates import day_terms
 from mentals.memory.words import terms
 

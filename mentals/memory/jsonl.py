@@ -7,9 +7,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from mentals.base.text import as_text, count, one_line
 from mentals.memory.dates import is_day_first, readings
 from mentals.memory.items import Item
-from mentals.text import as_text, count, one_line
 
 Clean = Callable[[str], str]
 

@@ -2,7 +2,7 @@
 
 from contextlib import suppress
 
-from mentals.errors import NoCollection
+from mentals.base.errors import NoCollection
 from mentals.memory.store import Store
 
 Row = dict[str, object]

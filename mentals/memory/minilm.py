@@ -1,24 +1,23 @@
 """The local embedder: all-MiniLM-L6-v2, quantised, on ONNX Runtime."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import cache
 
 import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
+from mentals.base.errors import EndpointError
+from mentals.base.text import one_line
 from mentals.core.events import Emit, Notice
-from mentals.errors import EndpointError
-from mentals.memory.embedders import Embed
 from mentals.memory.vectors import packed
 from mentals.models.local.weights import model_file
-from mentals.text import one_line
 
 _REPOSITORY = "hf:Xenova/all-MiniLM-L6-v2"
 _TOKENS = 256
 
 
-def load_minilm(emit: Emit) -> Embed:
+def load_minilm(emit: Emit) -> Callable[[Sequence[str]], list[bytes]]:
     def report(notice: str = "", **_: object) -> None:
         if notice:
             emit(Notice(notice, warning=False))
@@ -33,7 +32,7 @@ def load_minilm(emit: Emit) -> Embed:
 
 
 @cache
-def _loaded(weights: str, vocabulary: str) -> Embed:
+def _loaded(weights: str, vocabulary: str) -> Callable[[Sequence[str]], list[bytes]]:
     tokenizer = Tokenizer.from_file(vocabulary)
     tokenizer.no_padding()
     tokenizer.enable_truncation(_TOKENS)

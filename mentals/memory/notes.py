@@ -6,8 +6,8 @@ from collections import Counter
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
 
+from mentals.base.errors import NoCollection
 from mentals.core.turns import Note
-from mentals.errors import NoCollection
 from mentals.memory.items import LOOSE, Entry, Item, fingerprint
 from mentals.memory.search import search
 from mentals.memory.store import Kind, Store

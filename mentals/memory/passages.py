@@ -5,8 +5,8 @@ from collections.abc import Callable, Iterator, Sequence
 
 from semantic_text_splitter import TextSplitter
 
+from mentals.base.text import one_line
 from mentals.memory.items import Item
-from mentals.text import one_line
 
 _SPLITTER = TextSplitter(800)
 _WINDOW = 50_000  # characters given to the splitter at once, which keeps its time linear

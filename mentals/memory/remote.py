@@ -7,12 +7,12 @@ import httpx2
 import msgspec
 import openai
 
+from mentals.base.errors import EndpointError
+from mentals.base.text import one_line
 from mentals.config.load import Config
-from mentals.errors import EndpointError
 from mentals.memory.vectors import packed
 from mentals.models.client import connect
 from mentals.models.endpoint import RETRIES
-from mentals.text import one_line
 
 _SECONDS = 120
 

@@ -3,9 +3,10 @@
 from collections.abc import Sequence
 from contextlib import suppress
 
+from mentals.base.documents import LEGACY_REMARK
+from mentals.base.errors import StoreError
+from mentals.base.text import shorten
 from mentals.core.hits import LONGEST_QUERY, Hit
-from mentals.documents import LEGACY_REMARK
-from mentals.errors import StoreError
 from mentals.memory.association import Scored
 from mentals.memory.items import File
 from mentals.memory.query import read_query
@@ -13,7 +14,6 @@ from mentals.memory.ranking import rank
 from mentals.memory.rows import Rows
 from mentals.memory.store import Kind, Store
 from mentals.memory.stores.database import Busy, Replaced
-from mentals.text import shorten
 
 _COUNTED_AS_RECALLED = 3
 

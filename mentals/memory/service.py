@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, TypeVar
 
 from msgspec.structs import replace
 
+from mentals.base.errors import MentalsError, NoCollection
+from mentals.base.waiting import in_thread
 from mentals.config.load import Config
 from mentals.core.events import Emit, Event, Notice
 from mentals.core.hits import Hit
 from mentals.core.notes import size
 from mentals.core.turns import Note
-from mentals.errors import MentalsError, NoCollection
-from mentals.waiting import in_thread
 
 if TYPE_CHECKING:
     from mentals.memory.notes import NoteIndex

@@ -8,16 +8,16 @@ from contextlib import contextmanager
 from functools import cached_property
 from typing import Literal
 
+from mentals.base.errors import BadRequest, NoCollection, UsageError
+from mentals.base.extras import require_extra
+from mentals.base.folders import home_folder
+from mentals.base.text import did_you_mean, one_line, well_formed
 from mentals.config.load import Config
 from mentals.core.events import Emit, Notice, Progress
-from mentals.errors import BadRequest, NoCollection, UsageError
-from mentals.extras import require_extra
-from mentals.folders import home_folder
 from mentals.memory.embedders import Embedder, choose_embedder
 from mentals.memory.items import Item
 from mentals.memory.rows import Rows, WrongSize, encoded
 from mentals.memory.stores.database import Database, Head
-from mentals.text import did_you_mean, one_line, well_formed
 
 LONGEST_NAME = 200
 _SLOW_FROM = 50  # passages

@@ -7,8 +7,8 @@ from typing import Literal
 import msgspec
 import numpy as np
 
-from mentals.documents import decode_blocks
-from mentals.errors import UsageError, newer_format
+from mentals.base.documents import decode_blocks
+from mentals.base.errors import UsageError, newer_format
 from mentals.memory.items import Entry, File, Number
 from mentals.memory.rows import encoded
 from mentals.memory.store import Store

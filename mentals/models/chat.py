@@ -6,6 +6,7 @@ from dataclasses import dataclass, field
 
 from msgspec.structs import replace
 
+from mentals.base.text import one_line
 from mentals.config.tables import Llm
 from mentals.core.events import Emit, Notice, Streamed
 from mentals.core.ports import Request
@@ -18,7 +19,6 @@ from mentals.models.protocols.reading import CallProtocol, read_reply
 from mentals.models.protocols.task import may_want_repeats
 from mentals.models.protocols.thinking import without_thinking
 from mentals.models.truncation import TruncationDetector
-from mentals.text import one_line
 
 CHARACTERS_PER_TOKEN = 4  # an estimate, for servers that report no usage
 

@@ -7,8 +7,8 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import openai
 
-from mentals.config.providers import Remote, is_loopback
-from mentals.errors import UsageError
+from mentals.base.errors import UsageError
+from mentals.config.providers import RemoteModel, is_loopback
 
 CONNECT_SECONDS = 10
 _NO_KEY = "none"  # the SDK insists on one
@@ -16,7 +16,9 @@ _PLAIN_HEADERS = ("accept", "content-type", "user-agent", "authorization")
 Client = TypeVar("Client", openai.OpenAI, openai.AsyncOpenAI)
 
 
-def connect(remote: Remote, sdk: type[Client], http: Any) -> tuple[Client, str, dict[str, Any]]:
+def connect(
+    remote: RemoteModel, sdk: type[Client], http: Any
+) -> tuple[Client, str, dict[str, Any]]:
     """The client, the endpoint's name for messages, and the headers of each request."""
     url = urlsplit(remote.url)
     path = url.path.rstrip("/").removesuffix("/chat/completions")
@@ -48,6 +50,6 @@ def connect(remote: Remote, sdk: type[Client], http: Any) -> tuple[Client, str, 
     return client, name, {n: v for n, v in headers.items() if n.lower() not in given} | _own(remote)
 
 
-def _own(remote: Remote) -> dict[str, str]:
+def _own(remote: RemoteModel) -> dict[str, str]:
     """The SDK tells its headers apart by their exact spelling."""
     return {name.title(): value for name, value in remote.headers.items()}

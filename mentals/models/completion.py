@@ -4,9 +4,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field
 from typing import Any, Protocol
 
+from mentals.base.text import as_text
 from mentals.core.events import Emit
 from mentals.models.endings import CALLS, Ending, ending_of, plain_spelling
-from mentals.text import as_text
 
 Json = dict[str, Any]
 OnText = Callable[[str], None]  # hears each piece of a reply as it arrives

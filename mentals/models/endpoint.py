@@ -6,14 +6,14 @@ from collections import defaultdict
 from dataclasses import replace
 from typing import NoReturn
 
+from mentals.base.errors import EndpointError, RequestRejected
+from mentals.base.text import one_line
 from mentals.config.secrets import Secrets, map_strings
 from mentals.core.events import Emit, Notice
-from mentals.errors import EndpointError
 from mentals.models.completion import Completion, Json, OnText
 from mentals.models.faults import ContextFull, Fault, ImageRefused, ParameterRefused
 from mentals.models.pace import Pace
 from mentals.models.transport import Transport
-from mentals.text import one_line
 
 RETRIES = 5
 FIRST_WAIT = 0.5
@@ -23,12 +23,6 @@ REQUEST_SECONDS = 600
 _DISPENSABLE = ("stop", "temperature", "stream_options", "stream", "response_format")
 _OF_ONE_REQUEST = (400, 413, 422)
 _LONGEST_REASON = 1000  # characters
-
-
-def _failure(message: str, hint: str, is_outage: bool) -> EndpointError:
-    error = EndpointError(message, hint)
-    error.is_outage = is_outage
-    return error
 
 
 class Endpoint:
@@ -118,7 +112,7 @@ class Endpoint:
 
     def _end_refused(self, what: str, reason: str) -> NoReturn:
         message = f"{what}: {one_line(self._clean(reason), _LONGEST_REASON)}"
-        raise _failure(message, "reword the instruction or the input", is_outage=False)
+        raise RequestRejected(message, "reword the instruction or the input")
 
     def _wait(self, fault: Fault, retries: int, sent: Json) -> float:
         """The seconds until the next attempt. Raises EndpointError if there is to be none."""
@@ -137,7 +131,8 @@ class Endpoint:
 
     def _give_up(self, fault: Fault, advice: str) -> NoReturn:
         message = f"the model endpoint {self._transport.name} failed: {fault}"
-        raise _failure(self._clean(message), advice, fault.status not in _OF_ONE_REQUEST)
+        kind = RequestRejected if fault.status in _OF_ONE_REQUEST else EndpointError
+        raise kind(self._clean(message), advice)
 
     async def close(self) -> None:
         await self._transport.close()

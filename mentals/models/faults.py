@@ -7,8 +7,8 @@ from contextlib import suppress
 from email.utils import parsedate_to_datetime
 from typing import Any
 
+from mentals.base.text import as_text, one_line
 from mentals.core.turns import Usage
-from mentals.text import as_text, one_line
 
 # The word "tokens" alone is no sign: messages about rate limits use it too.
 _CONTEXT_FULL = re.compile(

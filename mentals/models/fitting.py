@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 from msgspec.structs import replace
 
+from mentals.base.errors import LimitError
 from mentals.core.events import Emit, Notice, Path
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Prompt, Reply, Result, Turn, Usage
-from mentals.errors import LimitReached
 from mentals.models.faults import ContextFull
 from mentals.models.shortening import characters, fit, size, with_short_notes
 
@@ -81,7 +81,7 @@ class _Fitter:
         elif in_results:
             self._withhold(max(in_results, key=in_results.__getitem__))
         else:
-            raise LimitReached(
+            raise LimitError(
                 "the instruction and its input do not fit the model's context, "
                 f"and are never shortened. From the endpoint: {reason}",
                 "give it less at a time, as with `mentals batch` on a folder of parts, "

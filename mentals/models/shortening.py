@@ -9,7 +9,8 @@ from types import UnionType
 
 from msgspec.structs import replace
 
-from mentals.attachments import TEXT, Attachment
+from mentals.base.attachments import TEXT, Attachment
+from mentals.base.text import as_text, shorten
 from mentals.core.turns import (
     Body,
     Flaw,
@@ -23,7 +24,6 @@ from mentals.core.turns import (
     Result,
     Turn,
 )
-from mentals.text import as_text, shorten
 
 _KEPT = 200  # characters of a shortened call or result
 _IMAGE = 5000  # characters that stand for one

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 from msgspec.structs import replace
 
+from mentals.base.errors import UsageError
 from mentals.core.events import Emit, Notice
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Input, Part, Prompt, Reply, Result, Turn
-from mentals.errors import UsageError
 from mentals.models.faults import ImageRefused
 
 

@@ -8,13 +8,13 @@ import httpx2
 import msgspec
 import openai
 
-from mentals.config.providers import Remote
+from mentals.base.documents import MEGABYTE
+from mentals.base.text import one_line
+from mentals.config.providers import RemoteModel
 from mentals.core.events import Emit, Progress
-from mentals.documents import MEGABYTE
 from mentals.models.client import connect
 from mentals.models.completion import Assembler, Completion, Json, OnText
 from mentals.models.faults import Fault
-from mentals.text import one_line
 
 REPLY_MEGABYTES = 64
 _LONG_PROMPT = 500  # tokens
@@ -22,7 +22,7 @@ _SSE_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 
 class Transport:
-    def __init__(self, remote: Remote, keep_alive: bool = True) -> None:
+    def __init__(self, remote: RemoteModel, keep_alive: bool = True) -> None:
         connection = connect(remote, openai.AsyncOpenAI, httpx2.AsyncClient)
         self._client, self.name, self._headers = connection
         self.key_source = remote.key_source

@@ -10,16 +10,16 @@ from fastapi import APIRouter, Depends, Form, Query, Request, Response, UploadFi
 from fastapi.responses import StreamingResponse
 from msgspec import Struct
 
-from mentals.errors import UsageError
+from mentals.base.errors import UsageError
+from mentals.base.waiting import in_thread
 from mentals.models.completion import Json
 from mentals.server.agents import ServedAgent
 from mentals.server.refusals import Conflict, NotFound
+from mentals.server.running_step import MOST_FILES, RunningStep
 from mentals.server.service import Service, StepDetails
-from mentals.server.sitting import MOST_FILES, Sitting
 from mentals.server.tasks import Task, TaskStep
 from mentals.server.wire import UPLOAD_BYTES, Served, as_json, body_of
 from mentals.server.workspace import File, open_file, save_file
-from mentals.waiting import in_thread
 
 T = TypeVar("T")
 LONGEST_PAGE = 100
@@ -95,12 +95,12 @@ async def get_task(task_id: str, service: Served) -> Response:
 async def take_step(task_id: str, request: Request, service: Served) -> Response:
     body, wishes = await _read(request)
     task = service.store.get(task_id)
-    if sitting := _sitting(service, task, body, wishes.question):
-        task = await sitting.ended()
+    if running := _running(service, task, body, wishes.question):
+        task = await running.ended()
     return as_json(_step(task, task.steps[-1], await service.files(task)))
 
 
-def _sitting(service: Service, task: Task, body: _Body, question: int | None) -> Sitting | None:
+def _running(service: Service, task: Task, body: _Body, question: int | None) -> RunningStep | None:
     """None where there is nothing new to do, so that a lost response can be asked for again."""
     extras = StepDetails(additional=_additional(body, service.agent_of(task)))
     if not task.steps:

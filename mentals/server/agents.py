@@ -6,21 +6,21 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import TypeVar
 
+from mentals.base.errors import UsageError
+from mentals.base.text import as_text, well_formed
 from mentals.config.load import Config, load_config
 from mentals.config.rules import tightened
 from mentals.core.events import Emit
-from mentals.core.ports import Briefing
-from mentals.denial import refuse_denied
-from mentals.errors import UsageError
+from mentals.core.ports import ExtraInputs
 from mentals.journal.recorder import Recorder
 from mentals.lang.program import ROOT, Key, Program
 from mentals.lang.sources import MAIN
-from mentals.loader import load_program
 from mentals.models.pool import ModelPool
-from mentals.resuming import Answer
-from mentals.revealing import revealed
-from mentals.session import Session
-from mentals.text import as_text, well_formed
+from mentals.run.deny_rules import enforce_deny_rules
+from mentals.run.loader import load_program
+from mentals.run.revealing import revealed
+from mentals.run.session import Session
+from mentals.run.spec import Answer, RunSpec
 
 T = TypeVar("T")
 
@@ -72,15 +72,13 @@ class ServedAgent:
         rules: str = "",
     ) -> Session:
         """A run that is taken up keeps its own program, and any stricter rules."""
-        program, config = self.program, self.config
-        if past := recorder.past:
-            past.reveal(config.secrets)  # its source may hold one too
-            config = replace(config, sandbox=tightened(config.sandbox, past.sittings[-1].rules))
-            program = past.program()
-        ask, briefing = answer.before() if answer else None, Briefing(rules=rules)
-        return Session(
-            program, config, self.models, folder, emit, ask, recorder=recorder, briefing=briefing
-        )
+        if recorded := recorder.recorded:
+            sandbox = tightened(self.config.sandbox, recorded.attempts[-1].rules)
+            config = replace(self.config, sandbox=sandbox)
+            spec = RunSpec.resumed(recorder, config, folder, answer=answer)
+        else:
+            spec = RunSpec(self.program, self.config, folder, recorder, ExtraInputs(rules=rules))
+        return Session(spec, self.models, emit)
 
 
 class Agents(dict[str, ServedAgent]):
@@ -120,7 +118,7 @@ class Agents(dict[str, ServedAgent]):
         if Key(MAIN, ROOT) not in program.instructions:  # a library
             return None
         config = load_config(self._flags, self._file, path, Path())
-        refuse_denied(program, config, ())
+        enforce_deny_rules(program, config, ())
         # Two configurations can differ only in whether ./config.toml is among their sources.
         models = self._pools.setdefault(len(config.sources), ModelPool(config, keeps_prompts=True))
         models.prepare(program.models())

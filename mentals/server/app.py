@@ -15,8 +15,8 @@ from fastapi.staticfiles import StaticFiles
 from starlette.exceptions import HTTPException
 from starlette.requests import ClientDisconnect
 
-from mentals.descriptors import allow_many_files
-from mentals.errors import MentalsError, UsageError
+from mentals.base.errors import MentalsError, UsageError
+from mentals.base.open_files import allow_many_files
 from mentals.server import agent_protocol, chat, memory, views
 from mentals.server.guard import guarded
 from mentals.server.refusals import http_status

@@ -6,7 +6,7 @@ from typing import Literal
 from fastapi import APIRouter, Request, Response
 from msgspec import Struct
 
-from mentals.errors import UsageError
+from mentals.base.errors import UsageError
 from mentals.models.completion import Json
 from mentals.server.agents import ServedAgent
 from mentals.server.chat_reply import ChatReply

@@ -10,22 +10,22 @@ from fastapi.sse import KEEPALIVE_COMMENT, format_sse_event
 from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
+from mentals.base.errors import STATUSES, MentalsError
 from mentals.core.turns import Usage
-from mentals.errors import STATUSES, MentalsError
 from mentals.models.completion import Json
 from mentals.server.conversations import note_delivery
 from mentals.server.refusals import http_status
+from mentals.server.running_step import RunningStep
 from mentals.server.service import Service
-from mentals.server.sitting import Sitting
 from mentals.server.tasks import BETWEEN, Ending, Task
 from mentals.server.wire import as_json, encoded, error_object, refusal
 
 
 class ChatReply:
-    def __init__(self, service: Service, making: Sitting | Task, model: str) -> None:
+    def __init__(self, service: Service, making: RunningStep | Task, model: str) -> None:
         self._service = service
-        self._sitting = making if isinstance(making, Sitting) else None
-        self._task = task = making.task if isinstance(making, Sitting) else making
+        self._running = making if isinstance(making, RunningStep) else None
+        self._task = task = making.task if isinstance(making, RunningStep) else making
         id = f"chatcmpl-{task.steps[-1].id}"
         self._head = {"id": id, "created": int(time.time()), "model": model}
         service.chatting.add(task.id)
@@ -46,20 +46,20 @@ class ChatReply:
     def _hang_up(self) -> None:
         """Closing the stream is how a chat client says stop."""
         self._service.chatting.discard(self._task.id)
-        if self._sitting:
-            self._sitting.stop()
+        if self._running:
+            self._running.stop()
 
     async def _ending(self) -> Ending:
-        if self._sitting:
-            self._task = await self._sitting.ended()
+        if self._running:
+            self._task = await self._running.ended()
         note_delivery(self._service, self._task)
         assert self._task.ending is not None
         return self._task.ending
 
     async def _whole(self, request: Request) -> Response:
-        if self._sitting:
+        if self._running:
             leaving = asyncio.ensure_future(request.receive())
-            await asyncio.wait([leaving, self._sitting.done], return_when=asyncio.FIRST_COMPLETED)
+            await asyncio.wait([leaving, self._running.done], return_when=asyncio.FIRST_COMPLETED)
             if not leaving.cancel():  # the run goes on, for the client's next try
                 raise ClientDisconnect
         ending = await self._ending()
@@ -85,9 +85,9 @@ class ChatReply:
             return b"".join(chunk(content=BETWEEN * bool(at) + text) for at, text in new)
 
         yield chunk(role="assistant", content="")
-        if self._sitting:
-            async for _ in self._sitting.changes():
-                yield news(self._sitting.messages) or KEEPALIVE_COMMENT
+        if self._running:
+            async for _ in self._running.changes():
+                yield news(self._running.messages) or KEEPALIVE_COMMENT
         try:
             ending = await self._ending()
         except MentalsError as error:

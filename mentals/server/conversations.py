@@ -13,10 +13,10 @@ from datetime import datetime
 from functools import reduce
 from typing import NamedTuple
 
-from mentals.errors import LimitReached, UsageError
+from mentals.base.errors import LimitError, UsageError
 from mentals.server.agents import ServedAgent
+from mentals.server.running_step import RunningStep
 from mentals.server.service import Service, StepDetails
-from mentals.server.sitting import Sitting
 from mentals.server.tasks import BETWEEN, Task, chained
 
 RETRY_SECONDS = 3600  # after which the same first message is a new one
@@ -57,7 +57,7 @@ class Conversation:
             rules, chat=_digest(setting, turns), dialogue=_digest(without_rules, turns)
         )
 
-    def go_on(self, service: Service) -> Sitting | Task:
+    def go_on(self, service: Service) -> RunningStep | Task:
         """The step that makes the reply, or a task that has it already."""
         if task := self._broken_off(service, service.store.owing(self._extras.chat or "")):
             return self._retry(service, task)
@@ -105,7 +105,7 @@ class Conversation:
                 return task
         return None
 
-    def _retry(self, service: Service, task: Task) -> Sitting | Task:
+    def _retry(self, service: Service, task: Task) -> RunningStep | Task:
         if task.ending is None:
             return service.take_up(task)
         if task.ending.is_reply or task.is_finished:
@@ -115,7 +115,7 @@ class Conversation:
 
 def note_delivery(service: Service, task: Task) -> None:
     """The same messages again now ask for a new reply, unless the run is only held up."""
-    if task.is_waiting or task.is_finished or task.status == LimitReached.status:
+    if task.is_waiting or task.is_finished or task.status == LimitError.status:
         with service.store.changing(task.id) as now:
             now.owed = None if now.steps == task.steps else now.owed
 

@@ -3,27 +3,27 @@
 import os
 from pathlib import Path
 
-from mentals.errors import StoreError, UsageError
-from mentals.journal.reading import NeverBegan
+from mentals.base.errors import StoreError, UsageError
+from mentals.journal.reading import EmptyJournal
 from mentals.journal.recorder import Recorder, header_for
-from mentals.journal.runs import own_place
-from mentals.resuming import Answer
+from mentals.journal.runs import own_location
+from mentals.run.spec import Answer
 from mentals.server.refusals import Conflict
 from mentals.server.tasks import Task, TaskStep
 
 
 def recorder_for(step: TaskStep, is_new: bool, task: Task, folder: Path) -> Recorder:
     """A run has a file before it has a step. So one without a file must not start over."""
-    place = own_place(step.run)
+    location = own_location(step.run)
     if is_new and step.kind == "start":
-        _make_empty(place.path)
-    if not place.path.exists():
-        raise Conflict(f"the journal of {place} is gone", "create a new task")
+        _make_empty(location.path)
+    if not location.path.exists():
+        raise Conflict(f"the journal of {location} is gone", "create a new task")
     try:
-        recorder = Recorder(place, None)
-    except NeverBegan:
-        _make_empty(place.path)
-        recorder = Recorder(place, header_for(task.agent, folder))
+        recorder = Recorder(location, None)
+    except EmptyJournal:
+        _make_empty(location.path)
+        recorder = Recorder(location, header_for(task.agent, folder))
     recorder.prunes = False  # the server does, now and then
     try:
         answer_in(step, recorder)
@@ -35,9 +35,9 @@ def recorder_for(step: TaskStep, is_new: bool, task: Task, folder: Path) -> Reco
 
 def answer_in(step: TaskStep, recorder: Recorder) -> Answer | None:
     """None if the run is past that question, as after `mentals resume`. Refuses a wrong one."""
-    past = recorder.past
-    if past and past.question and past.question.number == step.question:
-        return Answer(past, step.input or "", None)
+    recorded = recorder.recorded
+    if recorded and recorded.question and recorded.question.number == step.question:
+        return Answer(recorded, step.input or "", None)
     return None
 
 

@@ -5,7 +5,7 @@ import json
 import re
 import secrets
 from collections.abc import Iterable, Mapping, Sequence
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -18,18 +18,18 @@ from mcp.server import Server, ServerRequestContext
 from mcp.server.stdio import stdio_server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
-from mentals.core.events import Called, Entered, Event
-from mentals.errors import MentalsError, UsageError
-from mentals.journal.entries import Question
-from mentals.journal.recorder import Recorder, new_recorder, reopened
-from mentals.journal.runs import Place
-from mentals.lang.output import as_part
+from mentals.base.errors import MentalsError, UsageError
+from mentals.base.text import as_text, did_you_mean, well_formed
+from mentals.core.events import Called, Entered, Event, Message
+from mentals.journal.entries import NumberedQuestion
+from mentals.journal.recorder import Recorder, new_recorder, reopen
+from mentals.journal.runs import JournalLocation
+from mentals.lang.output import embeddable_schema
 from mentals.lang.program import INPUT, fill
 from mentals.models.completion import Json
-from mentals.result import Result, closing_text
-from mentals.resuming import Answer
+from mentals.run.result import Result, final_output
+from mentals.run.spec import Answer
 from mentals.server.agents import Agents, ServedAgent
-from mentals.text import as_text, did_you_mean, well_formed
 
 McpRequest = ServerRequestContext[Any]
 _ANSWER, _RESULT = "answer", "result"
@@ -42,9 +42,9 @@ _CAN_ASK = types.ClientCapabilities(
 
 class _Waiting(NamedTuple):
     agent: ServedAgent
-    place: Place
+    location: JournalLocation
     result: Result
-    question: Question
+    question: NumberedQuestion
     lead: Sequence[str]  # the messages since the last one
 
 
@@ -113,9 +113,10 @@ async def _go_on(
             answer = "no"
         case _:
             return _outcome(waiting.agent, waiting.result)
-    with reopened(waiting.place) as (recorder, past):
-        known, said = Answer(past, answer, waiting.question.number), len(waiting.result.messages)
-        return await _sit(context, waiting.agent, recorder, answer=known, already_said=said)
+    recorder, recorded = reopen(waiting.location)
+    with closing(recorder):
+        known = Answer(recorded, answer, waiting.question.number)
+        return await _sit(context, waiting.agent, recorder, answer=known)
 
 
 async def _sit(
@@ -125,13 +126,14 @@ async def _sit(
     input: str = "",
     variables: Mapping[str, str] = {},
     answer: Answer | None = None,
-    already_said: int = 0,
 ) -> types.CallToolResult | _Waiting:
-    doings = asyncio.Queue[str]()
+    doings, new_messages = asyncio.Queue[str](), []
 
     def emit(event: Event) -> None:
         if isinstance(event, Entered | Called):
             doings.put_nowait(event.instruction if isinstance(event, Entered) else event.name)
+        elif isinstance(event, Message) and not event.replayed:
+            new_messages.append(event.text)
 
     async def report() -> None:
         while True:
@@ -140,7 +142,7 @@ async def _sit(
 
     session = agent.session(recorder, Path.cwd(), emit, answer)
     reporting = asyncio.create_task(report())
-    running = asyncio.create_task(session.see_through(input, variables))
+    running = asyncio.create_task(session.run_and_finish(input, variables))
     try:
         ending = await asyncio.shield(running)
     finally:
@@ -150,7 +152,7 @@ async def _sit(
             await asyncio.wait([running])
     result = session.result(ending)
     if (asked := recorder.question) and context.session.check_client_capability(_CAN_ASK):
-        return _Waiting(agent, recorder.place, result, asked, result.messages[already_said:])
+        return _Waiting(agent, recorder.location, result, asked, new_messages)
     return _outcome(agent, result)
 
 
@@ -182,7 +184,7 @@ def _output_schema(agent: ServedAgent) -> Json | None:
         return None
     if not _is_wrapped(agent):
         return output.schema
-    part, definitions = as_part(output.schema)
+    part, definitions = embeddable_schema(output.schema)
     return {"type": "object", "properties": {_RESULT: part}, "required": [_RESULT], **definitions}
 
 
@@ -207,7 +209,7 @@ def _outcome(agent: ServedAgent, result: Result) -> types.CallToolResult:
         way_on = result.resume and f"A person can go on with: {result.resume}"
         error = "\n".join(filter(None, [fault, way_on]))
         return _reply([*result.messages, error, *warnings], is_error=True)
-    answer = closing_text(result.output, "".join(result.messages[-1:]))
+    answer = final_output(result.output, "".join(result.messages[-1:]))
     reply = _reply([*result.messages, answer, *warnings])
     if agent.program.root.output:
         value = json.loads(result.output)

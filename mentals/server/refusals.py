@@ -1,6 +1,6 @@
 """Why a request is refused, and the HTTP status of each error."""
 
-from mentals.errors import (
+from mentals.base.errors import (
     EndpointError,
     Interrupted,
     MentalsError,

@@ -7,20 +7,20 @@ from contextlib import ExitStack, suppress
 from itertools import count
 from typing import Any, NamedTuple
 
+from mentals.base.errors import Interrupted, MentalsError, StoreError, UsageError
+from mentals.base.text import did_you_mean, one_line, timestamp, well_formed
+from mentals.base.waiting import in_thread
 from mentals.core.events import Event, Notice
 from mentals.core.turns import Usage
-from mentals.errors import Interrupted, MentalsError, StoreError, UsageError
-from mentals.forgetting import forget_note_indexes, forget_runs
 from mentals.journal import runs
+from mentals.run.deletion import forget_note_indexes, forget_runs
 from mentals.server.agents import Agents, ServedAgent
 from mentals.server.journals import recorder_for
 from mentals.server.refusals import Conflict, NotFound, Running, TooBusy
-from mentals.server.sitting import Sitting
+from mentals.server.running_step import RunningStep
 from mentals.server.store import TaskStore
 from mentals.server.tasks import Ending, Kind, Task, TaskStep
 from mentals.server.workspace import File, files_in
-from mentals.text import did_you_mean, one_line, timestamp, well_formed
-from mentals.waiting import in_thread
 
 _ROUND_SECONDS, _ROUNDS_PER_PRUNING = 5, 12
 
@@ -56,7 +56,7 @@ class Service:
         self.agents, self._most_runs, self._log = agents, most_runs, log
         self._by_path = {agent.path: agent for agent in agents.values()}
         self.store = TaskStore(self._by_path)
-        self.sittings: dict[str, Sitting] = {}  # by task
+        self.running_steps: dict[str, RunningStep] = {}  # by task
         self.chatting: set[str] = set()  # the tasks whose reply a chat client is waiting for
         self._is_closing = False
 
@@ -83,22 +83,22 @@ class Service:
         self.store.add(task)
         return task
 
-    def start(self, task: Task, input: str, extras: StepDetails = NO_EXTRAS) -> Sitting:
+    def start(self, task: Task, input: str, extras: StepDetails = NO_EXTRAS) -> RunningStep:
         """A new run, on the contexts, notes and files that the task's earlier ones left."""
         agent = self.agent_of(task)
         agent.require_input(input)
         self.admit()
         masked, fingerprints = agent.config.secrets.conceal(well_formed(input))
-        step = _step("start", runs.new_place().name, masked, extras)
+        step = _step("start", runs.new_location().name, masked, extras)
         step.fingerprints = fingerprints
         return self._sit(task, step)
 
     def admit(self) -> None:
-        if len(self.sittings) >= self._most_runs:
+        if len(self.running_steps) >= self._most_runs:
             hint = "try again later, or raise --max-runs"
             raise TooBusy(f"the server has its limit of {self._most_runs} runs under way", hint)
 
-    def resume(self, task: Task, extras: StepDetails = NO_EXTRAS) -> Sitting:
+    def resume(self, task: Task, extras: StepDetails = NO_EXTRAS) -> RunningStep:
         if task.is_finished or not task.steps:
             raise Conflict("the task has no run that could go on", "create a new task")
         self.admit()
@@ -106,7 +106,7 @@ class Service:
 
     def answer(
         self, task: Task, text: str, number: int | None, extras: StepDetails = NO_EXTRAS
-    ) -> Sitting:
+    ) -> RunningStep:
         """With a `number`, it counts only if it is to that question."""
         if not (asked := task.ending and task.ending.question):
             raise Conflict("the task is not waiting for an answer")
@@ -117,10 +117,10 @@ class Service:
         step.question = asked.number
         return self._sit(task, step)
 
-    def take_up(self, task: Task) -> Sitting:
+    def take_up(self, task: Task) -> RunningStep:
         """Its open step: one that is under way here, or that a server has left."""
         try:
-            return self.sittings.get(task.id) or self._sit(task, None)
+            return self.running_steps.get(task.id) or self._sit(task, None)
         except UsageError as error:
             if not isinstance(error, Running):
                 self._close_step(task, error)
@@ -130,7 +130,7 @@ class Service:
         """For ever: take up the steps that servers leave, and prune the journals."""
         for round in count():
             with suppress(StoreError):
-                for task in self.store.under_way(besides=self.sittings):
+                for task in self.store.under_way(besides=self.running_steps):
                     try:
                         self.take_up(task)
                     except MentalsError as error:
@@ -140,7 +140,7 @@ class Service:
                     await in_thread(runs.prune)
             await asyncio.sleep(_ROUND_SECONDS)
 
-    def _sit(self, task: Task, new: TaskStep | None) -> Sitting:
+    def _sit(self, task: Task, new: TaskStep | None) -> RunningStep:
         if self._is_closing:
             raise Interrupted("the server is stopping")
         with ExitStack() as held:
@@ -153,10 +153,10 @@ class Service:
                 with self.store.changing(task.id) as task:
                     task.steps.append(new)
                     task.owed = new.chat
-            sitting = Sitting(task, self.agent_of(task), self.store, recorder, held, not new)
-        self.sittings[task.id] = sitting
-        sitting.done.add_done_callback(lambda _: self._note_end(sitting))
-        return sitting
+            running = RunningStep(task, self.agent_of(task), self.store, recorder, held, not new)
+        self.running_steps[task.id] = running
+        running.done.add_done_callback(lambda _: self._note_end(running))
+        return running
 
     async def files(self, task: Task) -> list[File]:
         folder = self.store.folder(task)
@@ -169,20 +169,20 @@ class Service:
                 *_, usage = Usage(), *(each.usage for each in task.endings_of(task.steps[-1].run))
                 task.steps[-1].ending = Ending(error.status, usage, error=str(error))
 
-    def _note_end(self, sitting: Sitting) -> None:
-        if self.sittings.get(sitting.task.id) is sitting:
-            del self.sittings[sitting.task.id]
-        fault = sitting.done.exception()
-        status = one_line(str(fault), 300) if fault else sitting.done.result().status
-        self._log(f"{self.agent_of(sitting.task).name} · run {sitting.step.run} · {status}")
-        if not fault and (ending := sitting.done.result().ending):
+    def _note_end(self, running: RunningStep) -> None:
+        if self.running_steps.get(running.task.id) is running:
+            del self.running_steps[running.task.id]
+        fault = running.done.exception()
+        status = one_line(str(fault), 300) if fault else running.done.result().status
+        self._log(f"{self.agent_of(running.task).name} · run {running.step.run} · {status}")
+        if not fault and (ending := running.done.result().ending):
             for text in ending.warnings:
-                self._log(f"run {sitting.step.run} · warning: {one_line(text, 1000)}")
+                self._log(f"run {running.step.run} · warning: {one_line(text, 1000)}")
 
     async def stop(self, task: Task) -> None:
-        if sitting := self.sittings.get(task.id):
-            sitting.stop()
-            await sitting.ended()
+        if running := self.running_steps.get(task.id):
+            running.stop()
+            await running.ended()
         else:
             self._close_step(task, Interrupted("it was stopped"))
 
@@ -190,7 +190,9 @@ class Service:
         """Delete a task with its files, its journals and every other copy of its words."""
         with self.store.held(task):
             ids = {step.run for step in task.steps}
-            forget_runs(place for place in map(runs.own_place, ids) if place.path.exists())
+            forget_runs(
+                location for location in map(runs.own_location, ids) if location.path.exists()
+            )
             self.store.delete(task)
         await in_thread(lambda: self.store.delete_folder(task))
         config = self.agent_of(task).config
@@ -202,6 +204,6 @@ class Service:
 
     async def aclose(self) -> None:
         self._is_closing = True
-        for sitting in (under_way := list(self.sittings.values())):
-            sitting.stop(for_now=True)
+        for running in (under_way := list(self.running_steps.values())):
+            running.stop(for_now=True)
         await asyncio.gather(*(each.done for each in under_way), return_exceptions=True)

@@ -11,12 +11,12 @@ from typing import Any
 
 import msgspec
 
-from mentals.errors import newer_format
-from mentals.folders import home_folder
+from mentals.base.errors import newer_format
+from mentals.base.folders import home_folder
+from mentals.base.storage import faults, locked
+from mentals.run.threads import Thread, as_json, parse
 from mentals.server.refusals import NotFound, Running
 from mentals.server.tasks import Task
-from mentals.storage import faults, locked
-from mentals.threads import Thread, as_json, parse
 
 VERSION = 2
 # The script also upgrades the first version, which lacks only the table `dialogues`.

@@ -6,11 +6,11 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
+from mentals.base.errors import WaitingForPerson
 from mentals.core.hits import Hit
 from mentals.core.turns import Usage
-from mentals.errors import WaitingForPerson
 from mentals.journal.entries import FINISHED, OK
-from mentals.result import closing_text
+from mentals.run.result import final_output
 
 Kind = Literal["start", "answer", "resume"]
 BETWEEN = "\n\n"  # the texts of a chat's reply
@@ -39,7 +39,7 @@ class Ending(Struct, omit_defaults=True):
 
     def texts(self) -> list[str]:
         """What the agent said, as the command would print it."""
-        last = closing_text(self.output or "", "".join(self.messages[-1:]))
+        last = final_output(self.output or "", "".join(self.messages[-1:]))
         return [*self.messages, *filter(None, [self.question.text if self.question else last])]
 
 

@@ -10,23 +10,23 @@ from fastapi.responses import StreamingResponse
 from msgspec import Struct
 from msgspec.structs import replace
 
+from mentals.base.errors import MentalsError
+from mentals.base.text import as_text, one_line, shorten, well_formed
+from mentals.base.waiting import in_thread
 from mentals.core.events import Event
-from mentals.errors import MentalsError
 from mentals.journal.file import load
 from mentals.journal.replay import replay
-from mentals.journal.runs import own_place
+from mentals.journal.runs import own_location
 from mentals.lang.graph import remarks_on
 from mentals.lang.permissions import KINDS, grants
-from mentals.lang.program import fill
+from mentals.lang.program import Prose, fill
 from mentals.models.completion import Json
 from mentals.server.agents import ServedAgent
 from mentals.server.refusals import NotFound
+from mentals.server.running_step import MOST_FILES, RunningStep
 from mentals.server.service import Service
-from mentals.server.sitting import MOST_FILES, Sitting
 from mentals.server.tasks import Kind, Task
 from mentals.server.wire import Served, as_json, body_of, encoded
-from mentals.text import as_text, one_line, shorten, well_formed
-from mentals.waiting import in_thread
 
 routes = APIRouter(prefix="/api")
 TASKS_AT_ONCE = 50
@@ -65,7 +65,7 @@ async def get_source(name: str, service: Served) -> Response:
     agent = service.agent_named(name)
     program, nodes, edges = agent.program, {}, []
     for it in program.reachable():
-        kind = "instruction" if it.asks_a_model else "code"
+        kind = "instruction" if isinstance(it.body, Prose) else "code"
         nodes["#".join(it.key)] = {"name": it.name, "kind": kind, "remarks": remarks_on(it)}
         for edge, use in it.named_edges():
             target = "#".join(use.target) if use.target else use.name
@@ -138,21 +138,24 @@ async def delete(id: str, service: Served) -> Response:
 @routes.get("/tasks/{id}/runs/{run}")
 async def events(id: str, run: str, service: Served) -> Response:
     """A line for each event from the run's start, for as long as it is under way."""
-    task, sitting = service.store.get(id), service.sittings.get(id)
-    if sitting and sitting.step.run == run:
-        return StreamingResponse(_followed(sitting), media_type=_LINES)
-    if all(step.run != run for step in task.steps) or not (place := own_place(run)).path.exists():
+    task, running = service.store.get(id), service.running_steps.get(id)
+    if running and running.step.run == run:
+        return StreamingResponse(_followed(running), media_type=_LINES)
+    if (
+        all(step.run != run for step in task.steps)
+        or not (location := own_location(run)).path.exists()
+    ):
         raise NotFound("the run's journal is no longer kept")
-    past, happened = await in_thread(lambda: load(place.path, str(place))), list[Event]()
+    recorded, happened = await in_thread(lambda: load(location.path, str(location))), list[Event]()
     with suppress(MentalsError):  # how it ended is in the task
-        await replay(past, happened.append)
+        await replay(recorded, happened.append)
     return Response(_lines(happened), media_type=_LINES)
 
 
-async def _followed(sitting: Sitting) -> AsyncIterator[bytes]:
+async def _followed(running: RunningStep) -> AsyncIterator[bytes]:
     sent = 0
-    async for _ in sitting.changes():
-        new, sent = sitting.events[sent:], len(sitting.events)
+    async for _ in running.changes():
+        new, sent = running.events[sent:], len(running.events)
         yield _lines(new) or b"\n"
 
 

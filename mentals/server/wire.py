@@ -7,8 +7,8 @@ import msgspec
 from fastapi import Depends, Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mentals.documents import MEGABYTE
-from mentals.errors import UsageError
+from mentals.base.documents import MEGABYTE
+from mentals.base.errors import UsageError
 from mentals.server.service import Service
 
 T = TypeVar("T")

@@ -10,9 +10,9 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
-from mentals.errors import UsageError
+from mentals.base.errors import UsageError
+from mentals.base.text import one_line
 from mentals.server.refusals import NotFound
-from mentals.text import one_line
 
 MOST_LEVELS = 32
 

@@ -8,11 +8,11 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta, Struct, field
 
-from mentals.errors import UsageError
+from mentals.base.errors import UsageError
+from mentals.base.text import did_you_mean
 from mentals.lang.names import fold
-from mentals.lang.output import conforming
-from mentals.lang.program import Instruction, Program
-from mentals.text import did_you_mean
+from mentals.lang.output import validate_answer
+from mentals.lang.program import Code, Instruction, Program, Skill
 
 Texts = str | list[str]
 _UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*?)`(.*)", re.DOTALL)
@@ -110,11 +110,11 @@ def read_case(table: Any, program: Program) -> Case:
         if name == program.root.key.name:
             raise UsageError(f"`{name}` is what is tested, and cannot have a stand-in")
         for it in (each for each in program.reachable() if fold(each.name) == name):
-            if it.skill is not None:
+            if isinstance(it.body, Skill):
                 raise UsageError(
                     f"`{name}` is a skill, which only gives its text, and has no stand-in"
                 )
-            for result in () if it.code else results:
+            for result in () if isinstance(it.body, Code) else results:
                 _check_answer(it, result)
     return case
 
@@ -134,7 +134,7 @@ def _check_answer(it: Instruction, stand_in: str | Failure) -> None:
         )
     try:
         if it.output:
-            conforming(stand_in, it.output)
+            validate_answer(stand_in, it.output)
     except ValueError as fault:
         raise UsageError(
             f"the stand-in for `{it.name}` does not fit its `output`: {fault}"

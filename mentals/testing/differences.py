@@ -7,11 +7,20 @@ import difflib
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
 
-from mentals.journal.past import Past
+from mentals.base.text import as_text, shorten
+from mentals.journal.recorded_run import RecordedRun
 from mentals.lang.names import fold
-from mentals.lang.program import INPUT, Instruction, Program, Values, fill, inserts
+from mentals.lang.program import (
+    INPUT,
+    Code,
+    Instruction,
+    Program,
+    Prose,
+    Skill,
+    Values,
+    fill,
+)
 from mentals.lang.sources import MAIN
-from mentals.text import shorten
 
 _MOST_LINES, _LONGEST_LINE = 40, 400
 
@@ -23,18 +32,18 @@ def difference(old: str, new: str, names: tuple[str, str] = ("recorded", "now"))
 
 
 def changes(
-    past: Past, program: Program, values: Values, hide: Callable[[str], str]
+    recording: RecordedRun, program: Program, values: Values, hide: Callable[[str], str]
 ) -> Iterator[str]:
     """Only what the model saw counts: whom it was asked as, and how the others were described."""
-    recorded = past.program()
-    before = past.values(recorded)
+    recorded = recording.program()
+    before = recording.values(recorded)
     if recorded.root.key.name != program.root.key.name:
         yield f"it was recorded for `{recorded.root.name}`, and now tests `{program.root.name}`"
         return
     inputs = before[MAIN][INPUT], values[MAIN][INPUT]
-    if not inserts(program.root.body, INPUT) and (diff := difference(*inputs)):
+    if not program.root.inserts_input() and (diff := difference(*inputs)):
         yield f"the input has changed\n{diff}"
-    asked = {s.name for s in past.steps.values() if s.kind == "ask" and s.result.usage.steps}
+    asked = {s.name for s in recording.steps.values() if s.kind == "ask" and s.result.usage.steps}
     old = [each for each in recorded.reachable() if each.name in asked]
     offered = {use.target for each in old for use in each.uses}
     namesakes = {fold(each.name): each for each in program.reachable()}  # a file may have moved
@@ -48,26 +57,28 @@ def changes(
 
 
 def _in_full(it: Instruction, values: Mapping[str, str]) -> str:
+    body = it.body if isinstance(it.body, Prose) else Prose()
     directives = {
         "use": ", ".join(use.name for use in it.uses),
         "input": _input(it, values),
         "description": it.described and fill(it.description, values),
-        "keep_context": not it.keep_context and "false",
-        "max_context": it.max_context,
-        "memory": fill(it.memory or (), values),
         "output": it.output and it.output.text,
-        "verify": it.check and it.check.name,
-        "run": it.code and it.code.language,
-        "model": it.model,
-        "temperature": it.temperature is not None and str(it.temperature),
+        "verify": it.verifier and it.verifier.name,
+        "run": isinstance(it.body, Code) and it.body.language,
     }
-    return _section(it, directives, fill(it.body, values))
+    for key, default in Prose._field_defaults.items():
+        value = getattr(body, key)
+        if key not in ("text", "insertions") and value != default:
+            directives[key] = fill(value, values) if isinstance(value, tuple) else as_text(value)
+    return _section(it, directives, fill(body.text, values))
 
 
 def _as_offered(it: Instruction, values: Mapping[str, str]) -> str:
     text = fill(it.description, values)
     directives = {"input": _input(it, values), "description": it.described and text}
-    return _section(it, directives, it.skill or ("" if it.described else text))
+    if isinstance(it.body, Skill):
+        return _section(it, directives, it.body.text)
+    return _section(it, directives, "" if it.described else text)
 
 
 def _input(it: Instruction, values: Mapping[str, str]) -> str:

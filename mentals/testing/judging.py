@@ -7,17 +7,17 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from mentals.base.documents import read_document, unix_line_ends
+from mentals.base.errors import MentalsError, UsageError
+from mentals.base.text import as_text, count, one_line, shorten
 from mentals.core import events
 from mentals.core.turns import Call
-from mentals.documents import read_document, unix_line_ends
-from mentals.errors import MentalsError, UsageError
 from mentals.lang.names import fold
 from mentals.lang.output import load_value
 from mentals.lang.program import INPUT
-from mentals.result import closing_text
+from mentals.run.result import final_output
 from mentals.testing.cases import Expect, ExpectedCall, Pattern, listed
 from mentals.testing.differences import difference
-from mentals.text import as_text, count, one_line, shorten
 
 _FILE_MEGABYTES = 100
 _SHOWN = 1000  # characters
@@ -40,7 +40,7 @@ class Observed:
 
     def stdout(self, ending: str | MentalsError) -> str:
         last = self.messages[-1] if self.messages else ""
-        closing = closing_text(ending, last) if isinstance(ending, str) else ""
+        closing = final_output(ending, last) if isinstance(ending, str) else ""
         texts = [*self.messages, closing] if closing else self.messages
         return "".join(text.rstrip("\n") + "\n" for text in texts)
 

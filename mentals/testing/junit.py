@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from xml.etree import ElementTree
 
-from mentals.errors import MentalsError, UsageError
+from mentals.base.errors import MentalsError, UsageError
 from mentals.testing.trials import Verdict
 
 _NOT_IN_XML = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]")

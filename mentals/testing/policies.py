@@ -5,15 +5,15 @@ from collections.abc import Awaitable, Callable, Iterable
 from typing import Any, NoReturn, TypeVar, cast
 from zlib import crc32
 
+from mentals.base.errors import MentalsError
 from mentals.config.load import Config
 from mentals.config.secrets import map_strings
 from mentals.core.events import Emit
 from mentals.core.hits import Hit
 from mentals.core.limits import Budget
-from mentals.core.ports import Journal, NoJournal, Outcome, Request, Step
+from mentals.core.ports import Approved, Denied, Journal, NoJournal, Outcome, Request, Step
 from mentals.core.turns import Reply
-from mentals.errors import MentalsError
-from mentals.journal.past import Past
+from mentals.journal.recorded_run import RecordedRun
 from mentals.lang.names import fold
 from mentals.testing.cases import Case, Failure
 from mentals.testing.differences import difference
@@ -55,15 +55,15 @@ class StandIns(NoJournal):
         return Reply(result, answer=result) if step.kind == "ask" else Outcome(result)
 
 
-class Rehearsal(NoJournal):
+class TestReplay(NoJournal):
     """Replays the model, performs the rest, and stops where that differs from the recording."""
 
-    def __init__(self, past: Past, case: Case, config: Config) -> None:
-        self._past, self._stood_in = past, case.results_by_name()
+    def __init__(self, recorded: RecordedRun, case: Case, config: Config) -> None:
+        self._recorded, self._stood_in = recorded, case.results_by_name()
         self._budget, self._hide = Budget(config.limits), config.secrets.hide
 
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
-        done = self._past.steps.get(step.path)
+        done = self._recorded.steps.get(step.path)
         if done and (done.kind, done.name) != (step.kind, step.name):
             raise Stale(f"the run comes to `{step.name}`, where the recording has `{done.name}`")
         if step.kind == "ask" and fold(step.name) not in self._stood_in:
@@ -86,7 +86,7 @@ class Rehearsal(NoJournal):
                 raise Stale(f"`{step.name}` had a stand-in when it was recorded")
             self._budget.spent += reply.usage
             return reply
-        end = self._past.end
+        end = self._recorded.end
         if end and end.status == "limit" and not end.limit:  # the model's doing, not the test's
             raise cast(MentalsError, end.error())
         raise Stale(f"`{step.name}` goes on past the end of the recording")
@@ -105,8 +105,10 @@ def _seen(step: Step, result: object) -> str:
     match result:
         case Reply():
             return result.text
-        case str():
-            return result or "approved"
+        case Approved():
+            return "approved"
+        case Denied():
+            return result.reason
         case Outcome(failed=False) if step.kind == "check":
             return "accepted"
         case Outcome(recalled=()):

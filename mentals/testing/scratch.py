@@ -7,8 +7,8 @@ from contextlib import closing, contextmanager
 from dataclasses import replace
 from pathlib import Path
 
+from mentals.base.errors import UsageError
 from mentals.config.load import Config
-from mentals.errors import UsageError
 from mentals.testing.cases import Copy
 from mentals.testing.suites import Test
 

@@ -9,12 +9,12 @@ from typing import NamedTuple
 
 import tomli
 
-from mentals.documents import read_document
-from mentals.errors import UsageError
+from mentals.base.documents import read_document
+from mentals.base.errors import UsageError
+from mentals.base.text import as_text
 from mentals.lang.program import Program
-from mentals.loader import load_program
+from mentals.run.loader import load_program
 from mentals.testing.cases import Case, Copy, read_case
-from mentals.text import as_text
 
 SUFFIX = ".test.toml"
 TEST_MEGABYTES = 20

@@ -5,30 +5,29 @@ from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
 
-import msgspec
 from boltons.fileutils import atomic_save
 
+from mentals.base.errors import EndpointError, Question, StoreError, UsageError
+from mentals.base.text import timestamp
 from mentals.config.load import Config
 from mentals.config.tables import WORDS_ALONE, Vdb
 from mentals.core.events import Emit, Event
 from mentals.core.ports import Journal, NoJournal
 from mentals.core.turns import Usage
-from mentals.errors import EndpointError, StoreError, UsageError
-from mentals.inputs import hidden_in
 from mentals.journal.entries import VERSION, Header
 from mentals.journal.file import load
 from mentals.journal.recorder import Recorder
-from mentals.journal.runs import Place
-from mentals.loader import program_from
-from mentals.session import Models, Session
+from mentals.journal.runs import JournalLocation
+from mentals.lang.link import program_from
+from mentals.run.inputs import hidden_in
+from mentals.run.session import Models, Session
+from mentals.run.spec import RunSpec
 from mentals.testing.cases import check_names
 from mentals.testing.differences import changes
 from mentals.testing.judging import Observed, unmet
-from mentals.testing.policies import NoModels, Rehearsal, Stale, StandIns
+from mentals.testing.policies import NoModels, Stale, StandIns, TestReplay
 from mentals.testing.scratch import scratch_folder
 from mentals.testing.suites import Test
-from mentals.text import timestamp
-from mentals.tools.user import Question
 
 
 class Verdict(NamedTuple):
@@ -44,13 +43,13 @@ async def replayed(test: Test, config: Config, emit: Emit) -> Verdict:
         return await live(test, config, NoModels(), emit)
     if not test.recording.exists():
         return Verdict(test, ["it has no recording"], is_stale=True)
-    past, config = load(test.recording, str(test.recording)), _own(test, config)
+    recorded, config = load(test.recording, str(test.recording)), _own(test, config)
     input = test.case.input if test.case.input.strip() else ""
     values = hidden_in(test.program.values(test.variables, input), config)
-    if stale := list(changes(past, test.program, values, config.secrets.hide)):
+    if stale := list(changes(recorded, test.program, values, config.secrets.hide)):
         return Verdict(test, stale, is_stale=True)
-    config = replace(config, limits=past.limits(config.limits))
-    rehearsal = Rehearsal(past, test.case, config)
+    config = replace(config, limits=recorded.limits(config.limits))
+    rehearsal = TestReplay(recorded, test.case, config)
     with scratch_folder(test, config) as (folder, config):
         return await _run(test, config, NoModels(), emit, folder, rehearsal)
 
@@ -73,7 +72,7 @@ async def recorded(test: Test, config: Config, models: Models, emit: Emit) -> Ve
     program = program_from(agent, test.program.folder, test.program.sources, ())
     portable = test._replace(program=program.starting_at(test.case.instruction))
     with scratch_folder(test, own) as (folder, own):
-        place = Place(folder.with_name("journal"), test.name, is_own=False)
+        place = JournalLocation(folder.with_name("journal"), test.name, is_own=False)
         recorder = Recorder(place, Header(VERSION, timestamp(), agent, ""))
         recorder.is_for_sharing = True
         verdict = await _run(portable, own, models, emit, folder, recorder)
@@ -102,7 +101,7 @@ def _own(test: Test, config: Config) -> Config:
     Its calls take turns, so that stand-ins and expected calls have an order.
     """
     steps = test.case.max_steps or config.limits.max_steps
-    limits = msgspec.structs.replace(config.limits, max_steps=steps, concurrency=1)
+    limits = config.limits._replace(max_steps=steps, concurrency=1)
     return replace(config, limits=limits, vdb=Vdb(embedder=WORDS_ALONE))
 
 
@@ -119,19 +118,12 @@ async def _run(
     async def answer(question: Question) -> str | None:
         return next(answers, None)
 
+    spec = RunSpec(test.program, config, folder, journal if isinstance(journal, Recorder) else None)
     session = Session(
-        test.program,
-        config,
-        models,
-        folder,
-        observe,
-        answer,
-        recorder=journal if isinstance(journal, Recorder) else None,
-        journal=StandIns(test.case, str(folder), journal),
+        spec, models, observe, answer, journal=StandIns(test.case, str(folder), journal)
     )
-    ending = await session.see_through(test.case.input, test.variables)
+    ending = await session.run_and_finish(test.case.input, test.variables)
     if isinstance(ending, UsageError | EndpointError):
-        ending.resume = ""
         raise ending
     seconds = time.monotonic() - start
     if isinstance(ending, Stale):

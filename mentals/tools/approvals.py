@@ -7,15 +7,17 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import Any
 
+from mentals.base.documents import decode, unix_line_ends
+from mentals.base.errors import Question
+from mentals.base.signatures import Signature, native_signatures
+from mentals.base.text import YES, as_text, one_line
 from mentals.config.load import Config
-from mentals.documents import decode, unix_line_ends
-from mentals.lang.program import Instruction
-from mentals.lang.sources import as_served
-from mentals.signatures import Signature, native_signatures
-from mentals.text import YES, as_text, one_line
+from mentals.core.ports import Approved, Denied
+from mentals.lang.program import Code, Instruction
+from mentals.lang.sources import parse_mcp_name
+from mentals.tools.builtin.user import AskPerson, answer_to
 from mentals.tools.calling import ToolError
-from mentals.tools.disk import Disk
-from mentals.tools.user import AskPerson, Question, answer_to
+from mentals.tools.filesystem.disk import Disk
 
 _LONGEST_DIFFED = 200_000  # bytes; the time of a diff grows faster than its files
 _TEXT_OF = {"execute_bash_command": "command", "execute_python_script": "script"}
@@ -26,8 +28,10 @@ class Approvals:
         self._ask, self._disk, self._config, self._secrets = ask, disk, config, config.secrets
         self._one_at_a_time = asyncio.Lock()
 
-    async def approve(self, what: Instruction | Signature, arguments: Mapping[str, Any]) -> str:
-        """Nothing for a yes, and otherwise what the caller is told."""
+    async def approve(
+        self, what: Instruction | Signature, arguments: Mapping[str, Any]
+    ) -> Approved | Denied:
+        """Ask a person to approve the call, and return their decision."""
         async with self._one_at_a_time:
             approved = None
             while approved != (preview := self._preview(what, arguments)):  # a file may change
@@ -38,9 +42,9 @@ class Approvals:
                 answer = await answer_to(question, self._ask)
                 if answer.strip().lower() not in YES:
                     said = one_line(self._secrets.hide(answer), 2000) or "no"
-                    return f"Not run: the user refused, and said: {said}"
+                    return Denied(f"Not run: the user refused, and said: {said}")
                 approved = preview
-        return ""
+        return Approved()
 
     def _preview(self, what: Instruction | Signature, arguments: Mapping[str, Any]) -> str:
         """Show the call, and any program of a checkout's choosing that it would start."""
@@ -51,9 +55,9 @@ class Approvals:
 
     def _checkout_program(self, what: Instruction | Signature) -> str:
         if isinstance(what, Instruction):
-            is_python = what.code is not None and what.code.language == "python"
+            is_python = isinstance(what.body, Code) and what.body.language == "python"
         elif what.origin:
-            return self._config.checkout_program(as_served(what.origin)[0])
+            return self._config.checkout_program(parse_mcp_name(what.origin)[0])
         else:
             is_python = what.name == "execute_python_script"
         return self._config.checkout_program(None) if is_python else ""
@@ -61,7 +65,7 @@ class Approvals:
     def _call(self, what: Instruction | Signature, arguments: Mapping[str, Any]) -> str:
         texts = {key: as_text(value) for key, value in arguments.items() if value is not None}
         if isinstance(what, Instruction):
-            code = [what.code.text.rstrip("\n")] if what.code else []
+            code = [what.body.text.rstrip("\n")] if isinstance(what.body, Code) else []
             return "\n".join([*code, *(f"[{key}]\n{text}" for key, text in texts.items())])
         if what is native_signatures().get(what.name):  # and not a namesake
             if key := _TEXT_OF.get(what.name):

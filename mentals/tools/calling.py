@@ -6,11 +6,11 @@ from typing import Any, get_args
 
 import msgspec
 
+from mentals.base.errors import BadRequest, MentalsError
+from mentals.base.signatures import Signature
+from mentals.base.text import as_text
 from mentals.config.secrets import Secrets
 from mentals.core.ports import Outcome, Tool
-from mentals.errors import BadRequest, MentalsError
-from mentals.signatures import Signature
-from mentals.text import as_text
 
 
 class ToolError(Exception):

@@ -7,11 +7,11 @@ from typing import Any, get_type_hints
 
 import msgspec
 
+from mentals.base.errors import UsageError
+from mentals.base.signatures import Parameter, Signature
+from mentals.base.text import as_text, shorten
 from mentals.core.ports import Outcome
-from mentals.errors import UsageError
 from mentals.lang.names import is_name
-from mentals.signatures import Parameter, Signature
-from mentals.text import as_text, shorten
 
 Function = Callable[..., Any]
 _DEEPEST_REFERENCE = 5

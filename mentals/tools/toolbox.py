@@ -6,24 +6,24 @@ from functools import cache
 from pathlib import Path
 from typing import get_type_hints
 
+from mentals.base.signatures import native_families, native_signatures
 from mentals.config.load import Config
 from mentals.core.ports import Approve, RunCode, Servers, Tool
 from mentals.core.reads import ReadLog
 from mentals.lang.program import Program
 from mentals.memory.service import MemoryService
-from mentals.signatures import native_families, native_signatures
 from mentals.tools.approvals import Approvals
+from mentals.tools.builtin.control import Control
+from mentals.tools.builtin.files import Files
+from mentals.tools.builtin.python import Python
+from mentals.tools.builtin.shell import Shell
+from mentals.tools.builtin.user import AskPerson, User
 from mentals.tools.calling import as_tool
-from mentals.tools.code import CodeRunner
-from mentals.tools.control import Control
-from mentals.tools.disk import Disk
-from mentals.tools.files import Files
+from mentals.tools.filesystem.disk import Disk
 from mentals.tools.functions import Function, returning_outcome, signature_of
 from mentals.tools.mcp.servers import McpServers
-from mentals.tools.processes import Processes
-from mentals.tools.python import Python
-from mentals.tools.shell import Shell
-from mentals.tools.user import AskPerson, User
+from mentals.tools.runtime.code import CodeRunner
+from mentals.tools.runtime.processes import Processes
 
 
 @asynccontextmanager
@@ -93,23 +93,23 @@ def _rarer_family(
     limit, seconds = config.limits.tool_output, config.limits.tool_timeout
     match name:
         case "editing":
-            from mentals.tools.editing import Editing
+            from mentals.tools.builtin.editing import Editing
 
             return Editing(disk), seconds
         case "finding":
-            from mentals.tools.finding import FileSearch
+            from mentals.tools.builtin.file_search import FileSearch
 
             return FileSearch(disk, limit), seconds
         case "web":
-            from mentals.tools.web.tools import Web
+            from mentals.tools.builtin.web.tools import Web
 
             return Web(config), seconds
         case "drawing":
-            from mentals.tools.drawing import Drawing
+            from mentals.tools.builtin.images import Drawing
 
             return Drawing(disk, config), seconds
         case "collections":
-            from mentals.tools.collections import Collections
+            from mentals.tools.builtin.collections import Collections
 
             return Collections(memory, limit), None
     raise LookupError(f"native_tools.toml names the family `{name}`, and there is none")

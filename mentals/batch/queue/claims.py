@@ -6,17 +6,17 @@ from pathlib import Path
 
 import msgspec
 
+from mentals.base.errors import StoreError
 from mentals.batch.queue.database import QueueDatabase
 from mentals.batch.rows import RowEnding
 from mentals.batch.spending import budget_of
 from mentals.config.tables import Limits
 from mentals.core import events
 from mentals.core.turns import Usage
-from mentals.errors import StoreError
 from mentals.journal.entries import Entry, encode
-from mentals.journal.reading import Tail, read_past
+from mentals.journal.reading import Tail, read_recorded_run
 from mentals.journal.recorder import Recorder, header_for
-from mentals.journal.runs import Place
+from mentals.journal.runs import JournalLocation
 
 _APPEND = """
 INSERT INTO journals SELECT key, %s, %s FROM rows WHERE key = %s AND claim = %s FOR SHARE
@@ -37,13 +37,15 @@ class Claim:
         self.is_lost = False
 
     async def recorder(self, agent: str) -> Recorder:
-        place = Place(Path(), "the journal of a row", is_own=False)
+        place = JournalLocation(Path(), "the journal of a row", is_own=False)
         sql = "SELECT lines FROM journals WHERE key = %s ORDER BY start"
         stored = await self._run(sql, self._key) if self._number > 1 else []
         if not stored:
             return Recorder(place, header_for(agent, Path()), (self, None))
-        past, self._tail = read_past(io.BytesIO(b"".join(each for (each,) in stored)), place.name)
-        return Recorder(place, None, (self, past))
+        recorded, self._tail = read_recorded_run(
+            io.BytesIO(b"".join(each for (each,) in stored)), place.name
+        )
+        return Recorder(place, None, (self, recorded))
 
     async def append(self, *entries: Entry, sync: bool = False) -> None:
         async with self._in_turn:

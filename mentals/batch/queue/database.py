@@ -16,8 +16,8 @@ from psycopg.conninfo import conninfo_to_dict, make_conninfo
 from psycopg.rows import TupleRow
 from psycopg_pool import AsyncConnectionPool
 
-from mentals.errors import StoreError, UsageError, newer_format
-from mentals.text import one_line
+from mentals.base.errors import StoreError, UsageError, newer_format
+from mentals.base.text import one_line
 
 T = TypeVar("T")
 Connection = psycopg.AsyncConnection[TupleRow]

@@ -11,12 +11,12 @@ from mentals.batch.plan import Plan
 from mentals.batch.spending import CAPS
 from mentals.config.load import load_config
 from mentals.config.rules import GUARDS, joined
-from mentals.config.tables import Limits
+from mentals.config.tables import RESUMED_FLAGS, Limits
+from mentals.lang.link import program_from
 from mentals.lang.program import Program
 from mentals.lang.sources import Sources
-from mentals.loader import program_from
-from mentals.resuming import FLAGS, kept_flags
-from mentals.revealing import revealed
+from mentals.run.resume import kept_flags
+from mentals.run.revealing import revealed
 
 
 class Order(Struct):
@@ -57,7 +57,7 @@ class Order(Struct):
 
     def plan(self, flags: Mapping[str, object], file: Path | None, password: str) -> Plan:
         """The worker's own flags win, and the order can only tighten its rules."""
-        believed = {*FLAGS, *GUARDS} - {*CAPS}
+        believed = {*RESUMED_FLAGS, *GUARDS} - {*CAPS}
         theirs = {key: value for key, value in self.flags.items() if key in believed}
         own = {key: value for key, value in flags.items() if value is not None}
         config = load_config(joined(theirs, own), file, None, Path())

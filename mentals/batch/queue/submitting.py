@@ -8,14 +8,14 @@ from itertools import islice
 import msgspec
 from msgspec.structs import replace
 
-from mentals.batch.ledger import Ledger
+from mentals.base.errors import LimitError, StoreError
+from mentals.base.storage import faults
 from mentals.batch.queue.database import Connection, QueueDatabase
 from mentals.batch.queue.orders import Order
+from mentals.batch.result_writer import ResultWriter
 from mentals.batch.rows import Pending, RowEnding
 from mentals.batch.state import BatchState
-from mentals.errors import LimitReached, StoreError
 from mentals.journal.entries import FINISHED, OK
-from mentals.storage import faults
 
 _AT_ONCE, _CHARACTERS_AT_ONCE = 200, 20_000_000
 _POLL_SECONDS, _PATIENT_POLLS = 0.5, 20
@@ -33,17 +33,19 @@ RETURNING key, turn
 
 
 class Submission:
-    def __init__(self, database: QueueDatabase, ledger: Ledger, say: Callable[[str], None]) -> None:
-        self._database, self._ledger, self._say = database, ledger, say
-        self._record = ledger.state.record
+    def __init__(
+        self, database: QueueDatabase, writer: ResultWriter, say: Callable[[str], None]
+    ) -> None:
+        self._database, self._writer, self._say = database, writer, say
+        self._record = writer.state.record
         self._id = self._record.id
 
     async def run(self, order: Order) -> None:
         """The workers go on without this process."""
-        self._ledger.run_at(await _id_of(self._database))
+        self._writer.run_at(await _id_of(self._database))
         await self._submit(order)
         refusal, polls = None, 0
-        while self._ledger.counts[None]:
+        while self._writer.counts[None]:
             if await self._collect():
                 continue
             stages = await self._stages()
@@ -64,7 +66,7 @@ class Submission:
 
     async def _submit(self, order: Order) -> None:
         spent, run = self._record.spent, self._database.run
-        ((sitting,),) = await run(
+        ((attempt,),) = await run(
             """INSERT INTO batches AS old VALUES (%s, %s, %s, %s) ON CONFLICT (id) DO UPDATE SET
             plan = excluded.plan, tokens = greatest(old.tokens, excluded.tokens),
             cost = greatest(old.cost, excluded.cost) RETURNING nextval('turns')""",
@@ -72,12 +74,12 @@ class Submission:
             *(spent.input_tokens + spent.output_tokens, spent.cost or 0),
         )
         await self._mark_stored()
-        pending = self._ledger.state.pending()
+        pending = self._writer.state.pending()
         while some := list(_some_of(pending)):
-            await self._database.atomically(partial(self._submit_some, some, sitting))
+            await self._database.atomically(partial(self._submit_some, some, attempt))
         await run(  # those that have left the inputs, or changed
             "DELETE FROM rows WHERE batch = %s AND sitting != %s AND stage IN ('open', 'held')",
-            *(self._id, sitting),
+            *(self._id, attempt),
         )
 
     async def _mark_stored(self) -> None:
@@ -91,7 +93,7 @@ class Submission:
         while ended := await self._database.run(sql, self._id, after, _AT_ONCE):
             after, known = ended[-1][0], []
             for key, id, stored in ended:
-                last = self._ledger.state.last_outcome(msgspec.json.decode(id))
+                last = self._writer.state.last_outcome(msgspec.json.decode(id))
                 outcome = msgspec.json.decode(stored, type=RowEnding)
                 is_stored = last is not None and replace(last, journal=None) == outcome
                 if is_stored and outcome.status not in FINISHED:
@@ -102,13 +104,13 @@ class Submission:
         await self._database.run("UPDATE rows SET stage = 'collected' WHERE key = ANY(%s)", keys)
 
     async def _submit_some(
-        self, some: Sequence[Pending], sitting: int, connection: Connection
+        self, some: Sequence[Pending], attempt: int, connection: Connection
     ) -> None:
         keys, rows = [each.key for each in some], [msgspec.json.encode(each.row) for each in some]
         ids = [msgspec.json.encode(each.row.id) for each in some]
         cursor = await connection.execute("SELECT turn FROM rows WHERE key = ANY(%s)", [keys])
         have_jobs = {turn for (turn,) in await cursor.fetchall()}
-        cursor = await connection.execute(_SUBMIT, [self._id, sitting, keys, ids, rows])
+        cursor = await connection.execute(_SUBMIT, [self._id, attempt, keys, ids, rows])
         new = [{"key": k, "turn": t} for k, t in await cursor.fetchall() if t not in have_jobs]
         await self._database.defer(connection, *new)
 
@@ -122,17 +124,17 @@ class Submission:
             outcome = msgspec.json.decode(stored, type=RowEnding)
             if outcome.status != OK:
                 await self._copy_journal(key)
-            self._ledger.note(key, msgspec.json.decode(id), outcome)
+            self._writer.note(key, msgspec.json.decode(id), outcome)
             finished += [key] if outcome.status in FINISHED else []
-        self._ledger.store()
+        self._writer.store()
         await self._database.run("DELETE FROM rows WHERE key = ANY(%s)", finished)
         await self._mark_collected([key for key, _, _ in ended])
-        return len(ended) == _AT_ONCE or not self._ledger.counts[None]
+        return len(ended) == _AT_ONCE or not self._writer.counts[None]
 
     async def _copy_journal(self, key: str) -> None:
         sql = "SELECT lines FROM journals WHERE key = %s ORDER BY start"
         if stored := await self._database.run(sql, key):
-            with faults(path := self._ledger.state.journal(key)):
+            with faults(path := self._writer.state.journal(key)):
                 path.write_bytes(b"".join(lines for (lines,) in stored))
 
     async def _stages(self) -> dict[str, bool]:
@@ -146,13 +148,13 @@ class Submission:
         )
         return dict(rows)
 
-    async def _withdraw(self) -> LimitReached:
+    async def _withdraw(self) -> LimitError:
         """The batch has reached a cap, so the rows that are not begun would only be refused."""
         run = self._database.run
         await run("DELETE FROM rows WHERE batch = %s AND stage = 'open' AND claim = 0", self._id)
         sql = "SELECT outcome FROM rows WHERE batch = %s AND stage = 'held' LIMIT 1"
         ((stored,),) = await run(sql, self._id)
-        return LimitReached(msgspec.json.decode(stored, type=RowEnding).error or "")
+        return LimitError(msgspec.json.decode(stored, type=RowEnding).error or "")
 
 
 async def cancel(database: QueueDatabase, state: BatchState) -> str:

@@ -10,9 +10,9 @@ from functools import partial
 import msgspec
 from procrastinate.jobs import Job, Status
 
+from mentals.base.errors import Killed, StoreError
 from mentals.batch.queue.database import Connection, QueueDatabase
 from mentals.batch.rows import RowEnding
-from mentals.errors import Killed, StoreError
 
 MOST_DEATHS = 5  # after which the row itself is taken for their cause
 _ROUND_SECONDS = 1

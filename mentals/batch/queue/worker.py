@@ -13,6 +13,8 @@ from procrastinate import BaseRetryStrategy, JobContext, RetryDecision
 from procrastinate.jobs import Job
 from procrastinate.worker import Worker as Fetcher
 
+from mentals.base.errors import StoreError, UsageError
+from mentals.base.text import one_line
 from mentals.batch.plan import Plan
 from mentals.batch.queue.claims import Claim
 from mentals.batch.queue.database import TASK, QueueDatabase
@@ -20,10 +22,8 @@ from mentals.batch.queue.orders import Order
 from mentals.batch.queue.takeover import take_over_for_ever
 from mentals.batch.rows import MOST_OUTAGES, Row, RowEnding
 from mentals.batch.spending import Paying
-from mentals.errors import StoreError, UsageError
 from mentals.lang.diagnostics import SourceError
 from mentals.models.pool import ModelPool
-from mentals.text import one_line
 
 _TRIES = 3  # of a row that meets trouble, since another worker may have none
 _GRACE_SECONDS, _PAUSE_SECONDS, _MOST_FAULTS = 2, 30, 5

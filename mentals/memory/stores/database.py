@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import AbstractContextManager
 from typing import Any, NamedTuple, Protocol
 
-from mentals.errors import newer_format
+from mentals.base.errors import newer_format
 
 VERSION = 1
 _TABLES = """

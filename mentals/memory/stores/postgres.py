@@ -8,8 +8,9 @@ from pgvector import HalfVector
 from pgvector.psycopg import register_vector
 from psycopg.conninfo import make_conninfo
 
+from mentals.base.errors import StoreError, UsageError
+from mentals.base.text import one_line
 from mentals.config.load import Config
-from mentals.errors import StoreError, UsageError
 from mentals.memory.stores.database import (
     Busy,
     Head,
@@ -21,7 +22,6 @@ from mentals.memory.stores.database import (
 )
 from mentals.memory.stores.server import connection_settings
 from mentals.memory.vectors import matrix
-from mentals.text import one_line
 
 _INDEXED_DIMENSIONS = 4000  # the most that HNSW takes
 _OLDEST_PGVECTOR = (0, 8)

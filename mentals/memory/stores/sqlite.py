@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from mentals.errors import StoreError
+from mentals.base.errors import StoreError
 from mentals.memory.stores.database import Busy, Head, Row, check_version, create_tables
 from mentals.memory.vectors import Vectors, matrix
 

@@ -12,8 +12,8 @@ from contextlib import suppress
 from importlib.metadata import version
 from pathlib import Path
 
-from mentals.folders import prompts_folder
-from mentals.storage import faults
+from mentals.base.folders import prompts_folder
+from mentals.base.storage import faults
 
 MOST_BYTES = 2 * 10**9
 MOST_DAYS = 7

@@ -12,18 +12,18 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from mentals.config.providers import Remote
+from mentals.base.errors import EndpointError, UsageError
+from mentals.base.extras import require_extra
+from mentals.base.folders import prompts_folder
+from mentals.base.waiting import ProcessDied, while_alive
+from mentals.config.providers import RemoteModel
 from mentals.config.secrets import Secrets
 from mentals.config.tables import LOCAL
 from mentals.core.events import Emit, Notice, Progress
-from mentals.errors import EndpointError, UsageError
-from mentals.extras import require_extra
-from mentals.folders import prompts_folder
 from mentals.models.completion import Completion, Json, OnText, text_of
 from mentals.models.faults import ContextFull
 from mentals.models.local import CONTEXT_TOKENS
 from mentals.models.local.weights import place_of
-from mentals.waiting import ProcessDied, while_alive
 
 if TYPE_CHECKING:
     from mentals.models.endpoint import Endpoint
@@ -121,7 +121,7 @@ class Engine:
                     if folder:
                         self._prompts = PromptCache(folder, place_of(self._model), address, key)
                     # The engine drops a connection after a stream, and the next request races it.
-                    remote = Remote(f"{address}/v1", key, trusted=False)
+                    remote = RemoteModel(f"{address}/v1", key, trusted=False)
                     transport = Transport(remote, keep_alive=False)
                     return Endpoint(transport, self._known_keys, seconds=None)
         await process.wait()

@@ -2,7 +2,7 @@
 
 import json
 import shutil
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -10,8 +10,9 @@ from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
 from huggingface_hub.errors import HfHubHTTPError
 from tqdm import tqdm
 
-from mentals.errors import EndpointError
-from mentals.models.local.weights import Report
+from mentals.base.errors import EndpointError
+
+Report = Callable[..., None]
 
 _READY = ("ggml-org/SmolLM3-3B-GGUF", "SmolLM3-Q8_0.gguf")
 _MAKERS = "HuggingFaceTB/SmolLM3-3B"

@@ -12,7 +12,7 @@ import urllib.request
 import psutil
 import xllamacpp
 
-from mentals.errors import MentalsError
+from mentals.base.errors import MentalsError
 from mentals.models.local import CONTEXT_TOKENS
 from mentals.models.local.weights import model_file
 

@@ -7,12 +7,10 @@ from pathlib import Path
 
 from filelock import FileLock
 
+from mentals.base.errors import EndpointError
+from mentals.base.folders import cache_folder
+from mentals.base.text import one_line
 from mentals.config.tables import LOCAL
-from mentals.errors import EndpointError
-from mentals.folders import cache_folder
-from mentals.text import one_line
-
-Report = Callable[..., None]
 
 
 def place_of(model: str) -> Path:
@@ -23,7 +21,7 @@ def place_of(model: str) -> Path:
     return Path(os.path.expanduser(model))
 
 
-def model_file(model: str, report: Report) -> Path:
+def model_file(model: str, report: Callable[..., None]) -> Path:
     """The GGUF file of a model, fetched if need be. One that is there needs no network."""
     target = place_of(model)
     if target.exists() or not (model == LOCAL or model.startswith("hf:")):
@@ -44,7 +42,7 @@ def model_file(model: str, report: Report) -> Path:
     return target
 
 
-def _fetch(model: str, target: Path, report: Report) -> None:
+def _fetch(model: str, target: Path, report: Callable[..., None]) -> None:
     from mentals.models.local import hub
 
     staging = Path(f"{target}.download")

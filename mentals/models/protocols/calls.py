@@ -4,11 +4,11 @@ import json
 from collections.abc import Sequence
 from typing import Any
 
+from mentals.base.signatures import Signature
 from mentals.core.turns import Call, Flaw
 from mentals.lang.names import fold
 from mentals.models.completion import Completion, Json
 from mentals.models.protocols.scan import load_json
-from mentals.signatures import Signature
 
 _NESTING_KEYS = ("arguments", "parameters")
 

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Sequence
 
+from mentals.base.signatures import FAIL, Signature
+from mentals.base.text import EXIT_STATUS, as_text, count, one_line
 from mentals.core.ports import Request
 from mentals.core.turns import Body, Call, Flaw, Input, Part, Prompt, Reply, Result, Turn
 from mentals.models.protocols import task, wording
-from mentals.signatures import FAIL, Signature
-from mentals.text import EXIT_STATUS, as_text, count, one_line
 
 _ECHO_WIDTH = 80
 _MOST_ROUNDS = 3

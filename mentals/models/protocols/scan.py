@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator
 from typing import Literal, NamedTuple
 
-from mentals.text import well_formed
+from mentals.base.text import well_formed
 
 _START = re.compile(
     r"""\[\s{0,200}"|(?:\[\s{0,200})?\{\s{0,200}(?:"[^"\n]{0,200}"\s{0,20}:|["']?name["']?\s?:)"""

@@ -3,17 +3,17 @@
 import json
 from collections.abc import Sequence
 
+from mentals.base.signatures import ASKING, Parameter, Signature
+from mentals.base.text import as_text, strip_answer
 from mentals.core.ports import Request
 from mentals.core.turns import Flaw, Keywords, Prompt, Reply
 from mentals.lang.names import fold
-from mentals.lang.output import as_part
+from mentals.lang.output import embeddable_schema
 from mentals.models.completion import Completion, Json
 from mentals.models.protocols import coaching, plain, task, wording
 from mentals.models.protocols.calls import arguments_schema, as_object, is_nested, read_calls
 from mentals.models.protocols.markers import without_final_return
 from mentals.models.protocols.thinking import values_to_act_on, without_thinking
-from mentals.signatures import ASKING, Parameter, Signature
-from mentals.text import as_text, tidy_answer
 
 THOUGHT = "thought"
 _ANSWER = "the final answer"
@@ -45,7 +45,7 @@ def write(request: Request) -> Json:
     forms = [*offered, _several(request, offered)] if offered else []
     forms += [] if forms and finish.name in coach.stuck_on else [finish]
     schema: Json = {"type": "object", "anyOf": [_form(each, _THINKING) for each in forms]}
-    schema |= as_part(request.output.schema)[1] if request.output else {}
+    schema |= embeddable_schema(request.output.schema)[1] if request.output else {}
     return {"messages": messages, **_constraint("step", schema)}
 
 
@@ -66,7 +66,7 @@ def _without_fetching(signature: Signature) -> Signature:
 
 
 def _finish(request: Request) -> Signature:
-    schema = as_part(request.output.schema)[0] if request.output else {"type": "string"}
+    schema = embeddable_schema(request.output.schema)[0] if request.output else {"type": "string"}
     answer = Parameter("answer", _ANSWER, schema)
     description = "Give the answer, which is the last step."
     return Signature(_unused("finish", request), description, (answer,))
@@ -145,4 +145,4 @@ def read(completion: Completion, request: Request) -> Reply:
         answer = answer if is_quoted else json.dumps(answer, ensure_ascii=False)
     if answer is None:
         return Reply(text, flaw=Flaw("missing", "`answer`"))
-    return Reply(text, answer=tidy_answer(as_text(answer)))
+    return Reply(text, answer=strip_answer(as_text(answer)))

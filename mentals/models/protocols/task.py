@@ -6,9 +6,9 @@ The hints know English alone, and a body in another language gets none.
 import re
 from collections.abc import Collection, Sequence
 
+from mentals.base.signatures import FAIL
 from mentals.core.turns import Body, Input, Omitted, Part, Prompt, Turn
 from mentals.models.protocols import wording
-from mentals.signatures import FAIL
 
 _SHORT_INPUT = 200  # characters
 _FEW = 4  # a longer list is no hint

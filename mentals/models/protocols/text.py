@@ -3,6 +3,8 @@
 import re
 from collections.abc import Container, Sequence
 
+from mentals.base.signatures import Signature
+from mentals.base.text import strip_answer
 from mentals.core.ports import Request
 from mentals.core.turns import Call, Flaw, Input, Prompt, Reply
 from mentals.lang.names import fold
@@ -13,8 +15,6 @@ from mentals.models.protocols.markers import CALL, RETURN, find_marker
 from mentals.models.protocols.quoting import ends_in_a_block
 from mentals.models.protocols.scan import Value, load_json
 from mentals.models.protocols.thinking import values_to_act_on, without_thinking
-from mentals.signatures import Signature
-from mentals.text import tidy_answer
 
 _NAME = re.compile(r"""["']?\bname["']?\s*:\s*["']([^"'\n]*)""")
 _CLOSING = re.compile(r"\s{0,200}(?:```|</tool_call>)")
@@ -69,7 +69,7 @@ def read(completion: Completion, request: Request) -> Reply:
     if marker is None:
         return Reply(text, flaw=None if text.strip() else Flaw("empty"))
     if returns:  # a model that forgot the marker, and is reminded, often sends it alone
-        answer = tidy_answer(text[: marker.start()]) or _said_before(request)
+        answer = strip_answer(text[: marker.start()]) or _said_before(request)
         return Reply(text[: marker.end()], answer=answer)
     flaw = Flaw("unreadable", f'no JSON object with a "name" stands before {CALL}')
     return Reply(text[: marker.end()], flaw=flaw)
@@ -162,4 +162,4 @@ def _said_before(request: Request) -> str:
     assert isinstance(prompt, Prompt)
     if not isinstance(before, Reply) or any(isinstance(part, Input) for part in prompt.parts):
         return ""
-    return "" if before.calls or before.flaw else tidy_answer(before.text)
+    return "" if before.calls or before.flaw else strip_answer(before.text)

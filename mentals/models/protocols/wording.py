@@ -5,7 +5,8 @@ from collections.abc import Callable, Mapping
 from functools import cache
 from pathlib import Path
 
-from mentals.attachments import Attachment
+from mentals.base.attachments import Attachment
+from mentals.base.text import strip_answer
 from mentals.core.ports import Request
 from mentals.core.turns import (
     Body,
@@ -23,7 +24,6 @@ from mentals.core.turns import (
 from mentals.models.completion import Json
 from mentals.models.protocols.calls import as_object
 from mentals.models.protocols.markers import CALL
-from mentals.text import tidy_answer
 
 _PROMPTS = Path(__file__).parents[2] / "prompts"
 _FIELD = re.compile(r"\{(\w+)\}")
@@ -39,8 +39,8 @@ def system_message(name: str, request: Request, callables: str = "") -> Json:
     fields = {
         "instruction": request.instruction,
         "callables": callables,
-        "date": request.world.date,
-        "platform": request.world.platform,
+        "date": request.environment.date,
+        "platform": request.environment.platform,
     }
     form = request.output and f"The answer is JSON alone, which {request.output.text}"
     rules = request.rules and f"Follow these rules of the project too:\n{request.rules}"
@@ -161,5 +161,5 @@ def needs_reminder(prompt: Prompt) -> bool:
 
 def plain_reply(text: str) -> Reply:
     """Return a reply whose whole text is the answer, unless it is empty."""
-    answer = tidy_answer(text)
+    answer = strip_answer(text)
     return Reply(text, answer=answer) if answer else Reply(text, flaw=Flaw("empty"))

@@ -14,7 +14,7 @@ from mcp.client.streamable_http import streamable_http_client
 
 from mentals.config.providers import is_loopback
 from mentals.config.tables import Mcp
-from mentals.tools.processes import Processes
+from mentals.tools.runtime.processes import Processes
 
 _LOG_TAIL = 1000
 _CONNECT_SECONDS = 10

@@ -7,11 +7,11 @@ from typing import Any
 
 import mcp_types as types
 
-from mentals.attachments import Attachment, image
+from mentals.base.attachments import Attachment, image
+from mentals.base.signatures import Parameter, Signature
+from mentals.base.text import as_text, one_line, shorten
 from mentals.config.secrets import Secrets
 from mentals.core.ports import Outcome
-from mentals.signatures import Parameter, Signature
-from mentals.text import as_text, one_line, shorten
 from mentals.tools.functions import inlined
 
 _LONGEST_DESCRIPTION = 2000

@@ -9,16 +9,16 @@ from typing import Any
 from mcp import Client, MCPError
 from mcp.shared.exceptions import ConnectionClosedError, SessionNotFoundError
 
+from mentals.base.errors import EndpointError, UsageError
+from mentals.base.signatures import Signature
+from mentals.base.text import one_line
 from mentals.config.load import Config
 from mentals.config.tables import Mcp
 from mentals.core.ports import Outcome
-from mentals.errors import EndpointError, UsageError
-from mentals.signatures import Signature
-from mentals.text import one_line
 from mentals.tools.calling import ToolError
 from mentals.tools.mcp.connection import Connection
 from mentals.tools.mcp.reading import outcome_of, signature_of
-from mentals.tools.processes import Processes
+from mentals.tools.runtime.processes import Processes
 
 MOST_PAGES = 200
 _START_SECONDS = 15, 120  # `tool_timeout` counts within these

@@ -5,12 +5,12 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from mentals.base.extras import require_extra
+from mentals.base.signatures import Signature
 from mentals.config.load import Config
 from mentals.core.ports import Outcome
-from mentals.extras import require_extra
-from mentals.signatures import Signature
 from mentals.tools.calling import guarded
-from mentals.tools.processes import Processes
+from mentals.tools.runtime.processes import Processes
 
 if TYPE_CHECKING:
     from mentals.tools.mcp.server import Server

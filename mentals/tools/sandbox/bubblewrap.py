@@ -8,10 +8,10 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from mentals.base.errors import UsageError
+from mentals.base.text import one_line
 from mentals.config.tables import Sandbox
-from mentals.errors import UsageError
-from mentals.text import one_line
-from mentals.tools.processes import Processes
+from mentals.tools.runtime.processes import Processes
 from mentals.tools.sandbox.plan import TMP, AccessPlan
 
 _KEPT_VARIABLES = ("PATH", "LANG", "LANGUAGE", "TERM", "TZ", "USER", "LOGNAME")

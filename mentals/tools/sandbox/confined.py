@@ -6,7 +6,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from mentals.tools.calling import ToolError
-from mentals.tools.disk import Disk
+from mentals.tools.filesystem.disk import Disk
 from mentals.tools.sandbox.plan import MOST_LINKS, TMP, AccessPlan
 
 _OF_THIS_PROCESS = ("proc", "dev")  # a command has its own

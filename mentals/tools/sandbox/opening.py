@@ -6,8 +6,8 @@ from pathlib import Path
 
 from mentals.config.load import Config
 from mentals.lang.program import Program
-from mentals.tools.disk import Disk
-from mentals.tools.processes import Processes
+from mentals.tools.filesystem.disk import Disk
+from mentals.tools.runtime.processes import Processes
 from mentals.tools.sandbox import bubblewrap
 from mentals.tools.sandbox.confined import ConfinedDisk
 from mentals.tools.sandbox.plan import AccessPlan

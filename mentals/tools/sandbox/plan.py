@@ -10,12 +10,12 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Literal
 
+from mentals.base.errors import UsageError
+from mentals.base.folders import cache_folder, prompts_folder, state_folder, user_config_file
 from mentals.config.load import Config
 from mentals.config.sources import strongest
-from mentals.errors import UsageError
-from mentals.folders import cache_folder, prompts_folder, state_folder, user_config_file
 from mentals.lang.program import Program
-from mentals.tools.packages import located
+from mentals.tools.runtime.packages import located
 
 Access = Literal["hidden", "read", "write"]
 TMP = Path("/tmp")

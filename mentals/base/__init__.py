@@ -1,0 +1,1 @@
+"""Small modules that any part of mentals may use."""

@@ -1,0 +1,103 @@
+"""Images and PDFs: telling them from text, and making them into what a model can be shown."""
+
+import base64
+import io
+import logging
+from collections.abc import Callable
+from functools import lru_cache
+from pathlib import Path
+
+from msgspec import Struct
+
+from mentals.base.documents import INPUT_MEGABYTES, LEGACY_REMARK, MEGABYTE, as_document, read_bytes
+from mentals.base.errors import UsageError
+from mentals.base.extras import require_extra
+from mentals.base.text import count, one_line, well_formed
+
+TEXT, PDF = "text/plain", "application/pdf"
+IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
+_NO_TEXT = "(no text)"
+START = 8192  # the bytes that tell a file's kind
+
+
+class Attachment(Struct, frozen=True, omit_defaults=True):
+    name: str
+    media_type: str
+    data: str  # a text as it is, and an image in base 64
+    remark: str = ""  # what a model must know about how the text was read
+
+    @property
+    def is_image(self) -> bool:
+        return self.media_type != TEXT
+
+
+def media_type(start: bytes) -> str | None:
+    """Of a PDF or any image. Some of their marks, such as `GIF` and `BM`, can also start a text."""
+    if start[:START].lstrip().startswith(b"%PDF-"):
+        return PDF
+    if b"\0" not in start[:START]:
+        return None
+    import filetype
+
+    kind = filetype.image_match(start[:START])
+    is_damaged = start.startswith(b"\x89PNG") and start[12:16] != b"IHDR"
+    return str(kind.mime) if kind and not is_damaged else None
+
+
+def image(name: str, data: bytes) -> Attachment:
+    """Raises ValueError with the cause."""
+    if (kind := media_type(data)) not in IMAGES:
+        raise ValueError(f"it is {kind or 'no image'}, and models take PNG, JPEG, GIF and WebP")
+    if len(data) > INPUT_MEGABYTES * MEGABYTE:
+        raise ValueError(f"it is larger than the limit of {INPUT_MEGABYTES} MB")
+    return Attachment(name, kind, base64.b64encode(data).decode())
+
+
+def pdf_pages(data: bytes) -> list[str]:
+    """Raises ValueError with the cause."""
+    require_extra("pdf", "reading a PDF")
+    from pypdf import PdfReader
+
+    logging.getLogger("pypdf").setLevel(logging.CRITICAL)
+    try:
+        pages = [well_formed(page.extract_text()) for page in PdfReader(io.BytesIO(data)).pages]
+    except Exception as error:  # a damaged file raises errors of every kind
+        raise ValueError(f"it is a damaged or locked PDF ({one_line(str(error), 100)})") from None
+    if not any(page.strip() for page in pages):
+        raise ValueError("the PDF holds no text; a scan needs OCR first")
+    return pages
+
+
+@lru_cache(1)  # a long one is read piece by piece
+def pdf_text(data: bytes) -> str:
+    pages = enumerate(pdf_pages(data), 1)
+    return "\n\n".join(f"[page {number}]\n{text.strip() or _NO_TEXT}" for number, text in pages)
+
+
+def textless_pages(name: object, text: str) -> tuple[str, ...]:
+    """Return a warning if some of a result of `pdf_text` stands for pages without text."""
+    pages = text.count(f"]\n{_NO_TEXT}")
+    return (textless_warning(name, pages),) if pages else ()
+
+
+def textless_warning(name: object, pages: int) -> str:
+    return f"{name} has {count(pages, 'page')} without text; a scanned page needs OCR first"
+
+
+def attach(path: Path, clean: Callable[[str], str]) -> Attachment:
+    """A file that the user named: an image, or the text of a PDF or of a text file."""
+    data, name = read_bytes(path, INPUT_MEGABYTES), well_formed(path.name)
+    try:
+        if (kind := media_type(data)) not in (None, PDF):
+            return image(name, data)
+        if kind == PDF:
+            text = pdf_text(data)
+            remark = "".join(f"[{each}]" for each in textless_pages("it", text))
+        else:
+            document = as_document(data, path)
+            text, remark = document.text, LEGACY_REMARK if document.is_legacy else ""
+    except ValueError as fault:
+        raise UsageError(f"cannot attach {path}: {fault}") from None
+    if not text.strip():
+        raise UsageError(f"cannot attach {path}: it is empty")
+    return Attachment(name, TEXT, clean(text), remark)

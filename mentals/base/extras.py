@@ -1,0 +1,52 @@
+"""Optional parts, and the command that installs a missing one."""
+
+import json
+import shlex
+import sys
+from collections.abc import Iterable
+from importlib.util import find_spec
+
+from mentals.base.errors import UsageError
+
+MODULES = {  # by which each extra is known to be installed
+    "local": ["xllamacpp", "huggingface_hub", "gguf"],
+    "memory": ["onnxruntime", "tokenizers", "huggingface_hub", "psycopg", "pgvector"],
+    "mcp": ["mcp"],
+    "pdf": ["pypdf"],
+    "queue": ["procrastinate", "psycopg", "psycopg_pool"],
+    "server": ["fastapi", "uvicorn", "python_multipart"],
+    "skills": ["yaml"],
+    "web": ["html_to_markdown", "w3lib", "ddgs"],
+}
+
+
+def has_modules(modules: Iterable[str]) -> bool:
+    return all(find_spec(module) for module in modules)
+
+
+def require_extra(extra: str, purpose: str, modules: Iterable[str] = ()) -> None:
+    """With `modules`, only those of it are needed."""
+    if not has_modules(modules or MODULES[extra]):
+        hint = f"install it with: {install_command(extra)}"
+        raise UsageError(f"{purpose} needs the `{extra}` extra", hint)
+
+
+def install_command(extra: str) -> str:
+    has_pip = has_modules(["pip"])
+    install = ["-m", "pip", "install"] if has_pip else ["-m", "uv", "pip", "install"]
+    return shlex.join([sys.executable, *install, _requirement(extra)])
+
+
+def _requirement(extra: str) -> str:
+    """The extra from the place that mentals itself came from, where that is recorded."""
+    from importlib.metadata import distributions
+
+    found = (each.read_text("direct_url.json") for each in distributions(name="mentals"))
+    origin = json.loads(next(found, None) or "{}")
+    if not origin:
+        return f"mentals[{extra}]"
+    vcs = origin.get("vcs_info")
+    url = origin["url"]
+    if vcs:  # an older pip refuses such a URL if it has no host
+        url = f"{vcs['vcs']}+{url.replace('file:///', 'file://localhost/')}@{vcs['commit_id']}"
+    return f"mentals[{extra}] @ {url}"

@@ -1,0 +1,40 @@
+"""Where mentals keeps things. The XDG layout holds on macOS too."""
+
+import os
+from pathlib import Path
+
+from platformdirs.unix import Unix
+
+from mentals.base.errors import StoreError
+
+_XDG = Unix("mentals")
+
+
+def user_config_file() -> Path:
+    return _XDG.user_config_path / "config.toml"
+
+
+def cache_folder() -> Path:
+    """Models and Python packages: large, and safe to delete."""
+    return _XDG.user_cache_path
+
+
+def prompts_folder() -> Path:
+    """What a local model has read: as private as a journal."""
+    return cache_folder() / "prompts"
+
+
+def state_folder() -> Path:
+    return Path(os.path.expanduser(os.environ.get("MENTALS_HOME") or _XDG.user_state_path))
+
+
+def home_folder(*inside: str) -> Path:
+    """What users store. The folders that are made here are private."""
+    home = state_folder()
+    try:
+        for folder in (home, home.joinpath(*inside)):
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+    except OSError as error:
+        hint = "set MENTALS_HOME to a folder that you can write to"
+        raise StoreError(f"cannot make the folder {folder}: {error.strerror}", hint) from None
+    return folder.absolute()

@@ -1,0 +1,36 @@
+"""What threads, tasks and batches share on the disk: a lock, and faults as messages."""
+
+import sqlite3
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+import msgspec
+from filelock import FileLock, Timeout
+
+from mentals.base.errors import MentalsError, StoreError
+
+
+@contextmanager
+def locked(path: Path, busy: MentalsError) -> Iterator[None]:
+    """Raises `busy` at once if another holds it. The lock ends with the process."""
+    lock = FileLock(path, timeout=0)
+    with faults(path):
+        try:
+            lock.acquire()
+        except Timeout:
+            raise busy from None
+    try:
+        yield
+    finally:
+        lock.release()
+
+
+@contextmanager
+def faults(what: str | Path, in_home: bool = False) -> Iterator[None]:
+    try:
+        yield
+    except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
+        cause = getattr(error, "strerror", None) or error
+        hint = "check its permissions and the free space" + ", or set MENTALS_HOME" * in_home
+        raise StoreError(f"cannot use {what}: {cause}", hint) from None

@@ -1,0 +1,71 @@
+"""Telling options from words, before click has parsed them."""
+
+import re
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import pairwise, takewhile
+
+import click
+
+from mentals.base.errors import UsageError
+
+# Also a mistyped option, but no number, no sentence and no line of a diff.
+_OPTION = re.compile(r"--|(--\w|-[A-Za-z])[^\s=]*(=.*)?", re.DOTALL)
+
+
+def require_values(args: Sequence[str], params: Iterable[click.Parameter]) -> None:
+    """Raise UsageError if an option that needs a value is followed by another option.
+
+    click would take the second for the value, so that `--draft $EMPTY --sandbox` had no sandbox.
+    """
+    options = [each for each in params if isinstance(each, click.Option)]
+    switches = {flag for each in options if each.is_flag for flag in each.opts}
+    valued = {flag for each in options if not each.is_flag for flag in each.opts}
+    letters = "".join(flag[1] for flag in switches if len(flag) == 2)
+    for arg, following in takewhile(lambda pair: pair[0] != "--", pairwise(args)):
+        is_short = arg.startswith("-") and not arg.startswith("--")
+        flag = "-" + arg[1:].lstrip(letters) if is_short else arg  # `-qo` ends with `-o`
+        if flag in valued and _OPTION.fullmatch(following):
+            name = following.partition("=")[0]
+            joined = flag + name if is_short else f"{flag}={name}"
+            raise UsageError(
+                f"the value is missing after {flag}, since {name} is an option",
+                f"give it a value; if that starts with a dash, join the two, as in {joined}",
+            )
+
+
+def innermost(args: Sequence[str], command: click.Command) -> click.Command:
+    """Return the command that will read these arguments, below any groups."""
+    if isinstance(command, click.Group):
+        at = first_word(args, command)
+        if at is not None and args[at] in command.commands:
+            return innermost(args[at + 1 :], command.commands[args[at]])
+    return command
+
+
+def first_word(args: Sequence[str], command: click.Command) -> int | None:
+    return next((index for index, is_option in _classified(args, command) if not is_option), None)
+
+
+def option_words(args: Sequence[str], command: click.Command) -> list[str]:
+    return [args[index] for index, is_option in _classified(args, command) if is_option]
+
+
+def _classified(args: Sequence[str], command: click.Command) -> Iterator[tuple[int, bool]]:
+    """The index of each argument that is no option's value, and whether it is an option."""
+    switches, numbered = set(_switches(command)), iter(enumerate(args))
+    for index, arg in numbered:
+        if arg == "--":
+            yield from ((rest, False) for rest, _ in numbered)
+        else:
+            yield index, arg.startswith("-") and arg != "-"
+            needs_value = arg.startswith("--") and "=" not in arg and arg not in switches
+            if needs_value and index + 1 < len(args) and not _OPTION.fullmatch(args[index + 1]):
+                next(numbered, None)
+
+
+def _switches(command: click.Command) -> Iterator[str]:
+    """The options that take no value, in the command and in those right below it."""
+    below = command.commands.values() if isinstance(command, click.Group) else ()
+    for each in (param for owner in (command, *below) for param in owner.params):
+        if isinstance(each, click.Option) and each.is_flag:
+            yield from each.opts

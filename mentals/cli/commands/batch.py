@@ -1,0 +1,70 @@
+"""`mentals batch` and `mentals worker`."""
+
+from typing import Any
+
+import click
+
+from mentals.cli.options import (
+    command,
+    configuring,
+    instructions_option,
+    quiet_option,
+    var_option,
+)
+
+MOST_JOBS, TAKEOVER_SECONDS = 1000, 30
+_CAPS = ("max_tokens", "max_cost")  # they are a batch's
+_PATH = click.Path(readable=False)
+
+
+def _of_both(is_worker: bool) -> list[click.Option]:
+    return [
+        click.Option(
+            ["-j", "--jobs"],
+            type=click.IntRange(1, MOST_JOBS),
+            metavar="N",
+            help="Run N rows at once (default 8, or 1 on a local model).",
+        ),
+        click.Option(
+            ["--queue"],
+            required=is_worker,
+            metavar="URL",
+            help="The PostgreSQL database in which workers find the rows.",
+        ),
+        quiet_option(),
+        *configuring(*_CAPS if is_worker else ()),
+    ]
+
+
+@command(
+    click.Option(["-o", "--out"], type=_PATH, required=True, help="The results: .jsonl or .csv."),
+    click.Option(["--retry-failed"], is_flag=True, help="Run the rows that failed again."),
+    click.Option(["--cancel"], is_flag=True, help="Take the rows back from the queue."),
+    var_option(),
+    instructions_option(),
+    *_of_both(is_worker=False),
+)
+@click.argument("file", type=_PATH)
+@click.argument("inputs", type=_PATH)
+def batch(**given: Any) -> int:
+    """Run an agent on each row of a table, or each file of a folder."""
+    from mentals.cli.runners.batch import run_batch
+
+    return run_batch(given)
+
+
+@command(
+    click.Option(
+        ["--takeover"],
+        type=click.FloatRange(3, 86_400),
+        default=TAKEOVER_SECONDS,
+        metavar="SECONDS",
+        help=f"Take over from a worker that is silent for this long (default {TAKEOVER_SECONDS}).",
+    ),
+    *_of_both(is_worker=True),
+)
+def worker(**given: Any) -> int:
+    """Run the rows that `mentals batch --queue` submits."""
+    from mentals.cli.runners.batch import run_worker
+
+    return run_worker(given)

@@ -1,0 +1,29 @@
+"""`mentals doctor`."""
+
+from pathlib import Path
+from typing import Any
+
+import click
+
+from mentals.cli.options import command, config_option, json_option, setting_option
+
+MODEL_SECONDS = 50
+
+
+@command(
+    *map(setting_option, ("model", "endpoint", "protocol")),
+    config_option(),
+    click.Option(
+        ["--timeout", "seconds"],
+        type=click.FloatRange(0, 1e9, min_open=True),
+        default=MODEL_SECONDS,
+        metavar="SECONDS",
+        help=f"Give the model this long in all (default {MODEL_SECONDS}).",
+    ),
+    json_option(),
+)
+def doctor(config: Path | None, seconds: float, as_json: bool, **flags: Any) -> int:
+    """Check the configuration, the model and the optional parts."""
+    from mentals.cli.runners.doctor import Checkup
+
+    return Checkup(as_json).run(flags, config, seconds)

@@ -1,0 +1,219 @@
+"""`mentals memory`. Each command imports what it needs, so that a run pays for none of it."""
+
+import json
+import os
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mentals.base.errors import UsageError
+from mentals.base.text import count
+from mentals.cli.options import (
+    config_option,
+    help_option,
+    json_option,
+    quiet_option,
+    setting_option,
+    with_help,
+    working_folder,
+)
+from mentals.cli.render.report import show_checkout_choices, show_error
+from mentals.cli.terminal.streams import STDOUT, write_stdout, write_table
+
+if TYPE_CHECKING:
+    from mentals.memory.store import Store
+
+_PATH = click.Path(readable=False)
+_MOST_HITS = 1000
+
+
+@click.group(params=[help_option()], add_help_option=False)
+def memory() -> None:
+    """Fill, search and look after collections: the long-term memory."""
+
+
+def _command(name: str, *options: click.Option) -> Callable[[Callable[..., Any]], click.Command]:
+    return memory.command(name, **with_help(*options, quiet_option(), config_option()))
+
+
+@contextmanager
+def _opened(config: Path | None, quiet: bool, **settings: object) -> Iterator["Store"]:
+    from mentals.cli.render.progress import metered
+    from mentals.config.load import load_config
+    from mentals.memory.store import Store
+
+    in_force = load_config(settings, config, None, working_folder())
+    show_checkout_choices(in_force, quiet)
+    with metered(quiet) as emit, closing(Store(in_force, emit)) as store:
+        yield store
+
+
+@_command("add")
+@click.argument("collection")
+@click.argument("paths", nargs=-1, required=True, type=_PATH, metavar="PATH...")
+def add(collection: str, paths: Sequence[str], **options: Any) -> int:
+    """Add text, Markdown, PDF and JSON Lines files, and folders of them.
+
+    A changed file replaces its old text, and a file that has left its folder is forgotten.
+    """
+    from mentals.core.events import Notice
+    from mentals.memory.adding import Adding
+
+    if "" in paths:
+        raise UsageError("a path is empty", "for the current folder, write .")
+    with _opened(**options) as store:
+        adding = Adding(store, collection, show_error)
+        adding.add([Path(path) for path in paths])
+        tally = (f"{count(number, 'file')} {what}" for what, number in adding.tally.items())
+        store.say(f"{collection}: {', '.join(tally) or 'no files were found'}")
+        if options["quiet"] and adding.tally["skipped"]:
+            skipped = count(adding.tally["skipped"], "file")
+            store.emit(Notice(f"skipped {skipped} of other kinds, which -q does not name"))
+    return UsageError.exit_code if adding.tally["unreadable"] else 0
+
+
+@_command("search", json_option("Print JSON on a terminal too."))
+@click.argument("collection")
+@click.argument("query", nargs=-1, required=True)
+@click.option(
+    "-k",
+    "most",
+    type=click.IntRange(1, _MOST_HITS),
+    default=10,
+    metavar="N",
+    help="Give N hits (default 10).",
+)
+def search(collection: str, query: Sequence[str], most: int, as_json: bool, **options: Any) -> None:
+    """Print the best hits as a JSON array.
+
+    With `-` as the query, read one query a line from stdin, and print one array a line.
+    """
+    from mentals.cli.render.search_hits import show_hits
+    from mentals.cli.terminal.stdin import lines_of
+    from mentals.memory.search import search
+
+    with _opened(**options) as store:
+        search(store, collection, "", most)  # a wrong name is an error before any query comes
+        for text in lines_of("-") if query == ("-",) else [" ".join(query)]:
+            show_hits(search(store, collection, text, most), as_json or not os.isatty(STDOUT))
+
+
+@_command("list", json_option())
+@click.argument("collection", required=False)
+def list_collections(collection: str | None, as_json: bool, **options: Any) -> None:
+    """List the collections, or the files in one."""
+    from mentals.memory.listing import collections, files
+
+    with _opened(**options) as store:
+        rows = collections(store) if collection is None else files(store, collection)
+    if as_json:
+        write_stdout(json.dumps(rows))
+    else:
+        write_table(rows)
+
+
+@_command("forget")
+@click.argument("collection")
+@click.argument("paths", nargs=-1, type=_PATH, metavar="[PATH]...")
+@click.option("--id", "ids", multiple=True, help="The item with this `id`, in PATH if given.")
+@click.option("--number", "numbers", multiple=True, type=int, help="The item with this `number`.")
+@click.option("--all", "whole", is_flag=True, help="The whole collection.")
+def forget(
+    collection: str,
+    paths: Sequence[str],
+    ids: Sequence[str],
+    numbers: Sequence[int],
+    whole: bool,
+    **options: Any,
+) -> None:
+    """Forget files, folders, a `source`, single items, or the whole collection."""
+    from mentals.memory import editing
+
+    if whole == bool(paths or ids or numbers):
+        hint = "give a PATH, --id or --number; or --all alone, for the whole collection"
+        raise UsageError(f"say what to forget of `{collection}`", hint)
+    with _opened(**options) as store:
+        if whole:
+            store.delete(collection)
+            store.say(f"forgot the collection {collection}")
+        else:
+            forgotten = editing.forget(store, collection, paths, ids, numbers)
+            store.say(f"{collection}: forgot {count(forgotten, 'item')}")
+
+
+@_command("export")
+@click.argument("collection")
+@click.argument("file", default="-", type=_PATH)
+def export(collection: str, file: str, **options: Any) -> None:
+    """Write all of a collection to FILE, or to stdout."""
+    from boltons.fileutils import atomic_save
+
+    from mentals.memory.transfer import exported, may_be_overwritten
+
+    with _opened(**options) as store, closing(exported(store, collection)) as lines:
+        if file == "-":
+            for line in lines:
+                write_stdout(line)
+            return
+        if os.path.exists(file) and not os.path.isfile(file):
+            raise UsageError(f"cannot write {file}: it is not a regular file", "for stdout, use -")
+        try:
+            if os.path.exists(file) and not may_be_overwritten(Path(file)):
+                message = f"{file} is not an export, and would be overwritten"
+                raise UsageError(message, "name another file, or remove that one first")
+            part = f".mentals-{os.urandom(8).hex()}"
+            with atomic_save(os.path.realpath(file), part_file=part, file_perms=0o600) as saved:
+                saved.writelines(f"{line}\n".encode() for line in lines)
+        except OSError as error:
+            raise UsageError(f"cannot write {file}: {error.strerror}") from None
+
+
+@_command("import")
+@click.argument("collection")
+@click.argument("file", default="-", type=_PATH)
+def import_(collection: str, file: str, **options: Any) -> None:
+    """Make a collection from an export in FILE, or on stdin."""
+    from mentals.cli.terminal.stdin import lines_of
+    from mentals.memory.transfer import import_collection
+
+    with _opened(**options) as store:
+        origin = "stdin" if file == "-" else file
+        imported = import_collection(store, collection, lines_of(file, errors="strict"), origin)
+        store.say(f"{collection}: imported {count(imported, 'item')}")
+
+
+@_command("reembed")
+@click.argument("collection")
+def reembed(collection: str, **options: Any) -> None:
+    """Make a collection's vectors anew, with the embedder in force."""
+    from mentals.memory import editing
+
+    with _opened(**options) as store:
+        items = count(editing.reembed(store, collection), "item")
+        store.say(f"{collection}: {items}, with the embedder {store.embedder.name}")
+
+
+@_command("sleep", *map(setting_option, ["model", "endpoint", "protocol"]))
+@click.argument("collection")
+@click.option(
+    "--older-than",
+    "days",
+    type=click.IntRange(0, 100_000),
+    default=30,
+    metavar="DAYS",
+    help="Leave newer items alone (default 30).",
+)
+@click.option("--undo", is_flag=True, help="Bring back the originals of the latest sleep.")
+def sleep(collection: str, days: int, undo: bool, **options: Any) -> None:
+    """Have the model merge old, seldom recalled items into summaries."""
+    from mentals.cli.runners.sleep import merge_clusters
+    from mentals.memory.sleep import undo_sleep
+
+    with _opened(**options) as store:
+        if undo:
+            store.say(f"{collection}: {count(undo_sleep(store, collection), 'item')} came back")
+        else:
+            merge_clusters(store, collection, days)

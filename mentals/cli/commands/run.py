@@ -1,0 +1,110 @@
+"""`mentals run` and `mentals chat`: from the command line to a run."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from mentals.base.errors import UsageError
+from mentals.cli.agent import load_agent, variable_flags, write_help
+from mentals.cli.argv import first_word, require_values
+from mentals.cli.options import assignment, run_options, settings_in, working_folder
+
+if TYPE_CHECKING:
+    from mentals.cli.runners.run import Invocation
+    from mentals.run.spec import RunSpec
+
+_PROGRAM, _VARIABLES = "program", "variables"  # keys of click's `ctx.meta`
+
+
+class _Run(click.Command):
+    """The file is read before the options are, because its variables are options too."""
+
+    def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
+        ctx.meta[_VARIABLES] = {}
+        if (at := first_word(args, self)) is not None:
+            try:
+                ctx.meta[_PROGRAM] = load_agent(Path(args[at]))
+            except UsageError:
+                if not ctx.resilient_parsing:
+                    raise
+        if not ctx.resilient_parsing:
+            require_values(args, self.get_params(ctx))
+        return super().parse_args(ctx, args)
+
+    def get_params(self, ctx: click.Context) -> list[click.Parameter]:
+        program = ctx.meta.get(_PROGRAM)
+        flags = variable_flags(program).items() if program else ()
+        own = (_variable_option(index, *each) for index, each in enumerate(flags))
+        return [*self.params, *own]
+
+    def format_help(self, ctx: click.Context, formatter: click.HelpFormatter) -> None:
+        if _PROGRAM in ctx.meta:
+            write_help(ctx.meta[_PROGRAM], formatter)
+        else:
+            super().format_help(ctx, formatter)
+
+
+def _variable_option(index: int, name: str, flags: Sequence[str]) -> click.Option:
+    def store(ctx: click.Context, param: click.Parameter, value: str | None) -> None:
+        if value is not None:
+            ctx.meta[_VARIABLES][name] = value
+
+    return click.Option([*flags, f"variable_{index}"], expose_value=False, callback=store)
+
+
+@click.command(cls=_Run, params=list(run_options()), add_help_option=False)
+@click.argument("file", type=click.Path(readable=False))
+@click.argument("words", nargs=-1, type=click.Path(readable=False), metavar="[INPUT]...")
+@click.pass_context
+def run(ctx: click.Context, /, **given: Any) -> int:
+    """Run an agent. `mentals FILE` is the same."""
+    from mentals.cli.runners.run import run_agent
+    from mentals.journal.recorder import new_recorder
+
+    if given["no_record"] and given["record"] is not None:
+        raise UsageError("--record and --no-record contradict each other")
+    if given["record"] == "":
+        raise UsageError("--record needs a file's name, and got an empty one")
+    spec, invocation = _from_options(ctx, given)
+    if not given["no_record"]:
+        spec = replace(spec, recorder=new_recorder(given["record"], spec.program.file, spec.folder))
+    return run_agent(spec, invocation)
+
+
+@click.command(
+    cls=_Run,
+    params=[
+        option for option in run_options() if option.name not in ("inputs", "record", "attach")
+    ],
+    add_help_option=False,
+)
+@click.argument("file", type=click.Path(readable=False))
+@click.pass_context
+def chat(ctx: click.Context, /, **given: Any) -> int:
+    """Talk with an agent: each line is the input of one run on the same thread."""
+    from mentals.cli.runners.chat import converse
+
+    return converse(*_from_options(ctx, given), records=not given["no_record"])
+
+
+def _from_options(ctx: click.Context, given: dict[str, Any]) -> tuple["RunSpec", "Invocation"]:
+    from mentals.cli.runners.run import Invocation
+    from mentals.config.load import load_config
+    from mentals.run.inputs import read_extra_inputs
+    from mentals.run.spec import RunSpec
+
+    invocation = Invocation(
+        debug=given["debug"],
+        quiet=given["quiet"] and not given["debug"],
+        as_json=given["as_json"],
+        thread=given["thread"],
+        variables=ctx.meta[_VARIABLES] | dict(map(assignment, given["pairs"])),
+        input_options=given.get("inputs", ()),
+        words=given.get("words", ()),
+    )
+    config = load_config(settings_in(given), given["config"], Path(given["file"]), working_folder())
+    extras = read_extra_inputs(given.get("attach", ()), given["instructions"], config)
+    return RunSpec(ctx.meta[_PROGRAM], config, Path.cwd(), extras=extras), invocation

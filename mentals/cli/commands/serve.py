@@ -1,0 +1,150 @@
+"""`mentals serve` and `mentals mcp`."""
+
+import os
+import re
+from collections.abc import Coroutine, Sequence
+from contextlib import aclosing, closing
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+import mentals
+from mentals.base.errors import Interrupted, MentalsError, Terminated, UsageError
+from mentals.base.text import count, one_line
+from mentals.cli.options import (
+    assignment,
+    command,
+    configuring,
+    quiet_option,
+    settings_in,
+    var_option,
+    working_folder,
+)
+from mentals.cli.render.report import say, show_diagnostics, warn
+from mentals.cli.terminal.streams import write_stderr, write_stdout
+
+if TYPE_CHECKING:
+    from mentals.server.agents import Agents
+
+PORT, MOST_RUNS = 8000, 256
+_OF_BOTH = [var_option(), quiet_option("Show only errors on stderr."), *configuring()]
+_paths = click.argument(
+    "paths", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE|FOLDER..."
+)
+
+
+@command(
+    click.Option(["--host"], default="127.0.0.1", help="Listen here (default 127.0.0.1)."),
+    click.Option(
+        ["--port"],
+        type=click.IntRange(0, 65535),
+        default=PORT,
+        metavar="N",
+        help=f"Listen on this port (default {PORT}; 0 for any).",
+    ),
+    click.Option(
+        ["--allow-host", "names"], multiple=True, metavar="NAME", help="Answer to this name too."
+    ),
+    click.Option(
+        ["--max-runs"],
+        type=click.IntRange(1),
+        default=MOST_RUNS,
+        metavar="N",
+        help=f"Let N runs be under way at once (default {MOST_RUNS}).",
+    ),
+    *_OF_BOTH,
+)
+@_paths
+def serve(host: str, port: int, names: Sequence[str], max_runs: int, **given: Any) -> int:
+    """Serve agents: a web page, a chat API and Agent Protocol."""
+    from mentals.base.extras import require_extra
+
+    require_extra("server", "mentals serve")
+    if not host.strip():
+        raise UsageError("--host is empty", "for every address, write 0.0.0.0")
+    token, is_made = _token()
+    agents = _agents(given)
+    from mentals.config.providers import is_loopback_host
+    from mentals.server import app
+    from mentals.server.service import Service
+
+    def log(text: str) -> None:
+        if not given["quiet"]:
+            write_stderr([(text, "dim")])
+
+    def ready() -> None:
+        shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
+        address = f"[{shown}]" if ":" in shown else shown
+        log(f"serving {count(len(agents), 'agent')}; Ctrl-C stops")
+        if not is_loopback_host(host):
+            warn("other machines can reach this server, and the token travels unencrypted")
+        link = f"http://{address}:{listener.getsockname()[1]}/"
+        write_stdout(f"{link}#token={token}" if is_made else link)
+
+    service = Service(agents, max_runs, log)
+    with closing(service.store), app.listen(host, port) as listener:
+        return _until_stopped(app.serve(service, listener, token, host, names, ready), agents)
+
+
+@command(*_OF_BOTH)
+@_paths
+def mcp(**given: Any) -> int:
+    """Offer agents as MCP tools, over stdio."""
+    from mentals.base.extras import require_extra
+
+    require_extra("mcp", "mentals mcp")
+    agents = _agents(given)
+    from mentals.run.deny_rules import remove_from_import_path
+    from mentals.server.mcp import Tools
+
+    if any(agent.config.sandbox.enabled for agent in agents.values()):
+        remove_from_import_path(Path.cwd())
+    return _until_stopped(Tools(agents).serve(mentals.__version__), agents)
+
+
+def _token() -> tuple[str, bool]:
+    """With whether it was made here. In the environment, it is hidden like any key."""
+    import secrets
+
+    from mentals.config.secrets import TOKEN_VARIABLE
+
+    given = os.environ.get(TOKEN_VARIABLE, "").strip()
+    if not re.fullmatch(r"[!-~]*", given):
+        raise UsageError(f"bad value for {TOKEN_VARIABLE}", "expected plain ASCII, without spaces")
+    os.environ[TOKEN_VARIABLE] = token = given or secrets.token_urlsafe(24)
+    return token, not given
+
+
+def _agents(given: dict[str, Any]) -> "Agents":
+    from mentals.server.agents import Agents
+
+    def left_out(path: Path, error: UsageError) -> None:
+        warn(f"{path} is left out: {one_line(error.message, 300)}")
+
+    working_folder()
+    if "" in given["paths"]:
+        raise UsageError("a path is empty", "for the current folder, write .")
+    agents = Agents(settings_in(given), given["config"], dict(map(assignment, given["pairs"])))
+    agents.load([Path(each) for each in given["paths"]], left_out)
+    configs = [agents.config, *(agent.config for agent in agents.values())]
+    for text in dict.fromkeys(text for config in configs for text in config.notices):
+        say(text)
+    for agent in () if given["quiet"] else agents.values():
+        show_diagnostics(agent.program.warnings)
+    return agents
+
+
+def _until_stopped(serving: Coroutine[None, None, None], agents: "Agents") -> int:
+    import asyncio
+
+    from mentals.cli.terminal.stopping import until_stopped
+
+    async def run() -> MentalsError | None:
+        async with aclosing(agents):
+            return await until_stopped(serving)
+
+    error = asyncio.run(run())
+    if error and not isinstance(error, Interrupted | Terminated):
+        raise error
+    return error.exit_code if error else 0

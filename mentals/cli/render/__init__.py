@@ -1,0 +1,1 @@
+"""What the commands show: a run's progress, reports and tables."""

@@ -1,0 +1,127 @@
+"""A recorded run for a person to read: its call tree, or one of its requests."""
+
+import asyncio
+import json
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from typing import Any
+
+import msgspec
+
+from mentals.base.errors import MentalsError
+from mentals.base.text import count, one_line
+from mentals.cli.render.event_lines import Tree
+from mentals.cli.terminal.streams import Line, write_report, write_stdout
+from mentals.core import events
+from mentals.core.turns import Reply, Usage
+from mentals.journal.recorded_run import RecordedRun
+from mentals.journal.replay import replay, request_of
+from mentals.journal.runs import JournalLocation, Summary, summary
+from mentals.models.completion import Json, text_of
+from mentals.models.pool import PROTOCOLS, protocol_for
+
+_TEXT_WIDTH = 48
+
+
+def facts(location: JournalLocation, run: Summary) -> dict[str, Any]:
+    return {
+        "run": location.name,
+        "started": run.header.started,
+        "status": run.status,
+        "usage": msgspec.to_builtins(run.usage),
+        "agent": run.header.agent,
+        "folder": run.header.folder,
+    }
+
+
+def show_tree(location: JournalLocation, recorded: RecordedRun, as_json: bool) -> None:
+    happened: list[events.Event] = []
+    ending = None
+    try:
+        asyncio.run(replay(recorded, happened.append))
+    except MentalsError as error:
+        ending = error
+    run, totals = facts(location, summary(location)), _totals(recorded)
+    if as_json:
+        calls = [
+            {"path": each.path, "instruction": each.instruction}
+            | msgspec.to_builtins(totals[each.path])
+            for each in happened
+            if isinstance(each, events.Entered)
+        ]
+        write_stdout(json.dumps({**run, "error": ending and str(ending), "calls": calls}))
+        return
+    models = ", ".join(dict.fromkeys(each.model for each in recorded.attempts if each.model))
+    resumes = len(recorded.attempts) > 1 and f"resumed {count(len(recorded.attempts) - 1, 'time')}"
+    about = [run["started"][:16].replace("T", " "), run["agent"], models, resumes]
+    title = [(f"{location.name} {run['status']}", "bold")]
+    write_report(
+        [*title, *((f" · {each}", "dim") for each in about if each)],
+        *_tree(happened, totals, len(str(recorded.usage.steps))),
+        *([[(f"✗ {one_line(ending.message or ending.status, 500)}", "red")]] if ending else []),
+    )
+
+
+def _totals(recorded: RecordedRun) -> dict[events.Path, Usage]:
+    """For each call of an instruction, with all that it called. The seconds include the tools'."""
+    totals: dict[events.Path, Usage] = defaultdict(Usage)
+    for path, step in recorded.steps.items():
+        used = step.result.usage if isinstance(step.result, Reply) else Usage()
+        used = msgspec.structs.replace(used, seconds=step.seconds)
+        for depth in range(1, len(path)):
+            totals[path[:depth]] += used
+    return totals
+
+
+def _tree(
+    happened: Sequence[events.Event], totals: dict[events.Path, Usage], digits: int
+) -> Iterator[Line]:
+    """Each step's number stands before the first line that came of it."""
+    tree, steps, number = Tree(_TEXT_WIDTH), 0, ""
+    for event in _all_finished(happened):
+        if isinstance(event, events.Replied) and event.usage.steps:  # not a test's stand-in
+            steps += 1
+            number = str(steps)
+        for line in tree.lines(event):
+            spent = _spent(totals[event.path]) if isinstance(event, events.Entered) else ""
+            yield [(f"{number:>{digits}} ", "dim"), *line, (spent, "dim")]
+            number = ""
+
+
+def _all_finished(happened: Sequence[events.Event]) -> Iterator[events.Event]:
+    finished = {event.path for event in happened if isinstance(event, events.Finished)}
+    for event in happened:
+        yield event
+        if isinstance(event, events.Called) and event.path not in finished:
+            yield events.Finished(event.path, event.name, "no result", failed=True)
+
+
+def _spent(usage: Usage) -> str:
+    tokens = f"{usage.input_tokens:,} tokens in, {usage.output_tokens:,} out"
+    cost = "" if usage.cost is None else f" · ${usage.cost:.4f}"
+    return f"  [{count(usage.steps, 'step')} · {tokens}{cost} · {usage.seconds:.1f} s]"
+
+
+def show_request(recorded: RecordedRun, number: int, as_json: bool) -> None:
+    request = asyncio.run(request_of(recorded, number))
+    attempt = recorded.attempts[recorded.begun.get(request.path, -1)]
+    model = request.model or attempt.model or ""
+    protocol = protocol_for(model, attempt.protocols.get(model, attempt.protocol))
+    body = {"model": model, **PROTOCOLS[protocol].write(request)}
+    if request.temperature is not None:
+        body["temperature"] = request.temperature
+    if as_json:
+        write_stdout(json.dumps(body))
+        return
+    lines = [line for message in body.pop("messages") for line in _message(message)]
+    for key, value in body.items():
+        lines.append([(f"── {key} ", "cyan"), (json.dumps(value, ensure_ascii=False), "")])
+    write_report(*lines)
+
+
+def _message(message: Json) -> Iterator[Line]:
+    yield [(f"── {message['role']}", "cyan")]
+    if text := text_of(message):
+        yield [(text, "")]
+    for call in message.get("tool_calls", ()):
+        yield [(f"{call['function']['name']} {call['function']['arguments']}", "")]

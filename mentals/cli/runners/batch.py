@@ -1,0 +1,176 @@
+"""A batch or a worker from the command line, from its options to its exit status."""
+
+import asyncio
+from collections.abc import Coroutine
+from contextlib import aclosing
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from mentals.base.errors import Interrupted, LimitError, MentalsError, Terminated, UsageError
+from mentals.base.extras import require_extra
+from mentals.base.open_files import allow_many_files
+from mentals.base.text import well_formed
+from mentals.batch.local import LocalBatch
+from mentals.batch.plan import Plan
+from mentals.batch.result_writer import ResultWriter, open_result_writer
+from mentals.batch.spending import CAPS
+from mentals.batch.state import HERE, opened_state
+from mentals.cli.agent import load_agent
+from mentals.cli.options import assignment, settings_in, working_folder
+from mentals.cli.render import report
+from mentals.cli.render.batch_progress import Tally
+from mentals.cli.render.progress import metered
+from mentals.cli.terminal.stopping import until_stopped
+from mentals.config.load import Config, load_config
+from mentals.config.sources import from_flags
+from mentals.config.tables import Limits, is_local
+from mentals.models.pool import ModelPool
+from mentals.run.deny_rules import enforce_deny_rules, remove_from_import_path
+from mentals.run.inputs import read_extra_inputs
+
+JOBS = 8
+
+
+def run_batch(given: dict[str, Any]) -> int:
+    for name in (name for name in ("inputs", "out", "queue") if given[name] == ""):
+        raise UsageError(f"{name.upper()} is empty")
+    queue = given["queue"] and _queue(given["queue"])
+    if given["cancel"]:
+        return _cancel(queue, Path(given["out"]))
+    plan, caps, models = _plan(given, queue)
+    files = Path(given["inputs"]), Path(given["out"])
+    with metered(given["quiet"]) as emit:
+        tally = Tally(emit)
+        with open_result_writer(plan, *files, given["retry_failed"], bool(queue), emit) as writer:
+            tally.name_other_models(writer, _models_wanted(plan, is_queued=bool(queue)))
+            if queue:
+                work = _submit(queue, plan, caps, writer, tally)
+            else:
+                at_once = _jobs(given, plan.config)
+                work = LocalBatch(plan, writer, caps, tally.hear).run(models, at_once)
+            error = asyncio.run(_see_through(work, writer, tally, models))
+            tally.sum_up(writer, given["out"])
+    if error:
+        if queue and isinstance(error, Interrupted | Terminated):
+            error.hint = "the workers go on; to take the rows back, add --cancel"
+        higher = " with a higher limit" if isinstance(error, LimitError) else ""
+        report.show_error(error, resume=f"the same command{higher}")
+        return error.exit_code
+    return int(tally.failed(writer) > 0)
+
+
+def _plan(given: dict[str, Any], queue: str | None) -> tuple[Plan, Limits, ModelPool]:
+    """With the caps, which are taken out of each row's limits."""
+    program, flags = load_agent(Path(given["file"])), settings_in(given)
+    # The prices are the workers' own.
+    aside = from_flags({key: flags.pop(key) for key in CAPS}).values if queue else {}
+    config = load_config(flags, given["config"], Path(given["file"]), working_folder())
+    for text in config.notices:
+        report.say(text)
+    if queue:
+        from mentals.batch.queue.database import password_in
+
+        config.secrets.add(password_in(queue))
+    models = ModelPool(config, keeps_prompts=True)
+    enforce_deny_rules(program, config, ())
+    if not queue:
+        models.prepare(program.models())
+    pairs = map(assignment, given["pairs"])
+    variables = {well_formed(name): well_formed(value) for name, value in pairs}
+    if not given["quiet"]:
+        inserted = {each.position for each in program.variables.values()}  # columns will set them
+        report.show_diagnostics(each for each in program.warnings if each.position not in inserted)
+    allow_many_files()
+    if config.sandbox.enabled:
+        remove_from_import_path(Path.cwd())
+    extras = read_extra_inputs((), given["instructions"], config)
+    for text in extras.warnings:
+        report.warn(text)
+    for_a_row = replace(config, limits=config.limits._replace(max_tokens=None, max_cost=None))
+    plan = Plan(program, variables, extras.rules, for_a_row)
+    return plan, config.limits._replace(**aside), models
+
+
+def _models_wanted(plan: Plan, is_queued: bool) -> list[str] | None:
+    """Return the models that this command asks for, or None if it leaves that to the workers."""
+    default = plan.config.flags.get("model") if is_queued else plan.config.llm.model
+    names = [override or default for override in plan.program.models()]
+    return None if None in names else list(dict.fromkeys(map(str, names)))
+
+
+async def _see_through(
+    work: Coroutine[None, None, None], writer: ResultWriter, tally: Tally, models: ModelPool
+) -> MentalsError | None:
+    async with aclosing(models):
+        showing = asyncio.create_task(tally.follow(writer))
+        error = await until_stopped(work)
+        showing.cancel()
+    writer.close()
+    return error
+
+
+async def _submit(queue: str, plan: Plan, caps: Limits, writer: ResultWriter, tally: Tally) -> None:
+    from mentals.batch.queue.database import opened_database
+    from mentals.batch.queue.orders import Order
+    from mentals.batch.queue.submitting import Submission
+
+    if writer.counts[None]:
+        async with opened_database(queue, tally.say) as database:
+            await Submission(database, writer, tally.say).run(Order.of(plan, caps))
+
+
+def _cancel(queue: str | None, out: Path) -> int:
+    """Whatever has become of the agent and the inputs."""
+    if not queue:
+        raise UsageError("--cancel goes with --queue", "without one, Ctrl-C stops a batch")
+    from mentals.batch.queue.database import opened_database
+    from mentals.batch.queue.submitting import cancel
+
+    async def work() -> None:
+        async with opened_database(queue, report.say) as database:
+            report.say(await cancel(database, state))
+
+    with opened_state(out.resolve(), "") as state:
+        if state.record.place in (None, HERE):
+            raise UsageError(f"{out} is not of a batch that is in a queue")
+        if error := asyncio.run(until_stopped(work())):
+            raise error
+    return 0
+
+
+def run_worker(given: dict[str, Any]) -> int:
+    queue, flags, file = _queue(given["queue"]), settings_in(given), given["config"]
+    config = load_config(flags, file, None, working_folder())
+    for text in config.notices:
+        report.say(text)
+    allow_many_files()
+    remove_from_import_path(Path.cwd())  # any batch may ask for the sandbox
+    import mentals.models.transport  # noqa: F401  (slow, and would hold up the heartbeat later)
+    from mentals.batch.queue.database import opened_database, password_in
+    from mentals.batch.queue.worker import Worker
+
+    def say(text: str) -> None:
+        if not given["quiet"]:
+            report.say(text)
+
+    async def work() -> None:
+        async with opened_database(queue, say) as database:
+            say("waiting for rows; Ctrl-C stops")
+            worker = Worker(database, flags, file, password_in(queue), say)
+            await worker.run(_jobs(given, config), given["takeover"])
+
+    error = asyncio.run(until_stopped(work()))
+    assert error is not None
+    raise error
+
+
+def _queue(url: str) -> str:
+    require_extra("queue", "--queue")
+    from mentals.batch.queue.database import settings_of
+
+    return settings_of(url)
+
+
+def _jobs(given: dict[str, Any], config: Config) -> int:
+    return int(given["jobs"] or (1 if is_local(config.llm.model or "") else JOBS))

@@ -1,0 +1,123 @@
+"""Running the tests that `mentals test` has found, for each model in turn."""
+
+import asyncio
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import aclosing
+from dataclasses import dataclass, field
+from itertools import groupby
+from pathlib import Path
+
+from mentals.base.errors import AgentFailed, EndpointError, MentalsError, UsageError
+from mentals.base.text import count
+from mentals.cli.options import working_folder
+from mentals.cli.render import test_results
+from mentals.cli.render.report import say, show_error
+from mentals.cli.runners.run import choose_view
+from mentals.cli.terminal.stopping import until_stopped
+from mentals.config.load import Config, load_config
+from mentals.models.pool import ModelPool
+from mentals.testing import trials
+from mentals.testing.junit import write_junit
+from mentals.testing.scratch import CannotLayOut
+from mentals.testing.suites import SUFFIX, Test, read_tests, test_files
+from mentals.testing.trials import Verdict
+
+
+@dataclass
+class TestRun:
+    flags: Mapping[str, object]
+    update: bool
+    live: bool
+    repeat: int | None
+    models: Sequence[str]
+    only: Sequence[str]
+    junit: str | None
+    debug: bool
+    quiet: bool
+    config: Path | None
+    _verdicts: dict[str, list[Verdict]] = field(default_factory=dict)  # by --model
+    _errors: list[MentalsError] = field(default_factory=list)
+
+    def run(self, paths: Sequence[str]) -> int:
+        """The exit status: that of the worst error, or else 1 if a test failed."""
+        start, tests = time.monotonic(), self._tests(paths)
+        left = 0 if self.live else sum(test.case.live_only for test in tests)
+        tests = [test for test in tests if self.live or not test.case.live_only]
+        if not tests and not self._errors:
+            hint = "no name holds that text" if self.only else f"they stand in NAME{SUFFIX}"
+            hint = f"{count(left, 'test')} can run only with --live" if left else hint
+            self._fail(AgentFailed("no tests were found", hint))
+        if stopped := asyncio.run(until_stopped(self._run_all(tests))):
+            self._fail(stopped)
+        if self.junit is not None:
+            write_junit(Path(self.junit), self._verdicts, self._errors)
+        given = [verdict for each in self._verdicts.values() for verdict in each]
+        if given:
+            if self.live:
+                test_results.show_rates(self._verdicts)
+            test_results.show_totals(given, len(self._errors), left, time.monotonic() - start)
+        return max([any(each.faults for each in given), *(e.exit_code for e in self._errors)])
+
+    def _tests(self, paths: Sequence[str]) -> list[Test]:
+        tests = []
+        for file in test_files(paths):
+            try:
+                tests += read_tests(file)
+            except UsageError as error:
+                self._fail(error)
+        wanted = [text.lower() for text in self.only] or [""]
+        return [test for test in tests if any(text in test.name.lower() for text in wanted)]
+
+    async def _run_all(self, tests: Sequence[Test]) -> None:
+        for model in dict.fromkeys(self.models or [""]):
+            try:
+                await self._run_on(model, tests)
+            except (UsageError, EndpointError) as error:  # the other models may be sound
+                self._fail(error)
+
+    async def _run_on(self, model: str, tests: Sequence[Test]) -> None:
+        agents = dict.fromkeys(test.program.file for test in tests)
+        configs = {agent: self._config(model, agent) for agent in agents}
+        if (self.live or self.update) and not self.quiet:
+            for line in dict.fromkeys(each for it in configs.values() for each in it.notices):
+                say(line)
+        # Agents that agree on the model share it, so that a local one is loaded once.
+        for _, group in groupby(tests, lambda test: _models_of(configs[test.program.file])):
+            sharing = list(group)
+            async with aclosing(ModelPool(configs[sharing[0].program.file])) as pool:
+                for test in (each for each in sharing for _ in range(self.repeat or 1)):
+                    if verdict := await self._try(test, configs[test.program.file], pool):
+                        self._verdicts.setdefault(model, []).append(verdict)
+                        if verdict.faults or not self.quiet:
+                            test_results.show_verdict(verdict, model if self.live else "")
+
+    def _config(self, model: str, agent: str) -> Config:
+        """A replay names a model of its own, so that no setting about models can stop it."""
+        flags = {**self.flags, "model": model if self.live or self.update else "recording"}
+        return load_config(flags, self.config, Path(agent), working_folder())
+
+    async def _try(self, test: Test, config: Config, pool: ModelPool) -> Verdict | None:
+        is_shown = self.debug or ((self.live or self.update) and not self.quiet)
+        view = choose_view(self.debug, quiet=not is_shown)
+        await asyncio.sleep(0)  # a replay may never wait, and a signal must get its turn
+        try:
+            async with view:
+                if self.update:
+                    return await trials.recorded(test, config, pool, view.show)
+                if self.live:
+                    return await trials.live(test, config, pool, view.show)
+                return await trials.replayed(test, config, view.show)
+        except UsageError as error:
+            if (self.update or self.live) and not isinstance(error, CannotLayOut):
+                raise  # a fault in the model's settings, which every test would meet
+            self._fail(error)
+            return None
+
+    def _fail(self, error: MentalsError) -> None:
+        self._errors.append(error)
+        show_error(error)
+
+
+def _models_of(config: Config) -> object:
+    return config.llm, config.providers.tables

@@ -1,0 +1,1 @@
+"""The process's standard streams and signals."""

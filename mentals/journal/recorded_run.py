@@ -1,0 +1,132 @@
+"""What a journal holds, gathered from its entries."""
+
+import os
+from dataclasses import dataclass, field
+from functools import cached_property
+from pathlib import PurePath
+from typing import Any
+
+from mentals.base.errors import UsageError
+from mentals.config.secrets import Secrets
+from mentals.config.tables import Limits
+from mentals.core.context import State
+from mentals.core.events import Notice, Path
+from mentals.core.ports import Step
+from mentals.core.turns import Reply, Usage
+from mentals.journal.entries import (
+    FINISHED,
+    Attempt,
+    Done,
+    End,
+    Entry,
+    Header,
+    NumberedQuestion,
+    RunInputs,
+    Started,
+    Warned,
+    loaded_result,
+)
+from mentals.lang.link import program_from
+from mentals.lang.program import Program, Values
+from mentals.lang.sources import MAIN, Sources
+
+SHAPING_LIMITS = ("notes", "tool_output", "max_rejections")
+
+
+@dataclass
+class RecordedRun:
+    name: str  # for messages
+    header: Header
+    inputs: RunInputs
+    attempts: list[Attempt] = field(default_factory=list)
+    steps: dict[Path, Done] = field(default_factory=dict)
+    begun: dict[Path, int] = field(default_factory=dict)  # the sitting in which each step began
+    usage: Usage = field(default_factory=Usage)
+    end: End | None = None  # None: killed, or still running
+    question: NumberedQuestion | None = None  # shown, and not yet answered
+    questions: int = 0
+    warnings: list[Notice] = field(default_factory=list)
+
+    def add(self, entry: Entry) -> None:
+        """Raises ValueError for an entry that cannot stand here."""
+        self.end = None
+        match entry:
+            case Attempt():
+                self.attempts.append(entry)
+            case Started() | Done() if self.attempts:
+                self.begun.setdefault(entry.path, len(self.attempts) - 1)
+                self.question = None
+                if isinstance(entry, Done):
+                    entry.result = loaded_result(entry.kind, entry.result)
+                    self.steps[entry.path] = entry
+                    if isinstance(entry.result, Reply):
+                        self.usage += entry.result.usage
+            case Warned() if self.attempts:
+                self.warnings.append(Notice(entry.text, kind=entry.kind))
+            case End() if self.attempts:
+                self.end = entry
+                if entry.question:
+                    self.question, self.questions = entry.question, entry.question.number
+            case _:
+                raise ValueError("it is out of place")
+
+    def reveal(self, secrets: Secrets) -> None:
+        """Put the real secrets back in each entry of which this process knows them all."""
+        if self.inputs.secrets and secrets.can_reveal(self.inputs.secrets):
+            self.inputs = secrets.reveal(self.inputs, self.inputs.secrets)
+            self.inputs.secrets = ()
+        for step in self.steps.values():
+            if step.secrets and secrets.can_reveal(step.secrets):
+                step.result, step.secrets = secrets.reveal(step.result, step.secrets), ()
+
+    @property
+    def is_finished(self) -> bool:
+        return self.end is not None and self.end.status in FINISHED
+
+    @cached_property
+    def reached(self) -> set[Path]:
+        """Each step that was begun, and each call that holds one."""
+        found: set[Path] = set()
+        for path in self.begun:
+            while path and path not in found:
+                found.add(path)
+                path = path[:-1]
+        return found
+
+    @property
+    def thread_name(self) -> str | None:
+        return self.inputs.thread.name if self.inputs.thread else None
+
+    def program(self, working: str = "") -> Program:
+        """An agent that lay in the run's folder is taken to lie in `working` now."""
+        given, folder = self.inputs, PurePath(self.header.agent).parent
+        was_working = os.path.realpath(self.header.folder)
+        if working and folder.is_relative_to(was_working):
+            folder = os.path.realpath(working) / folder.relative_to(was_working)
+        sources = Sources({**given.imports, MAIN: given.sources[given.file]}, given.links)
+        functions = [each.name for each in given.functions]
+        return program_from(given.file, str(folder), sources, functions).starting_at(given.start)
+
+    def values(self, program: Program) -> Values:
+        return program.values(self.inputs.variables, self.inputs.input)
+
+    def state(self) -> State:
+        return State.of(self.inputs.contexts, self.inputs.notes)
+
+    def limits(self, others: Limits) -> Limits:
+        recorded = {key: each for key, each in self.inputs.limits.items() if key in SHAPING_LIMITS}
+        return others._replace(**recorded)
+
+    def result(self, step: Step) -> Any:
+        """Of a step that is in `steps`."""
+        done = self.steps[step.path]
+        if (done.kind, done.name) != (step.kind, step.name):
+            raise self.diverged(step)
+        return done.result
+
+    def diverged(self, step: Step) -> UsageError:
+        place = ".".join(map(str, step.path))
+        return UsageError(
+            f"the run departs from {self.name} at {place} ({step.kind} `{step.name}`)",
+            "use the release of mentals that recorded it",
+        )

@@ -1,0 +1,41 @@
+"""Deleting runs together with every other copy of their words that mentals has made."""
+
+from collections.abc import Collection, Iterable
+from contextlib import closing
+
+from mentals.base.errors import MentalsError
+from mentals.base.folders import state_folder
+from mentals.config.load import Config
+from mentals.core.events import Emit, Notice
+from mentals.journal import runs
+from mentals.models.local.cache import clear_prompt_cache
+
+
+def forget_runs(places: Iterable[runs.JournalLocation]) -> None:
+    """Delete these journals, and what a local model has kept of its prompts.
+
+    The cache does not know which run a prompt was of, so all of it goes.
+    """
+    for location in places:
+        runs.delete(location)
+    clear_prompt_cache()
+
+
+def forget_note_indexes(
+    config: Config, emit: Emit, run_ids: Collection[str], thread_id: str | None = None
+) -> None:
+    """Remove a thread's notes from the memory's store, and those that killed runs left there."""
+    if not (config.vdb.names_a_server() or (state_folder() / "memory.sqlite").exists()):
+        return
+    from mentals.memory.notes import remove_index
+    from mentals.memory.store import Store
+
+    with closing(Store(config, emit)) as store:
+        try:
+            for name in store.names("run"):
+                if name.partition("-")[0] in run_ids:
+                    remove_index(store, "run", name)
+            if thread_id:
+                remove_index(store, "thread", thread_id)
+        except MentalsError as error:
+            emit(Notice(f"the index of the notes is left: {error.message}"))

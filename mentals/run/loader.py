@@ -1,0 +1,55 @@
+"""Read an agent's files, from the disk or from a journal, and hand them to the language."""
+
+import os
+from collections.abc import Container, Iterable
+from pathlib import Path
+
+from mentals.base.documents import read_document
+from mentals.base.errors import UsageError
+from mentals.base.signatures import native_signatures
+from mentals.base.text import did_you_mean
+from mentals.lang.link import link, name_beside
+from mentals.lang.program import Program
+from mentals.lang.sources import MAIN, Source
+
+AGENT_MEGABYTES = 5
+
+
+def load_program(
+    path: Path,
+    extra_tools: Iterable[str] = (),
+    taken_flags: Container[str] = (),
+    needs_root: bool = True,
+) -> Program:
+    """Raises SourceError with every fault of its files, or UsageError if it cannot be read."""
+    main, real_main = _source(MAIN, str(path)), os.path.realpath(path)
+    folder, known = os.path.dirname(real_main), {real_main: main}
+
+    def read(file: str, written: str) -> Source:
+        real = os.path.realpath(os.path.join(folder, os.path.dirname(file), written))
+        if real not in known:
+            id = os.path.relpath(real, folder)
+            name = name_beside(main.name, id)
+            name = name if os.path.realpath(name) == real else real
+            if not os.path.isfile(real):
+                raise _no_file(name)
+            known[real] = _source(id, name)
+        return known[real]
+
+    return link(main, folder, read, [*native_signatures(), *extra_tools], taken_flags, needs_root)
+
+
+def _source(id: str, name: str) -> Source:
+    document = read_document(Path(name), AGENT_MEGABYTES)
+    return Source(id, name, document.text, document.is_legacy)
+
+
+def _no_file(name: str) -> UsageError:
+    if os.path.exists(name):
+        is_skill = os.path.isfile(os.path.join(name, "SKILL.md"))
+        return UsageError(f"{name} is not a regular file", "name its SKILL.md" if is_skill else "")
+    try:
+        hint = did_you_mean(os.path.basename(name), os.listdir(os.path.dirname(name) or "."))
+    except OSError:
+        hint = ""
+    return UsageError(f"there is no file {name}", hint or "a path starts from this file's folder")

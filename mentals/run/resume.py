@@ -1,0 +1,184 @@
+"""Resuming a stopped run: which settings it keeps, where it may go, and the command for it."""
+
+import os
+import shlex
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from mentals.base.documents import read_document
+from mentals.base.errors import LimitReached, MentalsError, UsageError
+from mentals.base.text import timestamp
+from mentals.config.load import Config, load_config
+from mentals.config.providers import without_secrets
+from mentals.config.rules import ALLOWANCES, GUARDS, joined, kept
+from mentals.config.secrets import Secrets
+from mentals.config.sources import flag_of
+from mentals.config.tables import RESUMED_FLAGS, is_local
+from mentals.journal.entries import Attempt
+from mentals.journal.recorded_run import RecordedRun
+from mentals.journal.recorder import Recorder
+from mentals.lang.program import Program
+from mentals.lang.skills import LEGACY_REMARK
+from mentals.run.loader import AGENT_MEGABYTES
+from mentals.run.spec import Answer, RunSpec
+from mentals.tools.functions import Function
+
+ModelNames = Sequence[str | None]  # None stands for the configured model
+
+
+def resume_spec(
+    recorder: Recorder,
+    flags: Mapping[str, object],
+    config_file: Path | None,
+    current_folder: Path,
+    *,
+    answer: Answer | None = None,
+    functions: Sequence[Function] = (),
+) -> RunSpec:
+    """Take up a run for a user, with the flags and the --config that are given now.
+
+    A journal under MENTALS_HOME is trusted to name its folder, its configuration file and what
+    the sandbox allowed. Any other file is not, and can only tighten the rules.
+    """
+    location, recorded = recorder.location, recorder.recorded
+    assert recorded is not None
+    last = recorded.attempts[-1]
+    given = {key: value for key, value in flags.items() if value is not None}
+    # The run's own model again, without its endpoint, is a slip and no choice of a place.
+    has_chosen_place = (
+        config_file or "endpoint" in given or given.get("model", last.model) != last.model
+    )
+    trusted_rules = (*GUARDS, *ALLOWANCES) if location.is_own else GUARDS
+    given = joined({key: rule for key, rule in last.rules.items() if key in trusted_rules}, given)
+    earlier = {
+        key: value
+        for attempt in recorded.attempts
+        for key, value in attempt.flags.items()
+        if key in RESUMED_FLAGS
+    }
+    if location.is_own:
+        folder = Path(recorded.header.folder)
+        if not os.path.isdir(folder):
+            raise UsageError(
+                f"the folder of {location} is gone: {folder}",
+                f"to go on in the current folder: mentals resume {shlex.quote(str(location.path))}",
+            )
+        config_file = config_file or (Path(last.config) if last.config else None)
+        config = load_config(earlier | given, config_file, Path(recorded.header.agent), folder)
+    else:
+        folder = current_folder.absolute()
+        config = load_config(given, config_file, None, current_folder, earlier)
+    spec = RunSpec.resumed(recorder, config, folder, answer=answer, functions=functions)
+    if not has_chosen_place:
+        _refuse_new_destination(recorded, config, spec.program.models())
+    return spec
+
+
+def attempt_for(config: Config, models: ModelNames) -> Attempt:
+    """Describe the settings of this attempt, for the journal."""
+    protocols = {}
+    for name in filter(None, (name or config.llm.model for name in models)):
+        protocol = config.llm_for(name).protocol
+        if protocol and protocol != config.llm.protocol:
+            protocols[name] = protocol
+    return Attempt(
+        time=timestamp(),
+        model=config.llm.model,
+        protocol=config.llm.protocol,
+        flags=kept_flags(config),
+        config=str(config.file.absolute()) if config.file else None,
+        protocols=protocols,
+        rules=kept(config.sandbox, config.flags),
+        destinations=_destinations(config, models),
+    )
+
+
+def kept_flags(config: Config) -> dict[str, Any]:
+    """Return the flags that hold for a run wherever it goes on."""
+    flags = {key: value for key, value in config.flags.items() if key in RESUMED_FLAGS}
+    model = flags.get("model", "")
+    if "endpoint" in config.flags:  # the name would send the run to another server
+        flags.pop("model", None)
+    elif is_local(model) and os.path.isfile(model):
+        flags["model"] = os.path.abspath(model)
+    return flags
+
+
+def _destinations(config: Config, models: ModelNames) -> list[str]:
+    """Name each place that is sent the context of a run with these models."""
+
+    def destination(model: str) -> str:
+        if is_local(model):
+            return "a local model"
+        return config.secrets.hide(without_secrets(config.providers.remote(model).url)).rstrip("/")
+
+    return sorted({destination(config.model_for(each)) for each in models})
+
+
+def _refuse_new_destination(recorded: RecordedRun, config: Config, models: ModelNames) -> None:
+    """Raise UsageError if a resume would send the run's context where it has not been before."""
+    last = recorded.attempts[-1]
+    if last.destinations:
+        before, now = last.destinations, _destinations(config, models)
+    elif last.model and None in models:  # before version 3, a journal has only the model's name
+        before, now = [f"`{last.model}`"], [f"`{config.model_for(None)}`"]
+    else:
+        return
+    if new := [each for each in now if each not in before]:
+        same = ["--model", last.model] if last.model else []
+        urls = [each for each in before if "://" in each]
+        if not is_local(last.model or ""):
+            same += ["--endpoint", urls[0] if len(urls) == 1 else "URL"]
+        raise UsageError(
+            f"{recorded.name} went to {' and '.join(before)}, "
+            f"and resuming it would send its context to {' and '.join(new)}",
+            f"choose where it goes on, with --endpoint, --model or --config; "
+            f"for the same place, add: {shlex.join(same)}",
+        )
+
+
+def changed_files(program: Program, secrets: Secrets) -> Iterator[str]:
+    """Yield each file of a recorded program that has another text on the disk by now."""
+    for path, recorded_text in zip(program.files(), program.sources.texts.values(), strict=True):
+        with suppress(UsageError):
+            if os.path.isfile(path):
+                text = read_document(Path(path), AGENT_MEGABYTES).text
+                if secrets.hide(text) != secrets.hide(recorded_text.removesuffix(LEGACY_REMARK)):
+                    yield path
+
+
+def resume_command(recorder: Recorder, config: Config, error: MentalsError) -> str:
+    """Write the command, with the options that the journal lacks and those that the error needs."""
+    location = recorder.location
+    words = ["mentals", "resume", location.name]
+    brought_back = kept_flags(config) if location.is_own else {}
+    options = {
+        key: value
+        for key, value in config.flags.items()
+        if key in (*RESUMED_FLAGS, "endpoint") and key not in brought_back
+    }
+    if "endpoint" in options and config.secrets.hide(options["endpoint"]) != options["endpoint"]:
+        options["endpoint"] = "URL"
+    if not location.is_own:
+        words += _allowance_flags(config)
+        if config.file:
+            options["config"] = config.file
+    if isinstance(error, LimitReached):
+        options[error.limit] = f"{error.suggested_value:.15g}"
+    elif recorder.question and recorder.has_ended:
+        options |= {"answer": "TEXT", "question": recorder.question.number}
+    for key, value in options.items():
+        words += [flag_of(key), str(value)]
+    return shlex.join(words)
+
+
+def _allowance_flags(config: Config) -> Iterator[str]:
+    for key in ALLOWANCES:
+        value = config.flags.get(key) or []
+        if value is True:
+            yield flag_of(key)
+        else:
+            for each in [value] if isinstance(value, str) else value:
+                yield from (flag_of(key), each)

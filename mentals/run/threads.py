@@ -1,0 +1,144 @@
+"""Threads: an agent's contexts and notes between runs, each in one JSON file."""
+
+import hashlib
+import json
+import os
+from collections.abc import Iterator
+from contextlib import AbstractContextManager, contextmanager
+from pathlib import Path
+
+import msgspec
+from boltons.fileutils import atomic_save
+
+from mentals.base.errors import UsageError, newer_format
+from mentals.base.folders import home_folder
+from mentals.base.storage import faults, locked
+from mentals.base.text import timestamp, well_formed
+from mentals.core.context import Context, State
+from mentals.core.turns import Note
+from mentals.lang.program import Program
+
+VERSION = 2
+LONGEST_NAME = 200
+
+
+class Damaged(UsageError):
+    pass
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class Record(_Versioned):
+    name: str
+    id: str = ""  # names the index of its notes, from its first run on
+    agent: str = ""  # the file of its last run
+    runs: int = 0
+    updated: str = ""
+    contexts: dict[str, Context] = msgspec.field(default_factory=dict)  # by instruction
+    notes: list[Note] = msgspec.field(default_factory=list)
+
+
+class Thread:
+    """Without a name, it is never stored."""
+
+    def __init__(self, name: str = "") -> None:
+        self.is_stored = bool(name)
+        known = name and is_stored(name)
+        self.record = read(_path(name)) if known else Record(VERSION, name)
+
+    def state(self) -> State:
+        """A copy, so that a run that fails changes nothing."""
+        return State.of(self.record.contexts, self.record.notes)
+
+    def save(self, program: Program, state: State, id: str) -> None:
+        record = msgspec.structs.replace(
+            self.record,
+            version=VERSION,
+            id=id,
+            agent=os.path.realpath(program.file),
+            runs=self.record.runs + 1,
+            updated=timestamp(),
+            contexts=state.contexts_by_name(),
+            notes=list(state.notes.values()),
+        )
+        if self.is_stored:
+            path = _path(record.name)
+            # The lock is held, so a part file can only be that of a killed run.
+            with (
+                _faults(path),
+                atomic_save(str(path), file_perms=0o600, overwrite_part=True) as file,
+            ):
+                file.write(as_json(record).encode())
+        self.record = record
+
+
+@contextmanager
+def open_thread(name: str) -> Iterator[Thread]:
+    """The thread, new if need be, for this process alone."""
+    with locked_thread(name):
+        yield Thread(well_formed(name))
+
+
+def delete_thread(name: str) -> str | None:
+    """Delete a thread whose lock is held. Return its id, unless it was too damaged to tell."""
+    path = path_of_stored(name)
+    with _faults(path):
+        try:
+            id = read(path).id
+        except Damaged:
+            id = None
+        path.unlink()
+    return id
+
+
+def locked_thread(name: str) -> AbstractContextManager[None]:
+    if not name.strip() or len(name) > LONGEST_NAME:
+        raise UsageError(f"a thread's name has 1 to {LONGEST_NAME} characters")
+    name, hint = well_formed(name), "wait for its run to end, or choose another name"
+    busy = UsageError(f"the thread `{name}` is in use", hint)
+    return locked(_path(name).with_suffix(".lock"), busy)
+
+
+def stored_paths() -> list[Path]:
+    return list(home_folder("threads").glob("*.json"))
+
+
+def is_stored(name: str) -> bool:
+    return os.path.lexists(_path(well_formed(name)))
+
+
+def path_of_stored(name: str) -> Path:
+    if not is_stored(name):
+        raise UsageError(f"there is no thread `{name}`", "see: mentals threads list")
+    return _path(well_formed(name))
+
+
+def read(path: Path) -> Record:
+    with _faults(path):
+        return parse(path.read_bytes(), path)
+
+
+def parse(text: str | bytes, path: str | Path) -> Record:
+    try:
+        data = json.loads(text)
+        if (version := msgspec.convert(data, _Versioned).version) > VERSION:
+            raise newer_format(f"the thread in {path}", version, VERSION)
+        return msgspec.convert(data, Record)
+    except (ValueError, RecursionError) as error:
+        hint = "restore that file, or delete it to start the thread anew"
+        raise Damaged(f"the thread in {path} is damaged: {error}", hint) from None
+
+
+def as_json(record: Record) -> str:
+    return json.dumps(msgspec.to_builtins(record))  # unlike msgspec, it carries a lone surrogate
+
+
+def _path(name: str) -> Path:
+    """Any name makes a safe file name, and also where the file system ignores case."""
+    return home_folder("threads") / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.json"
+
+
+def _faults(path: Path) -> AbstractContextManager[None]:
+    return faults(f"the thread in {path}", in_home=True)

@@ -1,0 +1,1 @@
+"""The native tools, with one module for each family."""

@@ -1,0 +1,66 @@
+"""The tools of the long-term memory."""
+
+from mentals.base.text import shorten
+from mentals.core.ports import Outcome
+from mentals.memory import editing
+from mentals.memory.items import Item
+from mentals.memory.service import MemoryService
+from mentals.memory.store import Store
+from mentals.tools.calling import ToolError
+
+
+class Collections:
+    def __init__(self, memory: MemoryService, limit: int) -> None:
+        self._memory = memory
+        self._limit = limit
+
+    async def list_collections(self) -> Outcome:
+        names = await self._memory.use(Store.names)
+        text = "\n".join(names) or "There are no collections."
+        return Outcome(shorten(text, self._limit), cut=len(text) > self._limit)
+
+    async def create_collection(self, name: str) -> Outcome:
+        def create(store: Store) -> Outcome:
+            existed = store.has(name)
+            with store.writing(name, create=True):
+                return Outcome(f"The collection `{name}` {'exists' if existed else 'was made'}.")
+
+        return await self._memory.use(create)
+
+    async def delete_collection(self, name: str) -> Outcome:
+        await self._memory.use(lambda store: store.delete(name))
+        return Outcome(f"The collection `{name}` was deleted.")
+
+    async def add_to_collection(self, collection_name: str, content: str) -> Outcome:
+        return await self._remember(collection_name, content=content)
+
+    async def add_fact(
+        self, collection_name: str, subject: str, relation: str, object: str
+    ) -> Outcome:
+        return await self._remember(
+            collection_name, subject=subject, relation=relation, object=object
+        )
+
+    async def _remember(self, name: str, **parts: str) -> Outcome:
+        """One part is a text, and three are a fact."""
+        for key, text in parts.items():
+            if not text.strip():
+                raise ToolError(f"`{key}` is empty")
+
+        def remember(store: Store) -> Outcome:
+            texts, existed = [store.clean(text.strip()) for text in parts.values()], store.has(name)
+            fact = (texts[0], texts[1], texts[2]) if len(texts) > 1 else None
+            editing.remember(store, name, Item(" ".join(texts), fact=fact))
+            return Outcome(f"It is in the {'' if existed else 'new '}collection `{name}`.")
+
+        return await self._memory.use(remember)
+
+    async def find_in_collection(self, collection_name: str, search_text: str) -> Outcome:
+        hits = await self._memory.find(collection_name, search_text)
+        text = "\n".join(hit.for_model() for hit in hits) or "Nothing was found."
+        is_cut = len(text) > self._limit or any(hit.is_too_long for hit in hits)
+        return Outcome(shorten(text, self._limit), recalled=hits, cut=is_cut)
+
+    async def rate_memory(self, collection_name: str, number: int, useful: bool) -> Outcome:
+        await self._memory.use(lambda store: editing.rate(store, collection_name, number, useful))
+        return Outcome(f"Memory {number} now ranks {'higher' if useful else 'lower'}.")

@@ -1,0 +1,139 @@
+"""Reading, writing and appending to regular files."""
+
+import os
+from collections.abc import AsyncIterator
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+from msgspec.structs import replace
+
+from mentals.base import attachments
+from mentals.base.documents import INPUT_MEGABYTES, MEGABYTE, unix_line_ends
+from mentals.base.text import count
+from mentals.base.waiting import in_thread
+from mentals.core.ports import Outcome
+from mentals.core.reads import ReadLog
+from mentals.core.turns import Excerpt
+from mentals.tools.calling import ToolError
+from mentals.tools.filesystem.disk import Disk
+from mentals.tools.filesystem.line_ends import usual_line_end, with_line_ends_of
+from mentals.tools.filesystem.paging import line_count, read_lines
+from mentals.tools.filesystem.remarks import refuse_new_remarks, with_legacy_remark
+from mentals.tools.filesystem.textfiles import TextFile, TextReader, binary_error, read_text_file
+
+_LONGEST_CHARACTER = 4  # bytes
+
+
+class Files:
+    def __init__(self, disk: Disk, output_limit: int, reads: ReadLog) -> None:
+        self._disk = disk
+        self._limit = output_limit
+        self._reads = reads
+
+    async def read_file(
+        self, file_path: str, offset: int | None = None, limit: int | None = None
+    ) -> Outcome:
+        if (offset or 0) < 0 or (limit or 0) < 0:
+            raise ToolError("`offset` and `limit` count lines, and cannot be negative")
+        path = self._disk.file(file_path)
+        source = self._disk.name_of(path)
+        read = partial(read_lines, source=source, first=offset or 1, limit=limit, room=self._limit)
+        with self._disk.open(path) as file:
+            kind = attachments.media_type(file.read(attachments.START))
+            file.seek(0)
+            if kind is None:
+                reader = TextReader(file, file_path)
+                outcome = await read(reader.pieces())
+                return with_legacy_remark(outcome, source, reader.is_legacy)
+            data = file.read(INPUT_MEGABYTES * MEGABYTE + 1)
+        try:
+            if len(data) > INPUT_MEGABYTES * MEGABYTE:
+                raise ValueError(f"it is larger than the limit of {INPUT_MEGABYTES} MB")
+            if kind != attachments.PDF:
+                image = attachments.image(file_path, data)
+                return Outcome(f"[an image: {kind}, {count(len(data), 'byte')}]", images=(image,))
+            text = await in_thread(lambda: attachments.pdf_text(data))
+        except ValueError as fault:
+            raise ToolError(f"cannot read {file_path}: {fault}") from None
+        outcome = await read(_in_one_piece(unix_line_ends(text)))
+        return replace(outcome, warnings=attachments.textless_pages(source, text))
+
+    async def write_file(self, file_path: str, content: str) -> Outcome:
+        path = self._disk.file(file_path, to_write=True)
+        source, existing = self._disk.name_of(path), None
+        if _has_content(path):
+            if self._is_partly_read(path):
+                raise ToolError(
+                    f"you have read only part of {file_path}, so overwriting it would lose the "
+                    "rest. It is unchanged. Use edit_file, or first read all of it."
+                )
+            existing = self._as_text_file(path, file_path)
+        refuse_new_remarks(content, existing.start.text if existing else "")
+        data = _in_place_of(existing, content) if existing else content.encode()
+        self._disk.replace(path, file_path, data)
+        outcome = Outcome(
+            f"wrote {count(len(content), 'character')} to {file_path}",
+            excerpt=Excerpt(source, 0, line_count(unix_line_ends(content)), is_last=True),
+        )
+        return with_legacy_remark(outcome, source, bool(existing and existing.is_legacy))
+
+    async def append_file(self, file_path: str, content: str) -> Outcome:
+        path = self._disk.file(file_path, to_write=True)
+        if not _has_content(path):
+            return await self.write_file(file_path, content)
+        with self._disk.open(path) as file:
+            existing = read_text_file(file, file_path, to_end=not content.isascii())
+            if existing is None:
+                raise binary_error(file, file_path)
+            file.seek(max(0, os.fstat(file.fileno()).st_size - _LONGEST_CHARACTER))
+            last_bytes = file.read()
+        refuse_new_remarks(content, existing.start.text)
+        existing.check_can_hold(content)
+        self._disk.append(path, _continuation(existing, last_bytes, content))
+        outcome = Outcome(f"appended {count(len(content), 'character')} to {file_path}")
+        return with_legacy_remark(outcome, self._disk.name_of(path), existing.is_legacy)
+
+    def _is_partly_read(self, path: Path) -> bool:
+        """A file may have been read under another name, such as that of a hard link."""
+        for source in self._reads.partly_read():
+            with suppress(OSError, ValueError):
+                if path.samefile(self._disk.folder / source):
+                    return True
+        return False
+
+    def _as_text_file(self, path: Path, name: str) -> TextFile | None:
+        with self._disk.open(path) as file:
+            if attachments.media_type(file.read(attachments.START)):
+                return None
+            file.seek(0)
+            return read_text_file(file, name)
+
+
+async def _in_one_piece(text: str) -> AsyncIterator[str]:
+    yield text
+
+
+def _has_content(path: Path) -> bool:
+    return path.exists() and path.stat().st_size > 0
+
+
+def _in_place_of(existing: TextFile, content: str) -> bytes:
+    """Encode the content with the file's own encoding, byte order mark and line ends."""
+    old = existing.start
+    if old.mark and not old.text.startswith("\ufeff"):
+        content = content.removeprefix("\ufeff")
+    existing.check_can_hold(content, in_place_of=old.text)
+    return old._replace(text=with_line_ends_of(old.text, content)).as_bytes()
+
+
+def _continuation(existing: TextFile, last_bytes: bytes, content: str) -> bytes:
+    """Encode the content with the file's own encoding and line ends, on a line of its own."""
+    old = existing.start
+    line_end = usual_line_end(old.text)
+    ends_its_line = last_bytes.decode(old.encoding, "replace").endswith(("\n", "\r"))
+    if line_end != "\n":
+        content = unix_line_ends(content).replace("\n", line_end)
+    if content and old.text and not ends_its_line:
+        content = line_end + content
+    return content.encode(old.encoding)

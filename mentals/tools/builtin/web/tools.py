@@ -1,0 +1,106 @@
+"""The tools `fetch_url` and `web_search`."""
+
+from contextlib import suppress
+from urllib.parse import urlsplit
+
+import httpx2
+import msgspec
+
+from mentals.base.extras import require_extra
+from mentals.base.text import one_line, shorten
+from mentals.base.waiting import in_thread
+from mentals.config.load import Config
+from mentals.config.sources import strongest
+from mentals.core.ports import Outcome
+from mentals.core.turns import Excerpt
+from mentals.tools.builtin.web.content import Content, content_of
+from mentals.tools.builtin.web.fetching import download
+from mentals.tools.calling import ToolError
+from mentals.tools.filesystem.remarks import MORE_CHARACTERS
+
+HITS = 8
+
+
+class _Hit(msgspec.Struct):
+    url: str | None = None
+    title: str | None = None
+    content: str | None = None
+
+    def __str__(self) -> str:
+        lines = one_line(self.title or "", 200), self.url, one_line(self.content or "", 400)
+        return "\n".join(filter(None, lines))
+
+
+class _Hits(msgspec.Struct):
+    results: list[_Hit]
+
+
+class Web:
+    def __init__(self, config: Config) -> None:
+        require_extra("web", "the web")
+        self._config, self._allowed = config, config.web.allowed()
+
+    async def fetch_url(self, url: str, offset: int | None = None) -> Outcome:
+        page = await download(url, self._allowed)
+        try:
+            content = await in_thread(lambda: content_of(page))
+        except ValueError as fault:
+            content = Content(f"cannot read {page.url}: {fault}")
+            if page.status < 300:
+                raise ToolError(content.text) from None
+        text = content.text
+        if page.status >= 300:
+            raise ToolError(f"HTTP {page.status} from {page.url}\n{one_line(text, 300)}".strip())
+        if content.image:
+            return Outcome(text, images=(content.image,))
+        start = min(max(0, offset or 0), len(text))
+        end = min(start + self._config.limits.tool_output, len(text))
+        nothing = "[it has no more text]" if text else "[it has no text, and may need a browser]"
+        lines, goes_on = [text[start:end] or nothing], end < len(text)
+        if goes_on:
+            lines.append(MORE_CHARACTERS.format(f"{len(text):,}", end))
+        if content.remark:
+            lines.append(content.remark)
+        return Outcome(
+            "\n".join(lines),
+            warnings=content.warnings,
+            cut=content.is_cut,
+            excerpt=Excerpt(page.url, start, end, is_last=not goes_on, is_cut=goes_on),
+        )
+
+    async def web_search(self, query: str) -> Outcome:
+        if not query.strip():
+            raise ToolError("`query` is empty")
+        server = self._config.web.searxng
+        hits = await (self._searxng(server, query) if server else in_thread(lambda: _duck(query)))
+        entries = [str(hit) for hit in hits if hit.url]
+        text, limit = "\n\n".join(entries[:HITS]), self._config.limits.tool_output
+        return Outcome(shorten(text, limit) or "[nothing was found]", cut=len(text) > limit)
+
+    async def _searxng(self, server: str, query: str) -> list[_Hit]:
+        url, namer = httpx2.URL(server), strongest(self._config.sources, "searxng")
+        url = url.copy_with(path=url.path.rstrip("/").removesuffix("/search") + "/search")
+        own = [urlsplit(server).netloc.rpartition("@")[2]] if namer and namer.trusted else []
+        asked = url.copy_merge_params({"q": query, "format": "json"})
+        page = await download(str(asked), [*self._allowed, *own])
+        with suppress(msgspec.MsgspecError):
+            return msgspec.json.decode(page.data, type=_Hits).results
+        hint = "; its settings.yml must list json under search.formats" * (page.status == 403)
+        raise ToolError(f"SearXNG gave HTTP {page.status} and no results{hint}")
+
+
+def _duck(query: str) -> list[_Hit]:
+    from ddgs import DDGS
+    from ddgs.engines import ENGINES
+    from ddgs.exceptions import DDGSException
+
+    try:
+        if "duckduckgo" not in ENGINES["text"]:  # ddgs would send the query to other engines
+            raise DDGSException("this release of ddgs cannot ask it")
+        found = DDGS(timeout=15).text(query, backend="duckduckgo", max_results=HITS)
+    except DDGSException as error:
+        message = (
+            f"DuckDuckGo gave no results, perhaps to limit its use: {one_line(str(error), 200)}"
+        )
+        raise ToolError(message) from None
+    return [_Hit(each["href"], each["title"], each["body"]) for each in found]

@@ -1,0 +1,1 @@
+"""How the file tools read and write the disk."""

@@ -1,0 +1,73 @@
+"""Choosing the lines of a text that one result of `read_file` shows."""
+
+from collections.abc import AsyncIterator
+
+from mentals.core.ports import Outcome
+from mentals.core.turns import Excerpt
+from mentals.tools.filesystem import remarks
+from mentals.tools.runtime.clip import Clip
+
+
+async def read_lines(
+    pieces: AsyncIterator[str], source: str, *, first: int, limit: int | None, room: int
+) -> Outcome:
+    """Show whole lines from line `first`: at most `limit`, and as many as fit in `room` characters.
+
+    The pieces are the whole text, with LF line ends, and none of them is empty.
+    """
+    start, pieces = first - 1, _skipping_lines(pieces, first - 1)
+    text = ""
+    async for piece in pieces:
+        text += piece
+        if len(text) > room + 1:  # enough to know whether more follows what fits
+            break
+    if not text and start:
+        return Outcome(remarks.NO_SUCH_LINE.format(first))
+    if not text:
+        return Outcome(remarks.EMPTY_FILE, excerpt=Excerpt(source, 0, 0, is_last=True))
+    wanted = text[: _after_lines(text, limit)] if limit else text
+    wanted_end = start + limit if limit else None
+    shown = wanted if len(wanted) <= room else wanted[: wanted.rfind("\n", 0, room + 1) + 1]
+    if not shown:
+        shown, goes_on = await _cut_line(text, pieces, room)
+        if goes_on:
+            shown += f"\n{remarks.MORE_LINES.format(first, first + 1)}"
+        excerpt = Excerpt(source, start, start, is_cut=True, wanted_end=wanted_end)
+        return Outcome(shown, cut=True, excerpt=excerpt)
+    end, is_last, is_cut = start + line_count(shown), shown == text, shown != wanted
+    if is_cut:
+        shown += remarks.MORE_LINES.format(end, end + 1)
+    elif not is_last:
+        shown += remarks.GOES_ON.format(end)
+    excerpt = Excerpt(source, start, end, is_last=is_last, is_cut=is_cut, wanted_end=wanted_end)
+    return Outcome(shown, excerpt=excerpt)
+
+
+def line_count(text: str) -> int:
+    """Count the lines of a text with LF line ends. The last one need not have its own."""
+    return text.removesuffix("\n").count("\n") + 1 if text else 0
+
+
+async def _skipping_lines(pieces: AsyncIterator[str], lines: int) -> AsyncIterator[str]:
+    async for piece in pieces:
+        ends = piece.count("\n")
+        if ends >= lines and (rest := piece[_after_lines(piece, lines) :]):
+            yield rest
+        lines = max(0, lines - ends)
+
+
+async def _cut_line(text: str, pieces: AsyncIterator[str], room: int) -> tuple[str, bool]:
+    """Return the two ends of the line that `text` starts, and whether another line follows."""
+    clip = Clip(room)
+    while text and "\n" not in text:
+        clip.add(text)
+        text = await anext(pieces, "")
+    line, _, rest = text.partition("\n")
+    clip.add(line)
+    return clip.text(), bool(rest or await anext(pieces, ""))
+
+
+def _after_lines(text: str, lines: int) -> int:
+    """Find the index just past that many line ends, or the text's length if it has fewer."""
+    parts = text.split("\n", min(lines, len(text)))
+    return len(text) - len(parts[-1]) if len(parts) > lines else len(text)

@@ -1,0 +1,53 @@
+"""The remarks that tools put beside a text, and keeping them out of the user's files."""
+
+import re
+
+from msgspec.structs import replace
+
+from mentals.base.documents import LEGACY_REMARK, legacy_warning
+from mentals.core.ports import Outcome
+from mentals.tools.calling import ToolError
+
+# Each `{}` stands for a number.
+EMPTY_FILE = "[the file is empty]"
+NO_SUCH_LINE = "[the file has no line {}]"
+GOES_ON = "[the file goes on after line {}]"
+MORE_LINES = "[cut short after line {}: pass offset {} to read on]"
+MORE_CHARACTERS = "[it has {} characters; pass offset {} to read on]"
+MORE_MATCHES = "[there are more; narrow it down]"
+TOO_DEEP = "[parts of it are nested too deeply to be read]"
+BAD_BYTES = "[some bytes are not in its encoding, and are shown as \ufffd]"
+_CUT = "[... {} characters cut ...]"  # as `text.shorten` writes it
+
+_REMARKS = (
+    EMPTY_FILE,
+    NO_SUCH_LINE,
+    GOES_ON,
+    MORE_LINES,
+    MORE_CHARACTERS,
+    MORE_MATCHES,
+    TOO_DEEP,
+    BAD_BYTES,
+    LEGACY_REMARK,
+    _CUT,
+)
+_ANY_REMARK = re.compile("|".join(re.escape(each).replace(r"\{\}", "[0-9,]+") for each in _REMARKS))
+
+
+def refuse_new_remarks(new: str, existing: str) -> None:
+    """Raise ToolError if a model has copied a remark into text for a file that lacks it."""
+    for remark in _ANY_REMARK.findall(new):
+        if remark not in existing:
+            raise ToolError(
+                f"nothing was written: {remark} is a tool's remark, and no part of the text. "
+                "Leave it out, and first read any text that it stands for."
+            )
+
+
+def with_legacy_remark(outcome: Outcome, name: str, is_legacy: bool) -> Outcome:
+    """Tell both the model and the user if a file was taken for Windows-1252."""
+    if not is_legacy:
+        return outcome
+    text = outcome.text.removesuffix("\n")
+    warnings = (*outcome.warnings, legacy_warning(name))
+    return replace(outcome, text=f"{text}\n{LEGACY_REMARK}", warnings=warnings)
