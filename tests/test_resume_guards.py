@@ -54,6 +54,17 @@ def test_an_endpoint_from_a_variable_is_guarded_too(run, other_endpoint):
     assert other_endpoint.requests == []
 
 
+def test_a_thread_keeps_to_its_endpoint(run, other_endpoint):
+    run(PRIVATE, done(), args=["--thread", "t"])
+    elsewhere = {"MENTALS_ENDPOINT": other_endpoint.url}
+    result = mentals("a.gen", "--thread", "t", env=elsewhere)
+    assert result.status == 2
+    assert "the thread `t` went to" in result.err
+    other_endpoint.script += done(), done()
+    assert mentals("a.gen", "--thread", "t", "--endpoint", other_endpoint.url).status == 0
+    assert mentals("a.gen", "--thread", "t", env=elsewhere).status == 0
+
+
 def test_a_resume_says_that_the_file_has_changed(run, endpoint):
     write("lib.gen", "# root\nHelp.")
     run(agent_using("./lib.gen"), refusal(401), refusal(401), done())

@@ -3,6 +3,7 @@
 import json
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 from conftest import ROOT, agent_using, code, installed, mentals, users_config, write
@@ -165,6 +166,21 @@ def test_an_error_beside_the_output_of_an_insertion_is_a_warning(run, endpoint):
     result = run(REVIEW + code("diff", "cat one.diff missing.diff | head"), done(), args=["-q"])
     assert "+ a line" in endpoint.told()
     assert "missing.diff: No such file" in result.err
+
+
+def test_a_verifier_that_prints_nothing_but_an_error_is_a_warning(run):
+    source = "# root\n## verify: tests\nMend it." + code("tests", "pytset -q | tail -5")
+    (warning,) = run(source, done(), args=["--json"]).json["warnings"]
+    assert "pytset: command not found" in warning
+
+
+def test_a_file_that_a_command_showed_only_in_part_is_not_overwritten(run_here, endpoint):
+    write("long.txt", "a line\n" * 1000)
+    replies = bash("cat ./long.txt"), call("write_file", file_path="long.txt", content="short")
+    source = agent_using("execute_bash_command", "write_file")
+    run_here(source, *replies, done(), tool_output=500)
+    assert "Use edit_file" in endpoint.told()
+    assert Path("long.txt").read_text() == "a line\n" * 1000
 
 
 def test_called_code_with_nothing_but_an_error_tells_the_model(run, endpoint):

@@ -24,15 +24,23 @@ _AT_A_CUT = re.compile(r"(?<=cut \.\.\.\]\n)\S+|(?<=…)\S+|(?<!\S)\S+?(?=…|\n
 _SHORTEST_PIECE, _SHORTEST_LINE = 8, 16
 _DATABASE_PASSWORD = re.compile(r"://[^:/@]*:(.+)@|\bpassword\s*=\s*'?([^\s&']+)")
 _PASSWORD_IN_URL = re.compile(r"://[^:/@\s]*:([^/\s]+)@")
-_SECRET_VARIABLE = re.compile(
-    r"(KEYS?|TOKEN|SECRETS?|PASS(WORD|WD|PHRASE)|CREDENTIALS?|COOKIE|WEBHOOK|CONNECTION_STRING"
-    r"|(^|_)(AUTH|AUTHORIZATION|PASS|PAT|JWT|DSN)|_PWD)(?![A-Z])"
+_PASSWORD_NAME = re.compile(r"(PASS(WORD|WD|PHRASE)|(^|_|DB|SSH|PG)PASS|_PWD)$")
+_SECRET_NAME = re.compile(
+    r"(TOKEN|SECRET|(API|SECRET|ACCESS|PRIVATE)_?KEY|COOKIE|WEBHOOK(_URL)?|CONNECTION_STRING|_DSN)$"
 )
-# These only tell where a secret is or how it is used, or are keys in another sense.
-_HARMLESS_VARIABLE = re.compile(
-    r"_(FILE|PATH|DIR|SOCK|NAME|USER|USERNAME|HOST|DOMAIN|TYPE|METHOD|PROVIDER)$"
-    r"|(TOKEN|AUTH)_(REQUEST_)?(URL|URI|ENDPOINT)$|(PUBLIC|PROJECT|CACHE|SORT|PARTITION|ISSUE)_KEY"
+# With such a word in its name, a variable is a secret only if its value looks like one.
+_DOUBTFUL_NAME = re.compile(
+    r"TOKEN|SECRET|PASSWORD|CREDENTIAL|(^|_)(KEYS?|AUTH|AUTHORIZATION|PAT|JWT)(_|$)"
 )
+_HARMLESS_NAME = re.compile(
+    r"_(FILE|PATH|DIR|CACHE|NAME|HOST|DOMAIN)$|(PUBLIC|PROJECT|CACHE|SORT|PARTITION|ISSUE)_KEY"
+)
+_LIKE_A_KEY = re.compile(
+    r"(?=.*\d)(?=.*[A-Za-z])[\w+/=~.-]{12,}|[A-Za-z_-]{24,}|(-----BEGIN|\{).*", re.DOTALL
+)
+_LIKE_A_FILE = re.compile(r"[\w/.-]+\.[a-z]{2,4}")
+# A password such as "postgres" is an everyday word, and masking it would garble other text.
+_EVERYDAY_WORD = re.compile(r".{,5}|[a-z]{,11}")
 
 
 class Secrets:
@@ -40,13 +48,13 @@ class Secrets:
 
     def __init__(self, sources: Iterable[Mapping[str, Any]], others: Iterable[str | None]) -> None:
         """The `others` are masked too, but a user's own commands may need them."""
-        self._own = _real_secrets(key for values in sources for key in _in_settings(values))
+        self._own = {key for values in sources for key in _in_settings(values)}
         self._keys: list[str] = []
-        self._learn([*self._own, *_real_secrets([*others, *_in_variables(os.environ)])])
+        self._learn([*self._own, *_real_keys(others), *_in_variables(os.environ)])
 
     def add(self, key: str) -> None:
-        """Count one more secret among mentals' own."""
-        self._own |= _real_secrets([key])
+        """Count one more password among mentals' own secrets."""
+        self._own |= _real_passwords([key])
         self._learn(self._own)
 
     def _learn(self, secrets: Iterable[str]) -> None:
@@ -125,7 +133,7 @@ class Secrets:
         self, environment: Mapping[str, str], more: Iterable[str | None] = ()
     ) -> dict[str, str]:
         """Return an environment without the variables that hold one of mentals' own keys."""
-        keys = self._own | _real_secrets(more)
+        keys = self._own | _real_keys(more)
         return {
             name: value
             for name, value in environment.items()
@@ -185,29 +193,41 @@ def _mapped(value: Any, change: Callable[[str], str]) -> Any:
     return value
 
 
-def _in_settings(values: Mapping[str, Any]) -> Iterator[str | None]:
+def _in_settings(values: Mapping[str, Any]) -> set[str]:
     url = urlsplit(values.get("endpoint", ""))
-    yield from (values.get("api_key"), url.password, values.get("password"))
-    yield from (value for name, value in parse_qsl(url.query) if "key" in name.lower())
+    in_query = [value for name, value in parse_qsl(url.query) if "key" in name.lower()]
+    passwords = [url.password, values.get("password")]
     for match in _DATABASE_PASSWORD.finditer(values.get("url", "")):
-        yield from (match[1] or match[2], unquote(match[1] or match[2]))
+        passwords += [match[1] or match[2], unquote(match[1] or match[2])]
+    return _real_keys([values.get("api_key"), *in_query]) | _real_passwords(passwords)
 
 
 def _in_variables(environment: Mapping[str, str]) -> Iterator[str]:
     """Yield the values of variables that are named like secrets, and the passwords in URLs."""
-    for name, value in environment.items():
-        for password in _PASSWORD_IN_URL.findall(value):
-            yield from (password, unquote(password))
-        if _SECRET_VARIABLE.search(name.upper()) and not _HARMLESS_VARIABLE.search(name.upper()):
-            is_path = value.startswith(("/", "./", "~/")) and os.path.exists(
-                os.path.expanduser(value)
-            )
-            if not is_path:
-                yield value.removeprefix("Bearer ").removeprefix("Basic ")
+    for name, written in environment.items():
+        for password in _PASSWORD_IN_URL.findall(written):
+            yield from _real_passwords([password, unquote(password)])
+        name, value = name.upper(), written.strip().removeprefix("Bearer ").removeprefix("Basic ")
+        if _PASSWORD_NAME.search(name):
+            yield from _real_passwords([value])
+        elif _SECRET_NAME.search(name):
+            yield from () if _is_path(value) else _real_keys([value])
+        elif _DOUBTFUL_NAME.search(name) and not _HARMLESS_NAME.search(name):
+            names_a_file = _is_path(value) or _LIKE_A_FILE.fullmatch(value)
+            if _LIKE_A_KEY.fullmatch(value) and not names_a_file:
+                yield value
 
 
-def _real_secrets(values: Iterable[str | None]) -> set[str]:
+def _is_path(value: str) -> bool:
+    return value.startswith(("/", "./", "~/")) and os.path.exists(os.path.expanduser(value))
+
+
+def _real_keys(values: Iterable[str | None]) -> set[str]:
     return {key.strip() for key in values if key and not _PLACEHOLDER.fullmatch(key.strip())}
+
+
+def _real_passwords(values: Iterable[str | None]) -> set[str]:
+    return {each.strip() for each in values if each and not _EVERYDAY_WORD.fullmatch(each.strip())}
 
 
 def _spellings(secret: str) -> Iterator[str]:

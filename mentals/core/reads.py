@@ -1,8 +1,9 @@
 """Following how much of each file or page the model has been shown during a run."""
 
 import math
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from mentals.core.turns import Excerpt
 
@@ -12,6 +13,17 @@ class ReadLog:
 
     def __init__(self) -> None:
         self._excerpts: dict[str, list[Excerpt]] = defaultdict(list)
+        self._words_of_cut_calls: set[str] = set()
+
+    def add_cut_call(self, arguments: Mapping[str, object]) -> None:
+        """Note a call whose result was cut, since a command such as `cat` may have named a file."""
+        for value in arguments.values():
+            self._words_of_cut_calls.update(re.findall(r"[\w.-]+", str(value)))
+
+    def may_be_cut(self, source: str) -> bool:
+        """Tell whether only a call whose result was cut can have shown this file."""
+        name = source.rpartition("/")[2]
+        return name in self._words_of_cut_calls and not self._excerpts.get(source)
 
     def add(self, excerpt: Excerpt) -> None:
         self._excerpts[excerpt.source].append(excerpt)

@@ -174,6 +174,8 @@ class Steps:
             raise Rejected(outcome.text) if frame.is_verifying() else AgentFailed(outcome.text)
         if outcome.excerpt:
             self._ports.reads.add(outcome.excerpt)
+        if outcome.cut:
+            self._ports.reads.add_cut_call(call.arguments)
         if outcome.message is not None:
             self._emit(events.Message(outcome.message))
         if outcome.recalled:
@@ -238,7 +240,8 @@ class Steps:
         if is_empty and frame.role == "insert":
             raise NoAnswer(f"it printed nothing but this, on stderr:\n{stderr}", frame)
         text = f"`{instruction.name}` wrote to stderr: {stderr}"
-        self._emit(events.Notice(text, warning=frame.role in ("insert", "call")))
+        is_suspect = frame.role in ("insert", "call") or (frame.role == "verify" and is_empty)
+        self._emit(events.Notice(text, warning=is_suspect))
         if is_empty and frame.role == "call" and not instruction.has_checked_answer:
             return f"[stderr]\n{stderr}"
         return outcome.text

@@ -6,12 +6,14 @@ from functools import cached_property
 from pathlib import PurePath
 from typing import Any
 
+from msgspec.structs import replace
+
 from mentals.base.errors import UsageError
 from mentals.config.secrets import Secrets
 from mentals.config.tables import Limits
 from mentals.core.context import State
 from mentals.core.events import Notice, Path
-from mentals.core.ports import Step
+from mentals.core.ports import Outcome, Step
 from mentals.core.turns import Reply, Usage
 from mentals.journal.entries import (
     FINISHED,
@@ -58,6 +60,8 @@ class RecordedRun:
                 self.question = None
                 if isinstance(entry, Done):
                     entry.result = loaded_result(entry.kind, entry.result)
+                    if self.header.version < 3 and isinstance(entry.result, Outcome):
+                        entry.result = _with_cut_field(entry.result)
                     self.steps[entry.path] = entry
                     if isinstance(entry.result, Reply):
                         self.usage += entry.result.usage
@@ -130,3 +134,8 @@ class RecordedRun:
             f"the run departs from {self.name} at {place} ({step.kind} `{step.name}`)",
             "use the release of mentals that recorded it",
         )
+
+
+def _with_cut_field(outcome: Outcome) -> Outcome:
+    """Upgrade an outcome from before version 3, where only its text tells of a cut."""
+    return replace(outcome, cut=outcome.cut or " characters cut ...]\n" in outcome.text)

@@ -11,21 +11,18 @@ from mentals.base.documents import read_document
 from mentals.base.errors import LimitReached, MentalsError, UsageError
 from mentals.base.text import timestamp
 from mentals.config.load import Config, load_config
-from mentals.config.providers import without_secrets
 from mentals.config.rules import ALLOWANCES, GUARDS, joined, kept
 from mentals.config.secrets import Secrets
 from mentals.config.sources import flag_of
 from mentals.config.tables import RESUMED_FLAGS, is_local
 from mentals.journal.entries import Attempt
-from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.recorder import Recorder
 from mentals.lang.program import Program
 from mentals.lang.skills import LEGACY_REMARK
+from mentals.run.destinations import destinations, has_chosen_destination, keep_to_destination
 from mentals.run.loader import AGENT_MEGABYTES
 from mentals.run.spec import Answer, RunSpec
 from mentals.tools.functions import Function
-
-ModelNames = Sequence[str | None]  # None stands for the configured model
 
 
 def resume_spec(
@@ -46,10 +43,7 @@ def resume_spec(
     assert recorded is not None
     last = recorded.attempts[-1]
     given = {key: value for key, value in flags.items() if value is not None}
-    # The run's own model again, without its endpoint, is a slip and no choice of a place.
-    has_chosen_place = (
-        config_file or "endpoint" in given or given.get("model", last.model) != last.model
-    )
+    has_chosen = has_chosen_destination(given, config_file, last.model)
     trusted_rules = (*GUARDS, *ALLOWANCES) if location.is_own else GUARDS
     given = joined({key: rule for key, rule in last.rules.items() if key in trusted_rules}, given)
     earlier = {
@@ -71,12 +65,12 @@ def resume_spec(
         folder = current_folder.absolute()
         config = load_config(given, config_file, None, current_folder, earlier)
     spec = RunSpec.resumed(recorder, config, folder, answer=answer, functions=functions)
-    if not has_chosen_place:
-        _refuse_new_destination(recorded, config, spec.program.models())
+    if not has_chosen:
+        keep_to_destination(recorded, config, spec.program.models())
     return spec
 
 
-def attempt_for(config: Config, models: ModelNames) -> Attempt:
+def attempt_for(config: Config, models: Sequence[str | None]) -> Attempt:
     """Describe the settings of this attempt, for the journal."""
     protocols = {}
     for name in filter(None, (name or config.llm.model for name in models)):
@@ -91,7 +85,7 @@ def attempt_for(config: Config, models: ModelNames) -> Attempt:
         config=str(config.file.absolute()) if config.file else None,
         protocols=protocols,
         rules=kept(config.sandbox, config.flags),
-        destinations=_destinations(config, models),
+        destinations=destinations(config, models),
     )
 
 
@@ -104,39 +98,6 @@ def kept_flags(config: Config) -> dict[str, Any]:
     elif is_local(model) and os.path.isfile(model):
         flags["model"] = os.path.abspath(model)
     return flags
-
-
-def _destinations(config: Config, models: ModelNames) -> list[str]:
-    """Name each place that is sent the context of a run with these models."""
-
-    def destination(model: str) -> str:
-        if is_local(model):
-            return "a local model"
-        return config.secrets.hide(without_secrets(config.providers.remote(model).url)).rstrip("/")
-
-    return sorted({destination(config.model_for(each)) for each in models})
-
-
-def _refuse_new_destination(recorded: RecordedRun, config: Config, models: ModelNames) -> None:
-    """Raise UsageError if a resume would send the run's context where it has not been before."""
-    last = recorded.attempts[-1]
-    if last.destinations:
-        before, now = last.destinations, _destinations(config, models)
-    elif last.model and None in models:  # before version 3, a journal has only the model's name
-        before, now = [f"`{last.model}`"], [f"`{config.model_for(None)}`"]
-    else:
-        return
-    if new := [each for each in now if each not in before]:
-        same = ["--model", last.model] if last.model else []
-        urls = [each for each in before if "://" in each]
-        if not is_local(last.model or ""):
-            same += ["--endpoint", urls[0] if len(urls) == 1 else "URL"]
-        raise UsageError(
-            f"{recorded.name} went to {' and '.join(before)}, "
-            f"and resuming it would send its context to {' and '.join(new)}",
-            f"choose where it goes on, with --endpoint, --model or --config; "
-            f"for the same place, add: {shlex.join(same)}",
-        )
 
 
 def changed_files(program: Program, secrets: Secrets) -> Iterator[str]:

@@ -202,7 +202,7 @@ class Session:
             if thread:
                 if thread.is_stored:
                     await memory.keep_index()
-                thread.save(program, state, memory.index_name)
+                thread.save(program, config, state, memory.index_name)
         return answer
 
     def _pass_on(self, event: Event) -> None:
@@ -232,6 +232,7 @@ class Session:
             return None, recorded.state() if recorded else State()
         name, last_agent = thread.record.name, thread.record.agent
         if recorded is None:
+            thread.keep_to_destination(self.spec.program, self.spec.config)
             if last_agent not in ("", os.path.realpath(self.spec.program.file)):
                 self.emit(Notice(f"the thread `{name}` was last used by {last_agent}"))
             return thread, thread.state()

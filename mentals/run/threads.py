@@ -14,9 +14,11 @@ from mentals.base.errors import UsageError, newer_format
 from mentals.base.folders import home_folder
 from mentals.base.storage import faults, locked
 from mentals.base.text import timestamp, well_formed
+from mentals.config.load import Config
 from mentals.core.context import Context, State
 from mentals.core.turns import Note
 from mentals.lang.program import Program
+from mentals.run.destinations import destinations, has_chosen_destination, refuse_new
 
 VERSION = 2
 LONGEST_NAME = 200
@@ -38,6 +40,8 @@ class Record(_Versioned):
     updated: str = ""
     contexts: dict[str, Context] = msgspec.field(default_factory=dict)  # by instruction
     notes: list[Note] = msgspec.field(default_factory=list)
+    model: str | None = None  # of its last run, like the next
+    destinations: list[str] = msgspec.field(default_factory=list)
 
 
 class Thread:
@@ -52,7 +56,15 @@ class Thread:
         """A copy, so that a run that fails changes nothing."""
         return State.of(self.record.contexts, self.record.notes)
 
-    def save(self, program: Program, state: State, id: str) -> None:
+    def keep_to_destination(self, program: Program, config: Config) -> None:
+        """Raise UsageError if a run would send the history to a place that nobody has chosen."""
+        record = self.record
+        has_chosen = has_chosen_destination(config.flags, config.file, record.model)
+        if self.is_stored and record.destinations and not has_chosen:
+            now = destinations(config, program.models())
+            refuse_new(f"the thread `{record.name}`", record.model, record.destinations, now)
+
+    def save(self, program: Program, config: Config, state: State, id: str) -> None:
         record = msgspec.structs.replace(
             self.record,
             version=VERSION,
@@ -62,6 +74,8 @@ class Thread:
             updated=timestamp(),
             contexts=state.contexts_by_name(),
             notes=list(state.notes.values()),
+            model=config.llm.model,
+            destinations=destinations(config, program.models()) or self.record.destinations,
         )
         if self.is_stored:
             path = _path(record.name)

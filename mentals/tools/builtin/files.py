@@ -100,7 +100,8 @@ class Files:
             with suppress(OSError, ValueError):
                 if path.samefile(self._disk.folder / source):
                     return True
-        return False
+        is_long = path.stat().st_size > self._limit
+        return is_long and self._reads.may_be_cut(self._disk.name_of(path))
 
     def _as_text_file(self, path: Path, name: str) -> TextFile | None:
         with self._disk.open(path) as file:
