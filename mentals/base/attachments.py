@@ -6,6 +6,7 @@ import logging
 from collections.abc import Callable
 from functools import lru_cache
 from pathlib import Path
+from typing import NamedTuple
 
 from msgspec import Struct
 
@@ -16,8 +17,7 @@ from mentals.base.text import count, one_line, well_formed
 
 TEXT, PDF = "text/plain", "application/pdf"
 IMAGES = ("image/png", "image/jpeg", "image/gif", "image/webp")
-_NO_TEXT = "(no text)"
-START = 8192  # the bytes that tell a file's kind
+SNIFF_BYTES = 8192  # the bytes that tell a file's kind
 
 
 class Attachment(Struct, frozen=True, omit_defaults=True):
@@ -33,13 +33,13 @@ class Attachment(Struct, frozen=True, omit_defaults=True):
 
 def media_type(start: bytes) -> str | None:
     """Of a PDF or any image. Some of their marks, such as `GIF` and `BM`, can also start a text."""
-    if start[:START].lstrip().startswith(b"%PDF-"):
+    if start[:SNIFF_BYTES].lstrip().startswith(b"%PDF-"):
         return PDF
-    if b"\0" not in start[:START]:
+    if b"\0" not in start[:SNIFF_BYTES]:
         return None
     import filetype
 
-    kind = filetype.image_match(start[:START])
+    kind = filetype.image_match(start[:SNIFF_BYTES])
     is_damaged = start.startswith(b"\x89PNG") and start[12:16] != b"IHDR"
     return str(kind.mime) if kind and not is_damaged else None
 
@@ -68,16 +68,21 @@ def pdf_pages(data: bytes) -> list[str]:
     return pages
 
 
-@lru_cache(1)  # a long one is read piece by piece
-def pdf_text(data: bytes) -> str:
-    pages = enumerate(pdf_pages(data), 1)
-    return "\n\n".join(f"[page {number}]\n{text.strip() or _NO_TEXT}" for number, text in pages)
+class PdfText(NamedTuple):
+    """The text of a PDF, with a heading for each page."""
+
+    text: str
+    textless_pages: int
+
+    def warnings(self, name: object) -> tuple[str, ...]:
+        return (textless_warning(name, self.textless_pages),) if self.textless_pages else ()
 
 
-def textless_pages(name: object, text: str) -> tuple[str, ...]:
-    """Return a warning if some of a result of `pdf_text` stands for pages without text."""
-    pages = text.count(f"]\n{_NO_TEXT}")
-    return (textless_warning(name, pages),) if pages else ()
+@lru_cache(1)  # a long PDF is read piece by piece
+def pdf_text(data: bytes) -> PdfText:
+    pages = [page.strip() for page in pdf_pages(data)]
+    sections = (f"[page {number}]\n{page or '(no text)'}" for number, page in enumerate(pages, 1))
+    return PdfText("\n\n".join(sections), pages.count(""))
 
 
 def textless_warning(name: object, pages: int) -> str:
@@ -91,8 +96,8 @@ def attach(path: Path, clean: Callable[[str], str]) -> Attachment:
         if (kind := media_type(data)) not in (None, PDF):
             return image(name, data)
         if kind == PDF:
-            text = pdf_text(data)
-            remark = "".join(f"[{each}]" for each in textless_pages("it", text))
+            pdf = pdf_text(data)
+            text, remark = pdf.text, "".join(f"[{each}]" for each in pdf.warnings("it"))
         else:
             document = as_document(data, path)
             text, remark = document.text, LEGACY_REMARK if document.is_legacy else ""

@@ -32,6 +32,10 @@ class UsageError(MentalsError):
     status, exit_code = "invalid", 2
 
 
+class MissingVariable(UsageError):
+    """A required variable of the agent was given no value."""
+
+
 class BadRequest(UsageError):
     """A request to the memory is wrong in a way that a model can correct, such as by its name."""
 

@@ -15,7 +15,7 @@ from mentals.base.errors import MentalsError, StoreError
 def locked(path: Path, busy: MentalsError) -> Iterator[None]:
     """Raises `busy` at once if another holds it. The lock ends with the process."""
     lock = FileLock(path, timeout=0)
-    with faults(path):
+    with storage_errors(path):
         try:
             lock.acquire()
         except Timeout:
@@ -27,7 +27,7 @@ def locked(path: Path, busy: MentalsError) -> Iterator[None]:
 
 
 @contextmanager
-def faults(what: str | Path, in_home: bool = False) -> Iterator[None]:
+def storage_errors(what: str | Path, in_home: bool = False) -> Iterator[None]:
     try:
         yield
     except (sqlite3.Error, OSError, msgspec.DecodeError) as error:

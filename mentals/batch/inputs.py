@@ -10,7 +10,7 @@ import msgspec
 from msgspec import Raw
 from msgspec.structs import replace
 
-from mentals.base.attachments import START, attach, media_type
+from mentals.base.attachments import SNIFF_BYTES, attach, media_type
 from mentals.base.documents import (
     INPUT_MEGABYTES,
     LEGACY_ENCODING,
@@ -68,7 +68,7 @@ def read_rows(
 def _encoding_of_table(path: Path) -> str:
     """Find the file's encoding. Raises OSError, or UsageError for a file that is not text."""
     with path.open("rb") as file:
-        start = file.read(START)
+        start = file.read(SNIFF_BYTES)
     if path.suffix.lower() in _SPREADSHEETS:
         raise UsageError(f"{path} is a spreadsheet", "save it as CSV")
     if media_type(start):

@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mentals.base.documents import MEGABYTE
 from mentals.base.errors import UsageError
-from mentals.base.storage import faults
+from mentals.base.storage import storage_errors
 from mentals.batch.forms import JsonLines
 from mentals.batch.state import BatchState, Extent
 
@@ -26,7 +26,7 @@ class Out:
     def refuse_anothers(self) -> None:
         """One that is missing or empty holds nothing to lose."""
         was, will_be = self._state.record.was, self._state.record.will_be
-        with faults(self.path), suppress(FileNotFoundError):
+        with storage_errors(self.path), suppress(FileNotFoundError):
             size = self.path.stat().st_size
             is_whole = size == will_be.size and self._start(size) == will_be
             is_between = size <= max(was.size, will_be.size) and self._start(was.size) == was
@@ -55,7 +55,7 @@ class Out:
     def append(self, data: bytes) -> None:
         if data and not self._is_behind:
             self._is_behind = True
-            with faults(self.path), self.path.open("ab") as file:
+            with storage_errors(self.path), self.path.open("ab") as file:
                 file.write(data)
                 file.flush()
                 os.fsync(file.fileno())
@@ -64,7 +64,7 @@ class Out:
     def rewrite(self) -> None:
         state, draft = self._state, self._state.folder / "draft"
         lines: Iterable[bytes] = (self.form.line(*each) for each in state.outcomes())
-        with faults(self.path):
+        with storage_errors(self.path):
             written = Extent()
             with draft.open("wb") as file:
                 for line in chain([self.form.header()], lines):

@@ -25,8 +25,7 @@ from mentals.journal.entries import OK
 from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.recorder import Recorder
 from mentals.lang.program import Program
-from mentals.run.inputs import checked_input
-from mentals.run.revealing import revealed
+from mentals.run.inputs import checked_input, reveal_secrets
 from mentals.run.session import Models, Session
 from mentals.run.spec import RunSpec
 
@@ -60,7 +59,7 @@ class Plan(NamedTuple):
         if row.fault:
             return RowEnding(UsageError.status, error=row.fault)
         try:
-            input, own = revealed(
+            input, own = reveal_secrets(
                 (row.input, row.variables), row.fingerprints, self.program, self.config
             )
             variables = self.variables | own

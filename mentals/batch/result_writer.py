@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from mentals.base.documents import stored_path
 from mentals.base.errors import UsageError
-from mentals.base.storage import faults
+from mentals.base.storage import storage_errors
 from mentals.batch.forms import form_for
 from mentals.batch.intake import Intake
 from mentals.batch.out import Out
@@ -69,7 +69,7 @@ class ResultWriter:
         self.out.refuse_anothers()
         self.out.rewrite()
         self.counts = Counter(self.state.counts())
-        with faults(self.state.folder):
+        with storage_errors(self.state.folder):
             self.state.drop_spare_journals()
 
 
@@ -97,7 +97,7 @@ def open_result_writer(
             Intake(state, plan, retry, emit).read(inputs)
         if is_restored:
             emit(Notice(f"{out_path} is written again from its state; {anew}", warning=False))
-        with faults(state.folder):
+        with storage_errors(state.folder):
             state.journals.mkdir(exist_ok=True)
         out.rewrite()
         yield ResultWriter(state, out, is_half_done)

@@ -11,7 +11,7 @@ import msgspec
 from msgspec import Struct
 
 from mentals.base.errors import UsageError, newer_format
-from mentals.base.storage import faults, locked
+from mentals.base.storage import locked, storage_errors
 from mentals.batch.rows import Pending, Row, RowEnding
 from mentals.core.turns import Usage
 from mentals.journal.entries import OK
@@ -73,7 +73,7 @@ class BatchState:
     def changing(self) -> Iterator[None]:
         """All of it or nothing, the record included."""
         before = msgspec.structs.asdict(self.record)
-        with faults(self.folder):
+        with storage_errors(self.folder):
             self._database.execute("BEGIN IMMEDIATE")
             try:
                 for statement in _TABLES if self.is_new else ():
@@ -185,7 +185,7 @@ def opened_state(out: Path, agent: str) -> Iterator[BatchState]:
     """For this process alone. One that is new and never changed leaves no trace."""
     folder = out.with_name(f"{out.name}.batch")
     with ExitStack() as stack:
-        with faults(folder):
+        with storage_errors(folder):
             folder.mkdir(0o700, exist_ok=True)
             hint = "wait for it, or choose another OUT"
             busy = UsageError(f"another batch is writing {out}", hint)

@@ -105,7 +105,7 @@ def open_journal(path: Path, to_append: bool = False) -> BinaryIO:
         raise UsageError(f"cannot open the journal {path}: {error.strerror}") from None
 
 
-def load(path: Path, name: str) -> RecordedRun:
+def load_journal(path: Path, name: str) -> RecordedRun:
     with open_journal(path) as file:
         return read_recorded_run(file, name)[0]
 

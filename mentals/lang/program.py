@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Mapping
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
-from mentals.base.errors import UsageError
+from mentals.base.errors import MissingVariable, UsageError
 from mentals.base.text import did_you_mean
 from mentals.lang.diagnostics import Diagnostic, Position
 from mentals.lang.names import fold
@@ -232,7 +232,7 @@ class Program:
                 elif value is not None:
                     values[file][name] = value
         if missing:
-            raise UsageError(
+            raise MissingVariable(
                 f"{self.file} needs a value for {', '.join(f'`{name}`' for name in missing)}",
                 "pass " + " ".join(f"--var {name}=VALUE" for name in missing),
             )

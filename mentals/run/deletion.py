@@ -11,7 +11,7 @@ from mentals.journal import runs
 from mentals.models.local.cache import clear_prompt_cache
 
 
-def forget_runs(places: Iterable[runs.JournalLocation]) -> None:
+def delete_runs(places: Iterable[runs.JournalLocation]) -> None:
     """Delete these journals, and what a local model has kept of its prompts.
 
     The cache does not know which run a prompt was of, so all of it goes.
@@ -21,7 +21,7 @@ def forget_runs(places: Iterable[runs.JournalLocation]) -> None:
     clear_prompt_cache()
 
 
-def forget_note_indexes(
+def delete_note_indexes(
     config: Config, emit: Emit, run_ids: Collection[str], thread_id: str | None = None
 ) -> None:
     """Remove a thread's notes from the memory's store, and those that killed runs left there."""

@@ -1,8 +1,8 @@
 """What a run is given: its input, its values, its attachments and its rules."""
 
-from collections.abc import Iterable
-from functools import cache
+from collections.abc import Iterable, Sequence
 from pathlib import Path
+from typing import TypeVar
 
 from mentals.base.attachments import attach
 from mentals.base.documents import (
@@ -15,8 +15,9 @@ from mentals.base.documents import (
 from mentals.base.errors import UsageError
 from mentals.config.load import Config
 from mentals.core.ports import ExtraInputs
-from mentals.lang.program import Program, Prose, Values
+from mentals.lang.program import Program, Prose
 
+T = TypeVar("T")
 RULES_MEGABYTES = 1
 
 
@@ -58,7 +59,14 @@ def read_extra_inputs(
     return ExtraInputs(files, hide("\n\n".join(filter(None, texts))), tuple(warnings))
 
 
-def hidden_in(values: Values, config: Config) -> Values:
-    """As a run has them: well formed, and without keys."""
-    hide = cache(config.secrets.clean)  # each file has the input
-    return {file: {name: hide(text) for name, text in own.items()} for file, own in values.items()}
+def reveal_secrets(value: T, fingerprints: Sequence[str], program: Program, config: Config) -> T:
+    """Put the secrets back in what a batch or a task has stored, just before it is run.
+
+    Raises UsageError if one is not known here, and the program's code would run on its mask.
+    """
+    if program.code() and not config.secrets.can_reveal(fingerprints):
+        raise UsageError(
+            "it was given a secret that is not set where it runs, and its code needs the real "
+            "text: set the same key or environment variable there"
+        )
+    return config.secrets.reveal(value, fingerprints)

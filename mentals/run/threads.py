@@ -12,7 +12,7 @@ from boltons.fileutils import atomic_save
 
 from mentals.base.errors import UsageError, newer_format
 from mentals.base.folders import home_folder
-from mentals.base.storage import faults, locked
+from mentals.base.storage import locked, storage_errors
 from mentals.base.text import timestamp, well_formed
 from mentals.config.load import Config
 from mentals.core.context import Context, State
@@ -155,4 +155,4 @@ def _path(name: str) -> Path:
 
 
 def _faults(path: Path) -> AbstractContextManager[None]:
-    return faults(f"the thread in {path}", in_home=True)
+    return storage_errors(f"the thread in {path}", in_home=True)

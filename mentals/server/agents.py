@@ -17,8 +17,8 @@ from mentals.lang.program import ROOT, Key, Program
 from mentals.lang.sources import MAIN
 from mentals.models.pool import ModelPool
 from mentals.run.deny_rules import enforce_deny_rules
+from mentals.run.inputs import reveal_secrets
 from mentals.run.loader import load_program
-from mentals.run.revealing import revealed
 from mentals.run.session import Session
 from mentals.run.spec import Answer, RunSpec
 
@@ -61,7 +61,7 @@ class ServedAgent:
 
     def revealed(self, value: T, fingerprints: Sequence[str]) -> T:
         """Put the secrets back in a stored value. Raises UsageError if code would miss one."""
-        return revealed(value, fingerprints, self.program, self.config)
+        return reveal_secrets(value, fingerprints, self.program, self.config)
 
     def session(
         self,

@@ -13,7 +13,7 @@ from mentals.base.waiting import in_thread
 from mentals.core.events import Event, Notice
 from mentals.core.turns import Usage
 from mentals.journal import runs
-from mentals.run.deletion import forget_note_indexes, forget_runs
+from mentals.run.deletion import delete_note_indexes, delete_runs
 from mentals.server.agents import Agents, ServedAgent
 from mentals.server.journals import recorder_for
 from mentals.server.refusals import Conflict, NotFound, Running, TooBusy
@@ -190,13 +190,13 @@ class Service:
         """Delete a task with its files, its journals and every other copy of its words."""
         with self.store.held(task):
             ids = {step.run for step in task.steps}
-            forget_runs(
+            delete_runs(
                 location for location in map(runs.own_location, ids) if location.path.exists()
             )
             self.store.delete(task)
         await in_thread(lambda: self.store.delete_folder(task))
         config = self.agent_of(task).config
-        await in_thread(lambda: forget_note_indexes(config, self._log_notice, ids))
+        await in_thread(lambda: delete_note_indexes(config, self._log_notice, ids))
 
     def _log_notice(self, event: Event) -> None:
         if isinstance(event, Notice):

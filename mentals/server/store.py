@@ -13,7 +13,7 @@ import msgspec
 
 from mentals.base.errors import newer_format
 from mentals.base.folders import home_folder
-from mentals.base.storage import faults, locked
+from mentals.base.storage import locked, storage_errors
 from mentals.run.threads import Thread, as_json, parse
 from mentals.server.refusals import NotFound, Running
 from mentals.server.tasks import Task
@@ -169,4 +169,4 @@ class TaskStore:
             return self._database.execute(sql, values).fetchall()
 
     def _faults(self) -> AbstractContextManager[None]:
-        return faults(f"the tasks in {self._home}", in_home=True)
+        return storage_errors(f"the tasks in {self._home}", in_home=True)

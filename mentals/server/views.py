@@ -14,7 +14,7 @@ from mentals.base.errors import MentalsError
 from mentals.base.text import as_text, one_line, shorten, well_formed
 from mentals.base.waiting import in_thread
 from mentals.core.events import Event
-from mentals.journal.file import load
+from mentals.journal.file import load_journal
 from mentals.journal.replay import replay
 from mentals.journal.runs import own_location
 from mentals.lang.graph import remarks_on
@@ -146,7 +146,10 @@ async def events(id: str, run: str, service: Served) -> Response:
         or not (location := own_location(run)).path.exists()
     ):
         raise NotFound("the run's journal is no longer kept")
-    recorded, happened = await in_thread(lambda: load(location.path, str(location))), list[Event]()
+    recorded, happened = (
+        await in_thread(lambda: load_journal(location.path, str(location))),
+        list[Event](),
+    )
     with suppress(MentalsError):  # how it ended is in the task
         await replay(recorded, happened.append)
     return Response(_lines(happened), media_type=_LINES)

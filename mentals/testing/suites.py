@@ -10,7 +10,7 @@ from typing import NamedTuple
 import tomli
 
 from mentals.base.documents import read_document
-from mentals.base.errors import UsageError
+from mentals.base.errors import MissingVariable, UsageError
 from mentals.base.text import as_text
 from mentals.lang.program import Program
 from mentals.run.loader import load_program
@@ -103,9 +103,8 @@ def read_tests(file: Path) -> list[Test]:
 def _check(test: Test) -> None:
     try:
         test.program.values(test.variables)
-    except UsageError as error:
-        hint = "set it under `variables`" if error.hint.startswith("pass ") else error.hint
-        raise UsageError(error.message, hint) from None
+    except MissingVariable as error:
+        raise UsageError(error.message, "set it under `variables`") from None
     if test.program.needs_input() and not test.case.input.strip():
         raise UsageError(f"`{test.program.root.name}` needs an input", "set `input`")
     for content in test.case.files.values():

@@ -2,6 +2,7 @@
 
 import time
 from dataclasses import replace
+from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
@@ -15,11 +16,10 @@ from mentals.core.events import Emit, Event
 from mentals.core.ports import Journal, NoJournal
 from mentals.core.turns import Usage
 from mentals.journal.entries import VERSION, Header
-from mentals.journal.file import load
+from mentals.journal.file import load_journal
 from mentals.journal.recorder import Recorder
 from mentals.journal.runs import JournalLocation
 from mentals.lang.link import program_from
-from mentals.run.inputs import hidden_in
 from mentals.run.session import Models, Session
 from mentals.run.spec import RunSpec
 from mentals.testing.cases import check_names
@@ -43,9 +43,13 @@ async def replayed(test: Test, config: Config, emit: Emit) -> Verdict:
         return await live(test, config, NoModels(), emit)
     if not test.recording.exists():
         return Verdict(test, ["it has no recording"], is_stale=True)
-    recorded, config = load(test.recording, str(test.recording)), _own(test, config)
+    recorded, config = load_journal(test.recording, str(test.recording)), _own(test, config)
     input = test.case.input if test.case.input.strip() else ""
-    values = hidden_in(test.program.values(test.variables, input), config)
+    clean = cache(config.secrets.clean)  # every file has the same input
+    values = {
+        file: {name: clean(text) for name, text in own.items()}
+        for file, own in test.program.values(test.variables, input).items()
+    }
     if stale := list(changes(recorded, test.program, values, config.secrets.hide)):
         return Verdict(test, stale, is_stale=True)
     config = replace(config, limits=recorded.limits(config.limits))

@@ -15,8 +15,8 @@ from mentals.config.tables import RESUMED_FLAGS, Limits
 from mentals.lang.link import program_from
 from mentals.lang.program import Program
 from mentals.lang.sources import Sources
+from mentals.run.inputs import reveal_secrets
 from mentals.run.resume import kept_flags
-from mentals.run.revealing import revealed
 
 
 class Order(Struct):
@@ -63,7 +63,9 @@ class Order(Struct):
         config = load_config(joined(theirs, own), file, None, Path())
         config.secrets.add(password)  # the queue's
         given = self.texts, self.variables
-        texts, variables = revealed(given, self.fingerprints, self._program(self.texts), config)
+        texts, variables = reveal_secrets(
+            given, self.fingerprints, self._program(self.texts), config
+        )
         return Plan(self._program(texts), variables, self.rules, config)
 
     def _program(self, texts: Mapping[str, str]) -> Program:

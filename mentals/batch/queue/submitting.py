@@ -9,7 +9,7 @@ import msgspec
 from msgspec.structs import replace
 
 from mentals.base.errors import LimitError, StoreError
-from mentals.base.storage import faults
+from mentals.base.storage import storage_errors
 from mentals.batch.queue.database import Connection, QueueDatabase
 from mentals.batch.queue.orders import Order
 from mentals.batch.result_writer import ResultWriter
@@ -134,7 +134,7 @@ class Submission:
     async def _copy_journal(self, key: str) -> None:
         sql = "SELECT lines FROM journals WHERE key = %s ORDER BY start"
         if stored := await self._database.run(sql, key):
-            with faults(path := self._writer.state.journal(key)):
+            with storage_errors(path := self._writer.state.journal(key)):
                 path.write_bytes(b"".join(lines for (lines,) in stored))
 
     async def _stages(self) -> dict[str, bool]:

@@ -66,11 +66,11 @@ def resume(word: str, answer: str | None, question: int | None, **given: Any) ->
 @run_argument
 def replay(word: str, **given: Any) -> int:
     """Give a run's stdout and exit status again, with no model and no effect."""
-    from mentals.journal.file import load
+    from mentals.journal.file import load_journal
     from mentals.journal.runs import find
 
     location = find(word, working_folder())
-    return _play(location, load(location.path, str(location)), given, only_the_end=False)
+    return _play(location, load_journal(location.path, str(location)), given, only_the_end=False)
 
 
 def _play(

@@ -89,7 +89,7 @@ def delete(words: Sequence[str], config: Path | None) -> int:
     from mentals.cli.render.views import View
     from mentals.config.load import load_config
     from mentals.journal.runs import find, thread_of
-    from mentals.run.deletion import forget_note_indexes, forget_runs
+    from mentals.run.deletion import delete_note_indexes, delete_runs
     from mentals.run.threads import is_stored
 
     status, deleted = 0, []
@@ -98,7 +98,7 @@ def delete(words: Sequence[str], config: Path | None) -> int:
             if not (location := find(word, working_folder())).is_own:
                 raise UsageError(f"{word} is a file, and not a run's id", "delete it with rm")
             thread = thread_of(location)
-            forget_runs([location])
+            delete_runs([location])
         except UsageError as error:
             show_error(error)
             status = error.exit_code
@@ -108,7 +108,7 @@ def delete(words: Sequence[str], config: Path | None) -> int:
             command = shlex.join(["mentals", "threads", "delete", thread])
             warn(f"the thread of {location} keeps its own history; to delete that too: {command}")
     if deleted:
-        forget_note_indexes(load_config({}, config, None, working_folder()), View().show, deleted)
+        delete_note_indexes(load_config({}, config, None, working_folder()), View().show, deleted)
     return status
 
 
@@ -120,11 +120,11 @@ def delete(words: Sequence[str], config: Path | None) -> int:
 def show(word: str, step: int | None, as_json: bool) -> None:
     """Draw a run's call tree, with the time and tokens of each instruction."""
     from mentals.cli.render.recorded_run import show_request, show_tree
-    from mentals.journal.file import load
+    from mentals.journal.file import load_journal
     from mentals.journal.runs import find
 
     location = find(word, working_folder())
-    recorded = load(location.path, str(location))
+    recorded = load_journal(location.path, str(location))
     if step is None:
         show_tree(location, recorded, as_json)
     else:

@@ -106,7 +106,7 @@ def _delete(name: str, config_file: Path | None) -> None:
     from mentals.cli.render.views import View
     from mentals.config.load import load_config
     from mentals.journal import runs
-    from mentals.run.deletion import forget_note_indexes, forget_runs
+    from mentals.run.deletion import delete_note_indexes, delete_runs
     from mentals.run.threads import delete_thread, is_stored, locked_thread, path_of_stored
 
     config = load_config({}, config_file, None, working_folder())
@@ -114,6 +114,6 @@ def _delete(name: str, config_file: Path | None) -> None:
         own_runs = [run for run in runs.stored() if runs.thread_of(run) == well_formed(name)]
         if not own_runs:  # a thread whose runs have all failed has only their journals
             path_of_stored(name)
-        forget_runs(own_runs)
+        delete_runs(own_runs)
         thread_id = delete_thread(name) if is_stored(name) else None
-    forget_note_indexes(config, View().show, [run.name for run in own_runs], thread_id)
+    delete_note_indexes(config, View().show, [run.name for run in own_runs], thread_id)

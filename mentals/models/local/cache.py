@@ -13,7 +13,7 @@ from importlib.metadata import version
 from pathlib import Path
 
 from mentals.base.folders import prompts_folder
-from mentals.base.storage import faults
+from mentals.base.storage import storage_errors
 
 MOST_BYTES = 2 * 10**9
 MOST_DAYS = 7
@@ -24,7 +24,7 @@ def clear_prompt_cache() -> None:
     """Delete all that is kept, and tell running engines not to save what they have read so far."""
     folder = prompts_folder()
     if folder.is_dir():
-        with faults(folder):
+        with storage_errors(folder):
             _cleared_mark(folder).write_text(uuid.uuid4().hex)
             for file in folder.iterdir():
                 file.unlink(missing_ok=True)

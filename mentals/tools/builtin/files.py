@@ -40,7 +40,7 @@ class Files:
         source = self._disk.name_of(path)
         read = partial(read_lines, source=source, first=offset or 1, limit=limit, room=self._limit)
         with self._disk.open(path) as file:
-            kind = attachments.media_type(file.read(attachments.START))
+            kind = attachments.media_type(file.read(attachments.SNIFF_BYTES))
             file.seek(0)
             if kind is None:
                 reader = TextReader(file, file_path)
@@ -53,11 +53,11 @@ class Files:
             if kind != attachments.PDF:
                 image = attachments.image(file_path, data)
                 return Outcome(f"[an image: {kind}, {count(len(data), 'byte')}]", images=(image,))
-            text = await in_thread(lambda: attachments.pdf_text(data))
+            pdf = await in_thread(lambda: attachments.pdf_text(data))
         except ValueError as fault:
             raise ToolError(f"cannot read {file_path}: {fault}") from None
-        outcome = await read(_in_one_piece(unix_line_ends(text)))
-        return replace(outcome, warnings=attachments.textless_pages(source, text))
+        outcome = await read(_in_one_piece(unix_line_ends(pdf.text)))
+        return replace(outcome, warnings=pdf.warnings(source))
 
     async def write_file(self, file_path: str, content: str) -> Outcome:
         path = self._disk.file(file_path, to_write=True)
@@ -105,7 +105,7 @@ class Files:
 
     def _as_text_file(self, path: Path, name: str) -> TextFile | None:
         with self._disk.open(path) as file:
-            if attachments.media_type(file.read(attachments.START)):
+            if attachments.media_type(file.read(attachments.SNIFF_BYTES)):
                 return None
             file.seek(0)
             return read_text_file(file, name)

@@ -8,7 +8,7 @@ from urllib.parse import urlsplit
 import httpx2
 import openai
 
-from mentals.base.attachments import IMAGES, START, media_type
+from mentals.base.attachments import IMAGES, SNIFF_BYTES, media_type
 from mentals.base.text import count
 from mentals.config.load import Config
 from mentals.config.providers import RemoteModel
@@ -33,7 +33,7 @@ class Drawing:
             raise ToolError(f"no endpoint is named for images; the user can set {_SETTING}")
         if path.exists():
             with self._disk.open(path) as file:
-                start = file.read(START)
+                start = file.read(SNIFF_BYTES)
             if start and not (media_type(start) or "").startswith("image/"):
                 raise ToolError(f"{file_path} exists and is no image; choose another name")
         remote = self._config.providers.remote(model)

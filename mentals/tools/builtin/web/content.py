@@ -25,8 +25,8 @@ def content_of(page: Download) -> Content:
     """Raises ValueError with the cause if a model can make nothing of it."""
     kind = attachments.media_type(page.data)
     if kind == attachments.PDF:
-        text = attachments.pdf_text(page.data)
-        return Content(text, warnings=attachments.textless_pages(page.url, text))
+        pdf = attachments.pdf_text(page.data)
+        return Content(pdf.text, warnings=pdf.warnings(page.url))
     if kind:
         return Content(f"[an image: {kind}]", image=attachments.image(page.url, page.data))
     if "html" in page.media_type or (not page.media_type and _HTML.match(page.data)):
