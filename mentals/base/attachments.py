@@ -89,7 +89,7 @@ def textless_warning(name: object, pages: int) -> str:
     return f"{name} has {count(pages, 'page')} without text; a scanned page needs OCR first"
 
 
-def attach(path: Path, clean: Callable[[str], str]) -> Attachment:
+def attach(path: Path, clean: Callable[[str], str], verb: str = "attach") -> Attachment:
     """A file that the user named: an image, or the text of a PDF or of a text file."""
     data, name = read_bytes(path, INPUT_MEGABYTES), well_formed(path.name)
     try:
@@ -102,7 +102,7 @@ def attach(path: Path, clean: Callable[[str], str]) -> Attachment:
             document = as_document(data, path)
             text, remark = document.text, LEGACY_REMARK if document.is_legacy else ""
     except ValueError as fault:
-        raise UsageError(f"cannot attach {path}: {fault}") from None
+        raise UsageError(f"cannot {verb} {path}: {fault}") from None
     if not text.strip():
-        raise UsageError(f"cannot attach {path}: it is empty")
+        raise UsageError(f"cannot {verb} {path}: it is empty")
     return Attachment(name, TEXT, clean(text), remark)

@@ -23,8 +23,8 @@ from mentals.base.documents import (
 from mentals.base.errors import UsageError
 from mentals.base.text import as_text, one_line
 from mentals.batch.columns import ID, Columns
+from mentals.batch.csv_reader import BYTE_ORDER_MARK, table_rows
 from mentals.batch.rows import Row
-from mentals.batch.tables import BYTE_ORDER_MARK, table_rows
 from mentals.lang.program import INPUT
 
 _LONGEST_LINE = INPUT_MEGABYTES * MEGABYTE
@@ -134,11 +134,11 @@ def _file_row(id: str, path: Path, bar: Bar) -> Row:
     if reason := bar(path):
         return Row(id, fault=f"cannot read {path}: {reason}", is_barred=True)
     try:
-        file = attach(path, lambda text: text)
+        file = attach(path, lambda text: text, verb="read")
     except UsageError as error:
         if path.suffix.lower() in _SPREADSHEETS:
             error.hint = "save it as CSV"
-        return Row(id, fault=str(error).replace("cannot attach", "cannot read"))
+        return Row(id, fault=str(error))
     if file.is_image:
         return Row(id, image=file)
     return Row(id, file.data, remark=legacy_warning(id) if file.remark else "")

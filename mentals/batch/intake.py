@@ -10,8 +10,8 @@ from mentals.base.errors import AgentFailed, UsageError
 from mentals.base.text import one_line
 from mentals.batch.columns import Columns
 from mentals.batch.inputs import read_rows
-from mentals.batch.links import LinkGuard
-from mentals.batch.plan import Plan
+from mentals.batch.link_guard import LinkGuard
+from mentals.batch.plan import BatchPlan
 from mentals.batch.rows import Row
 from mentals.batch.state import BatchState, StoredRow
 from mentals.core.events import Emit, Notice
@@ -22,7 +22,7 @@ _GARBLED = "it was run on garbled text, its UTF-8 read as Windows-1252; --retry-
 
 
 class Intake:
-    def __init__(self, state: BatchState, plan: Plan, retry: bool, emit: Emit) -> None:
+    def __init__(self, state: BatchState, plan: BatchPlan, retry: bool, emit: Emit) -> None:
         self._state, self._plan, self._retry, self._emit = state, plan, retry, emit
         self._secrets = plan.config.secrets
 

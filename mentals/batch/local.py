@@ -8,11 +8,11 @@ from pathlib import Path
 
 from mentals.base.errors import EndpointError, MentalsError, StoreError
 from mentals.base.text import one_line
-from mentals.batch.plan import Plan
+from mentals.batch.budget import Paying, budget_of
+from mentals.batch.plan import BatchPlan
 from mentals.batch.result_writer import ResultWriter
-from mentals.batch.rows import MOST_OUTAGES, Pending, RowEnding
-from mentals.batch.spending import Paying, budget_of
-from mentals.batch.state import HERE
+from mentals.batch.rows import MOST_OUTAGES, Pending, RowResult
+from mentals.batch.state import LOCAL
 from mentals.config.tables import Limits
 from mentals.core import events
 from mentals.core.turns import Usage
@@ -26,14 +26,14 @@ Hear = Callable[[str | int, events.Notice], None]
 
 
 class LocalBatch:
-    def __init__(self, plan: Plan, writer: ResultWriter, caps: Limits, hear: Hear) -> None:
+    def __init__(self, plan: BatchPlan, writer: ResultWriter, caps: Limits, hear: Hear) -> None:
         self._plan, self._writer, self._hear = plan, writer, hear
         self._budget = budget_of(caps, writer.state.record.spent)
         self._stop: MentalsError | None = None  # no further row is begun
         self._outages: list[str | int] = []
 
     async def run(self, models: ModelPool, at_once: int) -> None:
-        self._writer.run_at(HERE)
+        self._writer.run_at(LOCAL)
         pending = self._writer.state.pending()
 
         async def work() -> None:
@@ -76,7 +76,7 @@ class LocalBatch:
         self._writer.note(it.key, it.row.id, outcome)
         self._count_outages(it, outcome)
 
-    def _count_outages(self, it: Pending, outcome: RowEnding) -> None:
+    def _count_outages(self, it: Pending, outcome: RowResult) -> None:
         if outcome.is_outage:
             self._outages.append(it.row.id)
         elif len(self._outages) < MOST_OUTAGES and outcome.usage.steps:

@@ -16,7 +16,7 @@ from mentals.base.errors import (
     WaitingForPerson,
 )
 from mentals.base.text import well_formed
-from mentals.batch.rows import Row, RowEnding
+from mentals.batch.rows import Row, RowResult
 from mentals.config.load import Config
 from mentals.core.events import Event, Notice
 from mentals.core.ports import ExtraInputs
@@ -30,7 +30,7 @@ from mentals.run.session import Models, Session
 from mentals.run.spec import RunSpec
 
 
-class Plan(NamedTuple):
+class BatchPlan(NamedTuple):
     program: Program
     variables: dict[str, str]  # where a row sets none
     rules: str  # of --instructions
@@ -42,7 +42,7 @@ class Plan(NamedTuple):
         facts = dict(self.program.sources.texts), self.variables, rules
         return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
 
-    def masked(self) -> "Plan":
+    def masked(self) -> "BatchPlan":
         """Return the plan without secrets in its variables, as the first format digested it."""
         return self._replace(variables=self.config.secrets.mask(self.variables))
 
@@ -53,11 +53,11 @@ class Plan(NamedTuple):
         recorder: Recorder,
         hear: Callable[[Notice], None],
         guarded: Path | None = None,
-    ) -> RowEnding:
+    ) -> RowResult:
         """Run a stored row. A UsageError is no fault of the row's, and so would stop any."""
         extras = self._extras(row)
         if row.fault:
-            return RowEnding(UsageError.status, error=row.fault)
+            return RowResult(UsageError.status, error=row.fault)
         try:
             input, own = reveal_secrets(
                 (row.input, row.variables), row.fingerprints, self.program, self.config
@@ -66,7 +66,7 @@ class Plan(NamedTuple):
             self.program.values(variables)
             checked_input(input, self.program, extras)
         except UsageError as fault:
-            return RowEnding(fault.status, error=fault.message, warnings=list(extras.warnings))
+            return RowResult(fault.status, error=fault.message, warnings=list(extras.warnings))
 
         def emit(event: Event) -> None:
             if isinstance(event, Notice):
@@ -86,7 +86,7 @@ class Plan(NamedTuple):
         unknown = [each.text for each in session.warnings if each.kind == "unknown_outcome"]
         if status == OK and unknown:  # nobody watches a batch, so it must not pass for a success
             status, error = AgentFailed.status, "\n".join(unknown)
-        return RowEnding(
+        return RowResult(
             status=status,
             usage=result.usage,
             output=result.output and well_formed(result.output),

@@ -11,12 +11,12 @@ from msgspec.structs import replace
 from mentals.base.documents import stored_path
 from mentals.base.errors import UsageError
 from mentals.base.storage import storage_errors
-from mentals.batch.forms import form_for
+from mentals.batch.formats import form_for
 from mentals.batch.intake import Intake
-from mentals.batch.out import Out
-from mentals.batch.plan import Plan
-from mentals.batch.rows import RowEnding
-from mentals.batch.state import HERE, BatchState, opened_state
+from mentals.batch.output_file import Out
+from mentals.batch.plan import BatchPlan
+from mentals.batch.rows import RowResult
+from mentals.batch.state import LOCAL, BatchState, open_state
 from mentals.core.events import Emit, Notice
 from mentals.core.turns import Usage
 from mentals.journal.entries import FINISHED, OK
@@ -28,8 +28,8 @@ class ResultWriter:
     def __init__(self, state: BatchState, out: Out, is_half_done: bool) -> None:
         self.state, self.out, self._is_half_done = state, out, is_half_done
         self.counts = Counter(state.counts())  # by status, and under None those to do
-        self.on_end: Callable[[str | int, RowEnding], None] = lambda id, outcome: None
-        self._ended: list[tuple[str, str | int, RowEnding]] = []
+        self.on_end: Callable[[str | int, RowResult], None] = lambda id, outcome: None
+        self._ended: list[tuple[str, str | int, RowResult]] = []
 
     def run_at(self, place: str) -> None:
         """Raises UsageError if the journals of half-done rows are elsewhere."""
@@ -39,7 +39,7 @@ class ResultWriter:
         with self.state.changing():
             self.state.record.place = place
 
-    def note(self, key: str, id: str | int, outcome: RowEnding) -> None:
+    def note(self, key: str, id: str | int, outcome: RowResult) -> None:
         if outcome.status != OK and (journal := self.state.journal(key)).exists():
             name = stored_path(journal.relative_to(self.out.path.parent))
             outcome = replace(outcome, journal=name)
@@ -52,7 +52,7 @@ class ResultWriter:
                 last = state.last_outcome(id)
                 if state.finish(key, id, outcome):
                     ended.append((key, id, outcome))
-                    if state.record.place != HERE:  # here, each reply is counted as it comes
+                    if state.record.place != LOCAL:  # here, each reply is counted as it comes
                         state.record.spent += outcome.usage - (last.usage if last else Usage())
             data = b"".join(self.out.form.line(id, outcome) for _, id, outcome in ended)
             self.out.announce(data)
@@ -75,13 +75,13 @@ class ResultWriter:
 
 @contextmanager
 def open_result_writer(
-    plan: Plan, inputs: Path, out_path: Path, retry: bool, is_queued: bool, emit: Emit
+    plan: BatchPlan, inputs: Path, out_path: Path, retry: bool, is_queued: bool, emit: Emit
 ) -> Iterator[ResultWriter]:
     """Raises UsageError before anything is touched."""
     form, place = form_for(out_path, plan.program), _place_of(out_path, inputs)
-    with opened_state(place, plan.digest()) as state:
+    with open_state(place, plan.digest()) as state:
         out, anew = Out(place, form, state), f"to start anew, delete {state.folder} and {out_path}"
-        if state.record.place not in (None, HERE):
+        if state.record.place not in (None, LOCAL):
             anew += ", after --cancel"
         if state.record.agent not in (plan.digest(), plan.masked().digest()):
             message = f"the agent, its --var or its --instructions have changed since {out_path}"
@@ -90,7 +90,7 @@ def open_result_writer(
         is_restored = not state.is_new and not place.exists()
         with state.changing():
             is_half_done = any(s is None or (retry and s not in FINISHED) for s in state.counts())
-            if is_half_done and (was := state.record.place) and (was == HERE) == is_queued:
+            if is_half_done and (was := state.record.place) and (was == LOCAL) == is_queued:
                 way = "without" if is_queued else "with"
                 raise UsageError(f"the batch was begun {way} --queue", "finish it in the same way")
             state.record.agent = plan.digest()

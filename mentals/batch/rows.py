@@ -29,7 +29,7 @@ class Row(Struct, frozen=True, omit_defaults=True):
         return hashlib.sha256(msgspec.json.encode(facts)).hexdigest()[:32]
 
 
-class RowEnding(Struct, frozen=True, omit_defaults=True):
+class RowResult(Struct, frozen=True, omit_defaults=True):
     status: str
     usage: Usage = Usage()
     output: str | None = None

@@ -12,7 +12,7 @@ from msgspec import Struct
 
 from mentals.base.errors import UsageError, newer_format
 from mentals.base.storage import locked, storage_errors
-from mentals.batch.rows import Pending, Row, RowEnding
+from mentals.batch.rows import Pending, Row, RowResult
 from mentals.core.turns import Usage
 from mentals.journal.entries import OK
 
@@ -34,7 +34,7 @@ _TABLES = (
 )
 _PAGE = 64
 _FREE_RETRIES = 2  # after an outage, for which a row is not blamed
-HERE = "here"
+LOCAL = "here"
 
 
 class Extent(Struct, frozen=True):
@@ -115,7 +115,7 @@ class BatchState:
         sql = "UPDATE rows SET line = ?, digest = ?, row = ?, status = ? WHERE id = ?"
         self._database.execute(sql, [line, digest, _text(row), status, _id(row.id)])
 
-    def overrule(self, id: str | int, outcome: RowEnding) -> None:
+    def overrule(self, id: str | int, outcome: RowResult) -> None:
         """Replace the outcome of a row that has ended."""
         sql = "UPDATE rows SET status = ?, outcome = ? WHERE id = ?"
         self._database.execute(sql, [outcome.status, _text(outcome), _id(id)])
@@ -134,17 +134,17 @@ class BatchState:
             after = page[-1][:2]
             yield from (Pending(key, msgspec.json.decode(row, type=Row)) for *_, key, row in page)
 
-    def finish(self, key: str, id: str | int, outcome: RowEnding) -> bool:
+    def finish(self, key: str, id: str | int, outcome: RowResult) -> bool:
         """Whether that row was waiting for it."""
         sql = "UPDATE rows SET status = ?, outcome = ? WHERE id = ? AND key = ? AND status IS NULL"
         values = outcome.status, _text(outcome), _id(id), key
         return bool(self._database.execute(sql, values).rowcount)
 
-    def last_outcome(self, id: str | int) -> RowEnding | None:
+    def last_outcome(self, id: str | int) -> RowResult | None:
         """Return how the row last ended, even if it has gone on from there."""
         sql = "SELECT outcome FROM rows WHERE id = ? AND outcome IS NOT NULL"
         found = self._database.execute(sql, [_id(id)]).fetchone()
-        return msgspec.json.decode(found[0], type=RowEnding) if found else None
+        return msgspec.json.decode(found[0], type=RowResult) if found else None
 
     def count_warnings(self) -> int:
         sql = """SELECT total(json_array_length(outcome, '$.warnings')) FROM rows
@@ -168,20 +168,20 @@ class BatchState:
         sql = "UPDATE rows SET status = NULL, outages = outages + 1 WHERE id = ? AND outages < ?"
         self._database.executemany(sql, ([_id(id), _FREE_RETRIES] for id in ids))
 
-    def outcomes(self) -> Iterator[tuple[str | int, RowEnding]]:
+    def outcomes(self) -> Iterator[tuple[str | int, RowResult]]:
         """In the order of the inputs, and then those that have left them."""
         sql = """SELECT id, is_number, outcome FROM rows WHERE status IS NOT NULL
             ORDER BY line NULLS LAST, rowid"""
         for id, is_number, outcome in self._database.execute(sql):
             text = msgspec.json.decode(id)
-            yield int(text) if is_number else text, msgspec.json.decode(outcome, type=RowEnding)
+            yield int(text) if is_number else text, msgspec.json.decode(outcome, type=RowResult)
 
     def journal(self, key: str) -> Path:
         return self.journals / f"{key}.jsonl"
 
 
 @contextmanager
-def opened_state(out: Path, agent: str) -> Iterator[BatchState]:
+def open_state(out: Path, agent: str) -> Iterator[BatchState]:
     """For this process alone. One that is new and never changed leaves no trace."""
     folder = out.with_name(f"{out.name}.batch")
     with ExitStack() as stack:

@@ -48,7 +48,7 @@ class _Waiting(NamedTuple):
     lead: Sequence[str]  # the messages since the last one
 
 
-class Tools:
+class McpServer:
     def __init__(self, agents: Agents) -> None:
         self._agents: dict[str, ServedAgent] = {}
         for agent in agents.values():

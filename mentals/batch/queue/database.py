@@ -152,7 +152,7 @@ def _failed(cause: BaseException) -> StoreError:
     return StoreError(message, "check --queue, and that the server is running")
 
 
-def settings_of(url: str) -> str:
+def connection_string(url: str) -> str:
     try:
         return make_conninfo("", **{**_CONNECTING, **conninfo_to_dict(url)})
     except psycopg.Error:  # its message would quote the password
@@ -165,9 +165,7 @@ def password_in(settings: str) -> str:
 
 
 @asynccontextmanager
-async def opened_database(
-    settings: str, say: Callable[[str], None]
-) -> AsyncIterator[QueueDatabase]:
+async def open_database(settings: str, say: Callable[[str], None]) -> AsyncIterator[QueueDatabase]:
     """One that cannot be reached at the start is an error."""
     try:
         async with await psycopg.AsyncConnection.connect(settings) as connection:

@@ -12,7 +12,7 @@ from procrastinate.jobs import Job, Status
 
 from mentals.base.errors import Killed, StoreError
 from mentals.batch.queue.database import Connection, QueueDatabase
-from mentals.batch.rows import RowEnding
+from mentals.batch.rows import RowResult
 
 MOST_DEATHS = 5  # after which the row itself is taken for their cause
 _ROUND_SECONDS = 1
@@ -53,7 +53,7 @@ async def _hand_on(database: QueueDatabase, job: Job, connection: Connection) ->
     key, turn, deaths = (job.task_kwargs.get(name, 0) for name in ("key", "turn", "deaths"))
     assert isinstance(deaths, int)
     is_over = deaths + 1 >= MOST_DEATHS
-    outcome = RowEnding(Killed.status, error=f"{MOST_DEATHS} workers have died at this row")
+    outcome = RowResult(Killed.status, error=f"{MOST_DEATHS} workers have died at this row")
     cursor = await connection.execute(
         """UPDATE rows SET turn = nextval('turns'), claim = claim + 1, stage = %s, outcome = %s
         WHERE key = %s AND turn = %s AND stage = 'open' RETURNING turn""",

@@ -15,13 +15,13 @@ from procrastinate.worker import Worker as Fetcher
 
 from mentals.base.errors import StoreError, UsageError
 from mentals.base.text import one_line
-from mentals.batch.plan import Plan
-from mentals.batch.queue.claims import Claim
+from mentals.batch.budget import Paying
+from mentals.batch.plan import BatchPlan
+from mentals.batch.queue.claim import Claim
 from mentals.batch.queue.database import TASK, QueueDatabase
-from mentals.batch.queue.orders import Order
+from mentals.batch.queue.queued_plan import QueuedPlan
 from mentals.batch.queue.takeover import take_over_for_ever
-from mentals.batch.rows import MOST_OUTAGES, Row, RowEnding
-from mentals.batch.spending import Paying
+from mentals.batch.rows import MOST_OUTAGES, Row, RowResult
 from mentals.lang.diagnostics import SourceError
 from mentals.models.pool import ModelPool
 
@@ -59,8 +59,8 @@ class Worker:
     ) -> None:
         self._database, self._flags, self._file, self._say = database, flags, file, say
         self._password = password
-        self._orders: dict[bytes, Order] = LRU(16)  # by digest
-        self._plans: dict[bytes, Plan] = LRU(16)
+        self._orders: dict[bytes, QueuedPlan] = LRU(16)  # by digest
+        self._plans: dict[bytes, BatchPlan] = LRU(16)
         self._pools: dict[object, ModelPool] = {}
         self._running: set[int | None] = set()
         self._troubles = 0  # in a row, with this worker's endpoint or set-up
@@ -117,14 +117,14 @@ class Worker:
         finally:
             self._running.discard(context.job.id)
 
-    async def _order(self, batch: str, digest: bytes) -> Order:
+    async def _order(self, batch: str, digest: bytes) -> QueuedPlan:
         if digest not in self._orders:
             ((stored,),) = await self._database.run("SELECT plan FROM batches WHERE id = %s", batch)
-            self._orders[digest] = msgspec.json.decode(stored, type=Order)
+            self._orders[digest] = msgspec.json.decode(stored, type=QueuedPlan)
         return self._orders[digest]
 
     async def _perform(
-        self, row: Row, claim: Claim, order: Order, digest: bytes, tries: int
+        self, row: Row, claim: Claim, order: QueuedPlan, digest: bytes, tries: int
     ) -> None:
         def say(text: str) -> None:
             self._say(f"row {one_line(str(row.id), 80)}: {text}")
@@ -140,17 +140,17 @@ class Worker:
             if paying.refusal:
                 stage, outcome = (
                     "held",
-                    RowEnding(paying.refusal.status, error=paying.refusal.message),
+                    RowResult(paying.refusal.status, error=paying.refusal.message),
                 )
             is_trouble = outcome.is_outage
         except UsageError as error:
-            outcome = RowEnding(error.status, error=f"a worker refused it: {error}")
+            outcome = RowResult(error.status, error=f"a worker refused it: {error}")
             is_trouble = not isinstance(error, SourceError)  # as is one that its rules deny
         except StoreError:
             raise
         except Exception:
             _log.exception("this is a bug in mentals")
-            outcome = RowEnding(UsageError.status, error="a bug in mentals; see the worker's log")
+            outcome = RowResult(UsageError.status, error="a bug in mentals; see the worker's log")
             is_trouble = False
         if is_trouble and not claim.is_lost:
             self._note_trouble(outcome)
@@ -163,7 +163,7 @@ class Worker:
         is_kept, self._faults = await claim.end(outcome, stage), 0
         say(outcome.status if is_kept else "another worker has taken it over")
 
-    def _note_trouble(self, outcome: RowEnding) -> None:
+    def _note_trouble(self, outcome: RowResult) -> None:
         self._troubles += 1
         if self._troubles == MOST_OUTAGES:
             cause = one_line(outcome.error or "", 500)
@@ -172,7 +172,7 @@ class Worker:
             )
             self._fetcher.stop()
 
-    def _models(self, plan: Plan, order: Order) -> ModelPool:
+    def _models(self, plan: BatchPlan, order: QueuedPlan) -> ModelPool:
         config = plan.config
         if order.max_cost:
             names = list(map(config.model_for, plan.program.models()))

@@ -96,11 +96,11 @@ def mcp(**given: Any) -> int:
     require_extra("mcp", "mentals mcp")
     agents = _agents(given)
     from mentals.run.deny_rules import remove_from_import_path
-    from mentals.server.mcp import Tools
+    from mentals.server.mcp import McpServer
 
     if any(agent.config.sandbox.enabled for agent in agents.values()):
         remove_from_import_path(Path.cwd())
-    return _until_stopped(Tools(agents).serve(mentals.__version__), agents)
+    return _until_stopped(McpServer(agents).serve(mentals.__version__), agents)
 
 
 def _token() -> tuple[str, bool]:

@@ -6,7 +6,7 @@ from datetime import timedelta
 
 from mentals.base.text import count, one_line
 from mentals.batch.result_writer import ResultWriter
-from mentals.batch.rows import RowEnding
+from mentals.batch.rows import RowResult
 from mentals.cli.terminal.streams import STDERR, is_terminal
 from mentals.core.events import Emit, Notice, Progress
 from mentals.journal.entries import OK
@@ -102,7 +102,7 @@ class Tally:
             self._warned.add(text)
             self._emit(Notice(f"row {one_line(str(id), 80)}: {text}"))
 
-    def _show_ending(self, id: str | int, outcome: RowEnding) -> None:
+    def _show_ending(self, id: str | int, outcome: RowResult) -> None:
         for text in outcome.warnings:
             self._show_warning(id, text)
         if outcome.status == OK:

@@ -11,11 +11,11 @@ from mentals.base.errors import Interrupted, LimitError, MentalsError, Terminate
 from mentals.base.extras import require_extra
 from mentals.base.open_files import allow_many_files
 from mentals.base.text import well_formed
+from mentals.batch.budget import CAPS
 from mentals.batch.local import LocalBatch
-from mentals.batch.plan import Plan
+from mentals.batch.plan import BatchPlan
 from mentals.batch.result_writer import ResultWriter, open_result_writer
-from mentals.batch.spending import CAPS
-from mentals.batch.state import HERE, opened_state
+from mentals.batch.state import LOCAL, open_state
 from mentals.cli.agent import load_agent
 from mentals.cli.options import assignment, settings_in, working_folder
 from mentals.cli.render import report
@@ -60,7 +60,7 @@ def run_batch(given: dict[str, Any]) -> int:
     return int(tally.failed(writer) > 0)
 
 
-def _plan(given: dict[str, Any], queue: str | None) -> tuple[Plan, Limits, ModelPool]:
+def _plan(given: dict[str, Any], queue: str | None) -> tuple[BatchPlan, Limits, ModelPool]:
     """With the caps, which are taken out of each row's limits."""
     program, flags = load_agent(Path(given["file"])), settings_in(given)
     # The prices are the workers' own.
@@ -88,11 +88,11 @@ def _plan(given: dict[str, Any], queue: str | None) -> tuple[Plan, Limits, Model
     for text in extras.warnings:
         report.warn(text)
     for_a_row = replace(config, limits=config.limits._replace(max_tokens=None, max_cost=None))
-    plan = Plan(program, variables, extras.rules, for_a_row)
+    plan = BatchPlan(program, variables, extras.rules, for_a_row)
     return plan, config.limits._replace(**aside), models
 
 
-def _models_wanted(plan: Plan, is_queued: bool) -> list[str] | None:
+def _models_wanted(plan: BatchPlan, is_queued: bool) -> list[str] | None:
     """Return the models that this command asks for, or None if it leaves that to the workers."""
     default = plan.config.flags.get("model") if is_queued else plan.config.llm.model
     names = [override or default for override in plan.program.models()]
@@ -110,29 +110,31 @@ async def _see_through(
     return error
 
 
-async def _submit(queue: str, plan: Plan, caps: Limits, writer: ResultWriter, tally: Tally) -> None:
-    from mentals.batch.queue.database import opened_database
-    from mentals.batch.queue.orders import Order
-    from mentals.batch.queue.submitting import Submission
+async def _submit(
+    queue: str, plan: BatchPlan, caps: Limits, writer: ResultWriter, tally: Tally
+) -> None:
+    from mentals.batch.queue.database import open_database
+    from mentals.batch.queue.queued_plan import QueuedPlan
+    from mentals.batch.queue.submission import Submission
 
     if writer.counts[None]:
-        async with opened_database(queue, tally.say) as database:
-            await Submission(database, writer, tally.say).run(Order.of(plan, caps))
+        async with open_database(queue, tally.say) as database:
+            await Submission(database, writer, tally.say).run(QueuedPlan.from_plan(plan, caps))
 
 
 def _cancel(queue: str | None, out: Path) -> int:
     """Whatever has become of the agent and the inputs."""
     if not queue:
         raise UsageError("--cancel goes with --queue", "without one, Ctrl-C stops a batch")
-    from mentals.batch.queue.database import opened_database
-    from mentals.batch.queue.submitting import cancel
+    from mentals.batch.queue.database import open_database
+    from mentals.batch.queue.submission import cancel
 
     async def work() -> None:
-        async with opened_database(queue, report.say) as database:
+        async with open_database(queue, report.say) as database:
             report.say(await cancel(database, state))
 
-    with opened_state(out.resolve(), "") as state:
-        if state.record.place in (None, HERE):
+    with open_state(out.resolve(), "") as state:
+        if state.record.place in (None, LOCAL):
             raise UsageError(f"{out} is not of a batch that is in a queue")
         if error := asyncio.run(until_stopped(work())):
             raise error
@@ -147,7 +149,7 @@ def run_worker(given: dict[str, Any]) -> int:
     allow_many_files()
     remove_from_import_path(Path.cwd())  # any batch may ask for the sandbox
     import mentals.models.transport  # noqa: F401  (slow, and would hold up the heartbeat later)
-    from mentals.batch.queue.database import opened_database, password_in
+    from mentals.batch.queue.database import open_database, password_in
     from mentals.batch.queue.worker import Worker
 
     def say(text: str) -> None:
@@ -155,7 +157,7 @@ def run_worker(given: dict[str, Any]) -> int:
             report.say(text)
 
     async def work() -> None:
-        async with opened_database(queue, say) as database:
+        async with open_database(queue, say) as database:
             say("waiting for rows; Ctrl-C stops")
             worker = Worker(database, flags, file, password_in(queue), say)
             await worker.run(_jobs(given, config), given["takeover"])
@@ -167,9 +169,9 @@ def run_worker(given: dict[str, Any]) -> int:
 
 def _queue(url: str) -> str:
     require_extra("queue", "--queue")
-    from mentals.batch.queue.database import settings_of
+    from mentals.batch.queue.database import connection_string
 
-    return settings_of(url)
+    return connection_string(url)
 
 
 def _jobs(given: dict[str, Any], config: Config) -> int:

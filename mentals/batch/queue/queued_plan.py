@@ -7,8 +7,8 @@ from typing import Any
 
 from msgspec import Struct
 
-from mentals.batch.plan import Plan
-from mentals.batch.spending import CAPS
+from mentals.batch.budget import CAPS
+from mentals.batch.plan import BatchPlan
 from mentals.config.load import load_config
 from mentals.config.rules import GUARDS, joined
 from mentals.config.tables import RESUMED_FLAGS, Limits
@@ -19,7 +19,7 @@ from mentals.run.inputs import reveal_secrets
 from mentals.run.resume import kept_flags
 
 
-class Order(Struct):
+class QueuedPlan(Struct):
     file: str
     folder: str
     texts: dict[str, str]
@@ -32,7 +32,7 @@ class Order(Struct):
     fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in texts and variables
 
     @classmethod
-    def of(cls, plan: Plan, caps: Limits) -> "Order":
+    def from_plan(cls, plan: BatchPlan, caps: Limits) -> "QueuedPlan":
         program, config = plan.program, plan.config
         given = dict(program.sources.texts), plan.variables
         (texts, variables), fingerprints = config.secrets.conceal(given)
@@ -55,7 +55,7 @@ class Order(Struct):
     def caps(self) -> Limits:
         return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost)
 
-    def plan(self, flags: Mapping[str, object], file: Path | None, password: str) -> Plan:
+    def plan(self, flags: Mapping[str, object], file: Path | None, password: str) -> BatchPlan:
         """The worker's own flags win, and the order can only tighten its rules."""
         believed = {*RESUMED_FLAGS, *GUARDS} - {*CAPS}
         theirs = {key: value for key, value in self.flags.items() if key in believed}
@@ -66,7 +66,7 @@ class Order(Struct):
         texts, variables = reveal_secrets(
             given, self.fingerprints, self._program(self.texts), config
         )
-        return Plan(self._program(texts), variables, self.rules, config)
+        return BatchPlan(self._program(texts), variables, self.rules, config)
 
     def _program(self, texts: Mapping[str, str]) -> Program:
         program = program_from(self.file, self.folder, Sources(texts, self.links), ())

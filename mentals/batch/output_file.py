@@ -10,7 +10,7 @@ from pathlib import Path
 from mentals.base.documents import MEGABYTE
 from mentals.base.errors import UsageError
 from mentals.base.storage import storage_errors
-from mentals.batch.forms import JsonLines
+from mentals.batch.formats import JsonLines
 from mentals.batch.state import BatchState, Extent
 
 

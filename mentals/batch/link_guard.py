@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 
 from mentals.base.errors import UsageError
 from mentals.base.folders import prompts_folder, state_folder, user_config_file
-from mentals.batch.plan import Plan
+from mentals.batch.plan import BatchPlan
 
 if TYPE_CHECKING:
     from mentals.tools.sandbox.plan import AccessPlan
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 class LinkGuard:
     """Whoever wrote the inputs may have put links among them, which the user never chose."""
 
-    def __init__(self, plan: Plan, inputs: Path, state: Path) -> None:
+    def __init__(self, plan: BatchPlan, inputs: Path, state: Path) -> None:
         self._plan, self._inputs, self._state = plan, inputs, state
         here = Path.cwd()
         # Within the working folder, even the path that the user named may be a checkout's link.

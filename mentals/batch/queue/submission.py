@@ -11,9 +11,9 @@ from msgspec.structs import replace
 from mentals.base.errors import LimitError, StoreError
 from mentals.base.storage import storage_errors
 from mentals.batch.queue.database import Connection, QueueDatabase
-from mentals.batch.queue.orders import Order
+from mentals.batch.queue.queued_plan import QueuedPlan
 from mentals.batch.result_writer import ResultWriter
-from mentals.batch.rows import Pending, RowEnding
+from mentals.batch.rows import Pending, RowResult
 from mentals.batch.state import BatchState
 from mentals.journal.entries import FINISHED, OK
 
@@ -40,7 +40,7 @@ class Submission:
         self._record = writer.state.record
         self._id = self._record.id
 
-    async def run(self, order: Order) -> None:
+    async def run(self, order: QueuedPlan) -> None:
         """The workers go on without this process."""
         self._writer.run_at(await _id_of(self._database))
         await self._submit(order)
@@ -64,7 +64,7 @@ class Submission:
             self._id,
         )
 
-    async def _submit(self, order: Order) -> None:
+    async def _submit(self, order: QueuedPlan) -> None:
         spent, run = self._record.spent, self._database.run
         ((attempt,),) = await run(
             """INSERT INTO batches AS old VALUES (%s, %s, %s, %s) ON CONFLICT (id) DO UPDATE SET
@@ -94,7 +94,7 @@ class Submission:
             after, known = ended[-1][0], []
             for key, id, stored in ended:
                 last = self._writer.state.last_outcome(msgspec.json.decode(id))
-                outcome = msgspec.json.decode(stored, type=RowEnding)
+                outcome = msgspec.json.decode(stored, type=RowResult)
                 is_stored = last is not None and replace(last, journal=None) == outcome
                 if is_stored and outcome.status not in FINISHED:
                     known.append(key)
@@ -121,7 +121,7 @@ class Submission:
         if not ended:
             return False
         for key, id, stored in ended:
-            outcome = msgspec.json.decode(stored, type=RowEnding)
+            outcome = msgspec.json.decode(stored, type=RowResult)
             if outcome.status != OK:
                 await self._copy_journal(key)
             self._writer.note(key, msgspec.json.decode(id), outcome)
@@ -154,7 +154,7 @@ class Submission:
         await run("DELETE FROM rows WHERE batch = %s AND stage = 'open' AND claim = 0", self._id)
         sql = "SELECT outcome FROM rows WHERE batch = %s AND stage = 'held' LIMIT 1"
         ((stored,),) = await run(sql, self._id)
-        return LimitError(msgspec.json.decode(stored, type=RowEnding).error or "")
+        return LimitError(msgspec.json.decode(stored, type=RowResult).error or "")
 
 
 async def cancel(database: QueueDatabase, state: BatchState) -> str:

@@ -7,9 +7,9 @@ from pathlib import Path
 import msgspec
 
 from mentals.base.errors import StoreError
+from mentals.batch.budget import budget_of
 from mentals.batch.queue.database import QueueDatabase
-from mentals.batch.rows import RowEnding
-from mentals.batch.spending import budget_of
+from mentals.batch.rows import RowResult
 from mentals.config.tables import Limits
 from mentals.core import events
 from mentals.core.turns import Usage
@@ -61,7 +61,7 @@ class Claim:
     def close(self) -> None:
         pass
 
-    async def end(self, outcome: RowEnding, stage: str) -> bool:
+    async def end(self, outcome: RowResult, stage: str) -> bool:
         """Whether it still held the row."""
         sql = """UPDATE rows SET outcome = %s, stage = %s
             WHERE key = %s AND claim = %s AND stage = 'open' RETURNING true"""

@@ -12,7 +12,7 @@ import msgspec
 
 from mentals.base.errors import UsageError
 from mentals.base.text import as_text
-from mentals.batch.rows import RowEnding
+from mentals.batch.rows import RowResult
 from mentals.lang.program import Program
 
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
@@ -35,7 +35,7 @@ class JsonLines:
     def header(self) -> bytes:
         return b""
 
-    def line(self, id: str | int, it: RowEnding) -> bytes:
+    def line(self, id: str | int, it: RowResult) -> bytes:
         fields = {"id": id, "status": it.status, "output": self._value(it)}
         fields |= {"usage": msgspec.to_builtins(it.usage), "error": it.error}
         fields["warnings"] = it.warnings
@@ -43,7 +43,7 @@ class JsonLines:
         fields |= {name: value for name, value in extra.items() if value}
         return json.dumps(fields).encode() + b"\n"  # in ASCII, so nothing passes for a line's end
 
-    def _value(self, it: RowEnding) -> Any:
+    def _value(self, it: RowResult) -> Any:
         return json.loads(it.output) if self._output and it.output else it.output
 
 
@@ -61,7 +61,7 @@ class Table(JsonLines):
         names = self._cells("id", "status", typed, "output", "messages", *rest)
         return codecs.BOM_UTF8 + names  # without the mark, Excel reads a legacy encoding
 
-    def line(self, id: str | int, it: RowEnding) -> bytes:
+    def line(self, id: str | int, it: RowResult) -> bytes:
         value = self._value(it)
         typed = [(value or {}).get(name) for name in self._typed]
         usage = (getattr(it.usage, name) for name in _USAGE)
