@@ -1,1 +1,1 @@
-"""The executor and the values it works on. It does no I/O of its own."""
+"""The executor runs a program. It does no I/O, and reaches the outside only through its ports."""

@@ -1,4 +1,4 @@
-"""Refusing a call whose arguments would make it do something else than the model means."""
+"""A call is refused if its arguments would make it do something that its caller did not mean."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Running calls as tasks. An error in one cancels the others, and comes out as itself."""
+"""Calls run as asyncio tasks. An error in one cancels the others, and is raised as it is."""
 
 import asyncio
 from collections.abc import Callable, Coroutine, Iterable, Iterator, Mapping
@@ -14,7 +14,10 @@ T = TypeVar("T")
 async def run_branches(
     branches: Mapping[Path, Callable[[], Coroutine[None, None, T]]], width: int, journal: Journal
 ) -> list[T]:
-    """Their results, in order. `width` run at a time, beside any that an earlier sitting began."""
+    """Run `width` branches at a time, and return their results in order.
+
+    Those that an earlier attempt had begun all start at once, so that they can be replayed.
+    """
     if len(branches) < 2:
         return [await branch() for branch in branches.values()]
     results: dict[Path, T] = {}
@@ -26,19 +29,20 @@ async def run_branches(
 
     begun = [iter([path]) for path in branches if journal.has_reached(path)]
     queue = iter([path for path in branches if not journal.has_reached(path)])
-    await _all(map(work, [*begun, *[queue] * min(width, len(branches))]))
+    workers = [work(queue) for _ in range(min(width, len(branches)))]
+    await _gather([*map(work, begun), *workers])
     if len(results) < len(branches):
         raise JournalExhausted
     return [results[path] for path in branches]
 
 
 async def in_own_task(call: Coroutine[None, None, T]) -> T:
-    """A task for each call keeps Python's stack flat, however deep the agent's grows."""
-    return (await _all([call]))[0]
+    """Await the call in a new task, which keeps Python's stack flat as the agent's grows."""
+    return (await _gather([call]))[0]
 
 
-async def _all(calls: Iterable[Coroutine[None, None, T]]) -> list[T]:
-    """Not a TaskGroup, which drops a Ctrl-C that comes together with a failure that we survive."""
+async def _gather(calls: Iterable[Coroutine[None, None, T]]) -> list[T]:
+    # A TaskGroup would drop a Ctrl-C that comes together with a failure that the run survives.
     tasks = [asyncio.create_task(call) for call in calls]
     try:
         done, _ = await asyncio.wait(tasks, return_when=asyncio.FIRST_EXCEPTION)
@@ -48,4 +52,4 @@ async def _all(calls: Iterable[Coroutine[None, None, T]]) -> list[T]:
             await asyncio.wait(running)
         for task in tasks:
             if not task.cancelled():
-                task.exception()  # or asyncio would report it
+                task.exception()  # Otherwise asyncio would report it as never retrieved.

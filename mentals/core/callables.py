@@ -1,4 +1,4 @@
-"""What one instruction may call, and whether a call may be run."""
+"""This module offers an instruction's callees to the model, and looks up the model's calls."""
 
 from collections.abc import Mapping
 from typing import Any
@@ -17,6 +17,8 @@ _ANY_VALUE: Mapping[str, Any] = {}
 
 
 class Callables:
+    """The tools and instructions that one instruction may call, with their signatures."""
+
     def __init__(
         self,
         caller: Instruction,
@@ -36,12 +38,14 @@ class Callables:
             if use.target:
                 self._targets[fold(use.name)] = target = program.target(use)
                 signatures.append(_signature(use.name, target, values[target.key.file]))
-                callees += [] if target is caller or isinstance(target.body, Skill) else [target]
+                if target is not caller and not isinstance(target.body, Skill):
+                    callees.append(target)
         self.signatures = tuple(signatures)
-        self.can_overlap = caller.parallel or any(map(planner.repeats, callees))
+        self.can_overlap = caller.parallel or any(map(planner.can_overlap_itself, callees))
         self._caller = caller
 
     def find(self, call: Call) -> Instruction | Tool | Flaw:
+        """Return what the call names, or the reason why it cannot be made."""
         target = self._targets.get(fold(call.name))
         if target is None:
             return Flaw("unknown", one_line(call.name, 80))
@@ -49,13 +53,13 @@ class Callables:
             required = (each.name for each in target.signature.parameters if each.required)
             missing = [name for name in required if call.arguments.get(name) is None]
         else:
-            wanted = target.input and target is not self._caller
-            missing = [INPUT] if wanted and not call.arguments else []
+            needs_input = target.input and target is not self._caller
+            missing = [INPUT] if needs_input and not call.arguments else []
         return Flaw("missing", ", ".join(f"`{name}`" for name in missing)) if missing else target
 
 
 def input_of(call: Call) -> str | None:
-    """An instruction's one argument. With any other key, all the arguments are the input."""
+    """Return an instruction's input. If the call has other keys, it is all of the arguments."""
     value = call.arguments if call.arguments.keys() - {INPUT} else call.arguments.get(INPUT)
     return None if value is None or value == "null" else as_text(value)
 
@@ -70,5 +74,7 @@ def _signature(name: str, instruction: Instruction, values: Mapping[str, str]) -
         return Signature(name, description, (), result="{name} answered:\n{result}", task=task)
     prose = fill(instruction.input, values) if instruction.input else "plain text"
     schema = _ANY_VALUE if prose.startswith(("{", "[")) else {"type": "string"}
-    parameter, result = Parameter(INPUT, prose, schema), 'For "{input}", {name} answered:\n{result}'
-    return Signature(name, description, (parameter,), result=result, task=task)
+    result = 'For "{input}", {name} answered:\n{result}'
+    return Signature(
+        name, description, (Parameter(INPUT, prose, schema),), result=result, task=task
+    )

@@ -1,4 +1,4 @@
-"""An instruction's context: its turns, and what of its body and the notes they have shown."""
+"""A context is one instruction's conversation with the model, and `State` holds them all."""
 
 import copy
 from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
@@ -12,6 +12,8 @@ MOST_KEYWORDS = 500  # in one turn
 
 
 class Context(Struct):
+    """An instruction's turns, and what they have shown of its body and of the notes."""
+
     turns: list[Turn] = field(default_factory=list)
     body: str | None = None
     shown: dict[str, Note] = field(default_factory=dict)
@@ -19,7 +21,7 @@ class Context(Struct):
     entry: int = 0  # the index of the turn that holds the current call's input
 
     def enter(self, body: str, input: Input) -> list[Part]:
-        """Start a call. The parts are those of its first prompt."""
+        """Start a call, and return the parts of its first prompt."""
         parts: list[Part] = [] if body == self.body else [Body(body)]
         self.body = body
         return [*parts, input]
@@ -35,10 +37,9 @@ class Context(Struct):
             self._trim(max(1, most_turns // 2))
         unseen = [note for note in notes if self.shown.get(note.keyword) != note]
         added: list[Note | Keywords] = [note for note in unseen if note.keyword in chosen]
-        if rest := [
-            n.keyword for n in unseen if not (n.keyword in chosen or n.keyword in self.listed)
-        ]:
-            added.append(Keywords(tuple(rest[-MOST_KEYWORDS:])))
+        left_out = [note.keyword for note in unseen if note.keyword not in chosen]
+        if unlisted := [keyword for keyword in left_out if keyword not in self.listed]:
+            added.append(Keywords(tuple(unlisted[-MOST_KEYWORDS:])))
         self._see(added)
         self.turns[-1] = Prompt((*parts, *added))
 
@@ -75,14 +76,14 @@ class Context(Struct):
 
 
 class State(Struct):
-    """All that a run remembers: one plain value, which it takes and changes."""
+    """The contexts and notes of a run. A thread keeps them from one run to the next."""
 
     contexts: dict[Key, Context] = field(default_factory=dict)
     notes: dict[str, Note] = field(default_factory=dict)  # oldest first
 
     @classmethod
     def of(cls, contexts: Mapping[str, Context], notes: Iterable[Note]) -> "State":
-        """From a stored one, which stays as it is."""
+        """Make a state from a copy of stored contexts and notes."""
         return cls(
             {_key(name): copy.deepcopy(context) for name, context in contexts.items()},
             {note.keyword: note for note in notes},
@@ -100,7 +101,7 @@ class State(Struct):
         return self.contexts.setdefault(key, Context())
 
     def contexts_by_name(self) -> dict[str, Context]:
-        """An imported instruction's is `FILE#name`."""
+        """Return the contexts for storing. That of an imported instruction is `FILE#name`."""
         return {"#".join(filter(None, key)): context for key, context in self.contexts.items()}
 
 

@@ -1,4 +1,4 @@
-"""What happens in a run, as one stream of events that every view reads.
+"""A run reports what happens as one stream of events, which every view reads.
 
 A `path` is a position in the call tree: the path of the enclosing instruction, and one more
 number. Each `Entered` and `Called` is followed by one event that closes it.

@@ -1,4 +1,4 @@
-"""The executor: a deterministic function of the program, the input and each step's result.
+"""The executor is a deterministic function of the program, the input and each step's result.
 
 An instruction's turns with the model are a loop, and only a call to another instruction recurses.
 """

@@ -1,4 +1,4 @@
-"""One running instruction. Its parents are the agent's stack trace."""
+"""Frames make up the agent's stack, and the exceptions here unwind it."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -13,13 +13,15 @@ Role = Literal["root", "call", "insert", "verify"]
 
 @dataclass(slots=True)
 class Frame:
+    """One running call of an instruction."""
+
     instruction: Instruction
     parent: "Frame | None"
     path: Path
     input: str | None
     role: Role
-    steps: int = 0
-    chosen_notes: tuple[int, frozenset[str]] | None = None  # after so many changes, these
+    steps: int = 0  # how many paths it has given out
+    chosen_notes: tuple[int, frozenset[str]] | None = None  # a change count, and keywords
 
     @property
     def depth(self) -> int:
@@ -36,7 +38,7 @@ class Frame:
             frame = frame.parent
 
     def keeps_context(self) -> bool:
-        """An instruction that is active further up the stack starts afresh."""
+        """Tell whether it uses the kept context, which a call further up the stack may hold."""
         is_reentry = any(caller is self.instruction for caller in self.callers())
         return self.instruction.keeps_context and not is_reentry
 
@@ -47,6 +49,7 @@ class Frame:
         return frame is not None
 
     def stack(self) -> str:
+        """Return the agent's stack as one line, with the middle of a deep one left out."""
         stack = reversed([self.instruction, *self.callers()])
         names = [f"{each.name} ({each.position.file}:{each.position.line})" for each in stack]
         if len(names) > _FRAMES_SHOWN + 1:
@@ -62,11 +65,11 @@ class NoAnswer(Exception):
 
 
 class UnknownOutcome(NoAnswer):
-    """Its code was under way when an earlier sitting stopped."""
+    """A code instruction was under way when an earlier attempt stopped."""
 
 
 class Rejected(Exception):
-    """`fail` within a check, which ends that check and not the run."""
+    """A verifier has called `fail`, which ends that verifier and not the run."""
 
     def __init__(self, reason: str) -> None:
         self.reason = reason

@@ -1,4 +1,4 @@
-"""What a search of a collection finds."""
+"""A search of a collection returns hits, which the model, the terminal and the API all show."""
 
 from msgspec import Struct
 
@@ -9,6 +9,8 @@ _LONGEST = 2000
 
 
 class Hit(Struct, frozen=True, omit_defaults=True):
+    """One item that a search has found, with its score and where it came from."""
+
     id: str | int | float  # as it was given, or else the number
     text: str
     score: float
@@ -25,7 +27,7 @@ class Hit(Struct, frozen=True, omit_defaults=True):
 
     @property
     def is_too_long(self) -> bool:
-        """Whether the model is shown only the two ends of its text."""
+        """Tell whether the model is shown only the two ends of its text."""
         return len(self.text) > _LONGEST
 
     def origin(self, brief: bool = False) -> str:
@@ -34,8 +36,9 @@ class Hit(Struct, frozen=True, omit_defaults=True):
         return ", ".join(str(part) for part in parts if part)
 
     def for_model(self) -> str:
-        remarks = [self.origin() and f"from {self.origin()}"]
-        remarks += [f"linked to: {shorten(text, _LONGEST // 10)}" for text in self.chain[-1:]]
-        remark = "; ".join(filter(None, remarks))
-        parts = [f"[{self.number}]", shorten(self.text, _LONGEST), remark and f"({remark})"]
-        return " ".join(filter(None, [*parts, self.remark]))
+        details = [f"from {self.origin()}"] if self.origin() else []
+        if self.chain:
+            details.append(f"linked to: {shorten(self.chain[-1], _LONGEST // 10)}")
+        in_brackets = f"({'; '.join(details)})" if details else ""
+        parts = [f"[{self.number}]", shorten(self.text, _LONGEST), in_brackets, self.remark]
+        return " ".join(filter(None, parts))

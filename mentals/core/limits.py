@@ -1,4 +1,4 @@
-"""What stops a run that would otherwise go on: its budget, and a model that gets nowhere."""
+"""A run is stopped when it has used up its budget, or when its model gets nowhere."""
 
 import asyncio
 from collections import Counter
@@ -15,7 +15,7 @@ STALLED_REPLIES = 5
 
 
 class Budget:
-    """One for the whole run. A reply that was paid for is used; the next request is refused."""
+    """Holds a run to its limits. A reply that was paid for is used, and the next is refused."""
 
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -24,12 +24,13 @@ class Budget:
         self._settled = asyncio.Event()
 
     async def admit(self, path: Path) -> None:
-        """Waits while the requests under way would, at the average so far, use up a limit."""
+        """Wait while the requests under way would, at the average so far, use up a limit."""
         while True:
             self.allow_request()
             share = 1 + len(self._under_way) / max(1, self.spent.steps)
             if not any(spent * share >= limit for _, spent, limit in self._estimated()):
-                return self._under_way.add(path)
+                self._under_way.add(path)
+                return
             self._settled.clear()
             await self._settled.wait()
 
@@ -45,7 +46,7 @@ class Budget:
                 raise LimitReached(key, limit, spent)
 
     def _estimated(self) -> Iterator[tuple[str, float, float]]:
-        """The limits of which a request's share is not known before its reply."""
+        """Yield the name, use and value of each limit whose use is known only after a reply."""
         if most_tokens := self._limits.max_tokens:
             yield "max_tokens", self.spent.input_tokens + self.spent.output_tokens, most_tokens
         if most_cost := self._limits.max_cost:
@@ -64,16 +65,17 @@ class StallDetector:
     """
 
     def __init__(self, frame: Frame, most_rejections: int) -> None:
-        self._frame, self._sent_back = frame, Counter[str]()
+        self._frame = frame
+        self._sent_back = Counter[str]()
         self._most = {"rejected": most_rejections}
-        if frame.role != "root":  # which stalls instead, and can go on with another model
+        if frame.role != "root":  # root stalls instead, so that another model can resume it
             self._most["invalid"] = STALLED_REPLIES
         self._unusable = self._same = 0
         self._last = ""
         self._has_asked = False
 
     def record(self, reply: Reply, usable: bool, flaw: Flaw | None) -> None:
-        """Raises NoAnswer."""
+        """Count one reply. Raises NoAnswer if too many answers have been sent back."""
         if flaw and flaw.kind in self._most:
             self._sent_back[flaw.kind] += 1
             if (times := self._sent_back[flaw.kind]) == self._most[flaw.kind]:
@@ -82,7 +84,8 @@ class StallDetector:
         if not self._has_asked:
             return
         self._unusable = 0 if usable else self._unusable + 1
-        self._same = 0 if reply.calls else self._same + 1 if reply.text == self._last else 1
+        repeats = self._same if reply.text == self._last else 0
+        self._same = 0 if reply.calls else repeats + 1
         self._last = reply.text
 
     def check_before_request(self) -> None:

@@ -1,4 +1,4 @@
-"""A run's notes, and which of them an instruction sees."""
+"""Notes are a run's short-term memory, which all of its instructions share."""
 
 from collections.abc import Awaitable, Callable, Collection
 from dataclasses import dataclass
@@ -19,11 +19,15 @@ def size(note: Note) -> int:
 
 @dataclass
 class Notes:
+    """Stores the notes, and chooses among them once they no longer all fit in a prompt."""
+
     stored: dict[str, Note]  # oldest first
-    room: int
+    room: int  # in characters
     longest_result: int
     memory: Memory
-    take: Callable[[Step, Callable[[], Awaitable[Any]]], Awaitable[Any]]  # a step
+    take: Callable[
+        [Step, Callable[[], Awaitable[Any]]], Awaitable[Any]
+    ]  # takes a step of the journal
     emit: Emit
 
     def __post_init__(self) -> None:
@@ -47,7 +51,7 @@ class Notes:
         return replace(outcome, text=f"there is no note `{keyword}`; {hint}", failed=True)
 
     async def choose(self, frame: Frame, about: str) -> Collection[str]:
-        """The keywords of the notes to show in full."""
+        """Return the keywords of the notes to show in full."""
         if self._size <= self.room:
             return self.stored
         if not self._warned:

@@ -1,7 +1,7 @@
-"""Which calls of one reply may run at the same time, judged by all that each can reach."""
+"""This module decides which calls may run at the same time, from all that each can reach."""
 
 from collections.abc import Iterator, Sequence
-from typing import Literal, NamedTuple
+from dataclasses import dataclass, field
 
 from mentals.base.signatures import FAIL
 from mentals.core.events import Emit, Notice
@@ -12,94 +12,109 @@ from mentals.core.turns import Flaw
 from mentals.lang.program import Code, Instruction, Key, Program
 
 
-class Reach(NamedTuple):
-    contexts: frozenset[Key] = frozenset()  # the kept ones
-    # "allowed": each lies under a `## parallel: true`.
-    effects: Literal["none", "allowed", "some"] = "none"
-    alone: str = ""  # a tool whose calls keep their order, whatever the author allows
-    fails: bool = False
+@dataclass
+class Footprint:
+    """What a call could touch, itself or through anything that it calls."""
+
+    kept_contexts: set[Key] = field(default_factory=set)
+    has_effects: bool = False
+    has_parallel_effects: bool = False  # these lie below a `## parallel: true`
+    serial_tool: str = ""  # a tool whose calls keep their order, whatever the author allows
+    can_fail_run: bool = False
+
+    def add_effects(self, is_parallel: bool) -> None:
+        self.has_effects = self.has_effects or not is_parallel
+        self.has_parallel_effects = self.has_parallel_effects or is_parallel
+
+    def add_tool(self, tool: Tool, is_parallel: bool = False) -> None:
+        name, overlaps = tool.signature.name, tool.signature.overlaps
+        if overlaps != "always":
+            self.add_effects(is_parallel)
+        if overlaps == "never":
+            self.serial_tool = self.serial_tool or name
+        self.can_fail_run = self.can_fail_run or name == FAIL
 
 
 class ParallelPlanner:
+    """Divides calls into groups whose results cannot depend on the order of completion."""
+
     def __init__(self, program: Program, bindings: ToolBindings, emit: Emit) -> None:
         self._program, self._bindings, self._emit = program, bindings, emit
-        self._known: dict[Key, Reach] = {}
+        self._footprints: dict[Key, Footprint] = {}
         self._explained: set[Key] = set()
 
     def parallel_groups(
         self, frame: Frame, targets: Sequence[Instruction | Tool | Flaw]
     ) -> Iterator[range]:
-        """The calls by their index, cut into waves that may overlap."""
+        """Yield the indexes of each group of consecutive calls that may overlap."""
         if len(targets) < 2:
             yield range(len(targets))
             return
-        fresh = {frame.instruction.key, *(each.key for each in frame.callers())}
-        start, held, last = 0, set[Key](), None
+        # An instruction that is on the stack gets a fresh context when it is called again.
+        on_stack = {frame.instruction.key, *(each.key for each in frame.callers())}
+        start, contexts_in_use, last = 0, set[Key](), None
         for index, target in enumerate(targets):
-            reach = Reach() if target is frame.instruction else self._reach(target)
-            if last is not None and (cause := self._obstacle(frame, last, reach, held)):
+            this = Footprint() if target is frame.instruction else self._footprint(target)
+            if last and (cause := self._obstacle(frame, last, this, contexts_in_use)):
                 self._explain(frame.instruction, cause)
                 yield range(start, index)
-                start, held = index, set()
-            held |= reach.contexts - fresh
-            last = reach
+                start, contexts_in_use = index, set()
+            contexts_in_use |= this.kept_contexts - on_stack
+            last = this
         yield range(start, len(targets))
 
-    def repeats(self, it: Instruction) -> bool:
-        """Whether two calls of it may overlap, wherever they are made."""
-        if it.keeps_context:
+    def can_overlap_itself(self, instruction: Instruction) -> bool:
+        """Tell whether two calls of the instruction may overlap, wherever they are made."""
+        if instruction.keeps_context:
             return False
-        reach = self._reach(it)
-        return not (reach.contexts or reach.alone or reach.effects == "some")
+        footprint = self._footprint(instruction)
+        return not (footprint.kept_contexts or footprint.serial_tool or footprint.has_effects)
 
-    def _obstacle(self, frame: Frame, last: Reach, reach: Reach, held: set[Key]) -> str:
-        if tool := last.alone or reach.alone:
+    def _obstacle(self, frame: Frame, last: Footprint, this: Footprint, in_use: set[Key]) -> str:
+        """Return why a call must wait for the one before it, or "" if it need not."""
+        if tool := last.serial_tool or this.serial_tool:
             return f"one can reach `{tool}`"
-        if (last.fails or reach.fails) and frame.is_verifying():  # the run outlives that `fail`
-            return f"one can reach `{FAIL}` within a check"
-        if shared := reach.contexts & held:
+        if (last.can_fail_run or this.can_fail_run) and frame.is_verifying():
+            return f"one can reach `{FAIL}` within a check"  # the run outlives that `fail`
+        if shared := this.kept_contexts & in_use:
             return f"`{self._program.instructions[min(shared)].name}` keeps its context"
-        is_safe = last.effects == reach.effects != "some"
-        return "" if is_safe or frame.instruction.parallel else "they have effects"
+        could_conflict = last.has_effects or this.has_effects
+        could_conflict = could_conflict or last.has_parallel_effects != this.has_parallel_effects
+        return "they have effects" if could_conflict and not frame.instruction.parallel else ""
 
     def _explain(self, caller: Instruction, cause: str) -> None:
         if caller.parallel and caller.key not in self._explained:
             self._explained.add(caller.key)
             self._emit(Notice(f"calls of `{caller.name}` run in turn: {cause}", warning=False))
 
-    def _reach(self, target: Instruction | Tool | Flaw) -> Reach:
-        if isinstance(target, Flaw):
-            return Reach()
+    def _footprint(self, target: Instruction | Tool | Flaw) -> Footprint:
+        if isinstance(target, Instruction):
+            if target.key not in self._footprints:
+                self._footprints[target.key] = self._walk(target)
+            return self._footprints[target.key]
+        footprint = Footprint()
         if isinstance(target, Tool):
-            name, overlaps = target.signature.name, target.signature.overlaps
-            alone = name if overlaps == "never" else ""
-            return Reach(
-                frozenset(), "none" if overlaps == "always" else "some", alone, name == FAIL
-            )
-        if target.key not in self._known:
-            self._known[target.key] = self._walk(target)
-        return self._known[target.key]
+            footprint.add_tool(target)
+        return footprint
 
-    def _walk(self, start: Instruction) -> Reach:
-        contexts, effects, alone, fails = set(), set(), "", False
+    def _walk(self, start: Instruction) -> Footprint:
+        footprint = Footprint()
         pending = [(start.key, start.parallel, False)]
         seen = set(pending)
-        for key, allowed, checking in pending:
-            it = self._program.instructions[key]
-            contexts |= {key} if it.keeps_context else set()
-            effects |= {allowed} if isinstance(it.body, Code) else set()
-            tools = self._bindings[key]
-            for use in it.edges():
+        for key, is_parallel, is_verifying in pending:
+            instruction = self._program.instructions[key]
+            if instruction.keeps_context:
+                footprint.kept_contexts.add(key)
+            if isinstance(instruction.body, Code):
+                footprint.add_effects(is_parallel)
+            for use in instruction.edges():
                 if use.target:
-                    parallel = allowed or self._program.target(use).parallel
-                    if (
-                        place := (use.target, parallel, checking or use is it.verifier)
-                    ) not in seen:
-                        seen.add(place)
-                        pending.append(place)
-                elif not (checking and use.name == FAIL):  # that only rejects an answer
-                    for tool in map(self._reach, tools[use]):
-                        effects |= {allowed} if tool.effects == "some" else set()
-                        alone, fails = alone or tool.alone, fails or tool.fails
-        kind = "some" if False in effects else "allowed" if effects else "none"
-        return Reach(frozenset(contexts), kind, alone, fails)  # type: ignore[arg-type]
+                    below_parallel = is_parallel or self._program.target(use).parallel
+                    visit = use.target, below_parallel, is_verifying or use is instruction.verifier
+                    if visit not in seen:
+                        seen.add(visit)
+                        pending.append(visit)
+                elif not (is_verifying and use.name == FAIL):  # there it only rejects an answer
+                    for tool in self._bindings[key][use]:
+                        footprint.add_tool(tool, is_parallel)
+        return footprint

@@ -1,4 +1,4 @@
-"""All that the executor needs from outside: a model, tools, code, a memory and a journal."""
+"""The ports are all that the executor needs from outside: a model, tools, memory and a journal."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
@@ -33,6 +33,8 @@ class ExtraInputs(Struct, frozen=True, omit_defaults=True):
 
 
 class Request(Struct, frozen=True):
+    """A request for the model's next reply, before any protocol has put it into words."""
+
     path: Path
     instruction: str
     callables: tuple[Signature, ...]
@@ -47,6 +49,8 @@ class Request(Struct, frozen=True):
 
 
 class Model(Protocol):
+    """Answers requests, and reports its progress as events."""
+
     async def reply(self, request: Request, emit: Emit) -> Reply: ...
 
 
@@ -70,6 +74,8 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
 
 
 class Tool(NamedTuple):
+    """A function that an instruction can call."""
+
     signature: Signature
     call: Callable[[Mapping[str, Any]], Awaitable[Outcome]]
 
@@ -79,7 +85,7 @@ RunCode = Callable[[Instruction, str | None, Mapping[str, str], bool], Awaitable
 
 
 class Servers(Protocol):
-    """Those of MCP, by name."""
+    """Reaches the MCP servers of a run by their names."""
 
     def is_from_checkout(self, server: str) -> bool:
         """Tell whether the server is a program that only a checkout's config.toml names."""
@@ -103,10 +109,12 @@ Approve = Callable[[Instruction | Signature, Mapping[str, Any]], Awaitable[Appro
 
 
 class Memory(Protocol):
+    """Searches collections and notes."""
+
     async def recall(self, collection: str, query: str) -> tuple[Hit, ...]: ...
 
     async def choose_notes(self, notes: Sequence[Note], about: str, room: int) -> tuple[str, ...]:
-        """The keywords of the most relevant notes that fit in `room` characters."""
+        """Return the keywords of the most relevant notes that fit in `room` characters."""
 
 
 Kind = Literal["look", "list", "ask", "approve", "call", "check", "recall", "choose"]
@@ -131,20 +139,22 @@ class Step(NamedTuple):
 
 
 class Journal(Protocol):
+    """Performs a step or gives its recorded result. Every outside effect passes through it."""
+
     # Errors past which a call's siblings go on, where the journal may hold more of them.
     ends_of_a_branch: tuple[type[Exception], ...] = ()
 
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
-        """The step's result. Every outside effect of a run passes through here."""
+        """Return the step's result."""
 
     def attempt_number(self, path: Path) -> int:
-        """How often the run had been resumed when that step began, or has been by now."""
+        """Return how often the run had been resumed when that step began, or has been by now."""
 
     def has_reached(self, path: Path) -> bool:
-        """Whether the run that is being resumed had begun that step, or one within that call."""
+        """Tell whether an earlier attempt had begun that step, or one within that call."""
 
     def holds(self, path: Path) -> bool:
-        """Whether it gives that step's result without performing it."""
+        """Tell whether it gives that step's result without performing it."""
         return False
 
 
@@ -153,11 +163,15 @@ class JournalExhausted(Exception):
 
 
 class Mask(Protocol):
+    """Hides secrets from the model."""
+
     def __call__(self, value: T, /) -> T:
         """Return the value without any secret in its strings."""
 
 
 class Ports(NamedTuple):
+    """The outside of one run."""
+
     model: Model
     tools: Mapping[str, Tool]
     servers: Servers

@@ -1,4 +1,4 @@
-"""Following how much of each file or page the model has been shown during a run."""
+"""A run keeps track of how much of each file or page the model has been shown."""
 
 import math
 import re

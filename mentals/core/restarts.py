@@ -1,4 +1,4 @@
-"""Telling the model, once a run is resumed, that a tool's variables are gone."""
+"""A resume starts a new Python kernel, so the model is told that its variables are gone."""
 
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Iterator
@@ -11,25 +11,23 @@ from mentals.core.turns import Restarted
 
 
 class Restarts:
+    """Remembers in which attempts each tool with variables was used, and who has been told."""
+
     def __init__(self, journal: Journal) -> None:
         self._journal = journal
-        self._used_in: dict[str, set[int]] = defaultdict(set)  # the sittings, by tool
+        self._attempts_by_tool: dict[str, set[int]] = defaultdict(set)
         self._told: set[Hashable] = set()
 
     def record_call(self, path: Path, tool: Signature) -> None:
         if tool.has_variables:
-            self._used_in[tool.name].add(self._journal.attempt_number(path))
+            self._attempts_by_tool[tool.name].add(self._journal.attempt_number(path))
 
     def untold(self, frame: Frame, path: Path, offered: Iterable[Signature]) -> Iterator[Restarted]:
-        """Each context that may call the tool hears of each loss once."""
-        for tool in (each.name for each in offered if each.name in self._used_in):
+        """Yield each restart of an offered tool that this context has not heard of yet."""
+        context = frame.instruction.key if frame.keeps_context() else frame.path
+        for tool in (each.name for each in offered if each.name in self._attempts_by_tool):
             now = self._journal.attempt_number(path)
-            if lost := [attempt for attempt in self._used_in[tool] if attempt < now]:
-                news = (
-                    frame.instruction.key if frame.keeps_context() else frame.path,
-                    tool,
-                    max(lost),
-                )
-                if news not in self._told:
-                    self._told.add(news)
-                    yield Restarted(tool)
+            earlier = [attempt for attempt in self._attempts_by_tool[tool] if attempt < now]
+            if earlier and (context, tool, max(earlier)) not in self._told:
+                self._told.add((context, tool, max(earlier)))
+                yield Restarted(tool)

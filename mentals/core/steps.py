@@ -1,4 +1,4 @@
-"""The executor's contacts with the outside. Each is a step of the journal, and has its events."""
+"""Each of the executor's contacts with the outside is a step of the journal, and has events."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping, Sequence

@@ -1,4 +1,4 @@
-"""The tools that `use` lines stand for. A server's are known only once it has listed them."""
+"""This module binds `use` lines to tools. An MCP server's are known once it has listed them."""
 
 from collections import Counter
 from collections.abc import Iterator, Mapping, Sequence
@@ -12,43 +12,50 @@ from mentals.lang.names import fold
 from mentals.lang.program import Instruction, Key, Use
 from mentals.lang.sources import parse_mcp_name
 
-Offer = Mapping[Use, Sequence[Tool]]
-ToolBindings = dict[Key, Offer]
-_Listed = Mapping[str, Sequence[Signature]]  # by server
+ToolsByUse = Mapping[Use, Sequence[Tool]]
+ToolBindings = dict[Key, ToolsByUse]  # by instruction
 
 
-def bind_tools(it: Instruction, ports: Ports, listed: _Listed) -> Offer:
-    """A server's tool has its own name, or after a clash `SERVER_name`. Raises UsageError."""
-    found = {u: [ports.tools[u.name]] for u in it.uses if not u.target and not u.server}
+def bind_tools(
+    instruction: Instruction, ports: Ports, mcp_tools: Mapping[str, Sequence[Signature]]
+) -> ToolsByUse:
+    """Find the tools of each `use`. An MCP tool whose name is taken becomes `SERVER_name`.
+
+    Raises UsageError if a server lacks a tool that is named.
+    """
+    bound: dict[Use, list[Tool]] = {}
     served: dict[tuple[str, str], tuple[Use, Signature]] = {}
-    for use in (use for use in it.uses if use.server):
-        found[use] = []
-        for signature in _served(use, listed):
-            served.setdefault((use.server, signature.name), (use, signature))
-    taken = {it.key.name, fold(it.name), *(fold(u.name) for u in it.uses if not u.server)}
-    wanted = Counter([*taken, *(fold(name) for _, name in served)])
+    for use in instruction.uses:
+        if use.server:
+            bound[use] = []
+            for signature in _tools_named_by(use, mcp_tools[use.server]):
+                served.setdefault((use.server, signature.name), (use, signature))
+        elif not use.target:
+            bound[use] = [ports.tools[use.name]]
+    own_names = {fold(use.name) for use in instruction.uses if not use.server}
+    own_names |= {instruction.key.name, fold(instruction.name)}
+    claims = Counter([*own_names, *(fold(name) for _, name in served)])
     for (server, name), (use, signature) in served.items():
         offered = name
-        if wanted[fold(name)] > 1:
-            while wanted[fold(offered)]:
+        if claims[fold(name)] > 1:
+            while claims[fold(offered)]:
                 offered = f"{server}_{offered}"
-            wanted[fold(offered)] += 1
+            claims[fold(offered)] += 1
         renamed = signature._replace(name=offered, origin=f"mcp:{server}/{name}")
-        found[use].append(Tool(renamed, partial(ports.servers.call, server, name)))
-    return found
+        bound[use].append(Tool(renamed, partial(ports.servers.call, server, name)))
+    return bound
 
 
-def all_of(offer: Offer) -> Iterator[Tool]:
-    return (tool for tools in offer.values() for tool in tools)
+def all_of(bound: ToolsByUse) -> Iterator[Tool]:
+    return (tool for tools in bound.values() for tool in tools)
 
 
-def _served(use: Use, listed: _Listed) -> Iterator[Signature]:
-    server, tool = parse_mcp_name(use.name)
-    by_name = {each.name: each for each in listed[server]}
-    if not tool:
-        yield from by_name.values()
-    elif found := by_name.get(tool) or {fold(n): s for n, s in by_name.items()}.get(fold(tool)):
-        yield found
-    else:
-        hint = did_you_mean(tool, by_name) or f"it has: {one_line(', '.join(by_name), 500)}"
-        raise UsageError(f"{use.position}: the MCP server `{server}` has no tool `{tool}`", hint)
+def _tools_named_by(use: Use, listed: Sequence[Signature]) -> list[Signature]:
+    server, name = parse_mcp_name(use.name)
+    by_name = {each.name: each for each in listed}
+    if not name:
+        return list(by_name.values())
+    if found := by_name.get(name) or {fold(each.name): each for each in listed}.get(fold(name)):
+        return [found]
+    hint = did_you_mean(name, by_name) or f"it has: {one_line(', '.join(by_name), 500)}"
+    raise UsageError(f"{use.position}: the MCP server `{server}` has no tool `{name}`", hint)

@@ -1,4 +1,4 @@
-"""A conversation in the agent's own terms, before any prompt or protocol words it."""
+"""These types hold a conversation in the agent's terms, before a protocol puts it into words."""
 
 from typing import Any, Literal
 
@@ -9,7 +9,9 @@ from mentals.base.attachments import TEXT, Attachment
 
 
 class Usage(Struct, frozen=True):
-    steps: int = 0
+    """What one request or a whole run has spent."""
+
+    steps: int = 0  # requests to the model
     input_tokens: int = 0
     cached_tokens: int = 0
     output_tokens: int = 0
@@ -32,6 +34,8 @@ class Usage(Struct, frozen=True):
 
 
 class Call(Struct, frozen=True, omit_defaults=True):
+    """A call of a tool or an instruction."""
+
     name: str
     arguments: dict[str, Any]
     opaque: dict[str, Any] = field(default_factory=dict)  # what the provider wants back with it
@@ -56,7 +60,7 @@ class Flaw(Struct, frozen=True, tag=True):
 
 
 class Reply(Struct, frozen=True, tag=True, omit_defaults=True):
-    """Calls, an answer or a flaw. With none of them, it is a reasoning step."""
+    """The model's turn holds calls, an answer or a flaw. With none of them, it is reasoning."""
 
     text: str  # as it goes back into the context
     calls: tuple[Call, ...] = ()
@@ -68,6 +72,8 @@ class Reply(Struct, frozen=True, tag=True, omit_defaults=True):
 
 
 class Body(Struct, frozen=True, tag=True):
+    """The text of the instruction, with its values filled in."""
+
     text: str
 
 
@@ -84,11 +90,16 @@ class Input(Struct, frozen=True, tag=True, omit_defaults=True):
         return [each for each in self.attachments if each.is_image]
 
     def without_images(self, remark: str) -> "Input":
-        files = (Attachment(a.name, TEXT, remark) if a.is_image else a for a in self.attachments)
+        files = (
+            Attachment(file.name, TEXT, remark) if file.is_image else file
+            for file in self.attachments
+        )
         return replace(self, attachments=tuple(files))
 
 
 class Note(Struct, frozen=True, tag=True):
+    """A text that the model has stored under a keyword, for all instructions of the run."""
+
     keyword: str
     content: str
     description: str = ""
@@ -117,6 +128,8 @@ class Excerpt(Struct, frozen=True, omit_defaults=True):
 
 
 class Result(Struct, frozen=True, tag=True, omit_defaults=True):
+    """What a caller is told about one of its calls."""
+
     call: Call
     text: str = ""
     failed: bool = False
