@@ -7,8 +7,8 @@ import pytest
 from conftest import agent_using, mentals, write
 from scripted import HANG, Raw, call, chunk, done, refusal, stream
 
-from mentals.models import endpoint as endpoint_module
-from mentals.models.faults import Fault
+from mentals.models.apis import endpoint as endpoint_module
+from mentals.models.apis.faults import Fault
 
 PLAIN = "# root\nAnswer."
 WHOLE = chunk("stop", content=done("right"))

@@ -21,8 +21,8 @@ from mentals.lang.output import Output, validate_answer
 from mentals.lang.program import fill
 from mentals.lang.shorthand import BadType, parse_type
 from mentals.lang.sources import MAIN, Sources
+from mentals.models.apis.faults import ContextFull
 from mentals.models.completion import Completion
-from mentals.models.faults import ContextFull
 from mentals.models.fitting import Fitting
 from mentals.models.protocols import schema, text, tools
 from mentals.models.protocols.reading import read_reply

@@ -2,7 +2,9 @@
 
 import json
 from collections.abc import Iterable
+from typing import Any
 
+Json = dict[str, Any]
 EXIT_STATUS = "[exit status {}]"  # ends the result of a command
 YES, NO = ("yes", "y"), ("no", "n")
 

@@ -12,7 +12,7 @@ from mentals.config.tables import is_local
 from mentals.core.events import Emit
 from mentals.doctor import probes
 from mentals.doctor.findings import Finding, problem
-from mentals.models.faults import ContextFull
+from mentals.models.apis.faults import ContextFull
 from mentals.models.local import CONTEXT_TOKENS
 from mentals.models.local.weights import place_of
 from mentals.models.pool import PROTOCOLS, ModelPool, protocol_for

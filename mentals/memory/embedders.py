@@ -77,9 +77,11 @@ def choose_embedder(config: Config, emit: Emit) -> Embedder:
         return load_minilm(emit)
 
     def remote() -> Embed:
-        from mentals.memory.remote import EmbeddingEndpoint
+        from mentals.memory.vectors import packed
+        from mentals.models.apis.openai.embeddings import EmbeddingEndpoint
 
-        return EmbeddingEndpoint(wanted, config).embed
+        endpoint = EmbeddingEndpoint(wanted, config)
+        return lambda texts: [packed(vector) for vector in endpoint.embed(texts)]
 
     if wanted.lower() == WORDS_ALONE:
         return Embedder(WORDS_ALONE, nothing)

@@ -11,8 +11,8 @@ from mentals.config.tables import Llm
 from mentals.core.events import Emit, Notice, Streamed
 from mentals.core.ports import Request
 from mentals.core.turns import Flaw, Reply, Usage
+from mentals.models.apis.faults import ContextFull
 from mentals.models.completion import Completer, Completion, Json, count_in, text_of
-from mentals.models.faults import ContextFull
 from mentals.models.looping import Looping, LoopWatch
 from mentals.models.protocols import text as text_protocol
 from mentals.models.protocols.reading import CallProtocol, read_reply

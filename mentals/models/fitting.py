@@ -8,7 +8,7 @@ from mentals.base.errors import LimitError
 from mentals.core.events import Emit, Notice, Path
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Prompt, Reply, Result, Turn, Usage
-from mentals.models.faults import ContextFull
+from mentals.models.apis.faults import ContextFull
 from mentals.models.shortening import characters, fit, size, with_short_notes
 
 _WORTH_HALVING = 1 / 8  # of a request; where less can be given up, all of that goes at once

@@ -1,8 +1,8 @@
 """Leave out of a run's requests the parameters that its endpoint has refused."""
 
 from mentals.core.events import Emit, Notice
+from mentals.models.apis.faults import ParameterRefused
 from mentals.models.completion import Completer, Completion, Json, OnText
-from mentals.models.faults import ParameterRefused
 
 
 class ParameterFallback:

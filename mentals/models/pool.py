@@ -23,7 +23,7 @@ from mentals.models.protocols.reading import CallProtocol
 from mentals.models.sight import Sight
 
 if TYPE_CHECKING:
-    from mentals.models.endpoint import Endpoint
+    from mentals.models.apis.endpoint import Endpoint
     from mentals.models.local.engine import Engine
 
 _TEXT_ALONE = "the local engine reads only text"
@@ -83,8 +83,8 @@ class ModelPool:
             return name, self._engines[name]
         remote, provider = self._config.providers.remote(name), self._config.providers.of(name)
         if provider not in self._endpoints:
-            from mentals.models.endpoint import Endpoint
-            from mentals.models.transport import Transport
+            from mentals.models.apis.endpoint import Endpoint
+            from mentals.models.apis.openai.transport import Transport
 
             transport, secrets = Transport(remote), self._config.secrets
             self._endpoints[provider] = Endpoint(transport, secrets, retries=self._retries)

@@ -8,7 +8,7 @@ from mentals.base.errors import UsageError
 from mentals.core.events import Emit, Notice
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Input, Part, Prompt, Reply, Result, Turn
-from mentals.models.faults import ImageRefused
+from mentals.models.apis.faults import ImageRefused
 
 
 class Sight:

@@ -11,8 +11,8 @@ from fastapi.responses import StreamingResponse
 from msgspec import Struct
 
 from mentals.base.errors import UsageError
+from mentals.base.text import Json
 from mentals.base.waiting import in_thread
-from mentals.models.completion import Json
 from mentals.server.agents import ServedAgent
 from mentals.server.refusals import Conflict, NotFound
 from mentals.server.running_step import MOST_FILES, RunningStep

@@ -11,8 +11,9 @@ from starlette.requests import ClientDisconnect
 from starlette.types import Receive, Scope, Send
 
 from mentals.base.errors import STATUSES, MentalsError
+from mentals.base.text import Json
 from mentals.core.turns import Usage
-from mentals.models.completion import Json
+from mentals.models.apis.openai.serving import END_OF_STREAM, CompletionWriter
 from mentals.server.conversations import note_delivery
 from mentals.server.refusals import http_status
 from mentals.server.running_step import RunningStep
@@ -26,8 +27,7 @@ class ChatReply:
         self._service = service
         self._running = making if isinstance(making, RunningStep) else None
         self._task = task = making.task if isinstance(making, RunningStep) else making
-        id = f"chatcmpl-{task.steps[-1].id}"
-        self._head = {"id": id, "created": int(time.time()), "model": model}
+        self._writer = CompletionWriter(task.steps[-1].id, int(time.time()), model)
         service.chatting.add(task.id)
 
     async def whole(self, request: Request) -> Response:
@@ -66,25 +66,22 @@ class ChatReply:
         if not ending.is_reply:
             return refusal(http_status(STATUSES[ending.status]), ending.error or "", ending.status)
         content = BETWEEN.join([*self._task.said_before(), *ending.texts()])
-        message = {"role": "assistant", "content": content}
-        choice = {"index": 0, "message": message, "finish_reason": "stop"}
-        whole = {"object": "chat.completion", "choices": [choice], "usage": _usage(self._task)}
-        return as_json(self._head | whole | {"warnings": ending.warnings})
+        self._writer.add_warnings(ending.warnings)
+        return as_json(self._writer.whole(content, _last_step_usage(self._task)))
 
     async def _chunks(self, counts: bool) -> AsyncIterator[bytes]:
-        head, earlier = self._head | {"object": "chat.completion.chunk"}, self._task.said_before()
+        writer = self._writer
+        earlier = self._task.said_before()
         sent = 0
-
-        def chunk(finish: str | None = None, **delta: str) -> bytes:
-            choice = {"index": 0, "delta": delta, "finish_reason": finish}
-            return _event(head | {"choices": [choice]})
 
         def news(texts: Sequence[str]) -> bytes:
             nonlocal sent
             new, sent = list(enumerate([*earlier, *texts]))[sent:], len(earlier) + len(texts)
-            return b"".join(chunk(content=BETWEEN * bool(at) + text) for at, text in new)
+            return b"".join(
+                _event(writer.text_chunk(BETWEEN + text if at else text)) for at, text in new
+            )
 
-        yield chunk(role="assistant", content="")
+        yield _event(writer.first_chunk())
         if self._running:
             async for _ in self._running.changes():
                 yield news(self._running.messages) or KEEPALIVE_COMMENT
@@ -96,11 +93,11 @@ class ChatReply:
             yield _event(error_object(ending.error or "", ending.status))
             return
         unsent = news(ending.texts())
-        head["warnings"] = ending.warnings  # from the chunk that ends the reply on
-        yield unsent + chunk("stop")
+        writer.add_warnings(ending.warnings)  # from the chunk that ends the reply on
+        yield unsent + _event(writer.last_chunk())
         if counts:
-            yield _event(head | {"choices": [], "usage": _usage(self._task)})
-        yield format_sse_event(data_str="[DONE]")
+            yield _event(writer.usage_chunk(_last_step_usage(self._task)))
+        yield format_sse_event(data_str=END_OF_STREAM)
 
 
 class _Stream(StreamingResponse):
@@ -119,8 +116,6 @@ def _event(value: Json) -> bytes:
     return format_sse_event(data_str=encoded(value).decode())
 
 
-def _usage(task: Task) -> Json:
-    """Of its last step."""
+def _last_step_usage(task: Task) -> Usage:
     *_, before, after = Usage(), *(each.usage for each in task.endings_of(task.steps[-1].run))
-    read, wrote = (spent := after - before).input_tokens, spent.output_tokens
-    return {"prompt_tokens": read, "completion_tokens": wrote, "total_tokens": read + wrote}
+    return after - before

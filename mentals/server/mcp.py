@@ -19,14 +19,13 @@ from mcp.server.stdio import stdio_server
 from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 
 from mentals.base.errors import MentalsError, UsageError
-from mentals.base.text import as_text, did_you_mean, well_formed
+from mentals.base.text import Json, as_text, did_you_mean, well_formed
 from mentals.core.events import Called, Entered, Event, Message
 from mentals.journal.entries import NumberedQuestion
 from mentals.journal.recorder import Recorder, new_recorder, reopen
 from mentals.journal.runs import JournalLocation
 from mentals.lang.output import embeddable_schema
 from mentals.lang.program import INPUT, fill
-from mentals.models.completion import Json
 from mentals.run.result import Result, final_output
 from mentals.run.spec import Answer
 from mentals.server.agents import Agents, ServedAgent

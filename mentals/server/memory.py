@@ -6,9 +6,9 @@ from typing import TYPE_CHECKING, TypeVar
 
 from fastapi import APIRouter, Response, UploadFile
 
+from mentals.base.text import Json
 from mentals.core.events import Emit, Event, Notice
 from mentals.memory.service import MemoryService
-from mentals.models.completion import Json
 from mentals.server.service import Service
 from mentals.server.wire import UPLOAD_BYTES, Served, as_json
 

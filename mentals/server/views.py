@@ -11,7 +11,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from mentals.base.errors import MentalsError
-from mentals.base.text import as_text, one_line, shorten, well_formed
+from mentals.base.text import Json, as_text, one_line, shorten, well_formed
 from mentals.base.waiting import in_thread
 from mentals.core.events import Event
 from mentals.journal.file import load_journal
@@ -20,7 +20,6 @@ from mentals.journal.runs import own_location
 from mentals.lang.graph import remarks_on
 from mentals.lang.permissions import KINDS, grants
 from mentals.lang.program import Prose, fill
-from mentals.models.completion import Json
 from mentals.server.agents import ServedAgent
 from mentals.server.refusals import NotFound
 from mentals.server.running_step import MOST_FILES, RunningStep

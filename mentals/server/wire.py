@@ -9,6 +9,7 @@ from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from mentals.base.documents import MEGABYTE
 from mentals.base.errors import UsageError
+from mentals.models.apis.openai.serving import error_body
 from mentals.server.service import Service
 
 T = TypeVar("T")
@@ -54,7 +55,7 @@ def encoded(value: Any) -> bytes:
 
 def error_object(message: str, kind: str) -> dict[str, Any]:
     """In the forms of both protocols."""
-    return {"message": message, "error": {"message": message, "type": kind, "code": kind}}
+    return {"message": message, **error_body(message, kind)}
 
 
 def refusal(status: int, message: str, kind: str = "invalid") -> Response:

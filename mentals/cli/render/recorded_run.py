@@ -17,8 +17,8 @@ from mentals.core.turns import Reply, Usage
 from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.replay import replay, request_of
 from mentals.journal.runs import JournalLocation, Summary, summary
-from mentals.models.completion import Json, text_of
-from mentals.models.pool import PROTOCOLS, protocol_for
+from mentals.models.apis.openai.request import split_for_reading
+from mentals.models.preview import request_body
 
 _TEXT_WIDTH = 48
 
@@ -106,22 +106,15 @@ def show_request(recorded: RecordedRun, number: int, as_json: bool) -> None:
     request = asyncio.run(request_of(recorded, number))
     attempt = recorded.attempts[recorded.begun.get(request.path, -1)]
     model = request.model or attempt.model or ""
-    protocol = protocol_for(model, attempt.protocols.get(model, attempt.protocol))
-    body = {"model": model, **PROTOCOLS[protocol].write(request)}
-    if request.temperature is not None:
-        body["temperature"] = request.temperature
+    body = request_body(request, model, attempt.protocols.get(model, attempt.protocol))
     if as_json:
         write_stdout(json.dumps(body))
         return
-    lines = [line for message in body.pop("messages") for line in _message(message)]
-    for key, value in body.items():
+    messages, settings = split_for_reading(body)
+    lines: list[Line] = []
+    for speaker, texts in messages:
+        lines.append([(f"── {speaker}", "cyan")])
+        lines.extend([(text, "")] for text in texts)
+    for key, value in settings.items():
         lines.append([(f"── {key} ", "cyan"), (json.dumps(value, ensure_ascii=False), "")])
     write_report(*lines)
-
-
-def _message(message: Json) -> Iterator[Line]:
-    yield [(f"── {message['role']}", "cyan")]
-    if text := text_of(message):
-        yield [(text, "")]
-    for call in message.get("tool_calls", ()):
-        yield [(f"{call['function']['name']} {call['function']['arguments']}", "")]

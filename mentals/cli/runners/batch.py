@@ -148,7 +148,7 @@ def run_worker(given: dict[str, Any]) -> int:
         report.say(text)
     allow_many_files()
     remove_from_import_path(Path.cwd())  # any batch may ask for the sandbox
-    import mentals.models.transport  # noqa: F401  (slow, and would hold up the heartbeat later)
+    import mentals.models.apis.openai.transport  # noqa: F401  (slow; it would delay a heartbeat)
     from mentals.batch.queue.database import open_database, password_in
     from mentals.batch.queue.worker import Worker
 

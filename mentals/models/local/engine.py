@@ -20,13 +20,13 @@ from mentals.config.providers import RemoteModel
 from mentals.config.secrets import Secrets
 from mentals.config.tables import LOCAL
 from mentals.core.events import Emit, Notice, Progress
+from mentals.models.apis.faults import ContextFull
 from mentals.models.completion import Completion, Json, OnText, text_of
-from mentals.models.faults import ContextFull
 from mentals.models.local import CONTEXT_TOKENS
 from mentals.models.local.weights import place_of
 
 if TYPE_CHECKING:
-    from mentals.models.endpoint import Endpoint
+    from mentals.models.apis.endpoint import Endpoint
     from mentals.models.local.cache import PromptCache
 
 REPLY_TOKENS = 2048
@@ -103,9 +103,9 @@ class Engine:
         settings = {"model": self._model, "key": key, "prompts": folder and f"{folder}/"}
         process.stdin.write(json.dumps(settings).encode() + b"\n")
         emit(Progress("loading the model"))
-        from mentals.models.endpoint import Endpoint  # slow, so done while the model loads
+        from mentals.models.apis.endpoint import Endpoint  # slow, so done while the model loads
+        from mentals.models.apis.openai.transport import Transport
         from mentals.models.local.cache import PromptCache
-        from mentals.models.transport import Transport
 
         async for line in process.stdout:
             match json.loads(line):

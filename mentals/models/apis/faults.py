@@ -10,6 +10,7 @@ from typing import Any
 from mentals.base.text import as_text, one_line
 from mentals.core.turns import Usage
 
+RETRIES = 5
 # The word "tokens" alone is no sign: messages about rate limits use it too.
 _CONTEXT_FULL = re.compile(
     r"context_length_exceeded|exceed_context_size|request_too_large|maximum context length"

@@ -12,9 +12,9 @@ from mentals.base.documents import MEGABYTE
 from mentals.base.text import one_line
 from mentals.config.providers import RemoteModel
 from mentals.core.events import Emit, Progress
-from mentals.models.client import connect
+from mentals.models.apis.faults import Fault
+from mentals.models.apis.openai.client import connect, endpoint_name
 from mentals.models.completion import Assembler, Completion, Json, OnText
-from mentals.models.faults import Fault
 
 REPLY_MEGABYTES = 64
 _LONG_PROMPT = 500  # tokens
@@ -23,8 +23,8 @@ _SSE_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 class Transport:
     def __init__(self, remote: RemoteModel, keep_alive: bool = True) -> None:
-        connection = connect(remote, openai.AsyncOpenAI, httpx2.AsyncClient)
-        self._client, self.name, self._headers = connection
+        self._client, self._headers = connect(remote, openai.AsyncOpenAI, httpx2.AsyncClient)
+        self.name = endpoint_name(remote)
         self.key_source = remote.key_source
         if not keep_alive:
             self._headers["Connection"] = "close"

@@ -10,12 +10,11 @@ from mentals.base.errors import EndpointError, RequestRejected
 from mentals.base.text import one_line
 from mentals.config.secrets import Secrets, map_strings
 from mentals.core.events import Emit, Notice
+from mentals.models.apis.faults import RETRIES, ContextFull, Fault, ImageRefused, ParameterRefused
+from mentals.models.apis.openai.transport import Transport
 from mentals.models.completion import Completion, Json, OnText
-from mentals.models.faults import ContextFull, Fault, ImageRefused, ParameterRefused
 from mentals.models.pace import Pace
-from mentals.models.transport import Transport
 
-RETRIES = 5
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 120
 REQUEST_SECONDS = 600

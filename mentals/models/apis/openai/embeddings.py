@@ -1,4 +1,4 @@
-"""Embeddings from the endpoint's `/embeddings`."""
+"""Turn texts into vectors through an endpoint's `/embeddings`."""
 
 import math
 from collections.abc import Sequence
@@ -10,9 +10,8 @@ import openai
 from mentals.base.errors import EndpointError
 from mentals.base.text import one_line
 from mentals.config.load import Config
-from mentals.memory.vectors import packed
-from mentals.models.client import connect
-from mentals.models.endpoint import RETRIES
+from mentals.models.apis.faults import RETRIES
+from mentals.models.apis.openai.client import connect, endpoint_name
 
 _SECONDS = 120
 
@@ -27,13 +26,18 @@ class _Answer(msgspec.Struct):
 
 
 class EmbeddingEndpoint:
+    """Asks one remote model for embeddings, with retries."""
+
     def __init__(self, model: str, config: Config) -> None:
         remote = config.providers.remote(model)
-        self._model, self._secrets = remote.model, config.secrets
-        client, self._name, self._headers = connect(remote, openai.OpenAI, httpx2.Client)
+        self._model = remote.model
+        self._name = endpoint_name(remote)
+        self._secrets = config.secrets
+        client, self._headers = connect(remote, openai.OpenAI, httpx2.Client)
         self._client = client.with_options(max_retries=RETRIES, timeout=_SECONDS)
 
-    def embed(self, texts: Sequence[str]) -> list[bytes]:
+    def embed(self, texts: Sequence[str]) -> list[list[float]]:
+        """Return one vector for each text. Raises EndpointError."""
         body = {"model": self._model, "input": list(texts)}
         try:
             answer = self._client.post(
@@ -49,4 +53,4 @@ class EmbeddingEndpoint:
             cause = one_line(self._secrets.hide(str(error)), 300)
             message = f"the embedder `{self._model}` at {self._name} failed: {cause}"
             raise EndpointError(message, "check `embedder` under [vdb]") from None
-        return [packed(row.embedding) for row in rows]
+        return [row.embedding for row in rows]
