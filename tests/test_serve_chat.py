@@ -21,17 +21,19 @@ TALKER = agent_using("user_input", "send_message", "execute_bash_command", "fail
 class Chat:
     """As a chat client does, it sends the whole conversation each time."""
 
-    def __init__(self, server, stream, *messages):
+    def __init__(self, server, stream, *messages, **options):
         self.client, self.stream, self.messages = server.openai(), stream, list(messages)
+        self.options = options
 
     def say(self, text):
         messages = [*self.messages, {"role": "user", "content": text}]
+        request = {"model": "a", "messages": messages, **self.options}
         if self.stream:
-            counted = {"stream_options": {"include_usage": True}}
-            with self.client.chat.completions.stream(model="a", messages=messages, **counted) as it:
-                whole = it.get_final_completion()
+            request["stream_options"] = {"include_usage": True}
+            with self.client.chat.completions.stream(**request) as stream:
+                whole = stream.get_final_completion()
         else:
-            whole = self.client.chat.completions.create(model="a", messages=messages)
+            whole = self.client.chat.completions.create(**request)
         (choice,), self.usage = whole.choices, whole.usage
         assert choice.finish_reason == "stop"
         self.messages = [*messages, {"role": "assistant", "content": f"{choice.message.content}\n"}]
@@ -140,11 +142,57 @@ def test_a_message_streams_at_once_and_closing_the_stream_stops_the_run(serve):
     eventually(lambda: server.ok("GET", f"/api/tasks/{task}")["status"] == "interrupted")
 
 
-def timed(chat, who, time):
-    """The chat, with the system message of a client that tells the time."""
+def with_system_message(chat, text):
     rest = [each for each in chat.messages if each["role"] != "system"]
-    chat.messages = [{"role": "system", "content": f"For customer {who}. It is {time}."}, *rest]
+    chat.messages = [{"role": "system", "content": text}, *rest]
     return chat
+
+
+def timed(chat, who, time):
+    """Give the chat the system message of a client that tells the time."""
+    return with_system_message(chat, f"For customer {who}. It is {time}.")
+
+
+def goes_on_in_the_same_task(server, endpoint, before, after, users=(None, None)):
+    """Start a chat under one system message, and answer its question under another."""
+    endpoint.script += [call("user_input", prompt="Name?"), done()]
+    first = Chat(server, False, user=users[0])
+    with_system_message(first, before).say(f"Hi, number {len(endpoint.requests)}")
+    with_system_message(Chat(server, False, *first.messages, user=users[1]), after).say("Ada")
+    return "Result of user_input" in endpoint.told()
+
+
+def test_a_chat_never_lands_in_a_task_with_another_system_message(serve, endpoint):
+    server = serve(TALKER)
+    for one, other in [
+        ("Ann", "Bob"),
+        ("April", "June"),
+        ("customer 555-0101", "customer 555-0102"),
+        ("customer 1000000017", "customer 1000000018"),
+    ]:
+        before, after = f"You talk to {one}", f"You talk to {other}"
+        assert not goes_on_in_the_same_task(server, endpoint, before, after), one
+        assert before not in endpoint.text()
+
+
+def test_times_and_dates_in_a_system_message_may_change(serve, endpoint):
+    server = serve(TALKER)
+    for before, after in [
+        ("Saturday, February 28th, 2026 at 11:59 PM", "Sunday, March 1st, 2026 at 12:00 AM"),
+        ("Sat, 28 Feb 2026 23:59:59 GMT", "Sun, 01 Mar 2026 00:00:01 GMT"),
+        ("Sat Feb 28 23:59:59 2026", "Sun Mar  1 00:00:01 2026"),
+        ("2026-02-28T23:59:59.5+01:00", "2026-03-01T00:00:01+01:00"),
+        ("28.2.2026, 23h59", "1.3.2026, 0h01"),
+        ("1772323199", "1772323201"),
+    ]:
+        assert goes_on_in_the_same_task(server, endpoint, f"Now: {before}.", f"Now: {after}.")
+
+
+def test_a_named_user_keeps_the_conversation_under_any_system_message(serve, endpoint):
+    server = serve(TALKER)
+    messages = "Ann likes tea.", "Ann likes tea and cake."
+    assert goes_on_in_the_same_task(server, endpoint, *messages, users=("ann", "ann"))
+    assert not goes_on_in_the_same_task(server, endpoint, *messages, users=("ann", "bob"))
 
 
 @pytest.mark.parametrize("stream", [False, True])

@@ -2,7 +2,7 @@
 
 A client sends the whole conversation each time, so a task is found again by a digest of it.
 Some clients write the time into the system message. So where that digest finds nothing, a second
-one leaves the system messages out, and the most similar of them decides among the tasks it finds.
+one leaves the system messages out, and those of the tasks that it finds are compared separately.
 """
 
 import json
@@ -10,7 +10,7 @@ import re
 import time
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from functools import reduce
+from functools import partial, reduce
 from typing import NamedTuple
 
 from mentals.base.errors import LimitError, UsageError
@@ -20,10 +20,22 @@ from mentals.server.service import Service, StepDetails
 from mentals.server.tasks import BETWEEN, Task, chained
 
 RETRY_SECONDS = 3600  # after which the same first message is a new one
+_MONTH = r"""(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?
+    |Sep(?:t|tember)?|Oct(?:ober)?|Nov(?:ember)?|Dec(?:ember)?)"""
+_DAY, _AM_PM = r"\d\d?(?:st|nd|rd|th|\.)?", r"\s?[ap](?:m|\.m\.)"
+# A month or a short weekday counts only beside a number, since it may be a person's name.
 _TIME = re.compile(
-    r"\d+(?:[:/Th-]\d+)+(?:\.\d+)?(?:\s?[AaPp]\.?[Mm]\b)?"  # 2026-03-01T09:30:00.5, 9:30 PM
-    r"|\d+\.\d+\.\d+"  # 1.3.2026
-    r"|\b1\d{9}(?:\d{3})*(?:\.\d+)?\b"  # Unix time
+    rf"""(?:\b(?:(?:Mon|Tue|Wed|Thu|Fri|Sat|Sun),?\s)?(?:
+        (?:\d{{4}}[-/.]\d\d?[-/.]\d\d?[T_])?\d\d?[:h]\d\d(?::\d\d(?:\.\d+)?)?
+            (?:{_AM_PM}|Z|[-+]\d\d:?\d\d)?                         # 2026-03-01T09:30:00Z, 9:30 PM
+        | \d\d?{_AM_PM}                                            # 9 pm
+        | \d{{4}}[-/.]\d\d?[-/.]\d\d? | \d\d?[-/.]\d\d?[-/.]\d{{2,4}}  # 2026-03-01, 1.3.2026
+        | \d{{8}}T\d{{4,6}}Z?                                      # 20260301T093000
+        | (?:{_DAY}\s(?:of\s)?{_MONTH}|{_MONTH}\s+{_DAY})(?:,?\s\d{{4}})? | {_MONTH}\s\d{{4}}
+        | (?:1[7-9]|2[01])\d{{8}}(?:\d{{3}})*(?:\.\d+)?            # Unix time, 2023 to 2039
+        | (?:Mon|Tues|Wednes|Thurs|Fri|Satur|Sun)day | noon | midnight
+    )(?!\w)[\s,]*)+""",
+    re.VERBOSE | re.IGNORECASE,
 )
 
 
@@ -40,7 +52,8 @@ class Conversation:
         variables: Mapping[str, object],
         user: str,
     ) -> None:
-        self._agent, self._variables = agent, agent.variables(variables)
+        self._agent, self._user = agent, user
+        self._variables = agent.variables(variables)
         rules = agent.clean(BETWEEN.join(text for role, text in messages if role == "system"))
         turns = [each for each in messages if each.role != "system"]
         if not turns or turns[-1].role != "user":
@@ -80,19 +93,22 @@ class Conversation:
         return service.start(task, input, self._extras)
 
     def _alike(self, service: Service) -> list[Task]:
-        """Return the tasks that may be this conversation under another system message.
+        """Return the tasks that may be this conversation, the likeliest first.
 
-        Those that have moved on compete too, so that a client which goes back in its own
-        conversation does not land in another's. The likeliest comes first.
+        Their system message may differ only in times and dates, or one client could land in
+        another's task. Where the request names its user, all candidates are that user's, and the
+        most similar ones count. Tasks that have moved on compete too, so that a client which goes
+        back in one conversation does not land in another.
         """
         rules = self._extras.rules
-        if not self._history:  # only the system message tells a retry from another's greeting
-            tasks = service.store.with_dialogue(self._extras.dialogue or "")
-            return [each for each in tasks if _timeless(each.steps[-1].rules) == _timeless(rules)]
-        tasks = service.store.with_dialogue(self._dialogue_mark)
-        scores = [_similarity(_timeless(each.steps[-1].rules), _timeless(rules)) for each in tasks]
-        best = [task for task, score in zip(tasks, scores, strict=True) if score == max(scores)]
-        return sorted(best, key=lambda each: -_similarity(each.steps[-1].rules, rules))
+        digest = self._dialogue_mark if self._history else self._extras.dialogue
+        tasks = service.store.with_dialogue(digest or "")
+        wanted, texts = _timeless(rules), [_timeless(each.system_message) for each in tasks]
+        # In a first message, only the system message tells a retry from a new conversation.
+        if self._user and self._history and wanted not in texts:
+            wanted = max(texts, key=partial(_similarity, wanted), default="")
+        best = [task for task, text in zip(tasks, texts, strict=True) if text == wanted]
+        return sorted(best, key=lambda each: -_similarity(each.system_message, rules))
 
     def _broken_off(self, service: Service, tasks: Sequence[Task]) -> Task | None:
         """Return the task that was asked just this, by a client that is gone and got no reply."""
@@ -121,7 +137,7 @@ def note_delivery(service: Service, task: Task) -> None:
 
 
 def _timeless(text: str) -> str:
-    return _TIME.sub("", text)
+    return " ".join(_TIME.sub("", text).split())
 
 
 def _similarity(one: str, other: str) -> float:

@@ -96,6 +96,11 @@ class Task(Struct, omit_defaults=True):
         return self.status in FINISHED
 
     @property
+    def system_message(self) -> str:
+        """The system message of its latest chat request."""
+        return next((step.rules for step in reversed(self.steps) if step.chat), "")
+
+    @property
     def mark(self) -> str | None:
         """The digest of its chat, up to the last reply."""
         step, reply = self._last_reply()
