@@ -4,10 +4,10 @@ import os
 from pathlib import Path
 
 import pytest
-from conftest import code, users_config, write
+from conftest import code, finish, start, users_config, write
 from programs import needs
-from scripted import done
-from test_batch import PLAIN, batch, everything, results
+from scripted import HANG, bash, done, refusal
+from test_batch import PLAIN, WORKER, batch, everything, results, words
 from test_batch_results import restore
 
 KEY = "sk-live-0123456789abcdef"
@@ -26,6 +26,66 @@ def test_only_the_variables_are_sent_to_an_agent_that_asks_for_no_more(stage, en
     assert "Elm Street" not in endpoint.text()
     assert b"Elm Street" not in Path("out.jsonl.batch/state.sqlite").read_bytes()
     assert "label, address" in result.err
+
+
+def test_each_row_warns_of_the_columns_that_were_not_sent(stage):
+    stage("# root\n\nJudge: {{text}}", done(), done())
+    write("in.csv", PEOPLE + "It is late.,delay,3 Oak Road\n")
+    assert batch().status == 0
+    (first,), (second,) = results("warnings")
+    assert len(first) == 1
+    assert "not sent: label, address;" in first[0]
+    assert second == first
+
+
+@pytest.mark.parametrize(
+    ("directive", "table"),
+    [
+        ("", "id,text\n7,It broke."),
+        ("", "input,text,label\nHello,It broke.,refund"),
+        ("## input: none\n", PEOPLE),
+    ],
+)
+def test_columns_that_are_left_out_on_purpose_cause_no_warning(stage, directive, table):
+    stage(f"# root\n{directive}\nJudge: {{{{text}}}}", done())
+    write("in.csv", table)
+    assert batch().status == 0
+    assert results("warnings") == [([],)]
+
+
+def test_a_retried_row_goes_to_another_endpoint_only_if_asked(
+    stage, endpoint, other_endpoint, monkeypatch
+):
+    stage(WORKER, bash("true"), refusal(400))
+    words(1)
+    assert batch().status == 1
+    monkeypatch.setenv("MENTALS_ENDPOINT", other_endpoint.url)
+    write("in.csv", "id,input\nnew,word9\nr0,word0")
+    before, result = everything(), batch("--retry-failed")
+    assert result.status == 2
+    assert f"the row `r0` went to {endpoint.url}" in result.err
+    assert other_endpoint.requests == []
+    assert everything() == before
+    other_endpoint.script += [done(), done()]
+    assert batch("--retry-failed", "--endpoint", other_endpoint.url).status == 0
+
+
+def test_a_half_done_row_keeps_to_its_endpoint_and_a_new_one_need_not(
+    stage, endpoint, other_endpoint, monkeypatch
+):
+    stage(PLAIN, HANG, done())
+    words(1)
+    process = start("batch", "a.gen", "in.csv", "-o", "out.jsonl")
+    assert endpoint.asked.wait(30)
+    process.kill()
+    finish(process)
+    monkeypatch.setenv("MENTALS_ENDPOINT", other_endpoint.url)
+    assert batch().status == 2
+    assert other_endpoint.requests == []
+    assert batch("--endpoint", endpoint.url).status == 0
+    words(2)
+    other_endpoint.script += [done()]
+    assert batch().status == 0
 
 
 def test_a_json_line_without_the_variable_is_not_sent_whole(stage, endpoint):

@@ -51,7 +51,9 @@ class Columns:
         variables = {n: t.strip() for n, t in known.items() if n in self._variables and t.strip()}
         self.filled.update(variables)
         self.has_variables |= any(name in self._variables for name in known)
-        for name in fields:
-            if not self.meaning(name) and len(self.unused) < _MOST_NAMED:
-                self.unused[one_line(self.clean(name), 40)] = None
-        return Row(id, known[INPUT] if INPUT in known else whole(), variables)
+        others = [name for name in fields if not self.meaning(name)][:_MOST_NAMED]
+        unused = tuple(one_line(self.clean(name), 40) for name in others)
+        if len(self.unused) < _MOST_NAMED:
+            self.unused |= dict.fromkeys(unused)
+        input = known[INPUT] if INPUT in known else whole()
+        return Row(id, input, variables, unused_columns=unused)

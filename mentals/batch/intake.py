@@ -7,11 +7,10 @@ from msgspec.structs import replace
 
 from mentals.base.documents import LEGACY_ENCODING
 from mentals.base.errors import AgentFailed, UsageError
-from mentals.base.text import one_line
 from mentals.batch.columns import Columns
 from mentals.batch.inputs import read_rows
 from mentals.batch.link_guard import LinkGuard
-from mentals.batch.plan import BatchPlan
+from mentals.batch.plan import BatchPlan, unsent_warning
 from mentals.batch.rows import Row
 from mentals.batch.state import BatchState, StoredRow
 from mentals.core.events import Emit, Notice
@@ -72,22 +71,21 @@ class Intake:
         if has_input and columns.has_whole_rows:
             self._say("there is no `input` column, so the whole row is the input")
         elif names and not has_input and self._plan.program.root.input is None:
-            message = f"the agent asks only for variables, so these columns are not sent: {names}"
-            self._emit(Notice(f"{message}; to send the whole row, give root an `## input:`"))
+            self._emit(Notice(unsent_warning(columns.unused)))
         elif names:
             self._say(f"these columns are no variables, and are not used: {names}")
         if not has_input and not columns.has_whole_rows:
             self._emit(Notice("root takes no input, so the column `input` is not sent"))
 
     def _take(self, line: int, row: Row, has_input: bool) -> None:
-        state, shown = self._state, one_line(str(row.id), 80)
+        state = self._state
         digest, to_store = row.digest(), self._concealed(row, has_input)
         known = state.find(row.id)
         if known is None:
             state.add(line, digest, to_store)
             return
         if known.line is not None:
-            raise UsageError(f"lines {known.line} and {line} have the same id, `{shown}`")
+            raise UsageError(f"lines {known.line} and {line} have the same id, `{row.label}`")
         is_retried = self._retry and known.status != OK
         if known.digest == digest or self._was_masked(known, row):
             if is_retried and known.status in FINISHED:
@@ -103,7 +101,7 @@ class Intake:
         else:
             way = "give it a new id" if known.status == OK else "pass --retry-failed"
             hint = f"{way}, or choose another OUT; without an `id` column, only add at the end"
-            raise UsageError(f"the row `{shown}` has changed since it was run", hint)
+            raise UsageError(f"the row `{row.label}` has changed since it was run", hint)
 
     def _concealed(self, row: Row, has_input: bool) -> Row:
         """Return the row as it is stored: with only what its run gets, and without secrets."""
@@ -111,6 +109,9 @@ class Intake:
         (input, variables), fingerprints = self._secrets.conceal((input, row.variables))
         is_ascii = all(map(str.isascii, [input, *variables.values()]))
         remark = "" if is_ascii else self._secrets.hide(row.remark)
+        # Where root has no `## input:`, its author may not know that columns are left out.
+        if has_input or self._plan.program.root.input is not None:
+            row = replace(row, unused_columns=())
         return replace(
             row, input=input, variables=variables, fingerprints=fingerprints, remark=remark
         )
@@ -130,7 +131,7 @@ class Intake:
             return
         self._state.keep(line, digest, row, AgentFailed.status)
         self._state.overrule(row.id, replace(outcome, status=AgentFailed.status, error=_GARBLED))
-        self._emit(Notice(f"row {one_line(str(row.id), 80)}: {_GARBLED}"))
+        self._emit(Notice(f"row {row.label}: {_GARBLED}"))
 
     def _say(self, text: str) -> None:
         self._emit(Notice(text, warning=False))

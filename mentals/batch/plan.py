@@ -1,7 +1,7 @@
 """What every row of a batch is run with, and running one."""
 
 import hashlib
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import NamedTuple
 
@@ -28,6 +28,13 @@ from mentals.lang.program import Program
 from mentals.run.inputs import checked_input, reveal_secrets
 from mentals.run.session import Models, Session
 from mentals.run.spec import RunSpec
+
+
+def unsent_warning(columns: Iterable[str]) -> str:
+    return (
+        f"the agent asks only for variables, so these columns are not sent: {', '.join(columns)}; "
+        "to send the whole row, give root an `## input:`"
+    )
 
 
 class BatchPlan(NamedTuple):
@@ -99,11 +106,14 @@ class BatchPlan(NamedTuple):
 
     def _extras(self, row: Row) -> ExtraInputs:
         """A remark on the encoding goes with the rules, so that code gets the text alone."""
-        attachments = (row.image,) if row.image else ()
-        if not row.remark:
-            return ExtraInputs(attachments, self.rules)
-        remark = f"The data that you are given may have wrong characters {LEGACY_REMARK}"
-        return ExtraInputs(attachments, f"{self.rules}\n\n{remark}".lstrip(), (row.remark,))
+        rules, warnings = self.rules, []
+        if row.remark:
+            remark = f"The data that you are given may have wrong characters {LEGACY_REMARK}"
+            rules = f"{rules}\n\n{remark}".lstrip()
+            warnings.append(row.remark)
+        if row.unused_columns:
+            warnings.append(unsent_warning(row.unused_columns))
+        return ExtraInputs((row.image,) if row.image else (), rules, tuple(warnings))
 
     def _models_of(self, recorded: RecordedRun | None, usage: Usage) -> list[str]:
         """Name the models that were in force when the row's replies were made."""

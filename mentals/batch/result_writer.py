@@ -9,7 +9,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from mentals.base.documents import stored_path
-from mentals.base.errors import UsageError
+from mentals.base.errors import MentalsError, UsageError
 from mentals.base.storage import storage_errors
 from mentals.batch.formats import form_for
 from mentals.batch.intake import Intake
@@ -20,6 +20,8 @@ from mentals.batch.state import LOCAL, BatchState, open_state
 from mentals.core.events import Emit, Notice
 from mentals.core.turns import Usage
 from mentals.journal.entries import FINISHED, OK
+from mentals.journal.file import load_journal
+from mentals.run.destinations import has_chosen_destination, keep_to_destination
 
 
 class ResultWriter:
@@ -95,12 +97,27 @@ def open_result_writer(
                 raise UsageError(f"the batch was begun {way} --queue", "finish it in the same way")
             state.record.agent = plan.digest()
             Intake(state, plan, retry, emit).read(inputs)
+            if is_half_done and not is_queued:
+                _keep_to_destinations(state, plan)
         if is_restored:
             emit(Notice(f"{out_path} is written again from its state; {anew}", warning=False))
         with storage_errors(state.folder):
             state.journals.mkdir(exist_ok=True)
         out.rewrite()
         yield ResultWriter(state, out, is_half_done)
+
+
+def _keep_to_destinations(state: BatchState, plan: BatchPlan) -> None:
+    """Raise UsageError if a half-done row would go on at another endpoint, unasked."""
+    config = plan.config
+    for pending in state.pending():
+        try:
+            recorded = load_journal(state.journal(pending.key), f"the row `{pending.row.label}`")
+        except MentalsError:  # it has not begun, or its own run will report the damage
+            continue
+        has_chosen = has_chosen_destination(config.flags, config.file, recorded.attempts[-1].model)
+        if not (has_chosen or recorded.is_finished):
+            keep_to_destination(recorded, config, plan.program.models())
 
 
 def _place_of(out: Path, inputs: Path) -> Path:

@@ -6,6 +6,7 @@ import msgspec
 from msgspec import Struct
 
 from mentals.base.attachments import Attachment
+from mentals.base.text import one_line
 from mentals.core.turns import Usage
 
 MOST_OUTAGES = 10  # in a row, after which the other rows are spared
@@ -22,6 +23,12 @@ class Row(Struct, frozen=True, omit_defaults=True):
         str, ...
     ] = ()  # of the secrets that are masked in the input and the variables
     is_barred: bool = False  # its file is one that must not be read
+    unused_columns: tuple[str, ...] = ()  # a stored row keeps them only for a warning
+
+    @property
+    def label(self) -> str:
+        """Its id, as a message shows it."""
+        return one_line(str(self.id), 80)
 
     def digest(self) -> str:
         """Return a digest of the row's data, by which a change is noticed."""
