@@ -1,6 +1,6 @@
 """mentals and smolagents on the same tasks, model and tools. Needs: pip install smolagents
 
-Usage: peer.py [FOLDER]. It prints verdicts and counts alone, so that tasks set aside stay unread.
+Usage: peer.py [FOLDER]. It prints results and counts alone, so that tasks set aside stay unread.
 """
 
 import asyncio
@@ -15,18 +15,18 @@ from peer_agent import CAP_SECONDS, run_smolagents
 
 from mentals.config.load import load_config
 from mentals.models.pool import ModelPool
-from mentals.testing import trials
-from mentals.testing.suites import read_tests, test_files
+from mentals.testing import runner
+from mentals.testing.discovery import find_test_files, read_tests
 
 
 async def run_mentals(test, config, pool):
-    verdict = await trials.live(test, config, pool, lambda event: None)
-    return verdict.faults, verdict.usage
+    result = await runner.run_live(test, config, pool, lambda event: None)
+    return result.problems, result.usage
 
 
 async def main(folder):
     config = load_config({}, Path(__file__).parents[1] / "config.toml", None, Path.cwd())
-    tests = [test for file in test_files([folder]) for test in read_tests(file)]
+    tests = [test for file in find_test_files([folder]) for test in read_tests(file)]
     print("smolagents", version("smolagents"))
     totals = {"mentals": Counter(), "smolagents": Counter()}
     rows = {test.name: [] for test in tests}

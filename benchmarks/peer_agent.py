@@ -13,7 +13,7 @@ from mentals.core.turns import Call, Usage
 from mentals.lang.output import validate_answer
 from mentals.lang.program import INPUT, Code, Prose, fill
 from mentals.memory.service import MemoryService
-from mentals.testing.judging import Observed, unmet
+from mentals.testing.expectations import Observed, unmet_expectations
 from mentals.testing.scratch import scratch_folder
 from mentals.tools.toolbox import open_tools
 
@@ -42,7 +42,7 @@ async def run_smolagents(test, config, pool):
             except Ended as ended:
                 (ending,) = ended.args
         await memory.aclose()
-        return unmet(test.case.expect, run.seen, ending, folder, os.fspath), run.usage
+        return unmet_expectations(test.case.expect, run.seen, ending, folder, os.fspath), run.usage
 
 
 class Run(Model):

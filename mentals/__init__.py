@@ -1,4 +1,4 @@
-"""An interpreter for agents written in Markdown. Only the names in `__all__` are public."""
+"""mentals runs agents written in Markdown. Only the names in `__all__` are public."""
 
 from typing import TYPE_CHECKING
 

@@ -1,4 +1,4 @@
-"""The command's process: set Python up for a quick start, and only then import the rest."""
+"""The command starts here. It sets Python up for a quick start before it imports the rest."""
 
 import gc
 import sys

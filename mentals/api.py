@@ -1,4 +1,4 @@
-"""The Python API."""
+"""This is the Python API, which loads an agent and runs or resumes it."""
 
 import asyncio
 import inspect
@@ -44,7 +44,7 @@ def load(path: str | PathLike[str], *, tools: Iterable[Function] = ()) -> "Agent
 
 
 class Agent:
-    """A loaded program, made by `load`. Its runs share nothing, and may overlap."""
+    """An agent is a loaded program, made by `load`. Its runs share nothing, and may overlap."""
 
     def __init__(self, path: Path, program: Program, functions: tuple[Function, ...]) -> None:
         self._path = path

@@ -1,1 +1,1 @@
-"""Small modules that any part of mentals may use."""
+"""Any part of mentals may use these small modules."""

@@ -1,4 +1,4 @@
-"""Images and PDFs: telling them from text, and making them into what a model can be shown."""
+"""This module tells images and PDFs from text, and turns them into what a model can be shown."""
 
 import base64
 import io
@@ -21,6 +21,8 @@ SNIFF_BYTES = 8192  # the bytes that tell a file's kind
 
 
 class Attachment(Struct, frozen=True, omit_defaults=True):
+    """An attachment is a file's content as a model gets it: a text or an image."""
+
     name: str
     media_type: str
     data: str  # a text as it is, and an image in base 64
@@ -32,7 +34,10 @@ class Attachment(Struct, frozen=True, omit_defaults=True):
 
 
 def media_type(start: bytes) -> str | None:
-    """Of a PDF or any image. Some of their marks, such as `GIF` and `BM`, can also start a text."""
+    """Return the media type of a PDF or an image, from the first bytes of its file.
+
+    An image must hold a NUL byte, since signatures such as `GIF` and `BM` can also start a text.
+    """
     if start[:SNIFF_BYTES].lstrip().startswith(b"%PDF-"):
         return PDF
     if b"\0" not in start[:SNIFF_BYTES]:
@@ -45,7 +50,7 @@ def media_type(start: bytes) -> str | None:
 
 
 def image(name: str, data: bytes) -> Attachment:
-    """Raises ValueError with the cause."""
+    """Make an attachment of an image. Raises ValueError if a model would not take it."""
     if (kind := media_type(data)) not in IMAGES:
         raise ValueError(f"it is {kind or 'no image'}, and models take PNG, JPEG, GIF and WebP")
     if len(data) > INPUT_MEGABYTES * MEGABYTE:
@@ -54,7 +59,7 @@ def image(name: str, data: bytes) -> Attachment:
 
 
 def pdf_pages(data: bytes) -> list[str]:
-    """Raises ValueError with the cause."""
+    """Extract the text of each page. Raises ValueError if there is none to extract."""
     require_extra("pdf", "reading a PDF")
     from pypdf import PdfReader
 
@@ -69,7 +74,7 @@ def pdf_pages(data: bytes) -> list[str]:
 
 
 class PdfText(NamedTuple):
-    """The text of a PDF, with a heading for each page."""
+    """This is the text of a PDF, with a heading for each page."""
 
     text: str
     textless_pages: int
@@ -90,7 +95,7 @@ def textless_warning(name: object, pages: int) -> str:
 
 
 def attach(path: Path, clean: Callable[[str], str], verb: str = "attach") -> Attachment:
-    """A file that the user named: an image, or the text of a PDF or of a text file."""
+    """Read a file that the user named: an image, a PDF or a text. Raises UsageError."""
     data, name = read_bytes(path, INPUT_MEGABYTES), well_formed(path.name)
     try:
         if (kind := media_type(data)) not in (None, PDF):
@@ -101,8 +106,8 @@ def attach(path: Path, clean: Callable[[str], str], verb: str = "attach") -> Att
         else:
             document = as_document(data, path)
             text, remark = document.text, LEGACY_REMARK if document.is_legacy else ""
-    except ValueError as fault:
-        raise UsageError(f"cannot {verb} {path}: {fault}") from None
+    except ValueError as error:
+        raise UsageError(f"cannot {verb} {path}: {error}") from None
     if not text.strip():
         raise UsageError(f"cannot {verb} {path}: it is empty")
     return Attachment(name, TEXT, clean(text), remark)

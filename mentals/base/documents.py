@@ -1,4 +1,4 @@
-"""Users' files: finding them, and bytes to text. The one place that knows about encodings."""
+"""This module finds users' files and decodes them. No other module knows about encodings."""
 
 import io
 import os
@@ -20,6 +20,8 @@ _LEGACY_ENCODINGS = (LEGACY_ENCODING, "latin-1")
 
 
 class Document(NamedTuple):
+    """A document is a decoded text, with what is needed to encode it the same way again."""
+
     text: str
     encoding: str
     mark: bytes = b""  # the byte order mark
@@ -30,12 +32,12 @@ class Document(NamedTuple):
 
     @property
     def is_legacy(self) -> bool:
-        """Whether it was read as Windows-1252, which is wrong for any other legacy encoding."""
+        """Tell whether it was read as Windows-1252, which garbles any other legacy encoding."""
         return is_legacy(self.encoding)
 
     @property
     def holds_utf8(self) -> bool:
-        """Whether any of its bytes are UTF-8 beyond ASCII. A legacy text with some is damaged."""
+        """Tell whether it has UTF-8 beyond ASCII. A legacy text that does is damaged."""
         if not self.is_legacy:
             return not self.text.isascii()
         return bool(self.mark) or not self.as_bytes().decode(errors="ignore").isascii()
@@ -136,7 +138,7 @@ def unix_line_ends(text: str) -> str:
 
 
 def read_document(path: Path, megabytes: int) -> Document:
-    """A file that the user named, with Unix line ends."""
+    """Read a text file that the user named, with Unix line ends. Raises UsageError."""
     return as_document(read_bytes(path, megabytes), path)
 
 
@@ -163,15 +165,15 @@ def _not_text(path: Path) -> UsageError:
 
 
 def stored_path(path: str | Path) -> str:
-    """A name that is not UTF-8 keeps its bytes, as escapes."""
+    """Return a path as valid text. Bytes of a name that are not UTF-8 become escapes."""
     return os.fsencode(path).decode("utf-8", "backslashreplace")
 
 
-def walk(folder: Path, on_fault: Callable[[UsageError], None]) -> Iterator[Path]:
-    """Every file that is not hidden. Links to folders are not followed."""
+def walk(folder: Path, on_error: Callable[[UsageError], None]) -> Iterator[Path]:
+    """Yield every file that is not hidden. Links to folders are not followed."""
 
     def report(error: OSError) -> None:
-        on_fault(UsageError(f"cannot read {error.filename}: {error.strerror}"))
+        on_error(UsageError(f"cannot read {error.filename}: {error.strerror}"))
 
     for parent, folders, names in os.walk(folder, onerror=report):
         folders[:] = sorted(name for name in folders if not name.startswith("."))

@@ -1,10 +1,10 @@
-"""Every way in which a run can end badly, with its `--json` status and its exit code."""
+"""Each way in which a run can end badly has a class here, with its status and its exit code."""
 
 from typing import NamedTuple
 
 
 class MentalsError(Exception):
-    """An error of a user, an agent or a service. It is shown as a message, with no traceback."""
+    """This is an error of a user, an agent or a service. It is shown with no traceback."""
 
     status: str
     exit_code: int
@@ -78,7 +78,7 @@ class LimitReached(LimitError):
 
 
 class Question(NamedTuple):
-    """Something that a run asks a person."""
+    """A question is something that a run asks a person."""
 
     text: str
     is_approval: bool = False

@@ -1,4 +1,4 @@
-"""Where mentals keeps things. The XDG layout holds on macOS too."""
+"""This module says where mentals keeps things. The XDG layout holds on macOS too."""
 
 import os
 from pathlib import Path
@@ -15,12 +15,12 @@ def user_config_file() -> Path:
 
 
 def cache_folder() -> Path:
-    """Models and Python packages: large, and safe to delete."""
+    """Return the folder of models and Python packages, which is safe to delete."""
     return _XDG.user_cache_path
 
 
 def prompts_folder() -> Path:
-    """What a local model has read: as private as a journal."""
+    """Return the folder of a local model's prompt cache, which is as private as a journal."""
     return cache_folder() / "prompts"
 
 
@@ -29,7 +29,7 @@ def state_folder() -> Path:
 
 
 def home_folder(*inside: str) -> Path:
-    """What users store. The folders that are made here are private."""
+    """Return a folder under MENTALS_HOME. If it is missing, it is made for this user alone."""
     home = state_folder()
     try:
         for folder in (home, home.joinpath(*inside)):

@@ -1,4 +1,4 @@
-"""Room for the open files of many runs in one process."""
+"""This module makes room for the open files of many runs in one process."""
 
 import resource
 from contextlib import suppress
@@ -7,7 +7,7 @@ _MOST = 65536
 
 
 def allow_many_files() -> None:
-    """Each run holds a journal and some connections, and the usual limit is 1,024 or less."""
+    """Raise the limit, which is usually 1,024 or less. Each run holds several files."""
     soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
     most = _MOST if hard == resource.RLIM_INFINITY else min(hard, _MOST)
     with suppress(ValueError, OSError):

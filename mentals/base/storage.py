@@ -1,4 +1,4 @@
-"""What threads, tasks and batches share on the disk: a lock, and faults as messages."""
+"""This module has what threads, tasks and batches share on the disk: a lock and its errors."""
 
 import sqlite3
 from collections.abc import Iterator
@@ -13,7 +13,7 @@ from mentals.base.errors import MentalsError, StoreError
 
 @contextmanager
 def locked(path: Path, busy: MentalsError) -> Iterator[None]:
-    """Raises `busy` at once if another holds it. The lock ends with the process."""
+    """Hold a file lock, which ends with the process. Raises `busy` at once if it is taken."""
     lock = FileLock(path, timeout=0)
     with storage_errors(path):
         try:
@@ -28,9 +28,12 @@ def locked(path: Path, busy: MentalsError) -> Iterator[None]:
 
 @contextmanager
 def storage_errors(what: str | Path, in_home: bool = False) -> Iterator[None]:
+    """Turn a failure of the disk, of SQLite or of decoding into a StoreError."""
     try:
         yield
     except (sqlite3.Error, OSError, msgspec.DecodeError) as error:
         cause = getattr(error, "strerror", None) or error
-        hint = "check its permissions and the free space" + ", or set MENTALS_HOME" * in_home
+        hint = "check its permissions and the free space"
+        if in_home:
+            hint += ", or set MENTALS_HOME"
         raise StoreError(f"cannot use {what}: {cause}", hint) from None

@@ -1,4 +1,4 @@
-"""Small operations on text that is about to be shown to a person or a model."""
+"""These functions prepare text that is about to be shown to a person or a model."""
 
 import json
 from collections.abc import Iterable
@@ -10,7 +10,7 @@ YES, NO = ("yes", "y"), ("no", "n")
 
 
 def as_text(value: object) -> str:
-    """A string as it is, and any other value as JSON."""
+    """Return a string as it is, and any other value as JSON."""
     return value if isinstance(value, str) else json.dumps(value, ensure_ascii=False)
 
 
@@ -22,7 +22,7 @@ def well_formed(text: str) -> str:
 
 
 def one_line(text: str, width: int) -> str:
-    """The start of a text, on one line of at most `width` characters."""
+    """Return the start of a text, on one line of at most `width` characters."""
     start = text.lstrip()[: width * 8]
     line = " ".join(start.split())
     return line if len(line) <= width else line[: width - 1].rstrip() + "…"
@@ -41,13 +41,13 @@ def shorten(text: str, keep: int) -> str:
 
 
 def strip_answer(text: str) -> str:
-    """Without the blank lines and trailing space around it. The first line keeps its indent."""
+    """Remove leading blank lines and trailing space. The first line keeps its indent."""
     text = text.rstrip()
     return text[text.rfind("\n", 0, len(text) - len(text.lstrip())) + 1 :]
 
 
 def timestamp() -> str:
-    """Now, in local time with its offset."""
+    """Return the current local time with its offset."""
     import datetime
 
     return datetime.datetime.now().astimezone().isoformat(timespec="seconds")
@@ -66,6 +66,6 @@ def closest(word: str, choices: Iterable[str], cutoff: float = 0.6) -> str | Non
 
 
 def did_you_mean(word: str, choices: Iterable[str]) -> str:
-    """A hint naming the nearest choice, or nothing."""
+    """Return a hint that names the nearest choice, or "" if none is near."""
     match = closest(word, choices)
     return f"did you mean `{match}`?" if match else ""

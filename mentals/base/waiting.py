@@ -1,4 +1,4 @@
-"""Waiting for a child process or a thread, and never for ever."""
+"""These functions wait for a child process or a thread without the risk of hanging."""
 
 import asyncio
 import threading
@@ -10,11 +10,11 @@ T = TypeVar("T")
 
 
 class ProcessDied(Exception):
-    pass
+    """A child process has ended before its work was done."""
 
 
 async def while_alive(process: asyncio.subprocess.Process, work: Awaitable[T]) -> T:
-    """The result of `work`. Raises ProcessDied if the process ends first."""
+    """Return the result of `work`. Raises ProcessDied if the process ends first."""
     working, dying = asyncio.ensure_future(work), asyncio.ensure_future(process.wait())
     try:
         await asyncio.wait([working, dying], return_when=asyncio.FIRST_COMPLETED)
@@ -28,7 +28,7 @@ async def while_alive(process: asyncio.subprocess.Process, work: Awaitable[T]) -
 
 
 async def in_thread(work: Callable[[], T]) -> T:
-    """Unlike `asyncio.to_thread`, work that is stuck does not keep the process from ending."""
+    """Run `work` in a daemon thread, so that it cannot keep the process from ending."""
     future: Future[T] = Future()
 
     def run() -> None:

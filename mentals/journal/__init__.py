@@ -1,1 +1,1 @@
-"""A run on disk: recording it, reading it, going on from it and replaying it."""
+"""A journal is a run on disk. This package records, reads, resumes and replays it."""

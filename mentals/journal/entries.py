@@ -1,4 +1,4 @@
-"""The journal's format: one JSON object a line, each ending in a checksum of all lines so far."""
+"""A journal has one JSON object on each line, which ends in a checksum of all lines so far."""
 
 import json
 import zlib
@@ -23,11 +23,11 @@ _SUM_LENGTH = len(_SUM % 0)
 
 
 class Entry(Struct, tag=str.lower, omit_defaults=True):
-    pass
+    """An entry is one line of a journal. Its tag and its keys are stored, and never change."""
 
 
 class Header(Entry, tag="journal"):
-    """The first line. It is short, so that a list of runs reads little."""
+    """The header is the first line. It is short, so that listing runs reads little."""
 
     version: int
     started: str
@@ -36,7 +36,7 @@ class Header(Entry, tag="journal"):
 
 
 class ThreadMark(Struct, frozen=True):
-    """Which thread the run began from, and at which point of its life."""
+    """This names the thread that a run began from, and how many runs it had by then."""
 
     name: str
     id: str
@@ -44,7 +44,7 @@ class ThreadMark(Struct, frozen=True):
 
 
 class RunInputs(Entry, tag="given"):
-    """The second line: all that the executor starts from."""
+    """The second line holds all that the executor starts from."""
 
     file: str
     sources: dict[str, str]  # of that file
@@ -63,7 +63,7 @@ class RunInputs(Entry, tag="given"):
 
 
 class Attempt(Entry, tag="sitting"):
-    """A process takes the run up: the third line, and one more for each resume."""
+    """An attempt is one process's work on the run. The first is the third line."""
 
     time: str
     model: str | None
@@ -76,29 +76,36 @@ class Attempt(Entry, tag="sitting"):
 
 
 class Started(Entry):
-    """Synced before a call that must not be repeated. Alone, it means an unknown outcome."""
+    """This is synced before a call that must not be repeated.
+
+    If no `Done` follows it, the call's outcome is unknown.
+    """
 
     path: Path
     name: str
 
 
 class Done(Entry, tag="step"):
+    """This records a finished step with its result."""
+
     path: Path
     kind: Kind
     name: str
     seconds: float
     result: Any
-    secrets: tuple[str, ...] = ()  # as in `Given`
+    secrets: tuple[str, ...] = ()  # as in `RunInputs`
 
 
 class Warned(Entry, tag="warning"):
-    """A warning of the run, which a resume or a replay gives again."""
+    """This records a warning, which a resume or a replay gives again."""
 
     text: str
     kind: NoticeKind = ""
 
 
 class NumberedQuestion(Struct):
+    """This is a question that a run waits on. Its number keeps a late answer from another one."""
+
     number: int
     text: str
     is_approval: bool | None = None
@@ -114,7 +121,7 @@ class NumberedQuestion(Struct):
 
 
 class End(Entry):
-    """How a sitting ended. One that was killed has none."""
+    """This records how an attempt ended. An attempt that was killed has no such entry."""
 
     status: str
     usage: Usage
@@ -155,7 +162,7 @@ def loaded_result(kind: Kind, stored: object) -> object:
 
 
 def encode(entry: Entry, checksum: int) -> tuple[bytes, int]:
-    """The line, and the checksum that the next one goes on from."""
+    """Return the entry's line, and the checksum that the next line continues from."""
     # Unlike msgspec, json carries what a model may write: a NaN, a huge number, a lone surrogate.
     text = json.dumps(msgspec.to_builtins(entry), ensure_ascii=False, separators=(",", ":"))
     body = text[:-1].encode("utf-8", "backslashreplace")
@@ -163,8 +170,8 @@ def encode(entry: Entry, checksum: int) -> tuple[bytes, int]:
     return body + _SUM % checksum + b"\n", checksum
 
 
-def checked(line: bytes, checksum: int) -> int:
-    """The checksum after a stripped line. Raises ValueError if the line does not bear it."""
+def verify_checksum(line: bytes, checksum: int) -> int:
+    """Return the checksum after a stripped line. Raises ValueError if the line has another."""
     checksum = zlib.crc32(line[:-_SUM_LENGTH], checksum)
     if not line.endswith(_SUM % checksum):
         raise ValueError("it was changed, or a line before it is missing")
@@ -172,7 +179,7 @@ def checked(line: bytes, checksum: int) -> int:
 
 
 def decode(line: bytes) -> AnyEntry:
-    """Raises ValueError."""
+    """Parse one line. Raises ValueError if it is no entry."""
     try:
         entry: AnyEntry = msgspec.convert(json.loads(line), AnyEntry)
     except RecursionError:

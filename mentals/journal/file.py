@@ -1,4 +1,4 @@
-"""A journal's file. Whoever appends to it holds its lock, which ends with the process."""
+"""This module opens and writes a journal's file. A writer holds its lock until the process ends."""
 
 import asyncio
 import fcntl
@@ -19,14 +19,16 @@ _LOCK_TRIES, _LOCK_PAUSE = 10, 0.02  # a list of the runs holds each lock for an
 
 
 class JournalFile:
+    """This is a journal's file, locked and open for appending."""
+
     def __init__(self, path: Path, file: BinaryIO, tail: Tail) -> None:
         self._path, self._file, self._tail = path, file, tail
-        self._is_torn = True  # bytes may stand past the tail
-        self._is_linked = False  # its name, too, is safely on the disk
+        self._needs_truncating = True  # bytes may stand past the tail
+        self._is_folder_synced = False  # so that the file's name survives a crash too
 
     @classmethod
     def create(cls, path: Path) -> "JournalFile":
-        """An empty file, as mktemp makes it, is taken over. Any other is refused."""
+        """Make a new journal. An empty file, as mktemp makes it, is taken over."""
         refuse_existing(path)
         try:
             path.parent.mkdir(parents=True, exist_ok=True)
@@ -50,21 +52,21 @@ class JournalFile:
         return cls(path, file, tail), recorded
 
     async def append(self, *entries: Entry, sync: bool = False) -> None:
-        """Raises StoreError. What was written of the entries is then cut off by the next append."""
-        size, checksum, is_open = self._tail
-        data = bytearray(b"\n" if is_open else b"")
+        """Write the entries. After a StoreError, the next append cuts off their remains."""
+        size, checksum, lacks_newline = self._tail
+        data = bytearray(b"\n" if lacks_newline else b"")
         for entry in entries:
             line, checksum = encode(entry, checksum)
             data += line
         try:
-            if self._is_torn:
+            if self._needs_truncating:
                 os.ftruncate(self._file.fileno(), size)
-            self._is_torn = True
+            self._needs_truncating = True
             while data:
                 written = os.pwrite(self._file.fileno(), data, size)
                 size += written
                 del data[:written]
-            self._is_torn, self._tail = False, Tail(size, checksum)
+            self._needs_truncating, self._tail = False, Tail(size, checksum)
             if sync:
                 await asyncio.to_thread(self._sync)
         except OSError as error:
@@ -73,8 +75,8 @@ class JournalFile:
 
     def _sync(self) -> None:
         os.fsync(self._file.fileno())
-        if not self._is_linked:
-            self._is_linked = True
+        if not self._is_folder_synced:
+            self._is_folder_synced = True
             with suppress(OSError):  # not every file system syncs a folder
                 folder = os.open(self._path.parent, os.O_RDONLY)
                 try:
@@ -106,12 +108,13 @@ def open_journal(path: Path, to_append: bool = False) -> BinaryIO:
 
 
 def load_journal(path: Path, name: str) -> RecordedRun:
+    """Read a whole journal without locking it. `name` is what messages call it."""
     with open_journal(path) as file:
         return read_recorded_run(file, name)[0]
 
 
-def is_held(file: BinaryIO) -> bool:
-    """If it is not, no run can take it up before `file` is closed."""
+def is_locked(file: BinaryIO) -> bool:
+    """Tell whether a run holds the journal. If not, none can take it until `file` is closed."""
     try:
         fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
     except BlockingIOError:

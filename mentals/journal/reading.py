@@ -1,4 +1,4 @@
-"""From a journal's lines to its `Past`. A torn last line is dropped, and other damage refused."""
+"""This module reads a journal's lines. A torn last line is dropped, and other damage is refused."""
 
 import codecs
 import json
@@ -9,7 +9,7 @@ from itertools import islice
 from typing import BinaryIO, NamedTuple
 
 from mentals.base.errors import UsageError, newer_format
-from mentals.journal.entries import VERSION, End, Entry, Header, RunInputs, checked, decode
+from mentals.journal.entries import VERSION, End, Entry, Header, RunInputs, decode, verify_checksum
 from mentals.journal.recorded_run import RecordedRun
 
 _START = b'{"type":"journal"'
@@ -18,22 +18,24 @@ _LONGEST_HEADER, _USUAL_END = 64 * 1024, 1024  # bytes
 
 
 class EmptyJournal(UsageError):
+    """The journal's run was stopped before its opening entries were written."""
+
     def __init__(self, name: str) -> None:
         super().__init__(f"{name} holds no run: it was stopped before it began", "start it anew")
 
 
 class Tail(NamedTuple):
-    """Where the whole lines end."""
+    """A tail says where the complete lines end, and so where the next entry goes."""
 
     size: int = 0
     checksum: int = 0
-    is_open: bool = False  # the last line is whole but for its line end
+    lacks_newline: bool = False  # the last line is whole but for its line end
 
 
 def read_header(file: BinaryIO, name: str) -> Header:
     file.seek(0)
     raw = file.readline(_LONGEST_HEADER)
-    line = _bare(raw)
+    line = _stripped(raw)
     if not raw.endswith(b"\n") and (_START.startswith(line) or line.startswith(_START)):
         raise EmptyJournal(name)
     with suppress(ValueError, RecursionError):
@@ -48,12 +50,13 @@ def read_header(file: BinaryIO, name: str) -> Header:
 
 
 def read_recorded_run(file: BinaryIO, name: str) -> tuple[RecordedRun, Tail]:
-    header, recorded, tail = read_header(file, name), None, Tail()
+    header = read_header(file, name)
+    recorded, tail = None, Tail()
     for number, entry, tail in _entries(file, name):  # noqa: B007
         try:
             if recorded:
                 recorded.add(entry)
-            elif isinstance(entry, RunInputs) and _is_whole(entry):
+            elif isinstance(entry, RunInputs) and _is_valid(entry):
                 recorded = RecordedRun(name, header, entry)
             elif number > 1:
                 raise ValueError("the program is missing")
@@ -64,14 +67,14 @@ def read_recorded_run(file: BinaryIO, name: str) -> tuple[RecordedRun, Tail]:
     return recorded, tail
 
 
-def read_given(file: BinaryIO, name: str) -> RunInputs | None:
+def read_inputs(file: BinaryIO, name: str) -> RunInputs | None:
     """Read what the run started from, and none of its steps."""
     entries = islice(_entries(file, name), 2)
     return next((entry for _, entry, _ in entries if isinstance(entry, RunInputs)), None)
 
 
 def read_end(file: BinaryIO) -> End | None:
-    """The last line, if it is an `End`. No other line is read, and no checksum."""
+    """Return the last entry if it is an `End`. No other line is read, and no checksum."""
     size = os.fstat(file.fileno()).st_size
     length = _USUAL_END
     while True:
@@ -91,10 +94,10 @@ def _entries(file: BinaryIO, name: str) -> Iterator[tuple[int, Entry, Tail]]:
     size = checksum = 0
     for number, raw in enumerate(file, 1):
         size += len(raw)
-        if not (line := _bare(raw)):
+        if not (line := _stripped(raw)):
             continue
         try:
-            checksum, entry = checked(line, checksum), decode(line)
+            checksum, entry = verify_checksum(line, checksum), decode(line)
         except ValueError as error:
             if raw.endswith(b"\n"):
                 raise _damaged(name, number, error) from None
@@ -102,13 +105,13 @@ def _entries(file: BinaryIO, name: str) -> Iterator[tuple[int, Entry, Tail]]:
             yield number, entry, Tail(size, checksum, not raw.endswith(b"\n"))
 
 
-def _bare(line: bytes) -> bytes:
-    """Without what an editor or a checkout may have added."""
+def _stripped(line: bytes) -> bytes:
+    """Remove what an editor or a checkout may have added to a line."""
     return line.removeprefix(codecs.BOM_UTF8).strip()
 
 
-def _is_whole(given: RunInputs) -> bool:
-    return given.file in given.sources and all(each > 0 for each in given.limits.values())
+def _is_valid(inputs: RunInputs) -> bool:
+    return inputs.file in inputs.sources and all(each > 0 for each in inputs.limits.values())
 
 
 def _damaged(name: str, line: int, cause: object) -> UsageError:

@@ -1,4 +1,4 @@
-"""What a journal holds, gathered from its entries."""
+"""This module gathers a journal's entries into one object."""
 
 import os
 from dataclasses import dataclass, field
@@ -32,25 +32,28 @@ from mentals.lang.link import program_from
 from mentals.lang.program import Program, Values
 from mentals.lang.sources import MAIN, Sources
 
+# These limits change what the steps are, so a run keeps them for life.
 SHAPING_LIMITS = ("notes", "tool_output", "max_rejections")
 
 
 @dataclass
 class RecordedRun:
+    """A recorded run is all that a journal holds: its inputs, attempts, steps and end."""
+
     name: str  # for messages
     header: Header
     inputs: RunInputs
     attempts: list[Attempt] = field(default_factory=list)
     steps: dict[Path, Done] = field(default_factory=dict)
-    begun: dict[Path, int] = field(default_factory=dict)  # the sitting in which each step began
+    begun: dict[Path, int] = field(default_factory=dict)  # the attempt in which each step began
     usage: Usage = field(default_factory=Usage)
-    end: End | None = None  # None: killed, or still running
+    end: End | None = None  # None if the run was killed, or is still running
     question: NumberedQuestion | None = None  # shown, and not yet answered
-    questions: int = 0
+    questions: int = 0  # how many have been shown
     warnings: list[Notice] = field(default_factory=list)
 
     def add(self, entry: Entry) -> None:
-        """Raises ValueError for an entry that cannot stand here."""
+        """Take in the next entry. Raises ValueError if it cannot stand here."""
         self.end = None
         match entry:
             case Attempt():
@@ -89,7 +92,7 @@ class RecordedRun:
 
     @cached_property
     def reached(self) -> set[Path]:
-        """Each step that was begun, and each call that holds one."""
+        """Return the path of each step that was begun, and of each call that holds one."""
         found: set[Path] = set()
         for path in self.begun:
             while path and path not in found:
@@ -102,14 +105,15 @@ class RecordedRun:
         return self.inputs.thread.name if self.inputs.thread else None
 
     def program(self, working: str = "") -> Program:
-        """An agent that lay in the run's folder is taken to lie in `working` now."""
-        given, folder = self.inputs, PurePath(self.header.agent).parent
+        """Rebuild the program. If it lay in the run's folder, it is taken to lie in `working`."""
+        inputs = self.inputs
+        folder = PurePath(self.header.agent).parent
         was_working = os.path.realpath(self.header.folder)
         if working and folder.is_relative_to(was_working):
             folder = os.path.realpath(working) / folder.relative_to(was_working)
-        sources = Sources({**given.imports, MAIN: given.sources[given.file]}, given.links)
-        functions = [each.name for each in given.functions]
-        return program_from(given.file, str(folder), sources, functions).starting_at(given.start)
+        sources = Sources({**inputs.imports, MAIN: inputs.sources[inputs.file]}, inputs.links)
+        functions = [each.name for each in inputs.functions]
+        return program_from(inputs.file, str(folder), sources, functions).starting_at(inputs.start)
 
     def values(self, program: Program) -> Values:
         return program.values(self.inputs.variables, self.inputs.input)
@@ -118,11 +122,12 @@ class RecordedRun:
         return State.of(self.inputs.contexts, self.inputs.notes)
 
     def limits(self, others: Limits) -> Limits:
+        """Return `others`, with the limits that the run was recorded under and must keep."""
         recorded = {key: each for key, each in self.inputs.limits.items() if key in SHAPING_LIMITS}
         return others._replace(**recorded)
 
     def result(self, step: Step) -> Any:
-        """Of a step that is in `steps`."""
+        """Return a recorded step's result. Raises UsageError if another step is at its path."""
         done = self.steps[step.path]
         if (done.kind, done.name) != (step.kind, step.name):
             raise self.diverged(step)

@@ -1,4 +1,4 @@
-"""Running a program on its journal alone: no model, no configuration and no effect."""
+"""A replay runs a program on its journal alone, with no model, no configuration and no effect."""
 
 import sys
 from collections.abc import Awaitable, Callable
@@ -17,7 +17,9 @@ from mentals.journal.recorded_run import RecordedRun
 T = TypeVar("T")
 
 
-class _Reached(Exception):
+class _RequestReached(Exception):
+    """This stops a replay at the wanted request, and carries that request out."""
+
     def __init__(self, request: Request) -> None:
         self.request = request
 
@@ -82,7 +84,7 @@ class _Playback(NoJournal):
         return self._recorded.begun.get(path, len(self._recorded.attempts) - 1)
 
     async def reply(self, request: Request, emit: Emit) -> NoReturn:
-        raise _Reached(request)
+        raise _RequestReached(request)
 
     async def _never(self, *arguments: Any, **named: Any) -> NoReturn:
         raise AssertionError("a replay performs nothing")
@@ -91,7 +93,7 @@ class _Playback(NoJournal):
 
 
 async def replay(recorded: RecordedRun, emit: Emit) -> str:
-    """The run's answer. Raises the error that the run ended with."""
+    """Return the run's answer, or raise the error that it ended with."""
     try:
         answer = await _Playback(recorded).run(emit)
     except (JournalExhausted, AgentFailed):
@@ -108,10 +110,13 @@ async def replay(recorded: RecordedRun, emit: Emit) -> str:
 
 
 async def request_of(recorded: RecordedRun, number: int) -> Request:
-    """The request of that step, from 1. After the last comes the one that got no reply."""
+    """Rebuild the request of a step, counted from 1.
+
+    The number after the last step stands for the request that got no reply.
+    """
     try:
         await _Playback(recorded, number).run(lambda event: None)
-    except _Reached as reached:
+    except _RequestReached as reached:
         return reached.request
     except (JournalExhausted, AgentFailed):
         pass

@@ -1,8 +1,7 @@
-"""The journals under MENTALS_HOME: naming, finding, listing and pruning them."""
+"""This module names, finds, lists and prunes the journals under MENTALS_HOME."""
 
 import os
 import time
-from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
@@ -11,8 +10,8 @@ from mentals.base.errors import Killed, MentalsError, StoreError, UsageError
 from mentals.base.folders import home_folder
 from mentals.core.turns import Usage
 from mentals.journal.entries import FINISHED, Header
-from mentals.journal.file import is_held, open_journal
-from mentals.journal.reading import read_end, read_given, read_header, read_recorded_run
+from mentals.journal.file import is_locked, open_journal
+from mentals.journal.reading import read_end, read_header, read_inputs, read_recorded_run
 
 LAST = "last"
 KEPT_DAYS, KEPT_RUNS, KEPT_BYTES = 30, 1000, 10**9
@@ -20,8 +19,10 @@ _SUFFIX = ".jsonl"
 
 
 class JournalLocation(NamedTuple):
+    """A location says where a journal is, and what commands and messages call it."""
+
     path: Path
-    name: str  # what the commands take: a run's id, or the file as it was given
+    name: str  # what the commands take: a run's id, or the file as it was inputs
     is_own: bool  # under MENTALS_HOME, and so trusted to name a folder and a configuration file
 
     def __str__(self) -> str:
@@ -29,6 +30,8 @@ class JournalLocation(NamedTuple):
 
 
 class Summary(NamedTuple):
+    """A summary is what a list of runs shows of one run."""
+
     header: Header
     status: str
     usage: Usage
@@ -39,9 +42,10 @@ def new_location() -> JournalLocation:
         folder = home_folder("runs")
     except StoreError as error:
         raise StoreError(error.message, f"{error.hint}, or pass --no-record") from None
-    while (path := folder / f"{os.urandom(4).hex()}{_SUFFIX}").exists():
-        pass
-    return _own(path)
+    while True:
+        path = folder / f"{os.urandom(4).hex()}{_SUFFIX}"
+        if not path.exists():
+            return _own(path)
 
 
 def own_location(id: str) -> JournalLocation:
@@ -49,13 +53,13 @@ def own_location(id: str) -> JournalLocation:
 
 
 def file_location(file: str, folder: Path) -> JournalLocation:
-    """Its name is one that cannot be taken for a run's id, or for an option."""
+    """Locate a file, under a name that cannot be taken for a run's id or for an option."""
     is_plain = _is_file_name(file) and not file.startswith("-")
     return JournalLocation(folder / file, file if is_plain else f"./{file}", is_own=False)
 
 
 def find(word: str, folder: Path) -> JournalLocation:
-    """The journal that a run's id, the start of one, `last` or a file's name stands for."""
+    """Find the journal that a run's id, the start of one, `last` or a file's name stands for."""
     if not _is_file_name(word):
         runs = stored()
         starting = [run for run in runs if word and run.name.startswith(word.lower())]
@@ -63,29 +67,29 @@ def find(word: str, folder: Path) -> JournalLocation:
         if len(found) == 1:
             return found[0]
         if not os.path.isfile(folder / word):
-            fault = "more than one run starts with" if found else "there is no run or file"
-            raise UsageError(f"{fault} `{word}`", "see: mentals runs")
+            problem = "more than one run starts with" if found else "there is no run or file"
+            raise UsageError(f"{problem} `{word}`", "see: mentals runs")
     return file_location(word, folder)
 
 
 def stored() -> list[JournalLocation]:
-    """The latest first."""
+    """List the journals under MENTALS_HOME, the latest first."""
     return [_own(Path(path)) for _, _, path in _files()]
 
 
 def summary(location: JournalLocation) -> Summary:
-    """Only the journal of a run without an end is read whole."""
+    """Summarize a run. Only a journal without an end has to be read whole."""
     with open_journal(location.path) as file:
         header = read_header(file, str(location))
         if end := read_end(file):
             return Summary(header, end.status, end.usage)
         usage = read_recorded_run(file, str(location))[0].usage
-        return Summary(header, "running" if is_held(file) else Killed.status, usage)
+        return Summary(header, "running" if is_locked(file) else Killed.status, usage)
 
 
 def delete(location: JournalLocation) -> None:
     with open_journal(location.path) as file:
-        if is_held(file):
+        if is_locked(file):
             raise UsageError(f"{location} is still running", "stop it first")
         try:
             location.path.unlink()
@@ -96,21 +100,23 @@ def delete(location: JournalLocation) -> None:
 def thread_of(location: JournalLocation) -> str | None:
     """Name the thread that a run was on. A journal that cannot be read names none."""
     with suppress(MentalsError), open_journal(location.path) as file:
-        given = read_given(file, str(location))
-        return given.thread.name if given and given.thread else None
+        inputs = read_inputs(file, str(location))
+        return inputs.thread.name if inputs and inputs.thread else None
     return None
 
 
 def prune() -> None:
     """Delete the finished runs that are too old, or behind too many other finished runs."""
-    files, oldest = _files(), time.time() - KEPT_DAYS * 24 * 3600
+    files = _files()
+    oldest = time.time() - KEPT_DAYS * 24 * 3600
     if len(files) <= KEPT_RUNS and sum(size for _, size, _ in files) <= KEPT_BYTES:
         files = [each for each in files if each[0] < oldest]  # the others need not be opened
     kept = kept_bytes = 0
     for changed, size, path in files:
         if not _has_finished(path):
             continue
-        kept, kept_bytes = kept + 1, kept_bytes + size
+        kept += 1
+        kept_bytes += size
         if changed < oldest or kept > KEPT_RUNS or (kept > 1 and kept_bytes > KEPT_BYTES):
             with suppress(MentalsError, OSError), open_journal(Path(path)) as file:
                 read_header(file, path)  # a newer release's journal is not ours to judge
@@ -125,16 +131,16 @@ def _has_finished(path: str) -> bool:
 
 
 def _files() -> list[tuple[float, int, str]]:
-    def found() -> Iterator[tuple[float, int, str]]:
+    """Return the time of change, the size and the path of each journal, the latest first."""
+    files = []
+    try:
         for entry in os.scandir(home_folder("runs")):
             with suppress(OSError):  # another process has pruned it
                 if entry.name.endswith(_SUFFIX):
-                    yield entry.stat().st_mtime, entry.stat().st_size, entry.path
-
-    try:
-        return sorted(found(), reverse=True)
+                    files.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))
     except OSError as error:
         raise StoreError(f"cannot list {error.filename}: {error.strerror}") from None
+    return sorted(files, reverse=True)
 
 
 def _own(path: Path) -> JournalLocation:

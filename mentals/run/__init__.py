@@ -1,1 +1,1 @@
-"""One run of a program: its inputs, its assembly, its result, and resuming it."""
+"""This package assembles one run of a program, resumes it, and describes its result."""

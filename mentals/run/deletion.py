@@ -1,4 +1,4 @@
-"""Deleting runs together with every other copy of their words that mentals has made."""
+"""These functions delete runs, with every other copy of their text that mentals has made."""
 
 from collections.abc import Collection, Iterable
 from contextlib import closing
@@ -11,12 +11,12 @@ from mentals.journal import runs
 from mentals.models.local.cache import clear_prompt_cache
 
 
-def delete_runs(places: Iterable[runs.JournalLocation]) -> None:
+def delete_runs(locations: Iterable[runs.JournalLocation]) -> None:
     """Delete these journals, and what a local model has kept of its prompts.
 
     The cache does not know which run a prompt was of, so all of it goes.
     """
-    for location in places:
+    for location in locations:
         runs.delete(location)
     clear_prompt_cache()
 

@@ -1,4 +1,4 @@
-"""Keeping an agent, before it runs, from what the rules deny."""
+"""This module keeps an agent, before it runs, from what --deny and the sandbox rule out."""
 
 import os
 import sys
@@ -18,33 +18,41 @@ from mentals.lang.sources import parse_mcp_name
 
 
 def enforce_deny_rules(program: Program, config: Config, functions: Collection[str]) -> None:
-    """Raises SourceError with each granting line, or UsageError for a name that means nothing."""
+    """Refuse an agent that can reach what is denied.
+
+    Raises SourceError with each line that grants it, or UsageError for a rule that names nothing.
+    """
     if not (config.sandbox.enabled or config.sandbox.deny):
         return
-    found, rules = list(grants(program, functions)), config.sandbox
-    declared = (t.name for source in config.sources for t in source.named if t.kind == "mcp")
-    servers = {*declared, *program.servers()}
-    known = {fold(name) for name in [*KINDS, *native_signatures(), *(g.name for g in found)]}
-    for word in (
-        w for w in rules.deny if fold(w) not in known and parse_mcp_name(w)[0] not in servers
-    ):
-        hint = did_you_mean(word, known) or f"name a tool, mcp:SERVER, or one of {', '.join(KINDS)}"
-        raise UsageError(f"`{word}`, in --deny or under [sandbox], is no tool and no kind", hint)
+    granted = list(grants(program, functions))
+    _check_rule_names(program, config, granted)
     errors = []
-    for grant in found:
-        for cause, remedy in _objections(grant, rules):
+    for grant in granted:
+        if objection := next(_objections(grant, config.sandbox), None):
+            cause, remedy = objection
             position = grant.chain[-1].position
-            way = " > ".join(
-                dict.fromkeys([*(link.instruction for link in grant.chain), grant.name])
-            )
-            hint = "; ".join(filter(None, [way, remedy]))
+            route = dict.fromkeys([*(link.instruction for link in grant.chain), grant.name])
+            hint = "; ".join(filter(None, [" > ".join(route), remedy]))
             errors.append(Diagnostic("error", position, cause, hint, program.line_at(position)))
-            break
     if errors:
         raise SourceError(tuple(errors))
 
 
+def _check_rule_names(program: Program, config: Config, granted: list[Grant]) -> None:
+    declared = (t.name for source in config.sources for t in source.named if t.kind == "mcp")
+    servers = {*declared, *program.servers()}
+    known = {fold(name) for name in [*KINDS, *native_signatures(), *(g.name for g in granted)]}
+    for word in config.sandbox.deny:
+        if fold(word) not in known and parse_mcp_name(word)[0] not in servers:
+            raise UsageError(
+                f"`{word}`, in --deny or under [sandbox], is no tool and no kind",
+                did_you_mean(word, known)
+                or f"name a tool, mcp:SERVER, or one of {', '.join(KINDS)}",
+            )
+
+
 def _objections(grant: Grant, rules: Sandbox) -> Iterator[tuple[str, str]]:
+    """Yield each reason to refuse a grant, with its remedy if there is one."""
     is_offline = rules.enabled and not rules.allow_net
     for word in rules.deny:
         kind, is_command = fold(word), "run" in grant.kinds
@@ -60,7 +68,7 @@ def _objections(grant: Grant, rules: Sandbox) -> Iterator[tuple[str, str]]:
 
 
 def remove_from_import_path(folder: Path) -> None:
-    """What the agent writes there must not run in this process, which is outside the sandbox."""
+    """Keep what an agent writes there from running in this process, outside the sandbox."""
 
     def lies_in(path: str, place: str | Path) -> bool:
         return Path(os.path.realpath(path)).is_relative_to(os.path.realpath(place))

@@ -1,4 +1,4 @@
-"""Keeping what a run or a thread has read from going to another endpoint by accident."""
+"""These checks keep the context of a run or a thread from going to a new endpoint by accident."""
 
 import shlex
 from collections.abc import Mapping, Sequence

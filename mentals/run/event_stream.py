@@ -1,4 +1,4 @@
-"""The way from a run's events to its listener, on which they are masked and stamped."""
+"""A run's events pass through here to its listener, and are masked and stamped on the way."""
 
 import time
 
@@ -10,7 +10,7 @@ from mentals.run.result import ResultCollector
 
 
 class EventStream:
-    """Passes on the events of one run, and keeps what the run's result needs of them."""
+    """This passes on the events of one run, and keeps what the run's result needs of them."""
 
     def __init__(
         self,

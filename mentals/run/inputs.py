@@ -1,4 +1,4 @@
-"""What a run is given: its input, its values, its attachments and its rules."""
+"""This module reads and checks what a run is given: its input, its attachments and its rules."""
 
 from collections.abc import Iterable, Sequence
 from pathlib import Path
@@ -29,7 +29,7 @@ def input_too_large() -> UsageError:
 
 
 def checked_input(input: str, program: Program, extras: ExtraInputs) -> str:
-    """A blank one is none. Raises UsageError."""
+    """Return the input, or "" for a blank one. Raises UsageError if the run cannot take it."""
     if len(input.encode()) > INPUT_MEGABYTES * MEGABYTE:
         raise input_too_large()
     if extras.attachments and not isinstance(program.root.body, Prose):
@@ -47,8 +47,9 @@ def checked_input(input: str, program: Program, extras: ExtraInputs) -> str:
 def read_extra_inputs(
     attachments: Iterable[Path], rules: Iterable[Path], config: Config
 ) -> ExtraInputs:
-    """The files of --attach and of --instructions. Raises UsageError."""
-    hide, texts, warnings = config.secrets.hide, [], []
+    """Read the files of --attach and of --instructions. Raises UsageError."""
+    hide = config.secrets.hide
+    texts, warnings = [], []
     for path in rules:
         document = read_document(path, RULES_MEGABYTES)
         texts.append(document.text.strip())

@@ -1,4 +1,4 @@
-"""Read an agent's files, from the disk or from a journal, and hand them to the language."""
+"""The loader reads an agent's files from the disk, and hands them to the language's linker."""
 
 import os
 from collections.abc import Container, Iterable
@@ -21,8 +21,12 @@ def load_program(
     taken_flags: Container[str] = (),
     needs_root: bool = True,
 ) -> Program:
-    """Raises SourceError with every fault of its files, or UsageError if it cannot be read."""
-    main, real_main = _source(MAIN, str(path)), os.path.realpath(path)
+    """Read and link an agent.
+
+    Raises SourceError with every error in its files, or UsageError if it cannot be read.
+    """
+    main = _source(MAIN, str(path))
+    real_main = os.path.realpath(path)
     folder, known = os.path.dirname(real_main), {real_main: main}
 
     def read(file: str, written: str) -> Source:

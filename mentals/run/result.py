@@ -1,4 +1,4 @@
-"""How a run ended: the object of `--json`, and the value that the Python API returns."""
+"""A result says how a run ended. `--json` prints it, and the Python API returns it."""
 
 from msgspec import Struct
 
@@ -11,7 +11,7 @@ Ending = str | MentalsError  # root's answer, or the error that stopped the run
 
 
 class Result(Struct, frozen=True, omit_defaults=True):
-    """The outcome of a run. The manual describes its fields under `--json`."""
+    """A result is the outcome of a run. The manual describes its fields under `--json`."""
 
     status: str
     output: str | None
@@ -26,7 +26,7 @@ class Result(Struct, frozen=True, omit_defaults=True):
 
 
 class ResultCollector:
-    """Keeps what a result needs of a run's events."""
+    """The collector keeps what a result needs of a run's events."""
 
     def __init__(self, keeps_messages: bool = True) -> None:
         self.warnings: list[Notice] = []

@@ -1,4 +1,4 @@
-"""Resuming a stopped run: which settings it keeps, where it may go, and the command for it."""
+"""This module resumes a stopped run: it picks the settings, and writes the command for it."""
 
 import os
 import shlex

@@ -1,4 +1,4 @@
-"""The one place that assembles a run from its parts, carries it out and closes it."""
+"""A session assembles a run from its parts, carries it out and closes it."""
 
 import asyncio
 import datetime
@@ -37,14 +37,14 @@ if TYPE_CHECKING:
 
 
 class Models(Protocol):
-    """The models of a process, which many runs can share."""
+    """These are the models of a process, which many runs can share."""
 
     def for_run(self, overrides: Iterable[str | None]) -> Model:
         """Return the model that one run asks. What it learns stays within that run."""
 
 
 class Session:
-    """One attempt at a run: it owns the run's tools, memory and journal until it ends."""
+    """A session is one attempt at a run. It owns the tools, the memory and the journal."""
 
     def __init__(
         self,
@@ -92,7 +92,7 @@ class Session:
 
     @property
     def name(self) -> str | None:
-        """The run's id or its journal's file, once there is a journal."""
+        """Return the run's id or its journal's file, once there is a journal."""
         return self._events.run
 
     def tool_names(self) -> list[str]:

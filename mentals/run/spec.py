@@ -1,4 +1,4 @@
-"""What a run is made of, whether it is new or is taken up from its journal."""
+"""A `RunSpec` says what a run is made of, whether it is new or is resumed from its journal."""
 
 import re
 from collections.abc import Sequence
@@ -19,10 +19,10 @@ _NO_EXTRAS = ExtraInputs()
 
 
 class Answer:
-    """A person's answer to the question that a run is waiting on, and to no other."""
+    """This is a person's answer to the question that a run is waiting on, and to no other."""
 
     def __init__(self, recorded: RecordedRun, text: str, number: int | None = None) -> None:
-        """Raises UsageError unless the run waits for such an answer, to the question `number`."""
+        """Check the answer. Raises UsageError unless the run waits for one, to that `number`."""
         if (waiting_on := recorded.question) is None:
             hint = "it has finished" if recorded.is_finished else "resume it without an answer"
             raise UsageError(f"{recorded.name} is not waiting for an answer", hint)
@@ -50,7 +50,7 @@ class Answer:
 
 @dataclass(frozen=True)
 class RunSpec:
-    """All that a `Session` needs to know of a run, apart from its input and its variables."""
+    """This holds all that a `Session` needs of a run, apart from its input and its variables."""
 
     program: Program
     config: Config
@@ -62,7 +62,7 @@ class RunSpec:
 
     @property
     def recorded(self) -> RecordedRun | None:
-        """What the journal holds so far, if the run is a resumed one."""
+        """Return what the journal holds so far, if the run is a resumed one."""
         return self.recorder.recorded if self.recorder else None
 
     @classmethod

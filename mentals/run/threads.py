@@ -1,4 +1,4 @@
-"""Threads: an agent's contexts and notes between runs, each in one JSON file."""
+"""A thread keeps an agent's contexts and notes between runs, in one JSON file."""
 
 import hashlib
 import json
@@ -24,36 +24,38 @@ VERSION = 2
 LONGEST_NAME = 200
 
 
-class Damaged(UsageError):
-    pass
+class DamagedThread(UsageError):
+    """A thread's file cannot be parsed."""
 
 
 class _Versioned(msgspec.Struct):
     version: int
 
 
-class Record(_Versioned):
+class ThreadRecord(_Versioned):
+    """This is the content of a thread's file."""
+
     name: str
     id: str = ""  # names the index of its notes, from its first run on
     agent: str = ""  # the file of its last run
     runs: int = 0
     updated: str = ""
-    contexts: dict[str, Context] = msgspec.field(default_factory=dict)  # by instruction
-    notes: list[Note] = msgspec.field(default_factory=list)
-    model: str | None = None  # of its last run, like the next
-    destinations: list[str] = msgspec.field(default_factory=list)
+    contexts: dict[str, Context] = {}  # by instruction
+    notes: list[Note] = []
+    model: str | None = None  # of its last run
+    destinations: list[str] = []  # where that run sent its context
 
 
 class Thread:
-    """Without a name, it is never stored."""
+    """A thread carries state from one run to the next. One without a name is never stored."""
 
     def __init__(self, name: str = "") -> None:
         self.is_stored = bool(name)
-        known = name and is_stored(name)
-        self.record = read(_path(name)) if known else Record(VERSION, name)
+        exists = self.is_stored and is_stored(name)
+        self.record = read(_path(name)) if exists else ThreadRecord(VERSION, name)
 
     def state(self) -> State:
-        """A copy, so that a run that fails changes nothing."""
+        """Return a copy of the state, so that a run that fails changes nothing."""
         return State.of(self.record.contexts, self.record.notes)
 
     def keep_to_destination(self, program: Program, config: Config) -> None:
@@ -80,17 +82,15 @@ class Thread:
         if self.is_stored:
             path = _path(record.name)
             # The lock is held, so a part file can only be that of a killed run.
-            with (
-                _faults(path),
-                atomic_save(str(path), file_perms=0o600, overwrite_part=True) as file,
-            ):
+            saving = atomic_save(str(path), file_perms=0o600, overwrite_part=True)
+            with _storage_errors(path), saving as file:
                 file.write(as_json(record).encode())
         self.record = record
 
 
 @contextmanager
 def open_thread(name: str) -> Iterator[Thread]:
-    """The thread, new if need be, for this process alone."""
+    """Lock a thread for this process and read it. A name that is new starts an empty one."""
     with locked_thread(name):
         yield Thread(well_formed(name))
 
@@ -98,10 +98,10 @@ def open_thread(name: str) -> Iterator[Thread]:
 def delete_thread(name: str) -> str | None:
     """Delete a thread whose lock is held. Return its id, unless it was too damaged to tell."""
     path = path_of_stored(name)
-    with _faults(path):
+    with _storage_errors(path):
         try:
             id = read(path).id
-        except Damaged:
+        except DamagedThread:
             id = None
         path.unlink()
     return id
@@ -110,8 +110,8 @@ def delete_thread(name: str) -> str | None:
 def locked_thread(name: str) -> AbstractContextManager[None]:
     if not name.strip() or len(name) > LONGEST_NAME:
         raise UsageError(f"a thread's name has 1 to {LONGEST_NAME} characters")
-    name, hint = well_formed(name), "wait for its run to end, or choose another name"
-    busy = UsageError(f"the thread `{name}` is in use", hint)
+    hint = "wait for its run to end, or choose another name"
+    busy = UsageError(f"the thread `{well_formed(name)}` is in use", hint)
     return locked(_path(name).with_suffix(".lock"), busy)
 
 
@@ -120,39 +120,40 @@ def stored_paths() -> list[Path]:
 
 
 def is_stored(name: str) -> bool:
-    return os.path.lexists(_path(well_formed(name)))
+    return os.path.lexists(_path(name))
 
 
 def path_of_stored(name: str) -> Path:
     if not is_stored(name):
         raise UsageError(f"there is no thread `{name}`", "see: mentals threads list")
-    return _path(well_formed(name))
+    return _path(name)
 
 
-def read(path: Path) -> Record:
-    with _faults(path):
+def read(path: Path) -> ThreadRecord:
+    with _storage_errors(path):
         return parse(path.read_bytes(), path)
 
 
-def parse(text: str | bytes, path: str | Path) -> Record:
+def parse(text: str | bytes, path: str | Path) -> ThreadRecord:
     try:
         data = json.loads(text)
         if (version := msgspec.convert(data, _Versioned).version) > VERSION:
             raise newer_format(f"the thread in {path}", version, VERSION)
-        return msgspec.convert(data, Record)
+        return msgspec.convert(data, ThreadRecord)
     except (ValueError, RecursionError) as error:
         hint = "restore that file, or delete it to start the thread anew"
-        raise Damaged(f"the thread in {path} is damaged: {error}", hint) from None
+        raise DamagedThread(f"the thread in {path} is damaged: {error}", hint) from None
 
 
-def as_json(record: Record) -> str:
+def as_json(record: ThreadRecord) -> str:
     return json.dumps(msgspec.to_builtins(record))  # unlike msgspec, it carries a lone surrogate
 
 
 def _path(name: str) -> Path:
-    """Any name makes a safe file name, and also where the file system ignores case."""
-    return home_folder("threads") / f"{hashlib.sha256(name.encode()).hexdigest()[:32]}.json"
+    """Hash the name, so that any name is safe, even where the file system ignores case."""
+    digest = hashlib.sha256(well_formed(name).encode()).hexdigest()
+    return home_folder("threads") / f"{digest[:32]}.json"
 
 
-def _faults(path: Path) -> AbstractContextManager[None]:
+def _storage_errors(path: Path) -> AbstractContextManager[None]:
     return storage_errors(f"the thread in {path}", in_home=True)

@@ -1,1 +1,1 @@
-"""Tests of agents: NAME.test.toml, its recordings, and running it in a scratch folder."""
+"""This package runs the tests of agents in NAME.test.toml, and keeps their recordings."""

@@ -1,7 +1,7 @@
-"""The format of NAME.test.toml: one table for each test."""
+"""This module defines the format of NAME.test.toml, which has one table for each test."""
 
 import re
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from pathlib import PurePosixPath
 from typing import Annotated, Any
 
@@ -27,7 +27,7 @@ class _Table(Struct, forbid_unknown_fields=True):
 
 
 class Pattern(_Table):
-    """What a text must be like. A plain string in its place must equal the text."""
+    """A pattern says what a text must be like. A plain string in its place must equal the text."""
 
     contains: Texts = []
     lacks: Texts = []
@@ -46,11 +46,15 @@ class Pattern(_Table):
 
 
 class ExpectedCall(_Table):
+    """This is a call that the run must make, with at least these arguments."""
+
     name: str
     arguments: dict[str, str | int | float | bool | Pattern] = {}
 
 
 class Expect(_Table):
+    """This is a test's `expect` table, which says what must hold after the run."""
+
     exit: int = 0
     output: str | Pattern | None = None
     error: str | Pattern | None = None
@@ -63,14 +67,20 @@ class Expect(_Table):
 
 
 class Copy(_Table):
+    """This is a file or a folder to copy into the scratch folder."""
+
     source: str = field(name="from")  # a file or a folder, from the test file's folder
 
 
 class Failure(_Table):
+    """This is a stand-in that fails with the given text."""
+
     fails: str
 
 
 class Case(_Table):
+    """A case is one test as it is written in its file."""
+
     instruction: str = "root"
     input: str = ""
     variables: dict[str, str | int | float | bool] = {}
@@ -96,61 +106,56 @@ class Case(_Table):
 
 
 def read_case(table: Any, program: Program) -> Case:
-    """Raises UsageError, also for a name that the agent does not have."""
+    """Check and convert a table. Raises UsageError, also for a name that the agent lacks."""
     if not isinstance(table, dict):
         raise UsageError("it is no table", "start each test with a line such as [its_name]")
     try:
         case = msgspec.convert(table, Case)
     except msgspec.ValidationError as error:
-        raise _explained(str(error)) from None
+        raise _format_error(str(error)) from None
     program = program.starting_at(case.instruction)
-    if not program.servers():  # whose tools only a run can tell
+    if not program.servers():  # only a run can tell what tools a server has
         check_names(case, program, program.tools())
     for name, results in case.results_by_name().items():
         if name == program.root.key.name:
             raise UsageError(f"`{name}` is what is tested, and cannot have a stand-in")
-        for it in (each for each in program.reachable() if fold(each.name) == name):
-            if isinstance(it.body, Skill):
-                raise UsageError(
-                    f"`{name}` is a skill, which only gives its text, and has no stand-in"
-                )
-            for result in () if isinstance(it.body, Code) else results:
-                _check_answer(it, result)
+        for instruction in program.reachable():
+            if fold(instruction.name) != name or isinstance(instruction.body, Code):
+                continue
+            if isinstance(instruction.body, Skill):
+                message = f"`{name}` is a skill, which only gives its text, and has no stand-in"
+                raise UsageError(message)
+            for result in results:
+                _check_answer(instruction, result)
     return case
 
 
 def check_names(case: Case, program: Program, tools: Iterable[str]) -> None:
+    """Raise UsageError if the case names a tool or an instruction that is out of reach."""
     names = {fold(name): name for name in [*tools, *(each.name for each in program.reachable())]}
-    for name in _names_in(case):
+    called = [call.name for call in case.expect.ordered_calls()]
+    for name in [*case.stand_ins, *case.expect.call_counts, *called]:
         if fold(name) not in names:
             hint = did_you_mean(name, names.values()) or f"it reaches: {', '.join(names.values())}"
             raise UsageError(f"`{program.root.name}` can never call `{name}`", hint)
 
 
-def _check_answer(it: Instruction, stand_in: str | Failure) -> None:
+def _check_answer(instruction: Instruction, stand_in: str | Failure) -> None:
+    name = instruction.name
     if isinstance(stand_in, Failure):
-        raise UsageError(
-            f"`{it.name}` asks a model, and only a stand-in for a tool or code `fails`"
-        )
+        raise UsageError(f"`{name}` asks a model, and only a stand-in for a tool or code `fails`")
     try:
-        if it.output:
-            validate_answer(stand_in, it.output)
-    except ValueError as fault:
-        raise UsageError(
-            f"the stand-in for `{it.name}` does not fit its `output`: {fault}"
-        ) from None
+        if instruction.output:
+            validate_answer(stand_in, instruction.output)
+    except ValueError as error:
+        raise UsageError(f"the stand-in for `{name}` does not fit its `output`: {error}") from None
 
 
-def _names_in(case: Case) -> Iterator[str]:
-    yield from case.stand_ins
-    yield from case.expect.call_counts
-    yield from (call.name for call in case.expect.ordered_calls())
-
-
-def _explained(fault: str) -> UsageError:
-    fault = fault.replace("`$.", "`").replace("[...]", ".*")
-    if not (unknown := _UNKNOWN_KEY.fullmatch(fault)):
-        return UsageError(fault[0].lower() + fault[1:])
+def _format_error(message: str) -> UsageError:
+    """Reword an error of msgspec for the author of the test."""
+    message = message.replace("`$.", "`").replace("[...]", ".*")
+    if not (unknown := _UNKNOWN_KEY.fullmatch(message)):
+        return UsageError(message[0].lower() + message[1:])
     key, place = unknown.groups()
     if not place and key in Expect.__struct_fields__:
         return UsageError(f"unknown key `{key}`", f"did you mean `expect.{key}`?")

@@ -1,4 +1,4 @@
-"""How an agent differs from the one that was recorded, in its author's own terms.
+"""This module shows how an agent differs from the one that was recorded, in its author's terms.
 
 Both are read by this release, so a change in mentals' prompts makes no difference.
 """
@@ -6,54 +6,61 @@ Both are read by this release, so a change in mentals' prompts makes no differen
 import difflib
 from collections.abc import Callable, Iterator, Mapping
 from itertools import islice
+from typing import NamedTuple
 
 from mentals.base.text import as_text, shorten
 from mentals.journal.recorded_run import RecordedRun
 from mentals.lang.names import fold
-from mentals.lang.program import (
-    INPUT,
-    Code,
-    Instruction,
-    Program,
-    Prose,
-    Skill,
-    Values,
-    fill,
-)
+from mentals.lang.program import INPUT, Code, Instruction, Program, Prose, Skill, Values, fill
 from mentals.lang.sources import MAIN
 
 _MOST_LINES, _LONGEST_LINE = 40, 400
 
 
-def difference(old: str, new: str, names: tuple[str, str] = ("recorded", "now")) -> str:
-    diff = difflib.unified_diff(old.split("\n"), new.split("\n"), *names, n=2, lineterm="")
+class Problem(NamedTuple):
+    """A problem is one reason why a test does not pass."""
+
+    text: str  # one line, with any details on the lines under it
+    is_diff: bool = False  # the details are a unified diff
+
+
+def differences(
+    title: str, old: str, new: str, labels: tuple[str, str] = ("recorded", "now")
+) -> list[Problem]:
+    """Return one problem with the diff of two texts, or none if they are equal."""
+    diff = difflib.unified_diff(old.split("\n"), new.split("\n"), *labels, n=2, lineterm="")
     lines = [shorten(line, _LONGEST_LINE) for line in islice(diff, _MOST_LINES + 1)]
-    return "\n".join([*lines[:_MOST_LINES], *(["…"] if lines[_MOST_LINES:] else [])])
+    if len(lines) > _MOST_LINES:
+        lines[-1] = "…"
+    return [Problem("\n".join([title, *lines]), is_diff=True)] if lines else []
 
 
-def changes(
+def agent_changes(
     recording: RecordedRun, program: Program, values: Values, hide: Callable[[str], str]
-) -> Iterator[str]:
-    """Only what the model saw counts: whom it was asked as, and how the others were described."""
+) -> Iterator[Problem]:
+    """Yield the changes to what the model saw.
+
+    An instruction that asked the model counts in full. One that was only offered to the model
+    counts as it was described.
+    """
     recorded = recording.program()
     before = recording.values(recorded)
     if recorded.root.key.name != program.root.key.name:
-        yield f"it was recorded for `{recorded.root.name}`, and now tests `{program.root.name}`"
+        old_root, new_root = recorded.root, program.root
+        yield Problem(f"it was recorded for `{old_root.name}`, and now tests `{new_root.name}`")
         return
-    inputs = before[MAIN][INPUT], values[MAIN][INPUT]
-    if not program.root.inserts_input() and (diff := difference(*inputs)):
-        yield f"the input has changed\n{diff}"
+    if not program.root.inserts_input():
+        yield from differences("the input has changed", before[MAIN][INPUT], values[MAIN][INPUT])
     asked = {s.name for s in recording.steps.values() if s.kind == "ask" and s.result.usage.steps}
-    old = [each for each in recorded.reachable() if each.name in asked]
-    offered = {use.target for each in old for use in each.uses}
-    namesakes = {fold(each.name): each for each in program.reachable()}  # a file may have moved
+    callers = [each for each in recorded.reachable() if each.name in asked]
+    offered = {use.target for each in callers for use in each.uses}
+    by_name = {fold(each.name): each for each in program.reachable()}  # a file may have moved
     for was in recorded.reachable():
-        now = program.instructions.get(was.key) or namesakes.get(fold(was.name))
+        now = program.instructions.get(was.key) or by_name.get(fold(was.name))
         if now and (was.name in asked or was.key in offered):
             view = _in_full if was.name in asked else _as_offered
             old_text, new_text = view(was, before[was.key.file]), view(now, values[now.key.file])
-            if diff := difference(hide(old_text), hide(new_text)):
-                yield f"`{now.name}` has changed\n{diff}"
+            yield from differences(f"`{now.name}` has changed", hide(old_text), hide(new_text))
 
 
 def _in_full(it: Instruction, values: Mapping[str, str]) -> str:

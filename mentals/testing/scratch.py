@@ -1,4 +1,4 @@
-"""A test's own working folder and memory, which are gone when it ends."""
+"""Each test gets a working folder and a memory of its own, which are gone when it ends."""
 
 import shutil
 import tempfile
@@ -10,31 +10,32 @@ from pathlib import Path
 from mentals.base.errors import UsageError
 from mentals.config.load import Config
 from mentals.testing.cases import Copy
-from mentals.testing.suites import Test
+from mentals.testing.discovery import Test
 
 
-class CannotLayOut(UsageError):
-    pass
+class FixtureError(UsageError):
+    """A file that a test asks for cannot be made."""
 
 
 @contextmanager
 def scratch_folder(test: Test, config: Config) -> Iterator[tuple[Path, Config]]:
-    """With the configuration that leads to its memory."""
+    """Yield the test's working folder, and a configuration that leads to its memory."""
     with tempfile.TemporaryDirectory(prefix="mentals-test-", ignore_cleanup_errors=True) as name:
         folder, home = (Path(name, each).resolve() for each in ("work", "home"))
         home.mkdir()
         config = replace(config, scratch_home=home)
-        _lay_out(test, folder)
+        _write_files(test, folder)
         if test.case.memories:
             _remember(test.case.memories, config)
         yield folder, config
 
 
-def _lay_out(test: Test, folder: Path) -> None:
+def _write_files(test: Test, folder: Path) -> None:
     folder.mkdir()
     for name, content in test.case.files.items():
+        path = folder / name
         try:
-            (path := folder / name).parent.mkdir(parents=True, exist_ok=True)
+            path.parent.mkdir(parents=True, exist_ok=True)
             if not isinstance(content, Copy):
                 path.write_bytes(content.encode())
             elif (source := test.file.parent / content.source).is_dir():
@@ -42,9 +43,8 @@ def _lay_out(test: Test, folder: Path) -> None:
             else:
                 shutil.copy(source, path)
         except OSError as error:
-            raise CannotLayOut(
-                f"cannot make `{name}` for {test}: {error.strerror or error}"
-            ) from None
+            cause = error.strerror or error
+            raise FixtureError(f"cannot make `{name}` for {test}: {cause}") from None
 
 
 def _remember(memories: dict[str, list[str]], config: Config) -> None:

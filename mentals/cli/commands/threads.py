@@ -13,7 +13,7 @@ from mentals.cli.render.report import show_error
 from mentals.cli.terminal.streams import write_stdout, write_table
 
 if TYPE_CHECKING:
-    from mentals.run.threads import Record
+    from mentals.run.threads import ThreadRecord
 
 
 @click.group(
@@ -66,7 +66,7 @@ def show(name: str, as_json: bool) -> None:
     write_stdout(threads.as_json(record) if as_json else "\n".join(_transcript(record)))
 
 
-def _transcript(record: "Record") -> Iterator[str]:
+def _transcript(record: "ThreadRecord") -> Iterator[str]:
     from mentals.core.turns import Input, Reply, Result
 
     def entry(label: str, text: str) -> str:

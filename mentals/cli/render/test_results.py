@@ -1,4 +1,4 @@
-"""What `mentals test` prints."""
+"""This module prints the results of `mentals test`."""
 
 import shlex
 from collections.abc import Mapping, Sequence
@@ -7,43 +7,43 @@ from itertools import groupby
 from mentals.base.text import count, one_line
 from mentals.cli.terminal.streams import Line, write_columns, write_report
 from mentals.core.turns import Usage
-from mentals.testing.trials import Verdict
+from mentals.testing.runner import TestResult
 
-_COLOURS = {"+": "green", "-": "red", "@": "dim"}
+_DIFF_COLOURS = {"+": "green", "-": "red", "@": "dim"}
 
 
-def show_verdict(verdict: Verdict, model: str) -> None:
-    word = "stale" if verdict.is_stale else "FAIL" if verdict.faults else "ok"
-    style = {"stale": "bold yellow", "FAIL": "bold red", "ok": "green"}[word]
-    facts = [model, count(verdict.usage.steps, "step"), f"{verdict.seconds:.2f} s"]
-    remark = f"  ({', '.join(filter(None, facts))})" if verdict.seconds else ""
-    lines: list[Line] = [
-        [(f"{word:6}", style), (one_line(str(verdict.test), 500), ""), (remark, "dim")]
-    ]
-    for fault in verdict.faults:
-        first, *details = fault.split("\n")
-        is_diff = bool(details) and details[0].startswith("--- ")
+def show_result(result: TestResult, model: str) -> None:
+    if result.is_stale:
+        label = ("stale ", "bold yellow")
+    else:
+        label = ("FAIL  ", "bold red") if result.problems else ("ok    ", "green")
+    facts = [model, count(result.usage.steps, "step"), f"{result.seconds:.2f} s"]
+    remark = f"  ({', '.join(filter(None, facts))})" if result.seconds else ""
+    lines: list[Line] = [[label, (one_line(str(result.test), 500), ""), (remark, "dim")]]
+    for problem in result.problems:
+        first, *details = problem.text.split("\n")
         lines.append([(f"      {first}", "bold")])
         # Behind a bar, no line of an agent's text can pass for a CI runner's command.
         for line in details:
-            lines.append([("      | ", "dim"), (line, _COLOURS.get(line[:1], "") * is_diff)])
+            style = _DIFF_COLOURS.get(line[:1], "") if problem.is_diff else ""
+            lines.append([("      | ", "dim"), (line, style)])
     write_report(*lines)
 
 
-def show_rates(by_model: Mapping[str, Sequence[Verdict]]) -> None:
+def show_rates(by_model: Mapping[str, Sequence[TestResult]]) -> None:
     rows = []
-    for model, verdicts in by_model.items():
-        for test, group in groupby(verdicts, lambda verdict: str(verdict.test)):
+    for model, results in by_model.items():
+        for test, group in groupby(results, lambda result: str(result.test)):
             rows.append(_rates(model, test, list(group)))
-        rows.append(_rates(model, "all", verdicts))
+        rows.append(_rates(model, "all", results))
     write_report([])
     write_columns(rows)
 
 
-def _rates(model: str, test: str, verdicts: Sequence[Verdict]) -> dict[str, object]:
-    """The figures after the pass rate are those of a mean run."""
-    runs, passed = len(verdicts), sum(not each.faults for each in verdicts)
-    used = sum((each.usage for each in verdicts), Usage())
+def _rates(model: str, test: str, results: Sequence[TestResult]) -> dict[str, object]:
+    """Return a row of the table. The figures after the pass rate are means over the runs."""
+    runs, passed = len(results), sum(not each.problems for each in results)
+    used = sum((each.usage for each in results), Usage())
     return {
         **({"model": model} if model else {}),
         "test": test,
@@ -51,20 +51,24 @@ def _rates(model: str, test: str, verdicts: Sequence[Verdict]) -> dict[str, obje
         "steps": f"{used.steps / runs:.1f}",
         "tokens": f"{(used.input_tokens + used.output_tokens) / runs:.0f}",
         "cost": "-" if used.cost is None else f"{used.cost / runs:.4f}",
-        "seconds": f"{sum(each.seconds for each in verdicts) / runs:.1f}",
+        "seconds": f"{sum(each.seconds for each in results) / runs:.1f}",
     }
 
 
-def show_totals(verdicts: Sequence[Verdict], errors: int, left: int, seconds: float) -> None:
-    stale = [each.test.file for each in verdicts if each.is_stale]
-    failed = sum(bool(each.faults) for each in verdicts) - len(stale)
-    parts = [f"{len(verdicts) - failed - len(stale)} passed", failed and f"{failed} failed"]
-    parts += [len(stale) and f"{len(stale)} stale", errors and count(errors, "error")]
-    parts += [left and f"{left} left for --live"]
+def show_totals(results: Sequence[TestResult], errors: int, live_only: int, seconds: float) -> None:
+    stale = [each.test.file for each in results if each.is_stale]
+    failed = sum(bool(each.problems) for each in results) - len(stale)
+    parts = [f"{len(results) - failed - len(stale)} passed"]
+    for number, text in [
+        (failed, f"{failed} failed"),
+        (len(stale), f"{len(stale)} stale"),
+        (errors, count(errors, "error")),
+        (live_only, f"{live_only} left for --live"),
+    ]:
+        if number:
+            parts.append(text)
     style = "bold red" if failed or stale or errors else "bold green"
-    write_report(
-        [(", ".join(map(str, filter(None, parts))), style), (f" in {seconds:.2f} s", "dim")]
-    )
+    write_report([(", ".join(parts), style), (f" in {seconds:.2f} s", "dim")])
     if stale:
         command = shlex.join(["mentals", "test", "--update", *map(str, dict.fromkeys(stale))])
         write_report([("to record on the real model: ", "dim"), (command, "")])

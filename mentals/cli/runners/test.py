@@ -17,11 +17,11 @@ from mentals.cli.runners.run import choose_view
 from mentals.cli.terminal.stopping import until_stopped
 from mentals.config.load import Config, load_config
 from mentals.models.pool import ModelPool
-from mentals.testing import trials
+from mentals.testing import runner
+from mentals.testing.discovery import SUFFIX, Test, find_test_files, read_tests
 from mentals.testing.junit import write_junit
-from mentals.testing.scratch import CannotLayOut
-from mentals.testing.suites import SUFFIX, Test, read_tests, test_files
-from mentals.testing.trials import Verdict
+from mentals.testing.runner import TestResult
+from mentals.testing.scratch import FixtureError
 
 
 @dataclass
@@ -36,7 +36,7 @@ class TestRun:
     debug: bool
     quiet: bool
     config: Path | None
-    _verdicts: dict[str, list[Verdict]] = field(default_factory=dict)  # by --model
+    _results: dict[str, list[TestResult]] = field(default_factory=dict)  # by --model
     _errors: list[MentalsError] = field(default_factory=list)
 
     def run(self, paths: Sequence[str]) -> int:
@@ -51,17 +51,17 @@ class TestRun:
         if stopped := asyncio.run(until_stopped(self._run_all(tests))):
             self._fail(stopped)
         if self.junit is not None:
-            write_junit(Path(self.junit), self._verdicts, self._errors)
-        given = [verdict for each in self._verdicts.values() for verdict in each]
+            write_junit(Path(self.junit), self._results, self._errors)
+        given = [result for each in self._results.values() for result in each]
         if given:
             if self.live:
-                test_results.show_rates(self._verdicts)
+                test_results.show_rates(self._results)
             test_results.show_totals(given, len(self._errors), left, time.monotonic() - start)
-        return max([any(each.faults for each in given), *(e.exit_code for e in self._errors)])
+        return max([any(each.problems for each in given), *(e.exit_code for e in self._errors)])
 
     def _tests(self, paths: Sequence[str]) -> list[Test]:
         tests = []
-        for file in test_files(paths):
+        for file in find_test_files(paths):
             try:
                 tests += read_tests(file)
             except UsageError as error:
@@ -87,29 +87,29 @@ class TestRun:
             sharing = list(group)
             async with aclosing(ModelPool(configs[sharing[0].program.file])) as pool:
                 for test in (each for each in sharing for _ in range(self.repeat or 1)):
-                    if verdict := await self._try(test, configs[test.program.file], pool):
-                        self._verdicts.setdefault(model, []).append(verdict)
-                        if verdict.faults or not self.quiet:
-                            test_results.show_verdict(verdict, model if self.live else "")
+                    if result := await self._try(test, configs[test.program.file], pool):
+                        self._results.setdefault(model, []).append(result)
+                        if result.problems or not self.quiet:
+                            test_results.show_result(result, model if self.live else "")
 
     def _config(self, model: str, agent: str) -> Config:
         """A replay names a model of its own, so that no setting about models can stop it."""
         flags = {**self.flags, "model": model if self.live or self.update else "recording"}
         return load_config(flags, self.config, Path(agent), working_folder())
 
-    async def _try(self, test: Test, config: Config, pool: ModelPool) -> Verdict | None:
+    async def _try(self, test: Test, config: Config, pool: ModelPool) -> TestResult | None:
         is_shown = self.debug or ((self.live or self.update) and not self.quiet)
         view = choose_view(self.debug, quiet=not is_shown)
         await asyncio.sleep(0)  # a replay may never wait, and a signal must get its turn
         try:
             async with view:
                 if self.update:
-                    return await trials.recorded(test, config, pool, view.show)
+                    return await runner.run_and_record(test, config, pool, view.show)
                 if self.live:
-                    return await trials.live(test, config, pool, view.show)
-                return await trials.replayed(test, config, view.show)
+                    return await runner.run_live(test, config, pool, view.show)
+                return await runner.run_replayed(test, config, view.show)
         except UsageError as error:
-            if (self.update or self.live) and not isinstance(error, CannotLayOut):
+            if (self.update or self.live) and not isinstance(error, FixtureError):
                 raise  # a fault in the model's settings, which every test would meet
             self._fail(error)
             return None

@@ -1,4 +1,4 @@
-"""Finding test files and reading them, each with its agent."""
+"""This module finds test files and reads them, each with its agent."""
 
 import hashlib
 import os
@@ -22,6 +22,8 @@ _PLAIN_NAME = re.compile(r"[a-z0-9_-]{1,80}")
 
 
 class Test(NamedTuple):
+    """A test is one table of a test file, together with the program that it runs."""
+
     file: Path
     name: str
     case: Case
@@ -36,7 +38,7 @@ class Test(NamedTuple):
 
     @property
     def recording(self) -> Path:
-        """Any name makes a safe file name, and also where the file system ignores case."""
+        """Return a path that is safe for any name, even where the file system ignores case."""
         stem = self.name
         if not _PLAIN_NAME.fullmatch(stem):
             words = "-".join(re.findall(r"[a-z0-9]+", stem.lower()))[:60]
@@ -44,7 +46,7 @@ class Test(NamedTuple):
         return Path(f"{_stem(self.file)}.recordings", f"{stem}.jsonl")
 
 
-def test_files(paths: Sequence[str]) -> list[Path]:
+def find_test_files(paths: Sequence[str]) -> list[Path]:
     found = [file for path in paths or ["."] for file in _test_files(Path(path))]
     return list({file.resolve(): file for file in found}.values())
 
@@ -52,7 +54,7 @@ def test_files(paths: Sequence[str]) -> list[Path]:
 def _test_files(path: Path) -> Iterator[Path]:
     if os.path.isdir(path):
         for folder, inner, names in os.walk(path):
-            inner[:] = sorted(name for name in inner if not _is_foreign(Path(folder, name)))
+            inner[:] = sorted(name for name in inner if not _is_skipped(Path(folder, name)))
             yield from (Path(folder, name) for name in sorted(names) if _is_test_file(name))
     elif not os.path.exists(path):
         raise UsageError(f"there is no file or folder {path}")
@@ -69,7 +71,7 @@ def _is_test_file(name: str) -> bool:
     return name.lower().endswith(SUFFIX) and len(name) > len(SUFFIX) and not name.startswith("._")
 
 
-def _is_foreign(folder: Path) -> bool:
+def _is_skipped(folder: Path) -> bool:
     is_environment = folder.name == "node_modules" or os.path.exists(folder / "pyvenv.cfg")
     return is_environment or folder.name.startswith(".")
 
@@ -79,7 +81,7 @@ def _stem(file: Path) -> str:
 
 
 def read_tests(file: Path) -> list[Test]:
-    """Raises UsageError for any fault of the file, or of its agent."""
+    """Read a test file. Raises UsageError if it or its agent has an error."""
     try:
         tables = tomli.loads(read_document(file, TEST_MEGABYTES).text)
     except (tomli.TOMLDecodeError, RecursionError) as error:
@@ -93,8 +95,8 @@ def read_tests(file: Path) -> list[Test]:
     for name, table in tables.items():
         try:
             case = read_case(table, program)
-            tests.append(test := Test(file, name, case, program.starting_at(case.instruction)))
-            _check(test)
+            tests.append(Test(file, name, case, program.starting_at(case.instruction)))
+            _check(tests[-1])
         except UsageError as error:
             raise UsageError(f"{file}: `{name}`: {error.message}", error.hint) from None
     return tests
