@@ -5,10 +5,10 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mentals.base.text import one_line
-from mentals.config.named import TRUST_HINT, NamedTable
+from mentals.config.named_tables import TRUST_HINT, NamedTable
 from mentals.config.providers import BUILT_IN, OPENAI_ENDPOINT, Providers, same_url, without_secrets
 from mentals.config.sources import Source, strongest
-from mentals.config.tables import LOCAL, SERVER_KEYS, WORDS_ALONE, is_local
+from mentals.config.tables import LOCAL, NO_EMBEDDER, SERVER_KEYS, is_local
 
 _ABOUT_THE_MODEL = ("protocol", "input_price", "output_price")
 _PREFIXES = ("query_prefix", "passage_prefix")
@@ -249,7 +249,7 @@ class _Review:
 
 
 def _stays_here(model: str) -> bool:
-    return is_local(model) or model.lower() == WORDS_ALONE
+    return is_local(model) or model.lower() == NO_EMBEDDER
 
 
 def _has_key(provider: str) -> bool:

@@ -12,7 +12,7 @@ from mentals.base.folders import user_config_file
 from mentals.base.text import did_you_mean
 from mentals.config import sources
 from mentals.config.checkout import subordinate
-from mentals.config.named import TRUST_HINT, NamedTable
+from mentals.config.named_tables import TRUST_HINT, NamedTable
 from mentals.config.providers import BUILT_IN, KEY_VARIABLES, Providers
 from mentals.config.repository import CONFIG_NAME, rule_files
 from mentals.config.rules import rules_from

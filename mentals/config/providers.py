@@ -10,7 +10,7 @@ from urllib.parse import urlsplit
 
 from mentals.base.errors import UsageError
 from mentals.base.text import did_you_mean
-from mentals.config.named import TRUST_HINT, NamedTable
+from mentals.config.named_tables import TRUST_HINT, NamedTable
 from mentals.config.sources import Source, strongest
 from mentals.config.tables import Provider, checked_value
 

@@ -36,7 +36,7 @@ def rules_from(sources: Sequence[Source]) -> Sandbox:
     return Sandbox(enabled, names, confirm, read, write, listed(allowed("allow_env")), net)
 
 
-def kept(rules: Sandbox, flags: Mapping[str, Any]) -> dict[str, Any]:
+def rules_for_journal(rules: Sandbox, flags: Mapping[str, Any]) -> dict[str, Any]:
     """For a journal: the guards from any source, and what the flags allowed."""
     found = {key: getattr(rules, key) for key in GUARDS}
     for key in ALLOWANCES:
@@ -47,13 +47,13 @@ def kept(rules: Sandbox, flags: Mapping[str, Any]) -> dict[str, Any]:
     return {key: value for key, value in found.items() if value}
 
 
-def tightened(rules: Sandbox, earlier: Mapping[str, Any]) -> Sandbox:
+def tighten_rules(rules: Sandbox, earlier: Mapping[str, Any]) -> Sandbox:
     """With the guards that a journal has kept."""
     now = {key: getattr(rules, key) for key in GUARDS}
-    return rules._replace(**joined({k: v for k, v in earlier.items() if k in GUARDS}, now))
+    return rules._replace(**merge_flags({k: v for k, v in earlier.items() if k in GUARDS}, now))
 
 
-def joined(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
+def merge_flags(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
     """Flags in which each rule adds to the earlier one, and any other setting replaces it."""
     found = {**earlier, **now}
     for key in earlier.keys() & now.keys() & {*GUARDS, *ALLOWANCES}:

@@ -11,8 +11,8 @@ import tomli
 from mentals.base.documents import read_document
 from mentals.base.errors import UsageError
 from mentals.base.text import closest, did_you_mean
-from mentals.config.named import NamedTable, named_tables
-from mentals.config.tables import TABLE_OF, TABLES, checked_value, variable_name
+from mentals.config.named_tables import NamedTable, named_tables
+from mentals.config.tables import TABLE_OF, TABLES, checked_value, flag_of, variable_name
 
 CONFIG_MEGABYTES = 1
 MENTALS_VARIABLES = {key: variable_name(key) for key in TABLE_OF}
@@ -36,10 +36,6 @@ class Source(NamedTuple):
 
 def strongest(found: Sequence[Source], key: str) -> Source | None:
     return next((source for source in found if key in source.values), None)
-
-
-def flag_of(key: str) -> str:
-    return "--sandbox" if key == "enabled" else "--" + key.replace("_", "-")
 
 
 def from_flags(flags: Mapping[str, object]) -> Source:

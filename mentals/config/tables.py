@@ -153,7 +153,7 @@ RESUMED_FLAGS = (
     "concurrency",
 )
 LOCAL = "local"
-WORDS_ALONE = "none"  # in place of an embedder
+NO_EMBEDDER = "none"  # in place of an embedder
 
 
 def checked_value(table: Any, key: str, written: object, place: str) -> Any:
@@ -180,6 +180,10 @@ def _expected(annotation: object) -> str:
     if isinstance(annotation, Meta):
         return annotation.description or ""
     return "".join(map(_expected, get_args(annotation)))
+
+
+def flag_of(key: str) -> str:
+    return "--sandbox" if key == "enabled" else "--" + key.replace("_", "-")
 
 
 def variable_name(key: str) -> str:

@@ -13,9 +13,9 @@ from mentals.base.folders import home_folder
 from mentals.base.text import count
 from mentals.base.waiting import in_thread
 from mentals.config.load import Config
-from mentals.config.named import TRUST_HINT
+from mentals.config.named_tables import TRUST_HINT
 from mentals.config.sources import strongest
-from mentals.config.tables import LOCAL, WORDS_ALONE
+from mentals.config.tables import LOCAL, NO_EMBEDDER
 from mentals.doctor.findings import Finding, problem
 from mentals.memory.embedders import LOCAL_MODULES, LOCAL_NAME
 from mentals.memory.store import Store
@@ -92,7 +92,7 @@ def _memory(config: Config) -> str:
     with closing(Store(config, _unheard)) as store:
         text = f"{count(len(store.names()), 'collection')} in {store.database.name}"
         embedder = store.embedder
-        if config.vdb.embedder and config.vdb.embedder.lower() not in (LOCAL, WORDS_ALONE):
+        if config.vdb.embedder and config.vdb.embedder.lower() not in (LOCAL, NO_EMBEDDER):
             embedder.query("a test")
         elif embedder.model == LOCAL_NAME:
             require_extra("memory", "the local embedder", LOCAL_MODULES)

@@ -5,10 +5,11 @@ from collections import defaultdict
 from collections.abc import Collection, Container, Iterable, Iterator, Mapping
 from itertools import chain
 from types import MappingProxyType
+from typing import NamedTuple
 
 from mentals.base.errors import UsageError
 from mentals.base.signatures import FAIL, native_signatures
-from mentals.lang.diagnostics import Position, SourceError
+from mentals.lang.diagnostics import Diagnostic, Position, SourceError
 from mentals.lang.guards import refuse_idle_guards
 from mentals.lang.program import (
     INPUT,
@@ -31,15 +32,29 @@ from mentals.lang.sources import MAIN, Import, Read, Source, Sources, warn_if_le
 from mentals.lang.unsent import report_unsent_sections, warn_of_unsent_definitions
 
 
-def link(
+class Analysis(NamedTuple):
+    """All that is known about a program's source, whether or not it has errors."""
+
+    scopes: Mapping[str, Scope]  # by the id of each file
+    diagnostics: tuple[Diagnostic, ...]
+    program: Program | None  # None if any diagnostic is an error
+
+    def require_program(self) -> Program:
+        """Return the program, or raise SourceError with the diagnostics of all its files."""
+        if self.program is None:
+            raise SourceError(self.diagnostics)
+        return self.program
+
+
+def analyze(
     main: Source,
     folder: str,
     read: Read,
     tools: Collection[str],
     taken_flags: Container[str],
     needs_root: bool = True,
-) -> Program:
-    """Raises SourceError with every fault of every file."""
+) -> Analysis:
+    """Parse, resolve and check a file and all that it imports. No source error is raised."""
     texts, links = {MAIN: main.text}, defaultdict[str, dict[str, str]](dict)
 
     def read_and_keep(file: str, path: str) -> Source:
@@ -79,8 +94,8 @@ def link(
     variables |= {key.file: {} for key in skills}
     found = tuple(each for scope in scopes.values() for each in scope.report.in_order())
     if any(each.severity == "error" for each in found):
-        raise SourceError(found)
-    return Program(
+        return Analysis(scopes, found, None)
+    program = Program(
         main.name,
         folder,
         scopes[MAIN].syntax.help,
@@ -90,6 +105,7 @@ def link(
         found,
         Sources(texts, dict(links)),
     )
+    return Analysis(scopes, found, program)
 
 
 def program_from(file: str, folder: str, sources: Sources, extra_tools: Iterable[str]) -> Program:
@@ -102,7 +118,7 @@ def program_from(file: str, folder: str, sources: Sources, extra_tools: Iterable
         return Source(id, name_beside(file, id), sources.texts[id], is_recorded=True)
 
     main = Source(MAIN, file, sources.texts[MAIN], is_recorded=True)
-    return link(main, folder, read, [*native_signatures(), *extra_tools], ())
+    return analyze(main, folder, read, [*native_signatures(), *extra_tools], ()).require_program()
 
 
 def name_beside(file: str, id: str) -> str:

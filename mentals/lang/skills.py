@@ -2,6 +2,7 @@
 
 import re
 
+from mentals.base.documents import LEGACY_REMARK
 from mentals.base.errors import UsageError
 from mentals.base.extras import require_extra
 from mentals.base.text import one_line
@@ -13,14 +14,13 @@ from mentals.lang.sources import Source
 _FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)
 _BLANK_LINES = re.compile(r"\A\s*\n")
 _LONGEST_FRONT_MATTER = 50_000
-LEGACY_REMARK = "\n\n[not UTF-8: read as Windows-1252]"
 
 
 def with_remark(source: Source) -> Source:
     """Tell the model in a skill's own text that it may be garbled, so that a journal keeps that."""
     if not source.is_legacy:
         return source
-    return source._replace(text=source.text + LEGACY_REMARK)
+    return source._replace(text=f"{source.text}\n\n{LEGACY_REMARK}")
 
 
 def read_skill(source: Source) -> Instruction:

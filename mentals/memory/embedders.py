@@ -8,7 +8,7 @@ import regex
 
 from mentals.base.extras import has_modules, install_command, require_extra
 from mentals.config.load import Config
-from mentals.config.tables import LOCAL, WORDS_ALONE
+from mentals.config.tables import LOCAL, NO_EMBEDDER
 from mentals.core.events import Emit, Notice
 
 Embed = Callable[[Sequence[str]], list[bytes]]
@@ -51,7 +51,7 @@ class Embedder:
     def trust(self, text: str) -> float:
         """How much a text's vector means, from 0 to 1. The local model knows Latin letters only."""
         if self.model != LOCAL_NAME:
-            return float(self.model != WORDS_ALONE)
+            return float(self.model != NO_EMBEDDER)
         start = text[:_LONGEST]
         return len(_LATIN.findall(start)) / max(1, len(_LETTER.findall(start)))
 
@@ -62,7 +62,7 @@ def _after(prefix: str | None, text: str) -> str:
 
 def choose_embedder(config: Config, emit: Emit) -> Embedder:
     vdb = config.vdb
-    wanted = vdb.embedder or (LOCAL if has_modules(LOCAL_MODULES) else WORDS_ALONE)
+    wanted = vdb.embedder or (LOCAL if has_modules(LOCAL_MODULES) else NO_EMBEDDER)
 
     def nothing() -> Embed:
         if not vdb.embedder:
@@ -83,8 +83,8 @@ def choose_embedder(config: Config, emit: Emit) -> Embedder:
         endpoint = EmbeddingEndpoint(wanted, config)
         return lambda texts: [packed(vector) for vector in endpoint.embed(texts)]
 
-    if wanted.lower() == WORDS_ALONE:
-        return Embedder(WORDS_ALONE, nothing)
+    if wanted.lower() == NO_EMBEDDER:
+        return Embedder(NO_EMBEDDER, nothing)
     if wanted.lower() == LOCAL:
         return Embedder(LOCAL_NAME, local)
     return Embedder(wanted, remote, vdb.query_prefix, vdb.passage_prefix)

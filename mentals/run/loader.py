@@ -8,7 +8,7 @@ from mentals.base.documents import read_document
 from mentals.base.errors import UsageError
 from mentals.base.signatures import native_signatures
 from mentals.base.text import did_you_mean
-from mentals.lang.link import link, name_beside
+from mentals.lang.link import analyze, name_beside
 from mentals.lang.program import Program
 from mentals.lang.sources import MAIN, Source
 
@@ -40,7 +40,8 @@ def load_program(
             known[real] = _source(id, name)
         return known[real]
 
-    return link(main, folder, read, [*native_signatures(), *extra_tools], taken_flags, needs_root)
+    tools = [*native_signatures(), *extra_tools]
+    return analyze(main, folder, read, tools, taken_flags, needs_root).require_program()
 
 
 def _source(id: str, name: str) -> Source:

@@ -7,18 +7,16 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from mentals.base.documents import read_document
+from mentals.base.documents import LEGACY_REMARK, read_document
 from mentals.base.errors import LimitReached, MentalsError, UsageError
 from mentals.base.text import timestamp
 from mentals.config.load import Config, load_config
-from mentals.config.rules import ALLOWANCES, GUARDS, joined, kept
+from mentals.config.rules import ALLOWANCES, GUARDS, merge_flags, rules_for_journal
 from mentals.config.secrets import Secrets
-from mentals.config.sources import flag_of
-from mentals.config.tables import RESUMED_FLAGS, is_local
+from mentals.config.tables import RESUMED_FLAGS, flag_of, is_local
 from mentals.journal.entries import Attempt
 from mentals.journal.recorder import Recorder
 from mentals.lang.program import Program
-from mentals.lang.skills import LEGACY_REMARK
 from mentals.run.destinations import destinations, has_chosen_destination, keep_to_destination
 from mentals.run.loader import AGENT_MEGABYTES
 from mentals.run.spec import Answer, RunSpec
@@ -45,7 +43,9 @@ def resume_spec(
     given = {key: value for key, value in flags.items() if value is not None}
     has_chosen = has_chosen_destination(given, config_file, last.model)
     trusted_rules = (*GUARDS, *ALLOWANCES) if location.is_own else GUARDS
-    given = joined({key: rule for key, rule in last.rules.items() if key in trusted_rules}, given)
+    given = merge_flags(
+        {key: rule for key, rule in last.rules.items() if key in trusted_rules}, given
+    )
     earlier = {
         key: value
         for attempt in recorded.attempts
@@ -84,7 +84,7 @@ def attempt_for(config: Config, models: Sequence[str | None]) -> Attempt:
         flags=kept_flags(config),
         config=str(config.file.absolute()) if config.file else None,
         protocols=protocols,
-        rules=kept(config.sandbox, config.flags),
+        rules=rules_for_journal(config.sandbox, config.flags),
         destinations=destinations(config, models),
     )
 
@@ -106,7 +106,8 @@ def changed_files(program: Program, secrets: Secrets) -> Iterator[str]:
         with suppress(UsageError):
             if os.path.isfile(path):
                 text = read_document(Path(path), AGENT_MEGABYTES).text
-                if secrets.hide(text) != secrets.hide(recorded_text.removesuffix(LEGACY_REMARK)):
+                original = recorded_text.removesuffix(f"\n\n{LEGACY_REMARK}")
+                if secrets.hide(text) != secrets.hide(original):
                     yield path
 
 

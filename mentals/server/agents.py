@@ -9,7 +9,7 @@ from typing import TypeVar
 from mentals.base.errors import UsageError
 from mentals.base.text import as_text, well_formed
 from mentals.config.load import Config, load_config
-from mentals.config.rules import tightened
+from mentals.config.rules import tighten_rules
 from mentals.core.events import Emit
 from mentals.core.ports import ExtraInputs
 from mentals.journal.recorder import Recorder
@@ -73,7 +73,7 @@ class ServedAgent:
     ) -> Session:
         """A run that is taken up keeps its own program, and any stricter rules."""
         if recorded := recorder.recorded:
-            sandbox = tightened(self.config.sandbox, recorded.attempts[-1].rules)
+            sandbox = tighten_rules(self.config.sandbox, recorded.attempts[-1].rules)
             config = replace(self.config, sandbox=sandbox)
             spec = RunSpec.resumed(recorder, config, folder, answer=answer)
         else:

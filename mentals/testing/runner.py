@@ -11,7 +11,7 @@ from boltons.fileutils import atomic_save
 from mentals.base.errors import EndpointError, Question, StoreError, UsageError
 from mentals.base.text import timestamp
 from mentals.config.load import Config
-from mentals.config.tables import WORDS_ALONE, Vdb
+from mentals.config.tables import NO_EMBEDDER, Vdb
 from mentals.core.events import Emit, Event
 from mentals.core.ports import Journal, NoJournal
 from mentals.core.turns import Usage
@@ -110,7 +110,7 @@ def _isolated(test: Test, config: Config) -> Config:
     """
     steps = test.case.max_steps or config.limits.max_steps
     limits = config.limits._replace(max_steps=steps, concurrency=1)
-    return replace(config, limits=limits, vdb=Vdb(embedder=WORDS_ALONE))
+    return replace(config, limits=limits, vdb=Vdb(embedder=NO_EMBEDDER))
 
 
 async def _run(

@@ -10,7 +10,7 @@ from msgspec import Struct
 from mentals.batch.budget import CAPS
 from mentals.batch.plan import BatchPlan
 from mentals.config.load import load_config
-from mentals.config.rules import GUARDS, joined
+from mentals.config.rules import GUARDS, merge_flags
 from mentals.config.tables import RESUMED_FLAGS, Limits
 from mentals.lang.link import program_from
 from mentals.lang.program import Program
@@ -60,7 +60,7 @@ class QueuedPlan(Struct):
         believed = {*RESUMED_FLAGS, *GUARDS} - {*CAPS}
         theirs = {key: value for key, value in self.flags.items() if key in believed}
         own = {key: value for key, value in flags.items() if value is not None}
-        config = load_config(joined(theirs, own), file, None, Path())
+        config = load_config(merge_flags(theirs, own), file, None, Path())
         config.secrets.add(password)  # the queue's
         given = self.texts, self.variables
         texts, variables = reveal_secrets(

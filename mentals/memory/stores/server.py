@@ -8,7 +8,7 @@ from psycopg.conninfo import conninfo_to_dict
 
 from mentals.base.errors import UsageError
 from mentals.config.load import Config
-from mentals.config.named import TRUST_HINT
+from mentals.config.named_tables import TRUST_HINT
 from mentals.config.providers import is_loopback_host
 from mentals.config.tables import SERVER_KEYS
 
