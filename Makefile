@@ -35,4 +35,4 @@ lint: install
 	@$(BIN)/lint-imports
 
 reference: install
-	@$(BIN)/python tests/reference.py > docs/reference.md
+	@$(BIN)/python tests/reference.py > docs/reference/commands.md

@@ -1,18 +1,18 @@
-"""Writes docs/reference.md from the commands themselves: `make reference`."""
+"""Write docs/reference/commands.md from the commands' own help, for `make reference`."""
 
 import click
 
 from mentals.cli.main import mentals
 from mentals.cli.options import configuring
 
-HEAD = """# Reference of the commands
+HEAD = """# All commands
 
-`make reference` writes this page from the commands' own help, and a test fails if they differ. \
-[The command](command.md) explains input, output and the exit statuses.
+`make reference` generates this page from the commands' own help. \
+[Running an agent](running.md) explains input, output and exit statuses.
 
 `mentals FILE` is short for `mentals run FILE`. Every command takes `-h` and `--help`.
 """
-SHARED = {option.opts[0]: option for option in configuring()}
+COMMON_FLAGS = ("--debug", "--quiet", "--json")
 
 
 def commands(group=mentals, path="mentals"):
@@ -25,8 +25,19 @@ def commands(group=mentals, path="mentals"):
 
 def row(option):
     names, _ = option.get_help_record(click.Context(mentals))
-    cells = (f"`{names}`", option.help + " Required." * option.required)
-    return "| {} | {} |".format(*(cell.replace("|", r"\|") for cell in cells))
+    meaning = f"{option.help} Required." if option.required else option.help
+    cells = (cell.replace("|", r"\|") for cell in (f"`{names}`", meaning))
+    return "| {} | {} |".format(*cells)
+
+
+def rows_by_flag(parameters):
+    options = (each for each in parameters if isinstance(each, click.Option))
+    listed = (each for each in options if not each.hidden and "--help" not in each.opts)
+    return {f"`{each.opts[-1]}`": row(each) for each in listed}
+
+
+SHARED = rows_by_flag(configuring())
+COMMON = rows_by_flag(e for e in mentals.commands["run"].params if e.opts[-1] in COMMON_FLAGS)
 
 
 def table(rows):
@@ -34,25 +45,31 @@ def table(rows):
 
 
 def section(name, command):
-    options = [each for each in command.params if isinstance(each, click.Option)]
-    rows = [row(each) for each in options if not each.hidden and "--help" not in each.opts]
-    shared = {flag: row(option) for flag, option in SHARED.items()}
-    lacking = [f"`{flag}`" for flag, text in shared.items() if text not in rows]
-    also = []
-    if len(lacking) < len(shared) / 2:
-        rows = [each for each in rows if each not in shared.values()]
-        but = f", but for {' and '.join(lacking)}" if lacking else ""
-        also = [f"It also takes the [shared options](#shared-options){but}."]
+    """Describe a command. An option that many commands have is only named here."""
+    rows = rows_by_flag(command.params)
+    also = [flag for flag, text in rows.items() if text == (COMMON | SHARED).get(flag)]
+    own = [text for flag, text in rows.items() if flag not in also]
+    lacking = [flag for flag in SHARED if flag not in also]
+    if len(lacking) < len(SHARED) / 2:
+        exceptions = f" except {' and '.join(lacking)}" if lacking else ""
+        also = [flag for flag in also if flag not in SHARED]
+        also.append(f"the [shared options](#shared-options){exceptions}")
     usage = " ".join([name, *command.collect_usage_pieces(click.Context(command))])
     about = [" ".join(each.split()) for each in command.help.split("\n\n")]
-    return [f"## {name}", f"```text\n{usage}\n```", *about, *table(rows), *also]
+    parts = [f"## {name}", f"```text\n{usage}\n```", *about, *table(own)]
+    if also:
+        listed = " and ".join(filter(None, [", ".join(also[:-1]), also[-1]]))
+        parts.append(f"It also takes {listed}." if own else f"It takes {listed}.")
+    return parts
 
 
 def reference():
-    links = [f"[`{name[8:]}`](#{name.replace(' ', '-')})" for name, _ in commands()]
+    names = [name for name, _ in commands()]
+    links = [f"[`{name.removeprefix('mentals ')}`](#{name.replace(' ', '-')})" for name in names]
     parts = [part for each in commands() for part in section(*each)]
-    shared = ["## Shared options", *table(list(map(row, SHARED.values())))]
-    return "\n\n".join([HEAD.strip(), " · ".join(links), *parts, *shared]) + "\n"
+    common = ["## Output options", *table(COMMON.values())]
+    shared = ["## Shared options", *table(SHARED.values())]
+    return "\n\n".join([HEAD.strip(), ", ".join(links), *parts, *common, *shared]) + "\n"
 
 
 if __name__ == "__main__":

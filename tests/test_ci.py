@@ -1,4 +1,4 @@
-"""The action's steps, the hook and the recipes of docs/ci.md, run as their hosts would run them."""
+"""The action's steps, the hook and the CI guide's recipes work as their hosts would run them."""
 
 import json
 import os
@@ -22,7 +22,7 @@ from scripted import HANG, bash, call, done
 pytestmark = needs("bwrap", "git", "jq")
 ACTION = yaml.safe_load((ROOT / "action.yml").read_text("utf-8"))
 INSTALL, RUN = ACTION["runs"]["steps"]
-PAGE = (ROOT / "docs/ci.md").read_text("utf-8")
+PAGE = (ROOT / "docs/guides/ci.md").read_text("utf-8")
 REVIEW, GATE, APPROVAL, OFFLINE, GITLAB, HOOK = re.findall(r"(?ms)^```yaml\n(.*?)^```$", PAGE)
 PLACEHOLDER = "OWNER/mentals@REF"
 HOSTILE = (
@@ -166,7 +166,8 @@ def test_no_script_holds_an_expression():
 
 
 def test_the_page_names_every_input_and_output():
-    assert [name for name in ACTION["inputs"] | ACTION["outputs"] if f"`{name}`" not in PAGE] == []
+    page = (ROOT / "docs/reference/action.md").read_text("utf-8")
+    assert [name for name in ACTION["inputs"] | ACTION["outputs"] if f"`{name}`" not in page] == []
 
 
 def test_hostile_text_stays_text(installed, stage, endpoint):

@@ -8,10 +8,10 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, code, mentals, write
+from conftest import ROOT, agent_using, code, mentals, write
 from programs import needs
 from reference import reference
-from scripted import call, done
+from scripted import bash, call, done
 
 from mentals.base.signatures import native_signatures
 from mentals.cli.commands.memory import memory
@@ -25,7 +25,7 @@ from mentals.core.hits import Hit
 from mentals.run.loader import load_program
 from mentals.testing.cases import Case, Expect, Pattern
 
-PAGES = [ROOT / "README.md", ROOT / "agents/README.md", *sorted(ROOT.glob("docs/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "agents/README.md", *sorted(ROOT.glob("docs/**/*.md"))]
 AGENTS = sorted(ROOT.glob("agents/*.gen"))
 API_EVENTS = [kind for kind in Event.__subclasses__() if kind is not Stopped]
 
@@ -37,6 +37,27 @@ def page(name):
 def blocks(name, language):
     found = re.findall(rf"^(`{{3,}}){language}\n(.*?)^\1$", page(name), re.DOTALL | re.MULTILINE)
     return [text for _, text in found]
+
+
+def guide(name, agent):
+    """Save a guide's agent under that name, and return a function that runs its commands."""
+    (source,) = blocks(f"docs/guides/{name}.md", "markdown")
+    (script,) = blocks(f"docs/guides/{name}.md", "sh")
+    write(agent, source)
+    return lambda: subprocess.run(["bash", "-ec", script], capture_output=True, text=True)
+
+
+def git(*args):
+    return subprocess.check_output(["git", *args], text=True)
+
+
+@pytest.fixture
+def repository():
+    git("init", "-q", "--initial-branch=main")
+    git("config", "user.name", "Ann")
+    git("config", "user.email", "ann@example.com")
+    git("add", write("app.py", "x = 1\n"))
+    git("commit", "-qm", "Start")
 
 
 def test_the_readmes_agent_gates_a_diff(run):
@@ -58,60 +79,130 @@ def test_the_tutorial(stage, endpoint, monkeypatch):
         write("triage.gen", source)
         printed.append(subprocess.check_output(["bash", "-ec", script], text=True))
     assert printed[:2] == ["A refund.\n", "billing\n"]
-    assert (json.loads(printed[2])["team"], printed[3].count("2 passed")) == ("access", 2)
+    assert json.loads(printed[2])["team"] == "access"
+    assert printed[3].count("2 passed") == 2
     monkeypatch.delenv("MENTALS_MODEL")
     monkeypatch.delenv("MENTALS_ENDPOINT")
     steps = re.findall(r"run: (mentals .*)", *blocks(name, "yaml"))
     assert "2 passed" in subprocess.check_output(["bash", "-ec", "\n".join(steps)], text=True)
 
 
+@needs("git")
+def test_the_review_gate_guide(stage, endpoint, repository):
+    stage("", call("fail", message="a token"), done("approved"))
+    review = guide("review-gate", "review.gen")
+    assert review().returncode == 2
+    write("app.py", "TOKEN = 1\n")
+    assert review().returncode == 1
+    assert "+TOKEN = 1" in endpoint.told()
+    write("app.py", "x = 2\n")
+    assert review().stdout == "approved\n"
+
+
+@needs("git")
+def test_the_commit_message_guide(stage, endpoint, repository):
+    stage("", done("word " * 20), done("Raise x"))
+    commit = guide("commit-message", "message.gen")
+    assert "nothing is staged" in commit().stderr
+    git("add", write("app.py", "x = 2\n"))
+    assert commit().returncode == 0
+    assert "+x = 2" in endpoint.text()
+    assert "at most 72 characters" in endpoint.told()
+    assert git("log", "--format=%s") == "Raise x\nStart\n"
+
+
+def test_the_table_guide(stage, endpoint):
+    stage("", *[done('{"team": "billing", "urgent": false}')] * 2)
+    write("tickets.csv", *blocks("docs/guides/classify-a-table.md", "csv"))
+    assert guide("classify-a-table", "triage.gen")().returncode == 0
+    lines = Path("triaged.csv").read_text().splitlines()
+    assert lines[1].startswith('"0017","ok","billing","false"')
+    assert "on the pro plan" in endpoint.text(0) + endpoint.text(1)
+
+
+def test_the_nightly_job_guide(stage, endpoint):
+    remember = call("memory", keyword="known", content="the disk is full")
+    stage("", remember, done("One new error."), done("nothing new"))
+    night = guide("nightly-job", "nightly.gen")
+    write("app.log", "ERROR no space left\n")
+    assert night().returncode == 0
+    assert "ERROR no space left" in endpoint.text()
+    write("app.log", "INFO all is well\n")
+    assert night().returncode == 0
+    assert "the disk is full" in endpoint.text()
+    assert "One new error." not in endpoint.text()
+    assert Path("report.txt").read_text() == "One new error.\nnothing new\n"
+
+
+def test_the_assistant_guide(stage, endpoint):
+    stage("", done("In May."))
+    write("notes/house.md", "The boiler is serviced every May.")
+    assert guide("assistant-over-notes", "ask.gen")().stdout == "In May.\n"
+    assert "serviced every May" in endpoint.told()
+    assert "house.md" in endpoint.told()
+
+
+def test_the_examples_of_tools_encodings_and_secrets(run, endpoint, monkeypatch):
+    monkeypatch.setenv("GITHUB_TOKEN", "ghp_0123456789abcdefghij")
+    run(agent_using("execute_bash_command"), bash("echo $GITHUB_TOKEN"), done())
+    assert blocks("docs/reference/secrets.md", "text")[0] in endpoint.told()
+    write("menu.txt", "café, recieve".encode("cp1252"))
+    edit = call("edit_file", file_path="menu.txt", old="recieve", new="receive")
+    result = run(*blocks("docs/reference/tools.md", "markdown"), edit, done())
+    assert blocks("docs/reference/text.md", "text")[0] in result.err
+    assert Path("menu.txt").read_text("cp1252") == "café, receive"
+
+
 def test_the_languages_example_and_its_error(run, endpoint):
-    (source,) = blocks("docs/language.md", "markdown")
+    (source,) = blocks("docs/reference/language.md", "markdown")
     result = run(
         source, call("critic", input="x"), done(), done(), args=["essay.md", "--tone=warm"]
     )
-    assert (result.status, "warning" in result.err) == (0, False)
+    assert result.status == 0
+    assert "warning" not in result.err
     assert (
         "Read essay.md, have the critic judge it, and give the verdict in a warm" in endpoint.text()
     )
     write("a.gen", "# root\n## use: read_file, critc\n# critic")
-    assert blocks("docs/language.md", "text")[0] in mentals("check", "a.gen").err
+    assert blocks("docs/reference/language.md", "text")[0] in mentals("check", "a.gen").err
 
 
 def test_the_programs_examples(stage, endpoint):
-    write("longest.gen", blocks("docs/programs.md", "markdown")[0])
+    write("longest.gen", blocks("docs/reference/programs.md", "markdown")[0])
     write("b.txt", "one\ntwo\n")
     stage("", *(done(json.dumps({"longest": name, "lines": 2})) for name in ("a.txt", "b.txt")))
-    command, _, _ = blocks("docs/programs.md", "sh")[0].partition("|")
+    command, _, _ = blocks("docs/reference/programs.md", "sh")[0].partition("|")
     assert json.loads(subprocess.check_output(["bash", "-c", command]))["longest"] == "b.txt"
-    assert ("2 b.txt" in endpoint.text(), "no such file" in endpoint.told()) == (True, True)
-    source = code("root", *blocks("docs/programs.md", "python"), language="python")
+    assert "2 b.txt" in endpoint.text()
+    assert "no such file" in endpoint.told()
+    source = code("root", *blocks("docs/reference/programs.md", "python"), language="python")
     assert load_program(write("a.gen", source)).root.body.dependencies == ("tabulate>=0.9",)
 
 
 def test_the_replies_of_the_text_protocol_and_the_json_object(run, endpoint):
     write("notes.txt", "buy milk")
-    result = run("# root\n## use: read_file", *blocks("docs/models.md", "text"), args=["--json"])
-    assert (result.json["output"], "buy milk" in endpoint.told()) == ("The answer.", True)
-    shown = json.loads(blocks("docs/command.md", "json")[0])
-    assert (shown.keys(), shown["usage"].keys()) == (
-        result.json.keys(),
-        result.json["usage"].keys(),
+    result = run(
+        "# root\n## use: read_file", *blocks("docs/reference/models.md", "text"), args=["--json"]
     )
+    assert result.json["output"] == "The answer."
+    assert "buy milk" in endpoint.told()
+    shown = json.loads(blocks("docs/reference/running.md", "json")[0])
+    assert shown.keys() == result.json.keys()
+    assert shown["usage"].keys() == result.json["usage"].keys()
 
 
 def test_the_python_example(stage, endpoint):
     stage("", call("stock", product="lamp"), done("Yes."))
-    (text,) = blocks("docs/python.md", "python")
+    (text,) = blocks("docs/reference/python.md", "python")
     assert subprocess.check_output([sys.executable, "-c", text], text=True).endswith("ok Yes.\n")
     assert endpoint.told().endswith("4")
 
 
 def test_the_memorys_examples(stage, endpoint):
     write("handbook/leave.md", "# Leave\n\nEveryone has 28 days of leave.")
-    write("talks.jsonl", blocks("docs/memory.md", "jsonl")[0])
-    stage(blocks("docs/memory.md", "markdown")[0], done("28"))
-    (script,) = blocks("docs/memory.md", "sh")
+    write("talks.jsonl", blocks("docs/reference/memory.md", "jsonl")[0])
+    stage(blocks("docs/reference/memory.md", "markdown")[0], done("28"))
+    (script,) = blocks("docs/reference/memory.md", "sh")
     hits = json.loads(subprocess.check_output(["bash", "-ec", script]))
     assert hits[0]["source"].endswith("handbook/leave.md")
     assert mentals("a.gen", "Who waters the plants?").status == 0
@@ -121,7 +212,7 @@ def test_the_memorys_examples(stage, endpoint):
 def test_the_threads_example(stage, endpoint):
     stage("", done("Noted."), done("Porto."))
     os.symlink(ROOT / "agents", "agents")
-    (script,) = blocks("docs/threads.md", "sh")
+    (script,) = blocks("docs/reference/threads.md", "sh")
     assert "answer: Porto." in subprocess.check_output(["bash", "-ec", script], text=True)
     assert "Noted." in endpoint.text()
 
@@ -132,7 +223,7 @@ def test_the_journals_examples(stage):
     os.symlink(ROOT / "agents", "agents")
     stopped, asking = (
         subprocess.check_output(["bash", "-c", script], text=True)
-        for script in blocks("docs/journal.md", "sh")
+        for script in blocks("docs/reference/journal.md", "sh")
     )
     assert stopped.startswith("tick\ntick\nend\n")
     assert stopped.endswith("\ntick\ntick\nend\n")
@@ -143,26 +234,16 @@ def test_the_testing_example(stage):
     read = call("read_file", file_path="note.txt")
     save = call("write_file", file_path="loud.txt", content="BUY MILK")
     stage("", read, call("loud", input="buy milk"), done("BUY MILK"), save, done(), done("HELLO"))
-    (source,) = blocks("docs/testing.md", "markdown")
+    (source,) = blocks("docs/reference/testing.md", "markdown")
     write("shout.gen", source)
-    write("shout.test.toml", blocks("docs/testing.md", "toml")[0])
-    (script,) = blocks("docs/testing.md", "sh")
+    write("shout.test.toml", blocks("docs/reference/testing.md", "toml")[0])
+    (script,) = blocks("docs/reference/testing.md", "sh")
     assert subprocess.check_output(["bash", "-ec", script], text=True).count("2 passed") == 2
     write("shout.gen", source.replace("capitals", "lower case"))
     assert (
-        blocks("docs/testing.md", "text")[0].split()
+        blocks("docs/reference/testing.md", "text")[0].split()
         == mentals("test", "-k", "capitals").out.partition("0 passed")[0].split()
     )
-
-
-def test_the_batch_example(stage, endpoint):
-    write("triage.gen", blocks("docs/batch.md", "markdown")[0])
-    write("tickets.csv", blocks("docs/batch.md", "csv")[0])
-    stage("", *[done('{"team": "billing", "urgent": false}')] * 2)
-    subprocess.run(["bash", "-ec", blocks("docs/batch.md", "sh")[0]], check=True)
-    lines = Path("triaged.csv").read_text().splitlines()
-    assert lines[1].startswith('"0017","ok","billing","false"')
-    assert "on the pro plan" in endpoint.text(0) + endpoint.text(1)
 
 
 @needs("curl", "jq")
@@ -172,9 +253,12 @@ def test_the_serving_examples(serve, endpoint, monkeypatch):
     os.symlink(ROOT / "agents", "agents")
     url = serve("", *talk, *talk, paths=["agents"]).url
     for language, command in (("python", sys.executable), ("sh", "bash")):
-        script = blocks("docs/serve.md", language)[-1].replace("http://127.0.0.1:8000/", url)
+        script = blocks("docs/reference/serve.md", language)[-1].replace(
+            "http://127.0.0.1:8000/", url
+        )
         out = subprocess.check_output([command, "-c", script], text=True)
-        assert (out, "eggs" in endpoint.told()) == ("What is there?\nAn omelette.\n", True)
+        assert out == "What is there?\nAn omelette.\n"
+        assert "eggs" in endpoint.told()
 
 
 @needs("bwrap")
@@ -182,39 +266,51 @@ def test_the_security_examples(stage):
     os.symlink(ROOT / "agents", "agents")
     write("area.py", "")
     write("test_area.py", "import unittest\nclass T(unittest.TestCase):\n    def test(self): pass")
-    mending = call("write_file", file_path="f", content="x")
-    stage(blocks("docs/security.md", "markdown")[0], done("```\npass\n```"), mending)
-    out = subprocess.check_output(["bash", "-ec", *blocks("docs/security.md", "sh")], text=True)
-    assert ("root: verify tests_pass" in out, out.endswith("pass\n```\n")) == (True, True)
+    fix = call("write_file", file_path="f", content="x")
+    stage(blocks("docs/reference/security.md", "markdown")[0], done("```\npass\n```"), fix)
+    out = subprocess.check_output(
+        ["bash", "-ec", *blocks("docs/reference/security.md", "sh")], text=True
+    )
+    assert "root: verify tests_pass" in out
+    assert out.endswith("pass\n```\n")
     assert mentals("a.gen", "f").status == 75
 
 
 def test_the_configuration_examples(folder, monkeypatch):
     monkeypatch.setenv("LAB_KEY", "key")
     monkeypatch.setenv("TRACKER_TOKEN", "token")
-    examples = [*blocks("docs/configuration.md", "toml"), *blocks("docs/mcp.md", "toml")]
+    examples = [
+        *blocks("docs/reference/configuration.md", "toml"),
+        *blocks("docs/reference/mcp.md", "toml"),
+    ]
     config = load_config({}, write("example.toml", "".join(examples)), None, folder)
-    assert (config.limits.max_steps, config.providers.remote("lab/m").key) == (50, "key")
-    program = load_program(write("a.gen", blocks("docs/mcp.md", "markdown")[0]))
+    assert config.limits.max_steps == 50
+    assert config.providers.remote("lab/m").key == "key"
+    program = load_program(write("a.gen", blocks("docs/reference/mcp.md", "markdown")[0]))
     time, tracker = map(config.server, program.servers())
-    assert (time.command, tracker.headers) == ("uvx", {"Authorization": "Bearer token"})
+    assert time.command == "uvx"
+    assert tracker.headers == {"Authorization": "Bearer token"}
     assert load_config({}, ROOT / "config.toml", None, folder).llm.model == "local"
 
 
 @pytest.mark.parametrize(
     ("name", "words"),
     [
-        ("docs/serve.md", {each.opts[0] for each in serve_command.params[:5]}),
-        ("docs/command.md", built_in_flags()),
-        ("docs/configuration.md", TABLE_OF),
-        ("docs/configuration.md", [variable_name(k) for k in TABLE_OF]),
-        ("docs/configuration.md", [*KEY_VARIABLES, *(each.endpoint for each in BUILT_IN.values())]),
-        ("docs/mcp.md", Mcp._fields),
-        ("docs/memory.md", [*memory.commands, *Hit.__struct_fields__]),
-        ("docs/testing.md", {*Case.__struct_fields__, *Expect.__struct_fields__}),
-        ("docs/testing.md", Pattern.__struct_fields__),
-        ("docs/tools.md", native_signatures()),
-        ("docs/python.md", [kind.__name__.lower() for kind in API_EVENTS]),
+        ("docs/reference/serve.md", {each.opts[0] for each in serve_command.params[:5]}),
+        ("docs/reference/running.md", built_in_flags()),
+        ("docs/reference/configuration.md", TABLE_OF),
+        ("docs/reference/configuration.md", [variable_name(k) for k in TABLE_OF]),
+        (
+            "docs/reference/configuration.md",
+            [*KEY_VARIABLES, *(each.endpoint for each in BUILT_IN.values())],
+        ),
+        ("docs/reference/mcp.md", Mcp._fields),
+        ("docs/reference/memory.md", [*memory.commands, *Hit.__struct_fields__]),
+        ("docs/reference/testing.md", {*Case.__struct_fields__, *Expect.__struct_fields__}),
+        ("docs/reference/testing.md", Pattern.__struct_fields__),
+        ("docs/reference/tools.md", native_signatures()),
+        ("docs/reference/python.md", [kind.__name__.lower() for kind in API_EVENTS]),
+        ("docs/reference/python.md", Event.__struct_fields__),
         ("agents/README.md", [agent.name for agent in AGENTS]),
     ],
 )
@@ -223,10 +319,10 @@ def test_nothing_is_left_out(name, words):
 
 
 def test_the_reference_is_what_the_commands_say():
-    assert page("docs/reference.md") == reference(), "run `make reference`"
+    assert page("docs/reference/commands.md") == reference(), "run `make reference`"
 
 
-@pytest.mark.parametrize("path", PAGES, ids=lambda path: path.name)
+@pytest.mark.parametrize("path", PAGES, ids=lambda path: str(path.relative_to(ROOT)))
 def test_links_lead_somewhere(path):
     for file, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page(path)):
         target = path.parent / file if file else path
@@ -235,13 +331,17 @@ def test_links_lead_somewhere(path):
             assert f"# {anchor.replace('-', ' ')}\n" in page(target).lower()
 
 
+def test_the_readme_links_to_every_page():
+    pages = (path.relative_to(ROOT) for path in ROOT.glob("docs/**/*.md"))
+    assert [path for path in pages if f"]({path})" not in page("README.md")] == []
+
+
 def test_the_example_agents_check_cleanly_and_are_executables():
     result = mentals("check", *AGENTS)
-    assert (result.status, result.err) == (0, "")
+    assert result.status == 0
+    assert result.err == ""
     for agent in AGENTS:
         shebang, help, *_ = page(agent).splitlines()
-        assert (shebang, help[-1], os.access(agent, os.X_OK)) == (
-            "#!/usr/bin/env mentals",
-            ".",
-            True,
-        )
+        assert shebang == "#!/usr/bin/env mentals"
+        assert help.endswith(".")
+        assert os.access(agent, os.X_OK)

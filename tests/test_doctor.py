@@ -66,7 +66,7 @@ def test_a_sound_set_up_shows_each_value_with_its_source_and_no_key(stage, endpo
 
 def test_the_manuals_command_and_its_list_of_checks(stage):
     stage("", *server())
-    page = (ROOT / "docs/doctor.md").read_text()
+    page = (ROOT / "docs/reference/doctor.md").read_text()
     assert "```sh\nmentals doctor\n```" in page
     assert [name for name in doctor()[1] if f"`{name.split()[0]}" not in page] == []
 
