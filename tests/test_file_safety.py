@@ -8,14 +8,13 @@ from pathlib import Path
 
 import pytest
 from conftest import agent_using, memory, mentals, write
+from families import file_tools
 from media import pdf
 from scripted import call, done
 
 from mentals.base.folders import prompts_folder, state_folder
-from mentals.core.reads import ReadLog
 from mentals.tools.builtin.files import Files
 from mentals.tools.filesystem import writing
-from mentals.tools.filesystem.disk import Disk
 
 TOOLS = agent_using(
     "read_file", "write_file", "edit_file", "list_files", "search_files", "user_input"
@@ -223,7 +222,7 @@ def test_a_write_in_place_that_fails_loses_nothing(monkeypatch, content, writes_
 
     monkeypatch.setattr(writing.os, "fsync", sync)
     with pytest.raises(OSError, match="No space"):
-        asyncio.run(Files(Disk(Path()), 100, ReadLog()).write_file("f", content))
+        asyncio.run(file_tools(Files, 100).write_file("f", content))
     assert path.read_text() == "precious\n"
 
 

@@ -6,6 +6,7 @@ from pathlib import Path
 
 import pytest
 from conftest import agent_using, exported, memory, write, write_rows
+from families import file_tools
 from hypothesis import HealthCheck, assume, given, settings
 from hypothesis import strategies as st
 from scripted import call, done
@@ -13,11 +14,9 @@ from scripted import call, done
 from mentals.base import documents
 from mentals.base.attachments import attach
 from mentals.base.documents import LEGACY_REMARK
-from mentals.core.reads import ReadLog
 from mentals.tools.builtin.editing import Editing
 from mentals.tools.builtin.file_search import FileSearch
 from mentals.tools.builtin.files import Files
-from mentals.tools.filesystem.disk import Disk
 
 TOOLS = agent_using("read_file", "write_file", "append_file", "edit_file", "search_files")
 WARNING = "f is not UTF-8, and is read as Windows-1252"
@@ -52,7 +51,7 @@ def saved_files(draw):
 
 
 def files(room=30_000):
-    return Files(Disk(Path()), room, ReadLog())
+    return file_tools(Files, room)
 
 
 @in_one_folder
@@ -62,7 +61,7 @@ def test_any_utf8_comes_back_from_reading_searching_and_attaching(lines):
     write("f", text)
     assert asyncio.run(files().read_file("f")).text == text
     assert attach(Path("f"), str).data == text
-    hits = asyncio.run(FileSearch(Disk(Path()), 30_000).search_files("^", "f")).text
+    hits = asyncio.run(file_tools(FileSearch).search_files("^", "f")).text
     assert hits == "\n".join(f"f:{at}:{line}" for at, line in enumerate(text.split("\n"), 1))
 
 
@@ -100,7 +99,7 @@ def test_changing_one_line_leaves_every_other_byte(saved, at, way):
     if way == "write":
         asyncio.run(files().write_file("f", new))
     else:
-        asyncio.run(Editing(Disk(Path())).edit_file("f", old, new))
+        asyncio.run(file_tools(Editing).edit_file("f", old, new))
     assert path.read_bytes() == mark + text.replace("<old line>", "<new line>").encode(encoding)
 
 

@@ -15,7 +15,7 @@ from scripted import call, done
 from website import Site
 
 from mentals.tools.builtin.web import fetching
-from mentals.tools.builtin.web.addresses import is_listed, is_public
+from mentals.tools.builtin.web.fetching import is_listed, is_public
 
 PAGE = """<html><head><title>Café</title><style>p {}</style><script>steal()</script></head><body>
 <nav><a href=/>Home</a></nav><h2>Menu</h2><p>Crème <b>brûlée</b>, see <a href="../more?a=1">more</a>

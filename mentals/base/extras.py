@@ -1,4 +1,4 @@
-"""Optional parts, and the command that installs a missing one."""
+"""This module checks for optional dependencies, and says how to install a missing one."""
 
 import json
 import shlex
@@ -8,7 +8,7 @@ from importlib.util import find_spec
 
 from mentals.base.errors import UsageError
 
-MODULES = {  # by which each extra is known to be installed
+MODULES = {  # an extra counts as installed if these can be imported
     "local": ["xllamacpp", "huggingface_hub", "gguf"],
     "memory": ["onnxruntime", "tokenizers", "huggingface_hub", "psycopg", "pgvector"],
     "mcp": ["mcp"],
@@ -25,7 +25,7 @@ def has_modules(modules: Iterable[str]) -> bool:
 
 
 def require_extra(extra: str, purpose: str, modules: Iterable[str] = ()) -> None:
-    """With `modules`, only those of it are needed."""
+    """Raise UsageError unless the extra is installed, or at least the given `modules` of it."""
     if not has_modules(modules or MODULES[extra]):
         hint = f"install it with: {install_command(extra)}"
         raise UsageError(f"{purpose} needs the `{extra}` extra", hint)
@@ -38,7 +38,7 @@ def install_command(extra: str) -> str:
 
 
 def _requirement(extra: str) -> str:
-    """The extra from the place that mentals itself came from, where that is recorded."""
+    """Name the extra at the place that mentals was installed from, if that is recorded."""
     from importlib.metadata import distributions
 
     found = (each.read_text("direct_url.json") for each in distributions(name="mentals"))

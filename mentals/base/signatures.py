@@ -1,4 +1,4 @@
-"""How a tool or an instruction is presented to its callers, and the native tools' signatures."""
+"""Signatures describe tools and instructions to their callers."""
 
 from collections.abc import Mapping, Sequence
 from functools import cache
@@ -12,6 +12,8 @@ ASKING = "Ask {}, whose task is:"  # begins the description of an instruction th
 
 
 class Parameter(NamedTuple):
+    """One named argument that a tool or an instruction accepts."""
+
     name: str
     description: str
     schema: Mapping[str, Any]
@@ -20,18 +22,23 @@ class Parameter(NamedTuple):
 
 
 class Signature(NamedTuple):
+    """What a model is told about a tool or an instruction, and how its calls may be run.
+
+    Journals store signatures by position, so a new field goes last.
+    """
+
     name: str
     description: str
     parameters: tuple[Parameter, ...]
     repeatable: bool = False  # safe to call again when the outcome of a call is unknown
     result: str = ""  # a template that words a successful call
     adds_up: bool = False  # repeatable, and yet the same call twice is not the same as once
-    has_variables: bool = False  # which last between calls, but not past the process
+    has_variables: bool = False  # it keeps state between calls, which a resume loses
     overlaps: Literal["always", "if_allowed", "never"] = "if_allowed"  # by `## parallel: true`
-    kinds: Sequence[str] = ()  # of permission
+    kinds: Sequence[str] = ()  # the permissions that it needs
     changes: bool = False  # repeatable, and yet it has an effect
-    origin: str = ""  # `mcp:SERVER/tool`
-    takes_any_argument: bool = False  # beside those of its parameters
+    origin: str = ""  # `mcp:SERVER/tool`, for the tool of an MCP server
+    takes_any_argument: bool = False  # it accepts arguments that are not among its parameters
     task: str | None = None  # an instruction's first paragraph, if it has no description
 
     @property
@@ -46,12 +53,13 @@ def _declared() -> Sequence[Mapping[str, Any]]:
 
 
 def native_families() -> Mapping[str, str]:
-    """By the tool's name."""
+    """Map each native tool's name to its class, as MODULE.CLASS in `tools.builtin`."""
     return {tool["name"]: tool["family"] for tool in _declared()}
 
 
 @cache
 def native_signatures() -> Mapping[str, Signature]:
+    """Return the signatures that native_tools.toml declares, by name."""
     return {
         tool["name"]: Signature(
             tool["name"],
@@ -65,5 +73,10 @@ def native_signatures() -> Mapping[str, Signature]:
 
 def _parameter(table: Mapping[str, Any]) -> Parameter:
     schema = {"type": table.get("type", "string")}
-    flags = table.get("required", True), table.get("unless_fetching", False)
-    return Parameter(table["name"], table["description"], schema, *flags)
+    return Parameter(
+        table["name"],
+        table["description"],
+        schema,
+        required=table.get("required", True),
+        unless_fetching=table.get("unless_fetching", False),
+    )

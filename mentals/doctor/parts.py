@@ -115,7 +115,7 @@ def _servers(config: Config, folder: Path) -> Iterator[Awaitable[Finding]]:
 
 async def _tools_of(name: str, config: Config, folder: Path) -> str:
     processes = Processes(folder, config.environment([]), config.limits.tool_output)
-    servers = McpServers(config, folder, processes)
+    servers = McpServers(config, processes)
     try:
         return f"offers {count(len(await servers.list(name)), 'tool')}"
     finally:

@@ -28,8 +28,8 @@ from mentals.run.inputs import checked_input
 from mentals.run.result import Ending, Result
 from mentals.run.resume import attempt_for, changed_files, resume_command
 from mentals.run.spec import RunSpec
-from mentals.tools.builtin.user import AskPerson
 from mentals.tools.functions import signature_of
+from mentals.tools.questions import AskPerson
 from mentals.tools.toolbox import open_tools
 
 if TYPE_CHECKING:

@@ -12,8 +12,8 @@ from mentals.core.ports import ExtraInputs
 from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.recorder import Recorder
 from mentals.lang.program import Program
-from mentals.tools.builtin.user import AskPerson
 from mentals.tools.functions import Function
+from mentals.tools.questions import AskPerson
 
 _NO_EXTRAS = ExtraInputs()
 

@@ -1,1 +1,1 @@
-"""The native tools, one file for each family, and plain functions as tools."""
+"""This package runs what an agent calls: native tools, MCP tools, functions and code."""

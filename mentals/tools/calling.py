@@ -1,31 +1,33 @@
-"""Any tool's call: arguments converted on the way in, faults caught on the way out."""
+"""Every tool call passes through here: arguments are converted, and errors become results."""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Any, get_args
+from typing import Any, get_args, get_type_hints
 
 import msgspec
 
 from mentals.base.errors import BadRequest, MentalsError
 from mentals.base.signatures import Signature
-from mentals.base.text import as_text
+from mentals.base.text import as_text, shorten
 from mentals.config.secrets import Secrets
 from mentals.core.ports import Outcome, Tool
 
 
 class ToolError(Exception):
-    """A failure that the model can mend."""
+    """The call has failed. The model is told the message, and can try something else."""
 
 
 def as_tool(
     signature: Signature,
     perform: Callable[..., Awaitable[Outcome]],
-    hints: Mapping[str, Any],
     secrets: Secrets,
     seconds: float | None,
 ) -> Tool:
+    """Make a tool of a coroutine function, whose annotations give the types of its arguments."""
+    hints = get_type_hints(perform)
+
     async def call(arguments: Mapping[str, Any]) -> Outcome:
-        return await perform(**_converted(arguments, signature, hints))
+        return await perform(**_convert_arguments(arguments, signature, hints))
 
     return Tool(signature, lambda arguments: guarded(call(arguments), secrets, seconds))
 
@@ -36,7 +38,7 @@ async def guarded(work: Awaitable[Outcome], secrets: Secrets, seconds: float | N
 
 
 async def outcome_of(work: Awaitable[Outcome], seconds: float | None) -> Outcome:
-    """Wait for the work, and turn a timeout or a fault that the model can mend into a failure."""
+    """Wait for the work, and turn a timeout or an error that is not fatal into a failure."""
     deadline = asyncio.timeout(seconds)
     try:
         async with deadline:
@@ -46,8 +48,13 @@ async def outcome_of(work: Awaitable[Outcome], seconds: float | None) -> Outcome
     except MentalsError:
         raise
     except Exception as error:
-        late = deadline.expired()
-        return Outcome(f"timed out after {seconds:g} s" if late else _cause(error), failed=True)
+        cause = f"timed out after {seconds:g} s" if deadline.expired() else _cause(error)
+        return Outcome(cause, failed=True)
+
+
+def within_limit(text: str, limit: int) -> Outcome:
+    """Return a successful outcome, with the middle cut out of a text that is too long."""
+    return Outcome(shorten(text, limit), cut=len(text) > limit)
 
 
 def masked(outcome: Outcome, secrets: Secrets) -> Outcome:
@@ -55,7 +62,7 @@ def masked(outcome: Outcome, secrets: Secrets) -> Outcome:
     return msgspec.structs.replace(outcome, text=text, stderr=stderr)
 
 
-def _converted(
+def _convert_arguments(
     arguments: Mapping[str, Any], signature: Signature, hints: Mapping[str, Any]
 ) -> dict[str, Any]:
     converted = {}

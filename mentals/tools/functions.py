@@ -1,24 +1,27 @@
-"""The Python functions that a program passes as tools."""
+"""This module makes tools of the Python functions that a caller of the library passes."""
 
 import asyncio
+import functools
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Callable
 from typing import Any, get_type_hints
 
 import msgspec
 
 from mentals.base.errors import UsageError
 from mentals.base.signatures import Parameter, Signature
-from mentals.base.text import as_text, shorten
-from mentals.core.ports import Outcome
+from mentals.base.text import as_text
+from mentals.config.load import Config
+from mentals.core.ports import Outcome, Tool
 from mentals.lang.names import is_name
+from mentals.tools.calling import as_tool, within_limit
 
 Function = Callable[..., Any]
 _DEEPEST_REFERENCE = 5
 
 
 def signature_of(function: Function) -> Signature:
-    """From a function's name, docstring and annotations."""
+    """Describe a function by its name, docstring and annotations. Raises UsageError."""
     name = getattr(function, "__name__", "")
     if not is_name(name):
         raise UsageError(f"{function!r} has no name that an agent could use", "define it with def")
@@ -39,9 +42,9 @@ def signature_of(function: Function) -> Signature:
 
 
 def inlined(schema: dict[str, Any]) -> dict[str, Any]:
-    """Without references, which would dangle once the schema stands inside another.
+    """Replace the references in a JSON Schema, which would dangle inside another schema.
 
-    One that leads back to itself, too deep or elsewhere becomes any value.
+    A reference that is circular, too deep or external becomes a schema that allows any value.
     """
     definitions = schema.pop("definitions", {}) | schema.pop("$defs", {})
 
@@ -53,20 +56,26 @@ def inlined(schema: dict[str, Any]) -> dict[str, Any]:
         if not isinstance(node.get("$ref"), str):
             return {key: inline(value, within) for key, value in node.items()}
         name = node["$ref"].rpartition("/")[2]
-        target = None if name in within or within[_DEEPEST_REFERENCE:] else definitions.get(name)
+        target = definitions.get(name)
+        if not isinstance(target, dict) or name in within or len(within) > _DEEPEST_REFERENCE:
+            target = {}
         own = {key: value for key, value in node.items() if key != "$ref"}
-        return inline((target if isinstance(target, dict) else {}) | own, (*within, name))
+        return inline(target | own, (*within, name))
 
     return dict(inline(schema, ()))
 
 
-def returning_outcome(function: Function, output_limit: int) -> Callable[..., Awaitable[Outcome]]:
+def function_tool(function: Function, config: Config) -> Tool:
+    """Make a tool of a function. One that is not async runs in a thread."""
+    signature = signature_of(function)
+
+    @functools.wraps(function)  # for its annotations
     async def perform(**arguments: Any) -> Outcome:
         if inspect.iscoroutinefunction(function):
             value = await function(**arguments)
         else:
             value = await asyncio.to_thread(function, **arguments)
         text = "done" if value is None else as_text(msgspec.to_builtins(value, enc_hook=str))
-        return Outcome(shorten(text, output_limit), cut=len(text) > output_limit)
+        return within_limit(text, config.limits.tool_output)
 
-    return perform
+    return as_tool(signature, perform, config.secrets, config.limits.tool_timeout)

@@ -1,10 +1,10 @@
-"""The tools of one run. A native tool is a table in native_tools.toml and a method of its name."""
+"""This module opens the tools of one run, and closes them when it ends."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import AsyncExitStack, asynccontextmanager
 from functools import cache
+from importlib import import_module
 from pathlib import Path
-from typing import get_type_hints
 
 from mentals.base.signatures import native_families, native_signatures
 from mentals.config.load import Config
@@ -12,16 +12,13 @@ from mentals.core.ports import Approve, RunCode, Servers, Tool
 from mentals.core.reads import ReadLog
 from mentals.lang.program import Program
 from mentals.memory.service import MemoryService
-from mentals.tools.approvals import Approvals
-from mentals.tools.builtin.control import Control
-from mentals.tools.builtin.files import Files
-from mentals.tools.builtin.python import Python
-from mentals.tools.builtin.shell import Shell
-from mentals.tools.builtin.user import AskPerson, User
+from mentals.tools.approvals import Approvals, Preview
 from mentals.tools.calling import as_tool
+from mentals.tools.family import Family
 from mentals.tools.filesystem.disk import Disk
-from mentals.tools.functions import Function, returning_outcome, signature_of
+from mentals.tools.functions import Function, function_tool
 from mentals.tools.mcp.servers import McpServers
+from mentals.tools.questions import AskPerson
 from mentals.tools.runtime.code import CodeRunner
 from mentals.tools.runtime.processes import Processes
 
@@ -37,13 +34,16 @@ async def open_tools(
     journal: Path | None,
     reads: ReadLog,
 ) -> AsyncIterator[tuple[dict[str, Tool], Servers, RunCode, Approve]]:
-    """What the program can reach. A function takes the place of a native tool of its name."""
-    limit, seconds, secrets = config.limits.tool_output, config.limits.tool_timeout, config.secrets
+    """Yield the tools by name, the MCP servers, the runner of code and the approver of calls.
+
+    A function takes the place of a native tool of the same name. A sandbox hides `journal`.
+    """
+    limit = config.limits.tool_output
     async with AsyncExitStack() as stack:
         if config.sandbox.enabled:
-            from mentals.tools.sandbox.opening import open_sandbox
+            from mentals.tools.sandbox.bubblewrap import open_sandbox
 
-            for name in program.servers():  # a checkout's is refused, also on a resume
+            for name in program.servers():  # refuses a checkout's server, also on a resume
                 config.server(name)
             opening = open_sandbox(program, config, folder, journal)
             processes, disk = await stack.enter_async_context(opening)
@@ -51,65 +51,28 @@ async def open_tools(
             processes = Processes(folder, config.environment(program.models()), limit)
             stack.push_async_callback(processes.close)
             disk = Disk(folder)
-        servers = McpServers(config, folder, processes)
+        servers = McpServers(config, processes)
         stack.push_async_callback(servers.close)
 
         @cache
-        def family(name: str) -> tuple[object, float | None]:
-            """With the deadline of its calls. A person has none, and a process keeps its own."""
-            match name:
-                case "user":
-                    return User(ask, limit), None
-                case "control":
-                    return Control(memory), None
-                case "files":
-                    return Files(disk, limit, reads), seconds
-                case "shell":
-                    return Shell(processes, seconds), None
-                case "python":
-                    python = Python(processes, config.python.interpreter, seconds)
-                    stack.push_async_callback(python.close)
-                    return python, None
-            return _rarer_family(name, config, disk, memory)
+        def open_family(name: str) -> Family:
+            module, _, class_name = f"mentals.tools.builtin.{name}".rpartition(".")
+            kind: type[Family] = getattr(import_module(module), class_name)
+            family = kind(config, limit, disk, processes, memory, reads, ask)
+            stack.push_async_callback(family.close)
+            return family
 
-        tools = {}
-        for function in functions:
-            signature, hints = signature_of(function), get_type_hints(function)
-            perform = returning_outcome(function, limit)
-            tools[signature.name] = as_tool(signature, perform, hints, secrets, seconds)
+        tools = {function.__name__: function_tool(function, config) for function in functions}
+        previews: dict[str, Preview] = {}
         families = native_families()
-        for name in (name for name in program.tools() if name in families and name not in tools):
-            owner, deadline = family(families[name])
-            signature, method = native_signatures()[name], getattr(owner, name)
-            tools[name] = as_tool(signature, method, get_type_hints(method), secrets, deadline)
+        for name in program.tools():
+            if name in tools or name not in families:
+                continue
+            family = open_family(families[name])
+            seconds = config.limits.tool_timeout if family.has_timeout else None
+            signature = native_signatures()[name]
+            tools[name] = as_tool(signature, getattr(family, name), config.secrets, seconds)
+            if preview := getattr(family, f"preview_{name}", None):
+                previews[name] = preview
         run_code = CodeRunner(processes, config, program).run
-        yield tools, servers, run_code, Approvals(ask, disk, config).approve
-
-
-def _rarer_family(
-    name: str, config: Config, disk: Disk, memory: MemoryService
-) -> tuple[object, float | None]:
-    """Each is imported only by a run that can reach it."""
-    limit, seconds = config.limits.tool_output, config.limits.tool_timeout
-    match name:
-        case "editing":
-            from mentals.tools.builtin.editing import Editing
-
-            return Editing(disk), seconds
-        case "finding":
-            from mentals.tools.builtin.file_search import FileSearch
-
-            return FileSearch(disk, limit), seconds
-        case "web":
-            from mentals.tools.builtin.web.tools import Web
-
-            return Web(config), seconds
-        case "drawing":
-            from mentals.tools.builtin.images import Drawing
-
-            return Drawing(disk, config), seconds
-        case "collections":
-            from mentals.tools.builtin.collections import Collections
-
-            return Collections(memory, limit), None
-    raise LookupError(f"native_tools.toml names the family `{name}`, and there is none")
+        yield tools, servers, run_code, Approvals(ask, config, previews).approve

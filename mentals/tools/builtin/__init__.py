@@ -1,1 +1,1 @@
-"""The native tools, with one module for each family."""
+"""These are the native tools, with one module for each family."""

@@ -1,23 +1,22 @@
-"""The tools of the long-term memory."""
+"""These tools read and change the long-term memory."""
 
 from mentals.base.text import shorten
 from mentals.core.ports import Outcome
 from mentals.memory import editing
 from mentals.memory.items import Item
-from mentals.memory.service import MemoryService
 from mentals.memory.store import Store
-from mentals.tools.calling import ToolError
+from mentals.tools.calling import ToolError, within_limit
+from mentals.tools.family import Family
 
 
-class Collections:
-    def __init__(self, memory: MemoryService, limit: int) -> None:
-        self._memory = memory
-        self._limit = limit
+class Collections(Family):
+    """Stores, finds and rates what collections hold."""
+
+    has_timeout = False  # the embedder may have to be downloaded first
 
     async def list_collections(self) -> Outcome:
-        names = await self._memory.use(Store.names)
-        text = "\n".join(names) or "There are no collections."
-        return Outcome(shorten(text, self._limit), cut=len(text) > self._limit)
+        names = await self.memory_service.use(Store.names)
+        return within_limit("\n".join(names) or "There are no collections.", self.output_limit)
 
     async def create_collection(self, name: str) -> Outcome:
         def create(store: Store) -> Outcome:
@@ -25,10 +24,10 @@ class Collections:
             with store.writing(name, create=True):
                 return Outcome(f"The collection `{name}` {'exists' if existed else 'was made'}.")
 
-        return await self._memory.use(create)
+        return await self.memory_service.use(create)
 
     async def delete_collection(self, name: str) -> Outcome:
-        await self._memory.use(lambda store: store.delete(name))
+        await self.memory_service.use(lambda store: store.delete(name))
         return Outcome(f"The collection `{name}` was deleted.")
 
     async def add_to_collection(self, collection_name: str, content: str) -> Outcome:
@@ -42,25 +41,28 @@ class Collections:
         )
 
     async def _remember(self, name: str, **parts: str) -> Outcome:
-        """One part is a text, and three are a fact."""
+        """Store one part as a text, or three as a fact."""
         for key, text in parts.items():
             if not text.strip():
                 raise ToolError(f"`{key}` is empty")
 
         def remember(store: Store) -> Outcome:
-            texts, existed = [store.clean(text.strip()) for text in parts.values()], store.has(name)
+            existed = store.has(name)
+            texts = [store.clean(text.strip()) for text in parts.values()]
             fact = (texts[0], texts[1], texts[2]) if len(texts) > 1 else None
             editing.remember(store, name, Item(" ".join(texts), fact=fact))
             return Outcome(f"It is in the {'' if existed else 'new '}collection `{name}`.")
 
-        return await self._memory.use(remember)
+        return await self.memory_service.use(remember)
 
     async def find_in_collection(self, collection_name: str, search_text: str) -> Outcome:
-        hits = await self._memory.find(collection_name, search_text)
+        hits = await self.memory_service.find(collection_name, search_text)
         text = "\n".join(hit.for_model() for hit in hits) or "Nothing was found."
-        is_cut = len(text) > self._limit or any(hit.is_too_long for hit in hits)
-        return Outcome(shorten(text, self._limit), recalled=hits, cut=is_cut)
+        is_cut = len(text) > self.output_limit or any(hit.is_too_long for hit in hits)
+        return Outcome(shorten(text, self.output_limit), recalled=hits, cut=is_cut)
 
     async def rate_memory(self, collection_name: str, number: int, useful: bool) -> Outcome:
-        await self._memory.use(lambda store: editing.rate(store, collection_name, number, useful))
+        await self.memory_service.use(
+            lambda store: editing.rate(store, collection_name, number, useful)
+        )
         return Outcome(f"Memory {number} now ranks {'higher' if useful else 'lower'}.")

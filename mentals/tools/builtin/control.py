@@ -1,22 +1,23 @@
-"""The tools that act on the run itself. They only describe the effect; the executor applies it."""
+"""These tools act on the run itself. They describe an effect, and the executor applies it."""
 
 from typing import Any
 
 from mentals.base.text import as_text
 from mentals.core.ports import Outcome
 from mentals.core.turns import Note
-from mentals.memory.service import MemoryService
+from mentals.tools.family import Family
 
 
-class Control:
-    def __init__(self, memory: MemoryService) -> None:
-        self._memory = memory
+class Control(Family):
+    """Keeps notes, and ends a run as a failure."""
+
+    has_timeout = False
 
     async def memory(self, keyword: str, content: Any = None, description: str = "") -> Outcome:
         if content is None:
             return Outcome("", wanted_note=keyword.strip())
         note = Note(keyword.strip(), as_text(content), description)
-        await self._memory.index_note(note)
+        await self.memory_service.index_note(note)
         return Outcome(f"You stored the note `{note.keyword}`.", note=note)
 
     async def fail(self, message: str) -> Outcome:

@@ -1,33 +1,43 @@
-"""Replacing one piece of a file, and no other byte of it."""
+"""This tool replaces one piece of a file, and changes no other byte of it."""
 
 import difflib
 import re
+from collections.abc import Mapping
 from itertools import islice
 
 from mentals.base.documents import MEGABYTE, WHOLE_FILE_BYTES, unix_line_ends
 from mentals.base.text import shorten
 from mentals.core.ports import Outcome
 from mentals.tools.calling import ToolError
-from mentals.tools.filesystem.disk import Disk
+from mentals.tools.family import Family
+from mentals.tools.filesystem.diffs import diff
 from mentals.tools.filesystem.line_ends import LINE_END, with_line_ends_of
 from mentals.tools.filesystem.remarks import refuse_new_remarks, with_legacy_remark
 from mentals.tools.filesystem.textfiles import binary_error, read_text_file
 
-_MOST_PLACES, _MOST_LINES, _COMPARED = 10, 30, 200
+_MOST_PLACES = 10
+_MOST_LINES = 30
+_COMPARED = 200  # characters of each line
 
 
-class Editing:
-    def __init__(self, disk: Disk) -> None:
-        self._disk = disk
+class Editing(Family):
+    """Edits a text file, or shows the nearest text if the piece is not there."""
+
+    def preview_edit_file(self, arguments: Mapping[str, str]) -> str:
+        def edit(text: str) -> str:
+            before, after = text.split(unix_line_ends(arguments["old"]))  # or else ValueError
+            return before + unix_line_ends(arguments["new"]) + after
+
+        return diff(self.disk, arguments["file_path"], edit)
 
     async def edit_file(self, file_path: str, old: str, new: str) -> Outcome:
-        path = self._disk.file(file_path, to_write=True)
+        path = self.disk.file(file_path, to_write=True)
         old, new = unix_line_ends(old), unix_line_ends(new)
         if not old or old == new:
             raise ToolError("`old` must be a piece of the file, and `new` must differ from it")
         if path.stat().st_size > WHOLE_FILE_BYTES:
             raise ToolError(f"{file_path} is larger than {WHOLE_FILE_BYTES // MEGABYTE} MB")
-        with self._disk.open(path) as file:
+        with self.disk.open(path) as file:
             existing = read_text_file(file, file_path)
             if existing is None:
                 raise binary_error(file, file_path)
@@ -47,9 +57,9 @@ class Editing:
             outcome = Outcome(str(error), failed=True)
         else:
             edited = existing.start._replace(text=text[:start] + piece + text[end:])
-            self._disk.replace(path, file_path, edited.as_bytes())
+            self.disk.replace(path, file_path, edited.as_bytes())
             outcome = Outcome(f"edited {file_path} at line {_line_of(plain, at)}")
-        return with_legacy_remark(outcome, self._disk.name_of(path), existing.is_legacy)
+        return with_legacy_remark(outcome, self.disk.name_of(path), existing.is_legacy)
 
 
 def _only_place(text: str, old: str, name: str) -> int:
@@ -61,17 +71,19 @@ def _only_place(text: str, old: str, name: str) -> int:
         raise ToolError(f"`old` is not in {name}, which is unchanged. {_nearest(text, old)}")
     if len(places) > 1:
         lines = ", ".join(str(_line_of(text, at)) for at in places[:_MOST_PLACES])
-        raise ToolError(
-            f"`old` stands in {name} more than once, on lines {lines}"
-            f"{' and more' if places[_MOST_PLACES:] else ''}. Add the text around the right one."
-        )
+        if len(places) > _MOST_PLACES:
+            lines += " and more"
+        advice = "Add the text around the right one."
+        raise ToolError(f"`old` stands in {name} more than once, on lines {lines}. {advice}")
     return places[0]
 
 
 def _nearest(text: str, old: str) -> str:
-    """The lines most like `old`: among those that line up with its longest line, the best."""
-    lines, wanted = text.removesuffix("\n").split("\n"), old.strip("\n").split("\n")[:_MOST_LINES]
-    bare, sought = ([line.strip()[:_COMPARED] for line in each] for each in (lines, wanted))
+    """Show the lines that are most like `old`, among those that line up with its longest line."""
+    lines = text.removesuffix("\n").split("\n")
+    wanted = old.strip("\n").split("\n")[:_MOST_LINES]
+    bare = [line.strip()[:_COMPARED] for line in lines]
+    sought = [line.strip()[:_COMPARED] for line in wanted]
     anchor = max(sought, key=len)
     words = set(re.findall(r"\w+", anchor.lower()))
     by_words = sorted(set(bare), key=lambda line: (-sum(w in line.lower() for w in words), line))
@@ -95,7 +107,7 @@ def _line_of(text: str, at: int) -> int:
 
 
 def _in_original(text: str, at: int) -> int:
-    """An index into the text with Unix line ends, as one into the text itself."""
+    """Convert an index into the text with LF line ends to an index into the text itself."""
     for match in re.finditer("\r\n", text):
         if match.start() >= at:
             break

@@ -1,7 +1,7 @@
-"""Reading, writing and appending to regular files."""
+"""These tools read, write and append to regular files."""
 
 import os
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
 from functools import partial
 from pathlib import Path
@@ -13,10 +13,10 @@ from mentals.base.documents import INPUT_MEGABYTES, MEGABYTE, unix_line_ends
 from mentals.base.text import count
 from mentals.base.waiting import in_thread
 from mentals.core.ports import Outcome
-from mentals.core.reads import ReadLog
 from mentals.core.turns import Excerpt
 from mentals.tools.calling import ToolError
-from mentals.tools.filesystem.disk import Disk
+from mentals.tools.family import Family
+from mentals.tools.filesystem.diffs import diff
 from mentals.tools.filesystem.line_ends import usual_line_end, with_line_ends_of
 from mentals.tools.filesystem.paging import line_count, read_lines
 from mentals.tools.filesystem.remarks import refuse_new_remarks, with_legacy_remark
@@ -25,21 +25,19 @@ from mentals.tools.filesystem.textfiles import TextFile, TextReader, binary_erro
 _LONGEST_CHARACTER = 4  # bytes
 
 
-class Files:
-    def __init__(self, disk: Disk, output_limit: int, reads: ReadLog) -> None:
-        self._disk = disk
-        self._limit = output_limit
-        self._reads = reads
+class Files(Family):
+    """Reads text, PDF and images, and writes text in the encoding that a file already has."""
 
     async def read_file(
         self, file_path: str, offset: int | None = None, limit: int | None = None
     ) -> Outcome:
         if (offset or 0) < 0 or (limit or 0) < 0:
             raise ToolError("`offset` and `limit` count lines, and cannot be negative")
-        path = self._disk.file(file_path)
-        source = self._disk.name_of(path)
-        read = partial(read_lines, source=source, first=offset or 1, limit=limit, room=self._limit)
-        with self._disk.open(path) as file:
+        path = self.disk.file(file_path)
+        source = self.disk.name_of(path)
+        room = self.output_limit
+        read = partial(read_lines, source=source, first=offset or 1, limit=limit, room=room)
+        with self.disk.open(path) as file:
             kind = attachments.media_type(file.read(attachments.SNIFF_BYTES))
             file.seek(0)
             if kind is None:
@@ -54,14 +52,18 @@ class Files:
                 image = attachments.image(file_path, data)
                 return Outcome(f"[an image: {kind}, {count(len(data), 'byte')}]", images=(image,))
             pdf = await in_thread(lambda: attachments.pdf_text(data))
-        except ValueError as fault:
-            raise ToolError(f"cannot read {file_path}: {fault}") from None
+        except ValueError as error:
+            raise ToolError(f"cannot read {file_path}: {error}") from None
         outcome = await read(_in_one_piece(unix_line_ends(pdf.text)))
         return replace(outcome, warnings=pdf.warnings(source))
 
+    def preview_write_file(self, arguments: Mapping[str, str]) -> str:
+        return diff(self.disk, arguments["file_path"], lambda old: arguments["content"])
+
     async def write_file(self, file_path: str, content: str) -> Outcome:
-        path = self._disk.file(file_path, to_write=True)
-        source, existing = self._disk.name_of(path), None
+        path = self.disk.file(file_path, to_write=True)
+        source = self.disk.name_of(path)
+        existing = None
         if _has_content(path):
             if self._is_partly_read(path):
                 raise ToolError(
@@ -71,18 +73,25 @@ class Files:
             existing = self._as_text_file(path, file_path)
         refuse_new_remarks(content, existing.start.text if existing else "")
         data = _in_place_of(existing, content) if existing else content.encode()
-        self._disk.replace(path, file_path, data)
+        self.disk.replace(path, file_path, data)
         outcome = Outcome(
             f"wrote {count(len(content), 'character')} to {file_path}",
             excerpt=Excerpt(source, 0, line_count(unix_line_ends(content)), is_last=True),
         )
         return with_legacy_remark(outcome, source, bool(existing and existing.is_legacy))
 
+    def preview_append_file(self, arguments: Mapping[str, str]) -> str:
+        def append(old: str) -> str:
+            kept = old.removesuffix("\n") + "\n" if old else ""
+            return kept + arguments["content"]
+
+        return diff(self.disk, arguments["file_path"], append)
+
     async def append_file(self, file_path: str, content: str) -> Outcome:
-        path = self._disk.file(file_path, to_write=True)
+        path = self.disk.file(file_path, to_write=True)
         if not _has_content(path):
             return await self.write_file(file_path, content)
-        with self._disk.open(path) as file:
+        with self.disk.open(path) as file:
             existing = read_text_file(file, file_path, to_end=not content.isascii())
             if existing is None:
                 raise binary_error(file, file_path)
@@ -90,21 +99,21 @@ class Files:
             last_bytes = file.read()
         refuse_new_remarks(content, existing.start.text)
         existing.check_can_hold(content)
-        self._disk.append(path, _continuation(existing, last_bytes, content))
+        self.disk.append(path, _continuation(existing, last_bytes, content))
         outcome = Outcome(f"appended {count(len(content), 'character')} to {file_path}")
-        return with_legacy_remark(outcome, self._disk.name_of(path), existing.is_legacy)
+        return with_legacy_remark(outcome, self.disk.name_of(path), existing.is_legacy)
 
     def _is_partly_read(self, path: Path) -> bool:
-        """A file may have been read under another name, such as that of a hard link."""
-        for source in self._reads.partly_read():
+        """Tell whether the model has read only part of the file, under any of its names."""
+        for source in self.reads.partly_read():
             with suppress(OSError, ValueError):
-                if path.samefile(self._disk.folder / source):
+                if path.samefile(self.disk.folder / source):
                     return True
-        is_long = path.stat().st_size > self._limit
-        return is_long and self._reads.may_be_cut(self._disk.name_of(path))
+        is_long = path.stat().st_size > self.output_limit
+        return is_long and self.reads.may_be_cut(self.disk.name_of(path))
 
     def _as_text_file(self, path: Path, name: str) -> TextFile | None:
-        with self._disk.open(path) as file:
+        with self.disk.open(path) as file:
             if attachments.media_type(file.read(attachments.SNIFF_BYTES)):
                 return None
             file.seek(0)

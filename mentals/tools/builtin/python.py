@@ -1,16 +1,18 @@
-"""Running Python in a kernel that lasts for the run, and is replaced when it dies or sticks."""
+"""This tool runs Python in a kernel, whose variables last from one call to the next."""
 
 import asyncio
 import sys
+from collections.abc import Mapping
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from mentals.base.text import EXIT_STATUS
 from mentals.base.waiting import ProcessDied
 from mentals.core.ports import Outcome
+from mentals.tools.approvals import with_program
 from mentals.tools.calling import ToolError
+from mentals.tools.family import Family
 from mentals.tools.runtime import packages
-from mentals.tools.runtime.processes import Processes
 
 if TYPE_CHECKING:
     from mentals.tools.runtime.kernel import Cell, Kernel
@@ -20,13 +22,22 @@ _RESTART = "it is restarted, and its variables are gone"
 _HAS_KERNEL = "import importlib.util as u, sys; sys.exit(not u.find_spec('ipykernel'))"
 
 
-class Python:
-    def __init__(self, processes: Processes, interpreter: str | None, seconds: float) -> None:
-        self._processes = processes
-        self._seconds = seconds
-        self._interpreter = packages.located(interpreter)
+class Python(Family):
+    """Starts the kernel at the first script, and replaces it when it dies or hangs."""
+
+    has_timeout = False  # the script is interrupted instead, so that the variables are kept
+
+    def __post_init__(self) -> None:
+        self._seconds = self.config.limits.tool_timeout
+        self._interpreter = packages.find_interpreter(self.config.python.interpreter)
         self._kernel: Kernel | None = None
         self._installed: list[Path] = []
+
+    def preview_execute_python_script(self, arguments: Mapping[str, str]) -> str:
+        preview = arguments["script"]
+        if dependencies := arguments.get("dependencies"):
+            preview += f"\n[dependencies]\n{dependencies}"
+        return with_program(preview, self.config.checkout_program(None))
 
     async def execute_python_script(
         self, script: str, dependencies: str | list[str] = ""
@@ -42,17 +53,15 @@ class Python:
         if self._installed:
             kernel.send(_first_on_path(self._installed), silent=True)
         cell = kernel.send(script)
-        trouble = await self._wait(kernel, cell)
-        errors, ending = ("", f"[{trouble}]") if trouble else _errors(cell)
+        problem = await self._wait(kernel, cell)
+        errors, ending = ("", f"[{problem}]") if problem else _errors(cell)
         output = kernel.child.output.take(cell.value, errors)
-        text = (
-            "\n".join(filter(None, [*remarks, *output.sections, ending])) or "[it printed nothing]"
-        )
-        return output.outcome(text, failed=bool(errors or ending))
+        text = "\n".join(filter(None, [*remarks, *output.sections, ending]))
+        return output.outcome(text or "[it printed nothing]", failed=bool(errors or ending))
 
     async def _wait(self, kernel: "Kernel", cell: "Cell") -> str:
-        """What went wrong with the kernel, if anything."""
-        late = f"timed out after {self._seconds:g} s"
+        """Wait for the cell. Return what went wrong with the kernel, or an empty string."""
+        timed_out = f"timed out after {self._seconds:g} s"
         try:
             try:
                 await asyncio.wait_for(kernel.finish(cell), self._seconds)
@@ -60,13 +69,13 @@ class Python:
             except TimeoutError:
                 kernel.child.interrupt()
                 await asyncio.wait_for(kernel.finish(cell), INTERRUPT_SECONDS)
-                return f"{late}, and was interrupted; variables are kept"
+                return f"{timed_out}, and was interrupted; variables are kept"
         except TimeoutError:
-            trouble = f"{late}, and the kernel is stuck"
+            problem = f"{timed_out}, and the kernel is stuck"
         except (ProcessDied, ProcessLookupError):
-            trouble = f"the kernel died with status {kernel.child.process.returncode}"
+            problem = f"the kernel died with status {kernel.child.process.returncode}"
         await self.close()
-        return f"{trouble}; {_RESTART}"
+        return f"{problem}; {_RESTART}"
 
     async def _start(self) -> "Kernel":
         from mentals.tools.runtime.kernel import Kernel
@@ -74,22 +83,20 @@ class Python:
         variables = {}
         if self._interpreter != sys.executable:
             probe = [self._interpreter, "-c", _HAS_KERNEL]
-            if (await self._processes.run(probe, self._seconds))[0] != 0:
+            if (await self.processes.run(probe, self._seconds))[0] != 0:
                 folder = await self._install(["ipykernel"])
-                variables["PYTHONPATH"] = self._processes.python_path(folder)
-        self._kernel = kernel = await Kernel.launch(self._interpreter, variables, self._processes)
+                variables["PYTHONPATH"] = self.processes.python_path(folder)
+        self._kernel = kernel = await Kernel.launch(self._interpreter, variables, self.processes)
         try:
             await kernel.set_up()
         except (ProcessDied, TimeoutError):
             await self.close()
-            output = kernel.child.output.take()
-            raise ToolError(
-                "\n".join(["the Python kernel did not start", *output.sections])
-            ) from None
+            printed = kernel.child.output.take().sections
+            raise ToolError("\n".join(["the Python kernel did not start", *printed])) from None
         return kernel
 
     async def _install(self, names: list[str]) -> Path:
-        return await packages.install(names, self._interpreter, self._processes, self._seconds)
+        return await packages.install(names, self._interpreter, self.processes, self._seconds)
 
     async def close(self) -> None:
         kernel, self._kernel = self._kernel, None
@@ -98,13 +105,14 @@ class Python:
 
 
 def _first_on_path(folders: list[Path]) -> str:
+    """Return code that puts the folders first on `sys.path`, and defines no variable."""
     paths = [str(folder) for folder in folders]
     code = f"import sys; sys.path[:] = {paths!r} + [p for p in sys.path if p not in {paths!r}]"
     return f"exec({code!r}, {{}})"
 
 
 def _errors(cell: "Cell") -> tuple[str, str]:
-    """What a script would have written to stderr, and a closing remark."""
+    """Return what a script would have written to stderr, and a closing remark."""
     if cell.error == "SystemExit":
         if cell.error_value in ("", "0", "None", "False"):
             return "", ""

@@ -1,1 +1,1 @@
-"""How the file tools read and write the disk."""
+"""The file tools read and write the disk through this package."""

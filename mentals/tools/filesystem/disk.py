@@ -1,4 +1,4 @@
-"""How the file tools reach the disk, where no sandbox stands between."""
+"""The file tools reach every file through a `Disk`, which a sandbox can replace."""
 
 import os
 import stat
@@ -14,11 +14,13 @@ from mentals.tools.filesystem import writing
 
 
 class Disk:
+    """Finds, reads and changes files from the working folder, and hides mentals' own."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = Path(os.path.realpath(folder))
-        private = (Path(os.path.realpath(each)) for each in (state_folder(), prompts_folder()))
+        private = map(os.path.realpath, [state_folder(), prompts_folder()])
         self._private = [os.path.join(each, "") for each in private]
-        self._own = os.path.join(self.folder, "")
+        self._prefix = os.path.join(self.folder, "")
 
     def find(self, name: str, to_write: bool = False) -> Path:
         """Return where a name leads after links. Raises ToolError if that is out of reach."""
@@ -30,21 +32,22 @@ class Disk:
     def shows(self, path: str) -> bool:
         """Tell whether a tool may name or open a path, which has no link among its folders.
 
-        What mentals stores holds the words of other runs. A served task's own folder is there too.
+        What mentals stores is hidden, since it holds the text of other runs. The exception is a
+        working folder inside it, as a served task has.
         """
         path = os.path.join(path, "")
-        return not any(
-            path.startswith(private)
-            and not (self._own.startswith(private) and path.startswith(self._own))
-            for private in self._private
-        )
+        for private in self._private:
+            is_own = self._prefix.startswith(private) and path.startswith(self._prefix)
+            if path.startswith(private) and not is_own:
+                return False
+        return True
 
     def name_of(self, path: str | Path) -> str:
         """Name a path that was found, from the working folder if it lies inside."""
-        return stored_path(str(path).removeprefix(self._own))
+        return stored_path(str(path).removeprefix(self._prefix))
 
     def file(self, name: str, to_write: bool = False) -> Path:
-        """Nothing but a regular file may be there."""
+        """Find a regular file, which need not exist yet. Raises ToolError for anything else."""
         path = self.find(name, to_write)
         with suppress(FileNotFoundError):
             mode = path.stat().st_mode
@@ -57,23 +60,24 @@ class Disk:
 
     def open(self, path: Path) -> BufferedReader:
         """Open a file that was found, for reading."""
-        with self._held(path, make_folders=False) as held:
-            return open(held, "rb", opener=writing.open_regular)
+        with self._safe_path(path, make_folders=False) as safe_path:
+            return open(safe_path, "rb", opener=writing.open_regular)
 
     def append(self, path: Path, data: bytes) -> None:
         """Add all of the data to a file, or none of it."""
-        with self._held(path, make_folders=False) as held:
-            writing.append(held, data)
+        with self._safe_path(path, make_folders=False) as safe_path:
+            writing.append(safe_path, data)
 
     def replace(self, path: Path, name: str, data: bytes) -> None:
         """Create a file, or change its content and nothing else about it."""
         if path.exists() and not os.access(path, os.W_OK):  # a rename would not ask
             raise ToolError(f"{name} is read-only")
-        with self._held(path, make_folders=True) as held:
-            writing.replace(held, data)
+        with self._safe_path(path, make_folders=True) as safe_path:
+            writing.replace(safe_path, data)
 
     @contextmanager
-    def _held(self, path: Path, make_folders: bool) -> Iterator[Path]:
+    def _safe_path(self, path: Path, make_folders: bool) -> Iterator[Path]:
+        """Yield a path by which the file can be opened safely."""
         if make_folders:
             path.parent.mkdir(parents=True, exist_ok=True)
         yield path

@@ -1,4 +1,4 @@
-"""Giving a model's text the line ends of the text that it replaces. A model only sees LF."""
+"""A model sees only LF, so its text is given the line ends of the text that it replaces."""
 
 import re
 from collections import Counter

@@ -1,4 +1,4 @@
-"""Choosing the lines of a text that one result of `read_file` shows."""
+"""This module chooses the lines of a text that one result of `read_file` shows."""
 
 from collections.abc import AsyncIterator
 
@@ -15,7 +15,8 @@ async def read_lines(
 
     The pieces are the whole text, with LF line ends, and none of them is empty.
     """
-    start, pieces = first - 1, _skipping_lines(pieces, first - 1)
+    start = first - 1
+    pieces = _skipping_lines(pieces, start)
     text = ""
     async for piece in pieces:
         text += piece
@@ -34,7 +35,9 @@ async def read_lines(
             shown += f"\n{remarks.MORE_LINES.format(first, first + 1)}"
         excerpt = Excerpt(source, start, start, is_cut=True, wanted_end=wanted_end)
         return Outcome(shown, cut=True, excerpt=excerpt)
-    end, is_last, is_cut = start + line_count(shown), shown == text, shown != wanted
+    end = start + line_count(shown)
+    is_last = shown == text
+    is_cut = shown != wanted
     if is_cut:
         shown += remarks.MORE_LINES.format(end, end + 1)
     elif not is_last:

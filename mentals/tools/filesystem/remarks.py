@@ -1,4 +1,4 @@
-"""The remarks that tools put beside a text, and keeping them out of the user's files."""
+"""Tools put these remarks beside a text, and a model must not copy them into a file."""
 
 import re
 

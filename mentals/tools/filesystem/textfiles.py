@@ -1,4 +1,4 @@
-"""An open text file as the file tools need it: its lines, and what may be written into it."""
+"""This module reads the lines of an open text file, and checks what its encoding can hold."""
 
 import asyncio
 import io
@@ -29,7 +29,8 @@ class TextReader:
     """Reads a file of any size in bounded memory."""
 
     def __init__(self, file: io.BufferedReader, name: str) -> None:
-        self._file, self._name = file, name
+        self._file = file
+        self._name = name
         self.is_legacy = False  # some of the text so far was read as Windows-1252
 
     async def pieces(self) -> AsyncIterator[str]:
@@ -45,7 +46,7 @@ class TextReader:
 
 
 class TextFile(NamedTuple):
-    """A file that is about to be changed."""
+    """Describes a text file that is about to be changed."""
 
     name: str
     start: Document  # its first megabytes, with the encoding of the whole
@@ -84,7 +85,7 @@ def read_text_file(file: io.BufferedReader, name: str, to_end: bool = True) -> T
     if start.is_binary:
         return None
     holds_utf8 = start.holds_utf8
-    for block in blocks if to_end else ():
+    while to_end and (block := next(blocks, None)):
         holds_utf8 = holds_utf8 or block.holds_utf8
         if block.is_legacy:
             start = start._replace(encoding=block.encoding)

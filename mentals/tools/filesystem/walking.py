@@ -1,4 +1,4 @@
-"""The files under a folder that git would not ignore."""
+"""This module lists the files under a folder that git would not ignore."""
 
 import os
 import re
@@ -29,8 +29,11 @@ _Rules = tuple[_Rule, ...]  # the strongest first
 def walk(
     start: Path, disk: Disk, on_unreadable: Callable[[str], None] = lambda folder: None
 ) -> Iterator[str]:
-    """Whole paths, in order. `start` counts even if it is ignored. No link to a folder is taken."""
-    pending = [(str(start), _inherited(start, disk.folder))]
+    """Yield absolute paths in order. Links to folders are not followed.
+
+    `start` is searched even if it is ignored.
+    """
+    pending = [(str(start), _inherited_rules(start, disk.folder))]
     while pending:
         folder, rules = pending.pop()
         try:
@@ -38,11 +41,12 @@ def walk(
         except OSError:
             on_unreadable(folder)
             continue
-        names, inner = {entry.name for entry in entries}, []
+        names = {entry.name for entry in entries}
+        inner = []
         if ".git" in names:  # another repository has its own rules
-            rules = _read(folder, ".git/info/exclude")
+            rules = _read_rules(folder, ".git/info/exclude")
         if ".gitignore" in names:
-            rules = _read(folder, ".gitignore") + rules
+            rules = _read_rules(folder, ".gitignore") + rules
         for entry in entries:
             is_folder = entry.is_dir(follow_symlinks=False)
             is_seen = entry.name != ".git" and disk.shows(entry.path)
@@ -54,15 +58,15 @@ def walk(
         pending += reversed(inner)
 
 
-def _inherited(start: Path, working: Path) -> _Rules:
-    """Of the folders above, up to the top of the repository, or else to the working folder."""
+def _inherited_rules(start: Path, working: Path) -> _Rules:
+    """Read the rules of the folders above, up to the repository's top or the working folder."""
     top = next((each for each in start.parents if os.path.exists(each / ".git")), working)
     above = [str(each) for each in start.parents if each.is_relative_to(top)]
-    rules = tuple(rule for folder in above for rule in _read(folder, ".gitignore"))
-    return rules + _read(str(top), ".git/info/exclude") if above else ()
+    rules = tuple(rule for folder in above for rule in _read_rules(folder, ".gitignore"))
+    return rules + _read_rules(str(top), ".git/info/exclude") if above else ()
 
 
-def _read(folder: str, name: str) -> _Rules:
+def _read_rules(folder: str, name: str) -> _Rules:
     with suppress(UsageError):
         if os.path.isfile(path := Path(folder, name)) and not path.is_symlink():  # as for git
             lines = (_TRAILING_SPACE.sub("", n) for n in read_document(path, 1).text.split("\n"))
@@ -72,10 +76,11 @@ def _read(folder: str, name: str) -> _Rules:
 
 
 def _rule(folder: str, line: str) -> _Rule:
-    """A pattern with no `/` before its end holds at any depth."""
+    """Compile a line of .gitignore. A pattern with no `/` before its end holds at any depth."""
     text = line.removeprefix("!").removesuffix("/")
     text = text.removeprefix("/") if "/" in text else f"**/{text}"
-    text += "/*" * text.endswith("**")  # all inside a folder, and not the folder
+    if text.endswith("**"):
+        text += "/*"  # matches all inside a folder, and not the folder
     pattern = glob.compile(text, flags=glob.GLOBSTAR | glob.DOTGLOB)
     return _Rule(os.path.join(folder, ""), pattern, not line.startswith("!"), line.endswith("/"))
 

@@ -1,4 +1,4 @@
-"""Changing a file's content and nothing else about it, so that a failure loses nothing."""
+"""This module changes a file's content and nothing else, so that a failure loses nothing."""
 
 import errno
 import os
@@ -72,7 +72,7 @@ def _rename_into_place(path: Path, data: bytes, metadata: _Metadata | None) -> b
 
 
 def _write_in_place(path: Path, data: bytes) -> None:
-    """The file grows first, so a full disk shows before any old byte is overwritten."""
+    """Overwrite a file. It grows first, so a full disk shows before an old byte is lost."""
     with _opened(path, os.O_RDWR) as file, _keeping_metadata(file):
         size = os.fstat(file).st_size
         overwritten = os.pread(file, min(size, len(data)), 0)
@@ -127,7 +127,10 @@ def _metadata(file: int) -> _Metadata:
 
 
 def _set_metadata(file: int, wanted: _Metadata) -> bool:
-    """Tell whether the file has all of it afterwards. A change of owner clears the rest."""
+    """Apply the metadata, and tell whether the file has all of it afterwards.
+
+    The owner is set first, since a change of owner clears the rest.
+    """
     current = _metadata(file)
     if current == wanted:
         return True

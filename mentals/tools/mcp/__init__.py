@@ -1,1 +1,1 @@
-"""MCP servers as tools, through the official SDK."""
+"""This package offers the tools of MCP servers, through the official SDK."""

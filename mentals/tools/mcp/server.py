@@ -1,9 +1,8 @@
-"""One server's tools. A server that has died is started anew at the next call."""
+"""This module lists and calls the tools of one MCP server."""
 
 import asyncio
 from collections.abc import Mapping
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from mcp import Client, MCPError
@@ -17,38 +16,39 @@ from mentals.config.tables import Mcp
 from mentals.core.ports import Outcome
 from mentals.tools.calling import ToolError
 from mentals.tools.mcp.connection import Connection
-from mentals.tools.mcp.reading import outcome_of, signature_of
+from mentals.tools.mcp.conversion import outcome_of, signature_of
 from mentals.tools.runtime.processes import Processes
 
 MOST_PAGES = 200
-_START_SECONDS = 15, 120  # `tool_timeout` counts within these
 
 
 class Server:
-    def __init__(
-        self, name: str, declared: Mcp, config: Config, folder: Path, processes: Processes
-    ) -> None:
-        self._title, self._declared, self._config = f"the MCP server `{name}`", declared, config
+    """One MCP server. If it dies, the next call starts it again."""
+
+    def __init__(self, name: str, settings: Mcp, config: Config, processes: Processes) -> None:
+        self._title = f"the MCP server `{name}`"
+        self._settings = settings
+        self._config = config
         self._hint = f"check [mcp.{name}] in the configuration"
-        self._connect = partial(Connection, declared, folder, processes)
+        self._connect = partial(Connection, settings, processes)
         self._connections: list[Connection] = []
         self._current: Connection | None = None
-        self._start_seconds = sorted([*_START_SECONDS, config.limits.tool_timeout])[1]
+        self._start_seconds = min(max(config.limits.tool_timeout, 15), 120)
 
     async def signatures(self) -> tuple[Signature, ...]:
-        """Raises UsageError or EndpointError."""
+        """Start the server, and list its tools. Raises UsageError or EndpointError."""
         connection = self._connection()
         try:
             async with asyncio.timeout(self._start_seconds):
-                return await self._listed(await connection.client())
+                return await self._list_tools(await connection.client())
         except (FileNotFoundError, PermissionError) as error:
-            message = f"cannot run {self._declared.command} for {self._title}: {error.strerror}"
+            message = f"cannot run {self._settings.command} for {self._title}: {error.strerror}"
             raise UsageError(self._config.secrets.hide(message), self._hint) from None
         except Exception as error:
             message = f"{self._title} did not start: {self._cause(error, connection)}"
             raise EndpointError(message, self._hint) from None
 
-    async def _listed(self, client: Client) -> tuple[Signature, ...]:
+    async def _list_tools(self, client: Client) -> tuple[Signature, ...]:
         found, cursor = [], None
         for _ in range(MOST_PAGES):
             page = await client.list_tools(cursor=cursor)
@@ -58,18 +58,19 @@ class Server:
         raise ValueError(f"its list of tools has more than {MOST_PAGES} pages")
 
     async def call(self, tool: str, arguments: Mapping[str, Any]) -> Outcome:
-        connection, seconds = self._connection(), self._config.limits.tool_timeout
+        connection = self._connection()
+        seconds = self._config.limits.tool_timeout
         try:
             client = await asyncio.wait_for(connection.client(), self._start_seconds)
         except Exception as error:
-            raise self._lost(connection, error, "cannot be reached, so nothing was done") from None
+            raise self._drop(connection, error, "cannot be reached, so nothing was done") from None
         try:
             async with asyncio.timeout(seconds):
                 result = await client.call_tool(tool, dict(arguments))
         except TimeoutError:
             raise ToolError(f"timed out after {seconds:g} s, and may yet take effect") from None
         except (ConnectionClosedError, SessionNotFoundError) as error:
-            raise self._lost(connection, error, "has stopped, so the outcome is unknown") from None
+            raise self._drop(connection, error, "has stopped, so the outcome is unknown") from None
         except MCPError as error:
             raise ToolError(one_line(error.message, 2000)) from None
         return outcome_of(result, self._config.limits.tool_output)
@@ -80,7 +81,8 @@ class Server:
             self._connections.append(self._current)
         return self._current
 
-    def _lost(self, connection: Connection, error: Exception, what: str) -> ToolError:
+    def _drop(self, connection: Connection, error: Exception, what: str) -> ToolError:
+        """Forget a connection that has failed, and return the error for the model."""
         if self._current is connection:
             self._current = None
         cause = self._cause(error, connection)
@@ -90,7 +92,7 @@ class Server:
         cause = one_line(str(error.__cause__ or "") or str(error) or type(error).__name__, 300)
         if isinstance(error, TimeoutError):
             cause = f"no answer in {self._start_seconds:g} s"
-        return self._config.secrets.hide(f"{cause}\n{connection.last_words()}".strip())
+        return self._config.secrets.hide(f"{cause}\n{connection.failure_details()}".strip())
 
     async def close(self) -> None:
         await asyncio.gather(*(connection.close() for connection in self._connections))

@@ -1,8 +1,7 @@
-"""The servers of one run. Each starts when it is first needed, and ends with the run."""
+"""This module keeps the MCP servers of a run, and loads the SDK only if there is one."""
 
 import asyncio
 from collections.abc import Mapping
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from mentals.base.extras import require_extra
@@ -17,8 +16,11 @@ if TYPE_CHECKING:
 
 
 class McpServers:
-    def __init__(self, config: Config, folder: Path, processes: Processes) -> None:
-        self._config, self._folder, self._processes = config, folder, processes
+    """The servers of one run. Each starts when it is first needed, and ends with the run."""
+
+    def __init__(self, config: Config, processes: Processes) -> None:
+        self._config = config
+        self._processes = processes
         self._servers: dict[str, Server] = {}
 
     def is_from_checkout(self, server: str) -> bool:
@@ -36,9 +38,7 @@ class McpServers:
             require_extra("mcp", "an MCP server")
             from mentals.tools.mcp.server import Server
 
-            self._servers[name] = Server(
-                name, declared, self._config, self._folder, self._processes
-            )
+            self._servers[name] = Server(name, declared, self._config, self._processes)
         return self._servers[name]
 
     async def close(self) -> None:

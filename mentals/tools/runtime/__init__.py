@@ -1,1 +1,1 @@
-"""The child processes of a run: commands, code instructions and the Python kernel."""
+"""This package runs child processes: commands, code instructions and the Python kernel."""

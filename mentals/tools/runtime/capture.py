@@ -1,4 +1,4 @@
-"""A child's stdout and stderr, read as they come and clipped."""
+"""This module reads a child's stdout and stderr as they come, in bounded memory."""
 
 import asyncio
 import codecs
@@ -16,11 +16,18 @@ NOT_UTF_8 = "a program printed bytes that are not UTF-8; each became \ufffd"
 
 
 class Printed(NamedTuple):
-    """What a child has written: stdout, and then stderr under a heading, as far as they fit."""
+    """Holds what a child has written, as far as it fits."""
 
-    sections: list[str]
+    stdout: str
+    stderr: str
     is_cut: bool
     has_bad_bytes: bool
+
+    @property
+    def sections(self) -> list[str]:
+        """List the streams as a model is shown them, without the empty ones."""
+        errors = f"[stderr]\n{self.stderr}" if self.stderr else ""
+        return [text for text in (self.stdout, errors) if text]
 
     def outcome(self, text: str, failed: bool) -> Outcome:
         """Return a call's outcome with that text, and with what was lost of the output."""
@@ -30,8 +37,9 @@ class Printed(NamedTuple):
 
 class _Pipe:
     def __init__(self, limit: int, is_whole: bool = False) -> None:
-        """A pipe that must be whole is closed past its limit, which stops the writer."""
-        self._limit, self._is_whole = limit, is_whole
+        """Open the pipe. With `is_whole` it is closed past the limit, which stops the writer."""
+        self._limit = limit
+        self._is_whole = is_whole
         self.has_overflowed = self.has_bad_bytes = False
         self._clip = Clip(limit)
         self._decoder = codecs.getincrementaldecoder("utf-8-sig")("surrogateescape")
@@ -68,7 +76,7 @@ class _Pipe:
 
 
 class Capture:
-    """Reads until the last writer is gone, so a background child never meets a broken pipe."""
+    """Reads both streams until the last writer is gone, so none meets a broken pipe."""
 
     def __init__(self, limit: int, whole_up_to: int | None = None) -> None:
         self._limit = limit
@@ -80,16 +88,15 @@ class Capture:
         return self.stdout.open or self.stderr.open
 
     def take(self, more_output: str = "", more_errors: str = "") -> Printed:
-        """What has been written since the last time. The two streams share the limit."""
+        """Return what has been written since the last call. The streams share the limit."""
         out, err = self.stdout.take(), self.stderr.take()
         out.add(more_output)
         err.add(more_errors)
         for_errors = min(err.length, max(self._limit // 2, self._limit - out.length))
         output = out.text(self._limit - for_errors).rstrip("\n")
         errors = err.text(for_errors).rstrip("\n")
-        sections = [text for text in (output, errors and f"[stderr]\n{errors}") if text]
         has_bad_bytes = self.stdout.has_bad_bytes or self.stderr.has_bad_bytes
-        return Printed(sections, out.length + err.length > self._limit, has_bad_bytes)
+        return Printed(output, errors, out.length + err.length > self._limit, has_bad_bytes)
 
     def take_apart(self) -> Outcome:
         """Return stdout as the text of a successful outcome, with stderr beside it."""

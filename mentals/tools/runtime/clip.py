@@ -1,9 +1,11 @@
-"""Text of any length in bounded memory: its head and its tail."""
+"""A clip keeps the start and the end of a text of any length."""
 
 from mentals.base.text import head_and_tail, shorten
 
 
 class Clip:
+    """Collects a text piece by piece, and drops the middle of one that exceeds the limit."""
+
     def __init__(self, limit: int) -> None:
         self._limit = limit
         self._head: list[str] = []
@@ -21,8 +23,9 @@ class Clip:
         self._tail = (self._tail + text[room:])[-self._limit :]
 
     def text(self, keep: int | None = None) -> str:
-        """At most `keep` characters, and a line that says what was cut. `keep` <= the limit."""
-        kept, keep = "".join([*self._head, self._tail]), self._limit if keep is None else keep
+        """Return at most `keep` characters, up to the limit, and a line that says what was cut."""
+        kept = "".join([*self._head, self._tail])
+        keep = self._limit if keep is None else keep
         if len(kept) == self.length:
             return shorten(kept, keep)
         tail = kept[len(kept) - keep // 2 :]

@@ -1,4 +1,7 @@
-"""Running a code instruction. Values reach it on stdin and in its environment, never as text."""
+"""This module runs code instructions.
+
+Values reach the code on stdin and in environment variables. They are never pasted into its text.
+"""
 
 import json
 import os
@@ -18,47 +21,57 @@ from mentals.core.ports import Outcome
 from mentals.lang.program import Code, Instruction, Program, variable_in_code
 from mentals.tools.calling import ToolError, masked, outcome_of
 from mentals.tools.runtime import packages
-from mentals.tools.runtime.processes import Processes, ending_of
+from mentals.tools.runtime.processes import Processes, describe_exit
 
 LONGEST_VALUE = 100_000  # bytes; Linux takes 128 KiB for one variable
-_ROOM_FOR_UNNAMED, _OVERHEAD = 200_000, 100  # bytes in all, and what each counts for on top
-_VARIABLE, _FIELD = "VAR_", "ARG_"
+_ROOM_FOR_UNNAMED = 200_000  # bytes for all the variables that the code does not mention
+_OVERHEAD = 100  # bytes that each variable counts for beyond its text
+_VARIABLE = "VAR_"
+_FIELD = "ARG_"
 _SUFFIXES = {"bash": "sh", "python": "py"}
 _VERSION = "import sys; print(*sys.version_info[:3], sep='.')"
 
 
 class CodeRunner:
+    """Runs each code instruction as a script, in a process of its own."""
+
     def __init__(self, processes: Processes, config: Config, program: Program) -> None:
-        self._processes, self._config, self._program = processes, config, program
+        self._processes = processes
+        self._config = config
+        self._program = program
         if any(code.language == "python" for code in program.code()):
-            self._interpreter = packages.located(config.python.interpreter)
+            self._interpreter = packages.find_interpreter(config.python.interpreter)
         self._seconds = config.limits.tool_timeout
 
     async def run(
-        self, it: Instruction, input: str | None, values: Mapping[str, str], whole: bool
+        self, instruction: Instruction, input: str | None, values: Mapping[str, str], whole: bool
     ) -> Outcome:
-        """Whole output stays as it was computed. What was cut is masked while its cuts show."""
+        """Run the code. With `whole`, the output of a success is neither cut nor masked.
+
+        Any other output is masked here, while a secret that a cut has split can still be
+        recognised.
+        """
         secrets = self._config.secrets
-        outcome = await outcome_of(self._run(it, input or "", values, whole), None)
+        outcome = await outcome_of(self._run(instruction, input or "", values, whole), None)
         if whole and not outcome.failed:
             return replace(outcome, stderr=secrets.clean(outcome.stderr))
         return masked(outcome, secrets)
 
     async def _run(
-        self, it: Instruction, input: str, values: Mapping[str, str], whole: bool
+        self, instruction: Instruction, input: str, values: Mapping[str, str], whole: bool
     ) -> Outcome:
-        assert isinstance(it.body, Code)
-        variables = _environment(it.body, input, values) | {
-            "AGENT_DIR": self._program.folder_of(it)
-        }
-        program = "bash" if it.body.language == "bash" else await self._python(it.body, variables)
+        code = instruction.body
+        assert isinstance(code, Code)
+        variables = _environment(code, input, values)
+        variables["AGENT_DIR"] = self._program.folder_of(instruction)
+        program = "bash" if code.language == "bash" else await self._python(code, variables)
         with (
             tempfile.TemporaryDirectory(dir=self._processes.scratch()) as private,
             tempfile.TemporaryFile(dir=private) as stdin,
         ):
             # No module has a dash in its name, so the script hides none.
-            script = Path(private, f"the-code.{_SUFFIXES[it.body.language]}")
-            script.write_bytes(it.body.text.encode())
+            script = Path(private, f"the-code.{_SUFFIXES[code.language]}")
+            script.write_bytes(code.text.encode())
             stdin.write(input.encode())
             stdin.seek(0)
             most = INPUT_MEGABYTES * MEGABYTE if whole else None
@@ -68,23 +81,22 @@ class CodeRunner:
             outcome = child.output.take_apart()
         else:
             printed = child.output.take()
-            text = "\n".join([*printed.sections, ending_of(status, self._seconds)])
+            text = "\n".join([*printed.sections, describe_exit(status, self._seconds)])
             outcome = printed.outcome(text, failed=True)
         if child.output.stdout.has_overflowed:
             raise ToolError(f"it printed more than the limit of {INPUT_MEGABYTES} MB")
-        return map_strings(outcome, lambda text: text.replace(str(script), it.name))
+        return map_strings(outcome, lambda text: text.replace(str(script), instruction.name))
 
     async def _python(self, code: Code, variables: dict[str, str | None]) -> str:
-        """The interpreter. The script's dependencies are put on its path."""
+        """Return the interpreter, and add the script's dependencies to its path in `variables`."""
         interpreter = self._interpreter
         if code.python:
             from packaging.specifiers import SpecifierSet
 
             status, output = await self._processes.run([interpreter, "-c", _VERSION], self._seconds)
-            said = output.sections
-            if status != 0 or said[0] not in SpecifierSet(code.python):
+            if status != 0 or output.stdout not in SpecifierSet(code.python):
                 raise ToolError(
-                    f"it needs Python {code.python}, and this is {' '.join(said)}; "
+                    f"it needs Python {code.python}, and this is {' '.join(output.sections)}; "
                     "name another with `interpreter` under [python]"
                 )
         variables["PYTHONUTF8"], variables["PYTHONIOENCODING"] = "1", "utf-8"
@@ -95,7 +107,7 @@ class CodeRunner:
 
 
 def _environment(code: Code, input: str, values: Mapping[str, str]) -> dict[str, str | None]:
-    """What an outer run has left in the environment is unset."""
+    """Return the code's environment variables. Those of an outer run are None, so unset."""
     variables: dict[str, str | None] = {
         name: None for name in os.environ if name.startswith((_VARIABLE, _FIELD))
     }
@@ -120,6 +132,7 @@ def _environment(code: Code, input: str, values: Mapping[str, str]) -> dict[str,
 
 
 def _fields(input: str) -> dict[str, str]:
+    """Return the fields of an input that is a JSON object."""
     with suppress(ValueError, RecursionError):
         if input.lstrip().startswith("{"):
             fields = json.loads(input, strict=False).items()

@@ -1,4 +1,4 @@
-"""One Jupyter kernel: start it, run code in it, interrupt it."""
+"""This module starts a Jupyter kernel, and runs code in it."""
 
 import asyncio
 import re
@@ -20,7 +20,7 @@ _SETUP = Path(__file__).with_name("kernel_setup.py")
 
 @dataclass
 class Cell:
-    """One piece of code that was sent, and what has come back apart from its two streams."""
+    """Holds what has come back for one piece of code, apart from stdout and stderr."""
 
     id: str
     value: str = ""  # of its last expression
@@ -30,6 +30,8 @@ class Cell:
 
 
 class Kernel:
+    """One kernel process, and the client that talks to it."""
+
     def __init__(self, child: Child, client: AsyncKernelClient) -> None:
         self.child = child
         self._client = client
@@ -40,7 +42,8 @@ class Kernel:
     ) -> "Kernel":
         scratch = processes.shared()
         # Unix sockets in a private folder, where TCP ports would be open to other users.
-        stem, key = str(scratch / uuid.uuid4().hex[:6]), uuid.uuid4().hex.encode()
+        stem = str(scratch / uuid.uuid4().hex[:6])
+        key = uuid.uuid4().hex.encode()
         file, connection = write_connection_file(f"{stem}.json", ip=stem, key=key, transport="ipc")
         command = [interpreter, "-m", "ipykernel_launcher", "-f", file]
         command += ["--HistoryManager.enabled=False", "--IPKernelApp.capture_fd_output=False"]
@@ -52,7 +55,7 @@ class Kernel:
         return cls(child, client)
 
     async def set_up(self) -> None:
-        """Raises ProcessDied or TimeoutError."""
+        """Wait for the kernel, and run kernel_setup.py. Raises ProcessDied or TimeoutError."""
         async with asyncio.timeout(START_SECONDS):
             await while_alive(self.child.process, self._client.wait_for_ready())
             source = f"{_SETUP.read_text('utf-8')}\nset_up(shell)"

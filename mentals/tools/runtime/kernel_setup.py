@@ -1,4 +1,4 @@
-"""Runs inside the kernel, once, so that code behaves there as it would in a script."""
+"""This file runs once inside the kernel, so that code behaves there as in a script."""
 
 import asyncio
 import builtins
@@ -33,7 +33,7 @@ def set_up(shell: Any) -> None:
     run_cell, script_loop = shell.run_cell, asyncio.new_event_loop()
 
     def run_cell_outside_the_loop(*arguments: Any, **options: Any) -> Any:
-        """With the kernel's own event loop in sight, `asyncio.run` would refuse to start."""
+        """Hide the kernel's event loop, since `asyncio.run` refuses to start in one."""
         kernel_loop = asyncio._get_running_loop()
         asyncio._set_running_loop(None)
         asyncio.set_event_loop(asyncio.new_event_loop() if script_loop.is_closed() else script_loop)
@@ -47,7 +47,7 @@ def set_up(shell: Any) -> None:
 
 
 def _forget_modules_under(folder: str) -> None:
-    """Each script imports the folder's own modules anew, since the agent may have changed them."""
+    """Make the next script import the folder's modules again, as they may have changed."""
     below = [path for path in sys.path if path.startswith(folder)]  # such as a .venv
     for name, module in list(sys.modules.items()):
         file = str(getattr(module, "__dict__", {}).get("__file__"))

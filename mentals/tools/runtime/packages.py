@@ -1,4 +1,4 @@
-"""A script's interpreter, and its dependencies, which uv installs into a cached folder."""
+"""This module finds a script's interpreter, and installs its dependencies with uv."""
 
 import hashlib
 import os
@@ -21,7 +21,10 @@ _NO_PACKAGE = {"none", "null", "n/a", *sys.stdlib_module_names}
 
 
 def requirements(written: str | Sequence[str]) -> list[str]:
-    """Without the standard library's modules, whose names on PyPI belong to strangers."""
+    """List the packages to install, from a list or from a model's text.
+
+    Modules of the standard library are left out, since their names on PyPI belong to strangers.
+    """
     if isinstance(written, str):
         listed = re.sub(r"[\"']", "", written.strip().removeprefix("["))
         written = _REQUIREMENT.findall(listed[:-1] if written.lstrip()[:1] == "[" else listed)
@@ -34,7 +37,7 @@ def requirements(written: str | Sequence[str]) -> list[str]:
 async def install(
     names: Sequence[str], interpreter: str, processes: Processes, seconds: float
 ) -> Path:
-    """A folder for `sys.path` that holds the packages. It is in the cache whole or not at all."""
+    """Return a folder for `sys.path` that holds the packages. It is cached only once complete."""
     identity = "\0".join([os.path.realpath(interpreter), *names])
     target = cache_folder() / "python" / hashlib.sha256(os.fsencode(identity)).hexdigest()[:20]
     if target.exists():
@@ -64,15 +67,15 @@ async def _install_into(
     status, output = await processes.run(command, seconds)
     if status != 0:
         cause = "\n".join(output.sections) if status else f"timed out after {seconds:g} s"
-        hint = "\nA sandbox can fetch packages only with --allow-net." * processes.is_confined
-        raise ToolError(f"cannot install {' '.join(names)}:\n{cause}{hint}")
+        if processes.is_confined:
+            cause += "\nA sandbox can fetch packages only with --allow-net."
+        raise ToolError(f"cannot install {' '.join(names)}:\n{cause}")
 
 
-def located(interpreter: str | None) -> str:
+def find_interpreter(interpreter: str | None) -> str:
     if not interpreter:
         return sys.executable
     if path := shutil.which(os.path.expanduser(interpreter)):
         return os.path.abspath(path)
-    raise UsageError(
-        f"there is no Python at {interpreter}", "mend or remove `interpreter` under [python]"
-    )
+    hint = "mend or remove `interpreter` under [python]"
+    raise UsageError(f"there is no Python at {interpreter}", hint)

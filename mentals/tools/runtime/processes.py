@@ -1,4 +1,4 @@
-"""The child processes of one run. None of them outlives it."""
+"""This module starts the child processes of a run, and makes sure that none outlives it."""
 
 import asyncio
 import os
@@ -19,7 +19,7 @@ from mentals.tools.runtime.capture import Capture, Printed
 # Idle until its stdin closes, as it does when mentals is killed. Then it starts the reaper, with
 # the last line that it read: the process groups.
 _WATCHDOG = 'groups=$(tail -n 1); exec "$@" $groups'
-# Nobody sits before a command, so an editor, a pager or a prompt would wait until the timeout.
+# Commands run unattended, so an editor, a pager or a prompt would wait until the timeout.
 _UNATTENDED = {
     **dict.fromkeys(["EDITOR", "VISUAL", "GIT_EDITOR", "GIT_SEQUENCE_EDITOR"], "false"),
     **dict.fromkeys(["PAGER", "GIT_PAGER", "MANPAGER"], "cat"),
@@ -33,6 +33,8 @@ _LONGEST_TEMPORARY_PATH = 60  # the kernel's sockets go below it, and get about 
 
 
 class Child(NamedTuple):
+    """A process that a run has started, with its output."""
+
     process: asyncio.subprocess.Process
     output: Capture
     is_confined: bool
@@ -47,15 +49,17 @@ class Child(NamedTuple):
             program.send_signal(signal.SIGINT)
 
     async def kill(self) -> None:
-        """With all that it has started in its process group."""
+        """Kill the process, and all that it has started in its process group."""
         with suppress(ProcessLookupError, PermissionError):
             os.killpg(self.process.pid, signal.SIGKILL)
         await self.process.wait()
 
 
 class Processes:
+    """Starts the processes of one run, in its sandbox if it has one, and ends them with it."""
+
     def __init__(self, folder: Path, environment: Mapping[str, str], output_limit: int) -> None:
-        self._folder = folder
+        self.folder = folder
         self._environment = environment
         self._limit = output_limit
         # Children inherit this variable, so it finds those that left their process group.
@@ -69,7 +73,7 @@ class Processes:
         self._scratch = Path(base, f"mentals-{uuid.uuid4().hex[:12]}")
 
     def scratch(self) -> Path:
-        """A private folder that lasts for the run."""
+        """Return a private folder that lasts for the run. The first call starts the watchdog."""
         self._scratch.mkdir(mode=0o700, exist_ok=True)  # an agent may have deleted it
         if self._watchdog is None:
             reap = [sys.executable, "-P", reaper.__file__, self._mark, str(self._scratch)]
@@ -89,17 +93,18 @@ class Processes:
         return bool(self._sandbox)
 
     def confine(self, command: Sequence[str], shared: Path) -> None:
+        """Start all later processes through `command`, a sandbox in which `shared` is writable."""
         self._sandbox, self._shared = command, shared
 
     def shared(self) -> Path:
-        """A folder like `scratch`, in which children can write too."""
+        """Return a folder like `scratch`, in which sandboxed children can write too."""
         return self._shared or self.scratch()
 
     def python_path(self, first: Path) -> str:
         return os.pathsep.join(filter(None, [str(first), self._environment.get("PYTHONPATH")]))
 
     def mark(self) -> dict[str, str]:
-        """For the environment of a process that a library starts, so that it is reaped too."""
+        """Return the environment variable by which a process is found and ended with the run."""
         self.scratch()
         return {self._mark: "1"}
 
@@ -110,7 +115,10 @@ class Processes:
         variables: Mapping[str, str | None] | None = None,
         whole_up_to: int | None = None,
     ) -> Child:
-        """A variable that is None is unset. With `whole_up_to`, stdout is not clipped."""
+        """Start a command. A variable that is None is unset.
+
+        With `whole_up_to`, stdout is not clipped, but closed after that many characters.
+        """
         environment = {**self._environment, **_UNATTENDED, **(variables or {}), **self.mark()}
         output = Capture(self._limit, whole_up_to)
         try:
@@ -120,7 +128,7 @@ class Processes:
                 stdin=stdin,
                 stdout=output.stdout.write_end,
                 stderr=output.stderr.write_end,
-                cwd=self._folder,
+                cwd=self.folder,
                 env={name: value for name, value in environment.items() if value is not None},
                 start_new_session=True,
             )
@@ -134,12 +142,15 @@ class Processes:
     async def run(
         self, command: Sequence[str], seconds: float, stdin: IO[bytes] | int = subprocess.DEVNULL
     ) -> tuple[int | None, Printed]:
-        """The exit status and the output."""
+        """Run a command, and return its exit status, as `wait` does, and its output."""
         child = await self.spawn(command, stdin)
         return await self.wait(child, seconds), child.output.take()
 
     async def wait(self, child: Child, seconds: float) -> int | None:
-        """The exit status, or None after a timeout. Background children live on."""
+        """Return the exit status, or kill the child at the timeout and return None.
+
+        Processes that it has left in the background live on after a normal exit.
+        """
         try:
             async with asyncio.timeout(seconds):
                 status: int | None = await child.process.wait()
@@ -150,7 +161,7 @@ class Processes:
         return status
 
     def _forget_finished(self) -> None:
-        """The number of an empty process group may be given to a stranger."""
+        """Stop tracking empty process groups, whose numbers may be given to strangers."""
         self._children = [c for c in self._children if c.output.open or _has_members(c)]
         assert self._watchdog is not None and self._watchdog.stdin is not None
         groups = " ".join(str(child.process.pid) for child in self._children if _has_members(child))
@@ -170,7 +181,7 @@ class Processes:
             await child.process.wait()
 
 
-def ending_of(status: int | None, seconds: float) -> str:
+def describe_exit(status: int | None, seconds: float) -> str:
     if status is None:
         return f"[timed out after {seconds:g} s, and was killed]"
     return EXIT_STATUS.format(status) if status >= 0 else f"[killed by signal {-status}]"

@@ -1,4 +1,4 @@
-"""End what a run has left behind. Also a script, for when mentals itself was killed."""
+"""The reaper ends what a run has left behind. It runs as a script if mentals is killed."""
 
 import os
 import shutil

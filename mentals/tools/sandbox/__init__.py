@@ -1,1 +1,1 @@
-"""The sandbox: one plan of what may be read and written, held by bubblewrap and the file tools."""
+"""The sandbox is one plan of file access, which bubblewrap and the file tools enforce."""

@@ -1,17 +1,21 @@
-"""A plan as a bubblewrap command, and the environment of what runs in it."""
+"""This module sets up a run's sandbox with bubblewrap, and takes it down."""
 
 import fcntl
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AsyncExitStack, ExitStack, asynccontextmanager, contextmanager, suppress
 from pathlib import Path
 
 from mentals.base.errors import UsageError
 from mentals.base.text import one_line
+from mentals.config.load import Config
 from mentals.config.tables import Sandbox
+from mentals.lang.program import Program
+from mentals.tools.filesystem.disk import Disk
 from mentals.tools.runtime.processes import Processes
+from mentals.tools.sandbox.confined import ConfinedDisk
 from mentals.tools.sandbox.plan import TMP, AccessPlan
 
 _KEPT_VARIABLES = ("PATH", "LANG", "LANGUAGE", "TERM", "TZ", "USER", "LOGNAME")
@@ -19,43 +23,67 @@ _ISOLATION = ["--unshare-all", "--die-with-parent", "--cap-drop", "ALL"]
 _PROBE_SECONDS = 20
 
 
-def environment(outer: Mapping[str, str], rules: Sandbox) -> dict[str, str]:
-    wanted = {*_KEPT_VARIABLES, *rules.allow_env}
-    return {k: v for k, v in outer.items() if k in wanted or k.startswith("LC_")}
+@asynccontextmanager
+async def open_sandbox(
+    program: Program, config: Config, folder: Path, journal: Path | None
+) -> AsyncIterator[tuple[Processes, Disk]]:
+    """Yield confined processes and a confined disk. Raises UsageError if that cannot be."""
+    kept = {*_KEPT_VARIABLES, *config.sandbox.allow_env}
+    outer = config.environment(program.models())
+    environment = {k: v for k, v in outer.items() if k in kept or k.startswith("LC_")}
+    processes = Processes(folder, environment, config.limits.tool_output)
+    async with AsyncExitStack() as stack:
+        taken_down_last = stack.enter_context(ExitStack())
+        stack.push_async_callback(processes.close)
+        if journal and not journal.exists():
+            with suppress(OSError):  # the journal will say why
+                journal.parent.mkdir(parents=True, exist_ok=True)
+                journal.touch(0o600)  # only what exists can be guarded
+                stack.callback(_remove_if_empty, journal)
+        plan = AccessPlan(program, config, folder, processes.scratch(), journal)
+        taken_down_last.enter_context(_placeholders(plan))
+        await _confine(processes, plan, config.sandbox)
+        yield processes, ConfinedDisk(plan)
 
 
-async def confine(processes: Processes, plan: AccessPlan, rules: Sandbox) -> None:
-    """From now on each process starts in the sandbox. Raises UsageError if none can."""
-    home, empty = plan.temporary / ".home", plan.scratch / "empty"
+def _remove_if_empty(path: Path) -> None:
+    with suppress(OSError):
+        if not path.stat().st_size:
+            path.unlink()
+
+
+async def _confine(processes: Processes, plan: AccessPlan, rules: Sandbox) -> None:
+    """Make each later process start in the sandbox. Raises UsageError if none can."""
+    home = plan.temporary / ".home"
+    empty = plan.scratch / "empty"
     home.mkdir(parents=True)
     empty.touch()
     own = {"HOME": home, "TMPDIR": plan.temporary, "GIT_DISCOVERY_ACROSS_FILESYSTEM": 1}
-    command = [_program(plan), *_ISOLATION, *(["--share-net"] if rules.allow_net else [])]
+    command = [_find_bwrap(plan), *_ISOLATION, *(["--share-net"] if rules.allow_net else [])]
     command += [*_mounts(plan, empty), "--chdir", str(plan.folder)]
     command += [word for name, each in own.items() for word in ("--setenv", name, str(each))]
     processes.confine([*command, "--"], plan.temporary)
     try:
         status, output = await processes.run(["/bin/sh", "-c", ":"], _PROBE_SECONDS)
-        said = output.sections
+        cause = f"{output.stdout} {output.stderr}"
     except OSError as error:
-        status, said = None, [str(error)]
+        status, cause = None, str(error)
     if status != 0:
-        cause = one_line(" ".join(said).removeprefix("[stderr]"), 300)
         raise UsageError(
-            f"the sandbox cannot start here: {cause}",
+            f"the sandbox cannot start here: {one_line(cause, 300)}",
             "bubblewrap needs user namespaces. On Ubuntu: sysctl -w "
             "kernel.apparmor_restrict_unprivileged_userns=0. In Docker: --privileged",
         )
 
 
-def _program(plan: AccessPlan) -> str:
-    """Never one that the agent, or a stranger's checkout, could have put on the path."""
+def _find_bwrap(plan: AccessPlan) -> str:
+    """Find bubblewrap, but never one that the agent or a checkout could have put there."""
     if sys.platform != "linux":
         raise UsageError("the sandbox needs Linux", "run mentals in a Linux machine or container")
     for folder in os.get_exec_path():
         if found := shutil.which("bwrap", path=os.path.abspath(folder)):
             real = Path(os.path.realpath(found))
-            is_open = plan.access(real) == "write" and plan.place_of(real) != Path("/")
+            is_open = plan.access(real) == "write" and plan.nearest_entry(real) != Path("/")
             if not is_open and not real.is_relative_to(plan.folder):
                 return str(real)
     hint = "install the package bubblewrap, as with: apt-get install bubblewrap"
@@ -63,6 +91,7 @@ def _program(plan: AccessPlan) -> str:
 
 
 def _mounts(plan: AccessPlan, empty: Path) -> Iterator[str]:
+    """Yield the arguments of bubblewrap that enforce the plan."""
     emptied = []
     for path in sorted(plan.entries, key=lambda path: len(path.parts)):
         access, place = plan.entries[path], str(path)
@@ -84,10 +113,11 @@ def _mounts(plan: AccessPlan, empty: Path) -> Iterator[str]:
 
 
 @contextmanager
-def placeholders(plan: AccessPlan) -> Iterator[None]:
-    """Only what exists can be guarded. An empty folder, which git does not see, stands in.
+def _placeholders(plan: AccessPlan) -> Iterator[None]:
+    """Make empty folders at the guarded paths that do not exist, since a mount needs one.
 
-    Removing one would lift its mount in every run, so the last run in the folder does it.
+    Git does not see them. Removing one would lift its mount in every run, so the last run in the
+    folder does it.
     """
     lock = os.open(plan.folder, os.O_RDONLY)
     made = []

@@ -1,4 +1,4 @@
-"""The disk as the file tools see it in a sandbox: just as a command does."""
+"""In a sandbox, the file tools see the disk just as a command does."""
 
 import os
 from collections.abc import Iterator
@@ -13,12 +13,14 @@ _OF_THIS_PROCESS = ("proc", "dev")  # a command has its own
 
 
 class ConfinedDisk(Disk):
+    """A disk that keeps to an access plan."""
+
     def __init__(self, plan: AccessPlan) -> None:
         super().__init__(plan.folder)
         self._plan = plan
 
     def find(self, name: str, to_write: bool = False) -> Path:
-        path = self._followed(self.folder / os.path.expanduser(name))
+        path = self._follow_links(self.folder / os.path.expanduser(name))
         if not self.shows(str(path)):
             raise ToolError(f"the sandbox hides {name}")
         in_git = self.folder / ".git" not in path.parents and ".git" in path.parts
@@ -31,26 +33,28 @@ class ConfinedDisk(Disk):
         is_hidden = top in _OF_THIS_PROCESS or self._plan.access(Path(path)) == "hidden"
         return not is_hidden and super().shows(path)
 
-    def _followed(self, path: Path) -> Path:
-        pending, here, links = list(reversed(path.parts)), Path("/"), 0
+    def _follow_links(self, path: Path) -> Path:
+        pending = list(reversed(path.parts))
+        here = Path("/")
+        links = 0
         while pending:
             part = pending.pop()
             here = here.parent if part == ".." else here / part
-            if os.path.islink(outside := self._outside(here)):
+            if os.path.islink(real := self._real_path(here)):
                 if (links := links + 1) > MOST_LINKS:
                     raise ToolError("too many levels of symbolic links")
-                pending += reversed(Path(os.readlink(outside)).parts)
+                pending += reversed(Path(os.readlink(real)).parts)
                 here = here.parent
-        return self._outside(here)
+        return self._real_path(here)
 
-    def _outside(self, path: Path) -> Path:
-        """Where a path of the sandbox really is."""
-        is_private = self._plan.place_of(path) == TMP and self._plan.access(TMP) == "hidden"
+    def _real_path(self, path: Path) -> Path:
+        """Return where a path of the sandbox is on the real disk."""
+        is_private = self._plan.nearest_entry(path) == TMP and self._plan.access(TMP) == "hidden"
         return self._plan.temporary / path.relative_to(TMP) if is_private else path
 
     @contextmanager
-    def _held(self, path: Path, make_folders: bool) -> Iterator[Path]:
-        """By its open folder, reached through no link: a running command may swap one in."""
+    def _safe_path(self, path: Path, make_folders: bool) -> Iterator[Path]:
+        """Reach the file through its open folder, since a command may swap a link in."""
         folder = os.open("/", os.O_PATH)
         try:
             for part in path.parent.parts[1:]:

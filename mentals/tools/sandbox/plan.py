@@ -1,4 +1,4 @@
-"""What a sandboxed run may do where. The entry for the nearest folder above a path decides."""
+"""An access plan says which paths a sandboxed run may read and write."""
 
 import os
 import pwd
@@ -15,7 +15,7 @@ from mentals.base.folders import cache_folder, prompts_folder, state_folder, use
 from mentals.config.load import Config
 from mentals.config.sources import strongest
 from mentals.lang.program import Program
-from mentals.tools.runtime.packages import located
+from mentals.tools.runtime.packages import find_interpreter
 
 Access = Literal["hidden", "read", "write"]
 TMP = Path("/tmp")
@@ -24,24 +24,27 @@ _SHARED = ("/home", "/root", "/run", "/var/run", "/var/tmp", "/mnt", "/media")  
 
 
 class AccessPlan:
+    """Maps paths to their access. The nearest entry at or above a path decides."""
+
     def __init__(
         self, program: Program, config: Config, folder: Path, scratch: Path, journal: Path | None
     ) -> None:
-        """Raises UsageError where the rules could not hold."""
-        rules, self.folder, self.scratch = config.sandbox, _real(folder), _real(scratch)
+        """Work out the entries, of which later ones win. Raises UsageError if they cannot hold."""
+        self.folder = _real(folder)
+        self.scratch = _real(scratch)
         self.temporary = self.scratch / "tmp"
-        homes, state = set(map(_real, _homes())), _real(state_folder())
+        homes = set(map(_real, _homes()))
         shared = {_real(p) for p in (str(TMP), tempfile.gettempdir(), *_SHARED) if os.path.isdir(p)}
-        if self.folder in (Path("/"), state, *homes, *shared):
+        if self.folder in (Path("/"), _real(state_folder()), *homes, *shared):
             message = f"the sandbox would let the agent change all of {self.folder}"
             raise UsageError(message, "run it in a folder of its own")
         self.entries: dict[Path, Access] = {Path("/"): "read"}
         self._add("hidden", homes | shared)
-        self._add("write", [self.folder, *_existing(rules.allow_write)])
-        readable = map(_real, _existing(rules.allow_read))
+        self._add("write", [self.folder, *_existing(config.sandbox.allow_write)])
+        readable = map(_real, _existing(config.sandbox.allow_read))
         self._add("read", [each for each in readable if self.access(each) == "hidden"])
         written = {path for path, access in self.entries.items() if access == "write"}
-        python = map(_real, filter(os.path.exists, _python(config)))
+        python = map(_real, filter(os.path.exists, _python_folders(config)))
         self._add("read", (each for each in python if each not in homes | written))
         own = [_real(each) for each in program.files()]
         if not program.is_local:  # a path that is only claimed may be guarded, and never shown
@@ -49,39 +52,47 @@ class AccessPlan:
         self._add("read", filter(os.path.isfile, [Path("/etc/resolv.conf"), *own]))
         rule_files = (_real(each.file) for each in config.rule_sources if each.file)
         self._add("read", [each for each in rule_files if self.access(each) == "write"])
+        self._guard_git_and_settings(config, journal, written)
+        self._add("read", [self.scratch])
+        self._add("write", [self.temporary])
+        self._pin_parents()
+
+    def _guard_git_and_settings(
+        self, config: Config, journal: Path | None, written: set[Path]
+    ) -> None:
+        """Make git's folders read-only, and hide the configuration and what mentals stores."""
         top = next((p for p in self.folder.parents if os.path.exists(p / ".git")), self.folder)
         git = [self.folder / ".git", *_git_folders(self.folder / ".git")]
-        git += [top / ".git"] if self.access(top) == "write" else []
+        if self.access(top) == "write":
+            git.append(top / ".git")
         private = [state_folder(), user_config_file().parent, user_config_file(), config.file]
-        private += [prompts_folder()] if os.path.exists(prompts_folder()) else []
+        if os.path.exists(prompts_folder()):
+            private.append(prompts_folder())
         private += [journal, *(each / "config.toml" for each in (self.folder, top, Path.cwd()))]
         for path in filter(None, [*git, *private]):
             self._refuse_links(path.absolute())
         self._add("read", set(map(_real, git)) - written)
-        self._seal(each for each in private if each and not each.is_char_device())
-        self._add("read", [self.scratch])
-        self._add("write", [self.temporary])
-        self._pin()
+        self._hide_completely(each for each in private if each and not each.is_char_device())
 
-    def place_of(self, path: Path) -> Path:
+    def nearest_entry(self, path: Path) -> Path:
         return next(each for each in (path, *path.parents) if each in self.entries)
 
     def access(self, path: Path) -> Access:
-        return self.entries[self.place_of(path)]
+        return self.entries[self.nearest_entry(path)]
 
     def _add(self, access: Access, paths: Iterable[str | Path]) -> None:
         self.entries |= dict.fromkeys(map(_real, paths), access)
 
     def _refuse_links(self, path: Path, depth: int = 0) -> None:
-        """No mount can hold a link, so the agent could put a file of its own in its place."""
+        """Refuse a link that the agent could replace, since no mount can hold a link."""
         for link in (each for each in (path, *path.parents) if os.path.islink(each)):
             if self.access(_real(link.parent)) == "write" or depth > MOST_LINKS:
                 hint = "name what it leads to, or put a copy there"
                 raise UsageError(f"the sandbox cannot guard {link}, a link", hint)
             self._refuse_links(link.parent / os.readlink(link), depth + 1)
 
-    def _seal(self, paths: Iterable[Path]) -> None:
-        """No allowance reaches into these."""
+    def _hide_completely(self, paths: Iterable[Path]) -> None:
+        """Hide the paths, and drop any allowance that reaches into them."""
         for path in map(_real, paths):
             for inner in [each for each in self.entries if each.is_relative_to(path)]:
                 if not inner.is_relative_to(self.folder) or path.is_relative_to(self.folder):
@@ -90,8 +101,8 @@ class AccessPlan:
             if around == "write" or (around == "read" and os.path.exists(path)):
                 self.entries[path] = "hidden"
 
-    def _pin(self) -> None:
-        """A folder that could be renamed would take what is guarded in it along. A mount cannot."""
+    def _pin_parents(self) -> None:
+        """Mount the folders above each entry, so that no rename can move what is guarded."""
         for path in list(self.entries):
             for parent in (each for each in path.parents if each not in self.entries):
                 if self.access(parent) == "write":
@@ -101,7 +112,7 @@ class AccessPlan:
 
 
 def _git_folders(pointer: Path) -> Iterator[Path]:
-    """Those of a worktree or a submodule, whose `.git` is a file that names them."""
+    """Yield the folders of a worktree or a submodule, which its `.git` file names."""
     with suppress(OSError, ValueError):
         if pointer.is_file():
             own = pointer.parent / pointer.read_text().removeprefix("gitdir:").strip()
@@ -117,23 +128,22 @@ def _homes() -> Iterator[str]:
         yield from filter(os.path.isdir, [pwd.getpwuid(os.getuid()).pw_dir])
 
 
-def _python(config: Config) -> Iterator[str | Path]:
-    """Read-only even within the working folder, since mentals itself runs on it, outside."""
+def _python_folders(config: Config) -> Iterator[str | Path]:
+    """Yield Python's folders, which stay read-only since mentals runs on them."""
     yield from (sys.prefix, sys.base_prefix, Path(__file__).parents[2], cache_folder() / "python")
     yield from [site.getusersitepackages()] if site.ENABLE_USER_SITE else ()
-    namer = strongest(config.sources, "interpreter")
+    source = strongest(config.sources, "interpreter")
     with suppress(UsageError):
-        if namer and namer.trusted:
-            other = Path(located(config.python.interpreter))
+        if source and source.trusted:
+            other = Path(find_interpreter(config.python.interpreter))
             yield from (other.parent.parent, _real(other).parent.parent)
 
 
 def _existing(paths: Iterable[str]) -> Iterator[str]:
     for path in paths:
         if not os.path.exists(path):
-            raise UsageError(
-                f"the sandbox cannot allow {path}, which does not exist", "make it first"
-            )
+            message = f"the sandbox cannot allow {path}, which does not exist"
+            raise UsageError(message, "make it first")
         yield path
 
 

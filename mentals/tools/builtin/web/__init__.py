@@ -1,1 +1,1 @@
-"""The web: which addresses may be reached, fetching, reading a page, and searching."""
+"""The web tools download pages from public addresses, read them, and search."""

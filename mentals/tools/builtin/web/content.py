@@ -1,19 +1,25 @@
-"""What a download holds, in a form that a model can read."""
+"""This module turns a download into text or an image that a model can read."""
 
 import re
 from contextlib import suppress
+from html import unescape
 from typing import NamedTuple
 
 from mentals.base import attachments
 from mentals.base.documents import LEGACY_REMARK, decode, legacy_warning
-from mentals.base.text import count
+from mentals.base.text import count, one_line
 from mentals.tools.builtin.web.fetching import Download
-from mentals.tools.filesystem.remarks import BAD_BYTES
+from mentals.tools.filesystem.remarks import BAD_BYTES, TOO_DEEP
 
 _HTML = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
+_TITLE = re.compile(r"<title[^<>]*>([^<]+)", re.IGNORECASE)
+_TITLE_WITHIN = 200_000  # characters
+_DEEPEST = 512
 
 
 class Content(NamedTuple):
+    """What a download holds, as a model gets it."""
+
     text: str
     remark: str = ""  # for the model, under each part of the text
     warnings: tuple[str, ...] = ()  # for the user
@@ -22,7 +28,7 @@ class Content(NamedTuple):
 
 
 def content_of(page: Download) -> Content:
-    """Raises ValueError with the cause if a model can make nothing of it."""
+    """Read a PDF, an image, a page or text. Raises ValueError for anything else."""
     kind = attachments.media_type(page.data)
     if kind == attachments.PDF:
         pdf = attachments.pdf_text(page.data)
@@ -30,29 +36,27 @@ def content_of(page: Download) -> Content:
     if kind:
         return Content(f"[an image: {kind}]", image=attachments.image(page.url, page.data))
     if "html" in page.media_type or (not page.media_type and _HTML.match(page.data)):
-        return _of_html(page)
-    return _decoded(page, page.charset)
+        return _read_html(page)
+    return _decode(page, page.charset)
 
 
-def _of_html(page: Download) -> Content:
+def _read_html(page: Download) -> Content:
     from w3lib.encoding import html_body_declared_encoding, resolve_encoding
 
-    from mentals.tools.builtin.web.pages import as_markdown
-
     declared = resolve_encoding(page.charset or "") or html_body_declared_encoding(page.data)
-    html = _decoded(page, declared)
-    text, is_cut = as_markdown(html.text, page.url)
+    html = _decode(page, declared)
+    text, is_cut = _as_markdown(html.text, page.url)
     return html._replace(text=text, is_cut=is_cut)
 
 
-def _decoded(page: Download, declared: str | None) -> Content:
-    """Valid UTF-8 outranks the declared encoding, which is often only a server's default."""
+def _decode(page: Download, declared: str | None) -> Content:
+    """Decode text. Valid UTF-8 outranks the declared encoding, which is often only a default."""
     document = decode(page.data)
     if document and not document.is_legacy and not page.data.isascii():
         return Content(document.text)
     if declared:
         with suppress(LookupError):
-            return _as_declared(page, declared)
+            return _decode_as(page, declared)
     if document is None:
         raise ValueError(f"it is {page.media_type or 'binary'}, of {count(len(page.data), 'byte')}")
     if document.is_legacy:
@@ -60,9 +64,32 @@ def _decoded(page: Download, declared: str | None) -> Content:
     return Content(document.text)
 
 
-def _as_declared(page: Download, encoding: str) -> Content:
+def _decode_as(page: Download, encoding: str) -> Content:
     try:
         return Content(page.data.decode(encoding))
     except UnicodeDecodeError:
         warning = f"{page.url} holds bytes that are not {encoding}; each became \ufffd"
         return Content(page.data.decode(encoding, "replace"), BAD_BYTES, (warning,))
+
+
+def _as_markdown(html: str, url: str) -> tuple[str, bool]:
+    """Return a page without its navigation, and whether parts of it could not be read."""
+    from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
+
+    options = ConversionOptions(
+        base_url=url,
+        bullets="-",
+        extract_metadata=False,
+        compact_tables=True,
+        inline_data_media="drop_element",
+        exclude_selectors=["nav", "svg", "iframe"],
+        preprocessing=PreprocessingOptions(remove_forms=False),  # some sites are one large form
+        max_depth=_DEEPEST,
+    )
+    page = convert(html, options)
+    text = (page.content or "").strip()
+    title = _TITLE.search(html, 0, _TITLE_WITHIN)
+    if title and not text.startswith("# "):
+        text = f"# {one_line(unescape(title[1]), 300)}\n\n{text}"
+    is_cut = any("depth" in each.message.lower() for each in page.warnings)
+    return (f"{text}\n\n{TOO_DEEP}".strip() if is_cut else text), is_cut

@@ -1,4 +1,4 @@
-"""The tools `fetch_url` and `web_search`."""
+"""These tools read a web page and search the web."""
 
 from contextlib import suppress
 from urllib.parse import urlsplit
@@ -7,15 +7,15 @@ import httpx2
 import msgspec
 
 from mentals.base.extras import require_extra
-from mentals.base.text import one_line, shorten
+from mentals.base.text import one_line
 from mentals.base.waiting import in_thread
-from mentals.config.load import Config
 from mentals.config.sources import strongest
 from mentals.core.ports import Outcome
 from mentals.core.turns import Excerpt
 from mentals.tools.builtin.web.content import Content, content_of
 from mentals.tools.builtin.web.fetching import download
-from mentals.tools.calling import ToolError
+from mentals.tools.calling import ToolError, within_limit
+from mentals.tools.family import Family
 from mentals.tools.filesystem.remarks import MORE_CHARACTERS
 
 HITS = 8
@@ -35,17 +35,19 @@ class _Hits(msgspec.Struct):
     results: list[_Hit]
 
 
-class Web:
-    def __init__(self, config: Config) -> None:
+class Web(Family):
+    """Fetches pages, and searches through SearXNG or else DuckDuckGo."""
+
+    def __post_init__(self) -> None:
         require_extra("web", "the web")
-        self._config, self._allowed = config, config.web.allowed()
+        self._allowed = self.config.web.allowed()
 
     async def fetch_url(self, url: str, offset: int | None = None) -> Outcome:
         page = await download(url, self._allowed)
         try:
             content = await in_thread(lambda: content_of(page))
-        except ValueError as fault:
-            content = Content(f"cannot read {page.url}: {fault}")
+        except ValueError as error:
+            content = Content(f"cannot read {page.url}: {error}")
             if page.status < 300:
                 raise ToolError(content.text) from None
         text = content.text
@@ -54,9 +56,10 @@ class Web:
         if content.image:
             return Outcome(text, images=(content.image,))
         start = min(max(0, offset or 0), len(text))
-        end = min(start + self._config.limits.tool_output, len(text))
+        end = min(start + self.output_limit, len(text))
         nothing = "[it has no more text]" if text else "[it has no text, and may need a browser]"
-        lines, goes_on = [text[start:end] or nothing], end < len(text)
+        lines = [text[start:end] or nothing]
+        goes_on = end < len(text)
         if goes_on:
             lines.append(MORE_CHARACTERS.format(f"{len(text):,}", end))
         if content.remark:
@@ -71,25 +74,29 @@ class Web:
     async def web_search(self, query: str) -> Outcome:
         if not query.strip():
             raise ToolError("`query` is empty")
-        server = self._config.web.searxng
-        hits = await (self._searxng(server, query) if server else in_thread(lambda: _duck(query)))
-        entries = [str(hit) for hit in hits if hit.url]
-        text, limit = "\n\n".join(entries[:HITS]), self._config.limits.tool_output
-        return Outcome(shorten(text, limit) or "[nothing was found]", cut=len(text) > limit)
+        if server := self.config.web.searxng:
+            hits = await self._searxng(server, query)
+        else:
+            hits = await in_thread(lambda: _duckduckgo(query))
+        text = "\n\n".join([str(hit) for hit in hits if hit.url][:HITS])
+        return within_limit(text, self.output_limit) if text else Outcome("[nothing was found]")
 
     async def _searxng(self, server: str, query: str) -> list[_Hit]:
-        url, namer = httpx2.URL(server), strongest(self._config.sources, "searxng")
+        source = strongest(self.config.sources, "searxng")
+        url = httpx2.URL(server)
         url = url.copy_with(path=url.path.rstrip("/").removesuffix("/search") + "/search")
-        own = [urlsplit(server).netloc.rpartition("@")[2]] if namer and namer.trusted else []
+        own = [urlsplit(server).netloc.rpartition("@")[2]] if source and source.trusted else []
         asked = url.copy_merge_params({"q": query, "format": "json"})
         page = await download(str(asked), [*self._allowed, *own])
         with suppress(msgspec.MsgspecError):
             return msgspec.json.decode(page.data, type=_Hits).results
-        hint = "; its settings.yml must list json under search.formats" * (page.status == 403)
+        hint = (
+            "; its settings.yml must list json under search.formats" if page.status == 403 else ""
+        )
         raise ToolError(f"SearXNG gave HTTP {page.status} and no results{hint}")
 
 
-def _duck(query: str) -> list[_Hit]:
+def _duckduckgo(query: str) -> list[_Hit]:
     from ddgs import DDGS
     from ddgs.engines import ENGINES
     from ddgs.exceptions import DDGSException
@@ -99,8 +106,6 @@ def _duck(query: str) -> list[_Hit]:
             raise DDGSException("this release of ddgs cannot ask it")
         found = DDGS(timeout=15).text(query, backend="duckduckgo", max_results=HITS)
     except DDGSException as error:
-        message = (
-            f"DuckDuckGo gave no results, perhaps to limit its use: {one_line(str(error), 200)}"
-        )
-        raise ToolError(message) from None
+        cause = one_line(str(error), 200)
+        raise ToolError(f"DuckDuckGo gave no results, perhaps to limit its use: {cause}") from None
     return [_Hit(each["href"], each["title"], each["body"]) for each in found]
