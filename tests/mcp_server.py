@@ -1,9 +1,9 @@
-"""An MCP server on stdio that starts at once, and misbehaves when a tool is asked to."""
+"""This MCP server runs on stdio, starts at once, and misbehaves when a tool asks it to."""
 
 import json
 import os
-import subprocess
 import sys
+from subprocess import DEVNULL, Popen
 
 POINT = {"type": "object", "properties": {"x": {"type": "integer"}, "next": {"$ref": "#/$defs/p"}}}
 SCHEMA = {
@@ -23,8 +23,11 @@ def result_of(method, params):
         at = int(params.get("cursor", 0))
         schema = SCHEMA if at == 0 else {"type": "object"}
         tool = {"name": NAMES[at], "description": f"It will {NAMES[at]}.", "inputSchema": schema}
-        following = "0" if "endless" in sys.argv else NAMES[at + 1 :] and str(at + 1)
-        return {"tools": [tool]} | ({"nextCursor": following} if following else {})
+        if "endless" in sys.argv:
+            return {"tools": [tool], "nextCursor": "0"}
+        if at + 1 < len(NAMES):
+            return {"tools": [tool], "nextCursor": str(at + 1)}
+        return {"tools": [tool]}
     name, arguments = params["name"], params["arguments"]
     if name == "die":
         sys.exit("out of cheese")
@@ -36,7 +39,7 @@ def result_of(method, params):
 
 def main():
     with open("pids", "a") as file:
-        child = subprocess.Popen(["sleep", "60"], stdout=-3, stdin=-3, start_new_session=True)
+        child = Popen(["sleep", "60"], stdout=DEVNULL, stdin=DEVNULL, start_new_session=True)
         print(os.getpid(), child.pid, file=file)
     print("a banner, which is no JSON", flush=True)
     print("a line of its log", file=sys.stderr, flush=True)

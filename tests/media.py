@@ -1,4 +1,4 @@
-"""Small files of the kinds that are not text."""
+"""This module makes small PDF and PNG files."""
 
 import io
 import struct
@@ -25,7 +25,7 @@ def pdf(*pages):
 
 
 def png(grey=0):
-    """One pixel."""
+    """Return an image of one pixel."""
     chunks = [
         b"IHDR" + struct.pack(">IIB4x", 1, 1, 8),
         b"IDAT" + zlib.compress(bytes([0, grey])),

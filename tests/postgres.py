@@ -1,4 +1,4 @@
-"""A real PostgreSQL with pgvector, from the programs in PG_BIN or on the PATH."""
+"""This module starts a real PostgreSQL with pgvector, from PG_BIN or the PATH."""
 
 import itertools
 import os
@@ -20,6 +20,8 @@ _HOW_TO_GET_ONE = (
 
 
 class Server:
+    """A running PostgreSQL, in which each test gets a database of its own."""
+
     def __init__(self, port, restart):
         self.port, self.restart = port, restart
         self._numbers = itertools.count()

@@ -20,9 +20,9 @@ TOOLS = agent_using(
     "read_file", "write_file", "edit_file", "list_files", "search_files", "user_input"
 )
 LONG = "".join(f"line {number:04} of the diff\n" for number in range(1, 3001))
-FITTING = 30_000 // len("line 0001 of the diff\n")
+LINES_THAT_FIT = 30_000 // len("line 0001 of the diff\n")
 READ = call("read_file", file_path="f")
-OVERWRITE = call("write_file", file_path="f", content="mended\n")
+OVERWRITE = call("write_file", file_path="f", content="repaired\n")
 CHANGES = [
     ("write_file", {"content": "new text\n"}),
     ("edit_file", {"old": "old", "new": "new text"}),
@@ -32,17 +32,19 @@ CHANGES = [
 def test_a_long_file_gives_its_first_lines_and_the_run_says_so(run, endpoint):
     write("f", LONG)
     result = run(TOOLS, READ, done(), args=["--json"])
-    shown = "".join(LONG.splitlines(keepends=True)[:FITTING])
-    remark = f"[cut short after line {FITTING}: pass offset {FITTING + 1} to read on]"
+    shown = "".join(LONG.splitlines(keepends=True)[:LINES_THAT_FIT])
+    remark = f"[cut short after line {LINES_THAT_FIT}: pass offset {LINES_THAT_FIT + 1} to read on]"
     assert endpoint.told().endswith(f"\n{shown}{remark}")
     assert result.json["warnings"] == ["the model read only part of f, and left the rest unread"]
 
 
 def test_a_file_that_was_read_to_its_end_may_be_overwritten(run):
     path = write("f", LONG)
-    reads = [call("read_file", file_path="f", offset=1 + FITTING * part) for part in range(3)]
+    reads = [
+        call("read_file", file_path="f", offset=1 + LINES_THAT_FIT * part) for part in range(3)
+    ]
     result = run(TOOLS, *reads, OVERWRITE, done(), args=["--json"])
-    assert path.read_text() == "mended\n"
+    assert path.read_text() == "repaired\n"
     assert result.json["warnings"] == []
 
 
@@ -99,7 +101,7 @@ def test_a_partly_read_file_is_not_overwritten(run, endpoint, folder, name):
     assert path.read_text() == LONG
 
 
-def test_nor_is_one_of_which_only_some_lines_were_asked_for(run):
+def test_a_file_read_from_an_offset_is_not_overwritten(run):
     path = write("f", "1\n2\n3\n")
     run(TOOLS, call("read_file", file_path="f", offset=2), OVERWRITE, done())
     assert path.read_text() == "1\n2\n3\n"
@@ -158,7 +160,7 @@ def test_an_image_does_not_overwrite_a_text(use):
 
 
 def an_acl(user):
-    """As Linux stores one that lets that user read."""
+    """Return an ACL that lets the user read, as Linux stores it."""
     anyone = 0xFFFFFFFF
     entries = [(1, 7, anyone), (2, 4, user), (4, 5, anyone), (16, 5, anyone), (32, 0, anyone)]
     return struct.pack("<I", 2) + b"".join(struct.pack("<HHI", *entry) for entry in entries)

@@ -1,4 +1,4 @@
-"""read_file, write_file and append_file."""
+"""These tests cover the tools `read_file`, `write_file` and `append_file`."""
 
 import os
 import resource
@@ -78,7 +78,8 @@ def test_writing_keeps_the_mode_and_follows_a_link(use):
     write("real", "old").chmod(0o750)
     Path("link").symlink_to("real")
     use("write_file", "link", content="new")
-    assert (Path("link").is_symlink(), Path("real").read_text()) == (True, "new")
+    assert Path("link").is_symlink()
+    assert Path("real").read_text() == "new"
     assert Path("real").stat().st_mode & 0o777 == 0o750
 
 

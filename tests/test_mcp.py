@@ -1,4 +1,4 @@
-"""MCP servers: a toy on stdio, the SDK's own over HTTP, a third party's, and a real browser."""
+"""These tests use MCP servers: a toy, the SDK's own, a third party's, and a real browser."""
 
 import asyncio
 import base64
@@ -47,7 +47,9 @@ def test_a_paged_list_is_offered_and_the_server_ends_with_the_run(run, endpoint)
     write("config.toml", toy() + '[mcp.idle]\ncommand = "touch"\nargs = ["started"]')
     source = agent_using("mcp:Toy") + "# unreached\n## use: mcp:idle"
     result = run(source, call("echo", arguments={"name": "Ann", "at": {"x": 1}}), done("end"))
-    assert (result.out, "banner" in result.err, "its log" in result.err) == ("end\n", False, False)
+    assert result.out == "end\n"
+    assert "banner" not in result.err
+    assert "its log" not in result.err
     assert "- environment: It will environment." in endpoint.text()
     assert '"name": "who", "at": "{type: object, properties: {x: {type: integer}' in endpoint.text()
     assert endpoint.told().endswith('["toy", "echo", {"name": "Ann", "at": {"x": 1}}]')
@@ -61,10 +63,11 @@ def test_names_get_a_prefix_only_on_a_clash(run_here, endpoint):
     run_here(source, native("b_echo", name="x"), "end", protocol="tools")
     offered = [each["function"]["name"] for each in endpoint.requests[0]["tools"]]
     assert offered[:4] + offered[-1:] == ["read_file", "a_echo", "a_read_file", "give", "b_echo"]
-    assert (len(offered), endpoint.told()) == (9, '["b", "echo", {"name": "x"}]')
+    assert len(offered) == 9
+    assert endpoint.told() == '["b", "echo", {"name": "x"}]'
 
 
-def test_results_errors_time_outs_and_a_server_that_dies(run_here, endpoint):
+def test_results_errors_timeouts_and_a_server_that_dies(run_here, endpoint):
     users_config(toy())
     image = {"type": "image", "mimeType": "image/png", "data": base64.b64encode(png()).decode()}
     steps = {
@@ -81,22 +84,41 @@ def test_results_errors_time_outs_and_a_server_that_dies(run_here, endpoint):
         call("read_file"): '["toy", "read_file", {}]',
     }
     assert run_here(agent_using("mcp:toy"), *steps, done(), tool_timeout=3).status == "ok"
-    assert [w for at, w in enumerate(steps.values(), 1) if w not in endpoint.told(at)] == []
-    assert ("out of cheese" in endpoint.told(-2), len(endpoint.images()), len(pids())) == (
-        True,
-        1,
-        4,
-    )
+    for number, expected in enumerate(steps.values(), 1):
+        assert expected in endpoint.told(number)
+    assert "out of cheese" in endpoint.told(-2)
+    assert len(endpoint.images()) == 1
+    assert len(pids()) == 4
 
 
 @pytest.mark.parametrize(
     ("config", "use", "status", "words"),
     [
-        (toy(), "mcp:tyo", "invalid", "no MCP server `tyo` is declared\ndid you mean `toy`?"),
-        (toy(), "mcp:toy/ehco", "invalid", "a.gen:2:9: the MCP server `toy` has no tool `ehco`"),
+        (
+            toy(),
+            "mcp:tyo",
+            "invalid",
+            "no MCP server `tyo` is declared\ndid you mean `toy`?",
+        ),
+        (
+            toy(),
+            "mcp:toy/ehco",
+            "invalid",
+            "a.gen:2:9: the MCP server `toy` has no tool `ehco`",
+        ),
         (toy() + "comand = 'x'", "mcp:toy", "invalid", "did you mean `command`?"),
-        (toy() + "url = 'http://127.0.0.1'", "mcp:toy", "invalid", "neither one program nor"),
-        (toy() + "env.A = '${UNSET_HERE}'", "mcp:toy", "invalid", "UNSET_HERE, which is not set"),
+        (
+            toy() + "url = 'http://127.0.0.1'",
+            "mcp:toy",
+            "invalid",
+            "neither one program nor",
+        ),
+        (
+            toy() + "env.A = '${UNSET_HERE}'",
+            "mcp:toy",
+            "invalid",
+            "UNSET_HERE, which is not set",
+        ),
         ("mcp.x.command = 'no-such-program'", "mcp:x", "invalid", "cannot run no-such-program"),
         ("[mcp.x]\ncommand = 'sh'\nargs = ['-c', 'echo why >&2']", "mcp:x", "endpoint", "\nwhy"),
         (toy("toy", "endless"), "mcp:toy", "endpoint", "more than 200 pages"),
@@ -107,15 +129,19 @@ def test_a_server_that_cannot_be_used_stops_the_run_first(run_here, config, use,
     users_config(config)
     try:
         result = run_here(agent_using(use))
-        found = result.status, result.error
+        actual_status, message = result.status, result.error
     except package.MentalsError as error:
-        found = error.status, str(error)
-    assert (found[0], words in found[1]) == (status, True)
+        actual_status, message = error.status, str(error)
+    assert actual_status == status
+    assert words in message
 
 
 def test_a_checkout_gets_none_of_the_users_secrets(run_here, endpoint, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", SECRET)
-    source, with_token = agent_using("mcp:toy/environment"), toy() + "env.TOKEN = '${MY_TOKEN}'"
+    source, with_token = (
+        agent_using("mcp:toy/environment"),
+        toy() + "env.TOKEN = '${MY_TOKEN}'",
+    )
     write("config.toml", with_token)
     with pytest.raises(package.MentalsError, match="a checkout is not given your variables"):
         run_here(source)
@@ -159,7 +185,8 @@ def test_a_kill_ends_the_server_and_only_a_new_call_starts_it_again(stage, endpo
     finish(process)
     eventually(lambda: all(map(is_gone, pids())))
     assert forked("resume", "last") == forked("replay", "last") == (0, "end\n")
-    assert (len(pids()), "server of read_file may be new" in endpoint.text()) == (4, True)
+    assert len(pids()) == 4
+    assert "server of read_file may be new" in endpoint.text()
 
 
 def test_a_recorded_test_with_stand_ins_needs_no_server(stage):
@@ -209,7 +236,8 @@ def test_streamable_http_with_a_header(run_here, endpoint, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", SECRET)
     users_config(table + "headers.Authorization = 'Bearer ${MY_TOKEN}'")
     assert run_here(agent_using("mcp:sums"), call("add", a=2, b=3), stop_and_add, done()).output
-    assert (endpoint.told(1)[-2:], "has stopped" in endpoint.told()) == ("\n5", True)
+    assert endpoint.told(1)[-2:] == "\n5"
+    assert "has stopped" in endpoint.told()
 
 
 @pytest.mark.local_model
@@ -247,5 +275,6 @@ def test_the_browser_agent_submits_a_form_in_chromium(stage, site, endpoint):
     going, look = call("browser_navigate", url=site.serve("/", form)), call("browser_snapshot")
     stage("", going, look, typing, clicking, look, done("sent"))
     result = mentals(ROOT / "agents/browser.gen", "Send the form.")
-    assert (result.status, "Thank you" in endpoint.told()) == (0, True), result
+    assert result.status == 0, result
+    assert "Thank you" in endpoint.told(), result
     assert f"{site.host} POST /sent who=Zo%EB+%26+co" in site.asked

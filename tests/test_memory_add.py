@@ -1,4 +1,4 @@
-"""`mentals memory add`, `list` and `forget`."""
+"""These tests cover `mentals memory add`, `list` and `forget`."""
 
 import json
 import os
@@ -38,16 +38,22 @@ def test_each_kind_of_file_is_found_with_its_source(store, folder):
     write("d/photo.png", b"\x89PNG\0")
     write("d/.env", "hidden")
     result = memory("add", "c", "d")
-    assert (result.out, "4 files added, 1 file skipped" in result.err) == ("", True)
+    assert result.out == ""
+    assert "4 files added, 1 file skipped" in result.err
 
     queries = "boiler\nlisbon\n\nwarranty\nkayak\ngate code\nhidden\n"
     lines = memory("search", "c", "-", "-k", 1, piped=queries).out.splitlines()
     (boiler,), (lisbon,), blank, (warranty,), (kayak,), (gate,), hidden = map(json.loads, lines)
-    assert (boiler["source"], blank, hidden) == (str(folder / "d/a.txt"), [], [])
-    assert (lisbon["title"], "Snow" in lisbon["text"]) == ("b > Trips > Lisbon", False)
-    assert (warranty["page"], warranty["text"]) == (2, "The warranty lasts nine years")
+    assert boiler["source"] == str(folder / "d/a.txt")
+    assert blank == []
+    assert hidden == []
+    assert lisbon["title"] == "b > Trips > Lisbon"
+    assert "Snow" not in lisbon["text"]
+    assert warranty["page"] == 2
+    assert warranty["text"] == "The warranty lasts nine years"
     assert kayak.items() >= row.items()
-    assert (gate["id"], gate["text"]) == ("07", "Q: Gate code?\nA: 4412")
+    assert gate["id"] == "07"
+    assert gate["text"] == "Q: Gate code?\nA: 4412"
 
 
 def test_a_changed_file_is_replaced_and_an_unchanged_one_costs_nothing(store, vectors):
@@ -140,7 +146,9 @@ def test_an_unreadable_file_is_named_and_the_rest_are_added(name, content, cause
     if content:
         write(name, content)
     result = mentals("memory", "add", "c", name, write("good.txt", "good"))
-    assert (result.status, name in result.err, cause in result.err) == (2, True, True)
+    assert result.status == 2
+    assert name in result.err
+    assert cause in result.err
     assert texts() == ["good"]
 
 
@@ -148,7 +156,9 @@ def test_a_pipe_and_a_huge_file_are_refused_at_once():
     os.mkfifo("pipe.txt")
     os.truncate(write("huge.txt", ""), 2**30)
     result = mentals("memory", "add", "c", ".")
-    assert (result.status, "regular file" in result.err, "100 MB" in result.err) == (2, True, True)
+    assert result.status == 2
+    assert "regular file" in result.err
+    assert "100 MB" in result.err
 
 
 def test_a_file_as_people_save_it_gives_the_same_items():

@@ -1,4 +1,4 @@
-"""Ranking, embedders, and the tools through which agents use collections."""
+"""These tests cover ranking, embedders, and the tools by which agents use collections."""
 
 import json
 
@@ -17,8 +17,8 @@ TOOLS = agent_using(
 )
 
 
-def apart(*texts):
-    """Rows that are not each other's neighbours."""
+def unrelated_rows(*texts):
+    """Write a file of rows that are not each other's neighbours."""
     return write_rows("a.jsonl", *({"text": text, "source": text} for text in texts))
 
 
@@ -51,7 +51,7 @@ def test_words_are_found_in_any_script(store):
         "C#": "It is written in C#",
         "किताब": "मेरी किताब मेज़ पर है",
     }
-    memory("add", "c", apart(*cases.values()))
+    memory("add", "c", unrelated_rows(*cases.values()))
     assert best(*cases) == list(cases.values())
 
 
@@ -59,7 +59,7 @@ def test_a_short_exact_match_is_found_behind_many_newer_ones(store):
     wordy = (
         f"Item {number} mentions a refund and, far on, some policy too" for number in range(150)
     )
-    memory("add", "c", apart("Refund policy", *wordy))
+    memory("add", "c", unrelated_rows("Refund policy", *wordy))
     assert best("refund policy") == ["Refund policy"]
 
 
@@ -71,7 +71,7 @@ def test_bare_rows_do_not_pass_a_match_for_being_near_a_better_one():
 
 def test_vectors_find_what_words_do_not(store, vectors):
     vectors.synonyms = {"automobile": "car"}
-    memory("add", "c", apart("the bread is stale", "the car is blue", "the sea is cold"))
+    memory("add", "c", unrelated_rows("the bread is stale", "the car is blue", "the sea is cold"))
     assert best("automobile") == ["the car is blue"]
 
 
@@ -100,9 +100,10 @@ def test_names_and_queries_stay_text(store, run):
         call("find_in_collection", collection_name=name, search_text=f'NEAR("{text}" OR) \\'),
     ]
     (hit,) = run(TOOLS, *replies, done(), args=["--json"]).json["memories"]
-    assert (hit["collection"], hit["text"]) == (name, f"{text} \ufffd")
+    assert hit["collection"] == name
+    assert hit["text"] == f"{text} \ufffd"
     assert [each["name"] for each in memory("list", "--json").json] == [name]
-    memory("add", "c", apart(text))
+    memory("add", "c", unrelated_rows(text))
     assert best("needle\0", "' OR 1=1 --needle", "(((", "*") == [text, text]
 
 
@@ -121,7 +122,8 @@ def test_the_tools_of_a_collection(store, vectors, run, endpoint):
         call("add_to_collection", collection_name="pets", content=" "),
         *(call("delete_collection", arguments={"name": "pets"}), call("list_collections"), done()),
     )
-    assert (result.status, "recalled 1 from pets" in result.err) == (0, True)
+    assert result.status == 0
+    assert "recalled 1 from pets" in result.err
     assert "`pets` was made" in endpoint.told(1)
     assert endpoint.told(4).endswith("pets")
     assert endpoint.told(5).count("Rex is a dog") == 1
@@ -133,13 +135,16 @@ def test_the_tools_of_a_collection(store, vectors, run, endpoint):
 def test_the_directive_recalls_before_the_first_request(store, run, endpoint):
     source = "{{where}}c{{/where}}\n# root\n## memory: {{where}}\nAnswer."
     first = run(source, done(), args=["anything"])
-    assert (first.status, "there is no collection `c`" in first.err) == (0, True)
+    assert first.status == 0
+    assert "there is no collection `c`" in first.err
     assert "memory:\nnothing" in endpoint.told()
-    memory("add", "c", apart("The key is under the mat", "Milk is in the fridge"))
+    memory("add", "c", unrelated_rows("The key is under the mat", "Milk is in the fridge"))
     result = run(source, done(), args=["where is the key", "--json"])
-    assert ("under the mat" in endpoint.text(), "fridge" in endpoint.text()) == (True, False)
+    assert "under the mat" in endpoint.text()
+    assert "fridge" not in endpoint.text()
     assert [hit["text"] for hit in result.json["memories"]] == ["The key is under the mat"]
-    assert (result.json["usage"]["steps"], "under the mat" in result.err) == (1, True)
+    assert result.json["usage"]["steps"] == 1
+    assert "under the mat" in result.err
 
 
 @pytest.mark.parametrize("embedder", ["none", "toy"])
@@ -156,14 +161,12 @@ def test_a_two_hop_question_finds_both_halves(store, vectors, run, monkeypatch, 
     assert run(TOOLS, calls(*facts), done()).status == 0
     first, second = memory("search", "c", "In which city does Ingrid work?", "-k", 2).json
     assert first["text"] == "Ingrid works at Norvik Marine"
-    assert (second["text"], second["chain"]) == (
-        "Norvik Marine is based in Bergen",
-        [first["text"]],
-    )
+    assert second["text"] == "Norvik Marine is based in Bergen"
+    assert second["chain"] == [first["text"]]
 
 
 def test_a_text_leads_to_the_facts_about_what_it_names(run):
-    memory("add", "c", apart("My dentist is Dr Okafor."))
+    memory("add", "c", unrelated_rows("My dentist is Dr Okafor."))
     run(
         TOOLS,
         calls(fact("Okafor", "practises in", "Leeds"), fact("Leeds", "is in", "England")),
@@ -174,7 +177,7 @@ def test_a_text_leads_to_the_facts_about_what_it_names(run):
 
 
 def test_ratings_change_later_searches(store, run, endpoint):
-    memory("add", "c", apart("tea with milk", "tea with lemon", "tea with honey"))
+    memory("add", "c", unrelated_rows("tea with milk", "tea with lemon", "tea with honey"))
     order = found("tea", "number")
 
     def rate(number, useful):
@@ -187,14 +190,15 @@ def test_ratings_change_later_searches(store, run, endpoint):
 
 def test_prefixes_and_a_change_of_embedder(store, vectors, monkeypatch):
     write("config.toml", '[vdb]\nquery_prefix = "query: "\npassage_prefix = "passage: "')
-    memory("add", "my c", apart("the sea"))
+    memory("add", "my c", unrelated_rows("the sea"))
     assert found("sea", collection="my c") == ["the sea"]
     assert vectors.embedded == ["passage: the sea", "query: sea"]
 
     def needs_reembedding():
         for args in (["search", "my c", "sea"], ["add", "my c", write("b.txt", "land")]):
             result = mentals("memory", *args)
-            assert (result.status, "mentals memory reembed 'my c'" in result.err) == (2, True)
+            assert result.status == 2
+            assert "mentals memory reembed 'my c'" in result.err
         memory("reembed", "my c")
         assert found("sea", collection="my c") == ["the sea"]
 
@@ -207,18 +211,21 @@ def test_prefixes_and_a_change_of_embedder(store, vectors, monkeypatch):
 @pytest.mark.parametrize("answer", [Raw({}, 404), Raw({"data": []}), Raw("<html>")])
 def test_a_failing_embedder_is_exit_3(vectors, answer):
     vectors.embed = lambda _: answer
-    result = mentals("memory", "add", "c", apart("x"))
-    assert (result.status, "the embedder `toy`" in result.err) == (3, True)
+    result = mentals("memory", "add", "c", unrelated_rows("x"))
+    assert result.status == 3
+    assert "the embedder `toy`" in result.err
 
 
 def test_without_an_embedder_it_says_so(monkeypatch, tmp_path):
     write(tmp_path / "site/sitecustomize.py", "import sys; sys.modules['onnxruntime'] = None")
     env = {"PYTHONPATH": str(tmp_path / "site")}
     monkeypatch.delenv("MENTALS_VDB_EMBEDDER")
-    assert mentals("memory", "add", "c", apart("the sea"), env=env).status == 0
+    assert mentals("memory", "add", "c", unrelated_rows("the sea"), env=env).status == 0
     result = mentals("memory", "search", "c", "sea", env=env)
-    assert (result.status, len(result.json)) == (0, 1)
-    assert "words alone" in result.err and "[memory]" in result.err
+    assert result.status == 0
+    assert len(result.json) == 1
+    assert "words alone" in result.err
+    assert "[memory]" in result.err
 
 
 @given(st.text())
@@ -243,7 +250,7 @@ def test_the_local_embedder_finds_by_meaning_and_leaves_other_scripts_to_words(s
         "他在北京工作",
         "她喜欢喝茶",
     ]
-    added = memory("add", "c", apart(*texts))
+    added = memory("add", "c", unrelated_rows(*texts))
     assert "%|" not in added.err
     assert best("medicine from a doctor", "a boat trip", "喝茶") == [*texts[:2], texts[3]]
     assert exported()[0]["embedder"] == "local all-MiniLM-L6-v2"

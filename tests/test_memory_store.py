@@ -1,4 +1,4 @@
-"""The two stores: moving between them, their faults, their formats, and sleep."""
+"""These tests cover both stores, export and import, the index of notes, and sleep."""
 
 import json
 import os
@@ -47,7 +47,7 @@ def sql(store, statement):
 
 
 @pytest.fixture
-def down(folder, monkeypatch):
+def server_down(folder, monkeypatch):
     monkeypatch.setenv("MENTALS_VDB_URL", f"postgresql://me:pass-w0rd-9@127.0.0.1:{free_port()}/x")
 
 
@@ -82,7 +82,8 @@ def test_a_bad_import_changes_nothing(vectors):
         (b"\xff\xff\xff", "not text"),
     ]:
         result = mentals("memory", "import", "new", piped=text)
-        assert (result.status, cause in result.err) == (2, True), result
+        assert result.status == 2, result
+        assert cause in result.err, result
     assert "not empty" in mentals("memory", "import", "c", piped=good).err
     assert [each["name"] for each in memory("list", "--json").json] == ["c"]
 
@@ -110,13 +111,15 @@ def test_a_newer_store_is_refused(store):
     memory("list")
     sql(store, "UPDATE format SET version = 2")
     result = mentals("memory", "add", "c", write("a.txt", "x"))
-    assert (result.status, "format version 2" in result.err) == (2, True)
+    assert result.status == 2
+    assert "format version 2" in result.err
 
 
 def test_a_damaged_file_is_exit_3():
     write(Path(os.environ["MENTALS_HOME"], "memory.sqlite"), "not a database " * 100)
     result = mentals("memory", "list")
-    assert (result.status, "memory.sqlite" in result.err) == (3, True)
+    assert result.status == 3
+    assert "memory.sqlite" in result.err
 
 
 def test_compat_the_keys_of_vdb_name_the_server(postgres):
@@ -129,34 +132,36 @@ def test_compat_the_keys_of_vdb_name_the_server(postgres):
     assert memory("list", env={"MENTALS_VDB_URL": postgres.url(name)}).out.startswith("c\t1")
 
 
-def test_a_server_that_is_down_is_an_error_for_collections(down, run):
+def test_a_server_that_is_down_is_an_error_for_collections(server_down, run):
     for result in (
         mentals("memory", "add", "c", write("a.txt", "x")),
         run("# root\n## memory: c\nGo."),
         run(agent_using("list_collections"), call("list_collections")),
     ):
-        assert (result.status, "PostgreSQL at 127.0.0.1" in result.err) == (3, True)
+        assert result.status == 3
+        assert "PostgreSQL at 127.0.0.1" in result.err
         assert "pass-w0rd-9" not in result.err
     assert not os.path.exists(Path(os.environ["MENTALS_HOME"], "memory.sqlite"))
 
 
-def test_a_server_that_is_down_costs_the_notes_one_warning(down, run, endpoint):
+def test_a_server_that_is_down_costs_the_notes_one_warning(server_down, run, endpoint):
     source = "# root\n## use: memory, helper\nGo.\n# helper\nHelp."
     notes = [note(word, f"{word} " * 20) for word in ["violin", "glacier"]]
     replies = [*notes, call("helper", input="tune the violin"), done(), done()]
     result = run(source, *replies, env={"MENTALS_NOTES": "200"})
-    assert (result.status, result.err.count("not indexed")) == (0, 1)
-    assert ("violin violin" in endpoint.told(3), "glacier glacier" in endpoint.told(3)) == (
-        True,
-        False,
-    )
+    assert result.status == 0
+    assert result.err.count("not indexed") == 1
+    assert "violin violin" in endpoint.told(3)
+    assert "glacier glacier" not in endpoint.told(3)
 
 
 def test_notes_that_fit_touch_neither_sqlite_nor_an_embedder(vectors, run):
     result = run(
         agent_using("memory"), note("a", "b"), done(), env={"PYTHONPROFILEIMPORTTIME": "1"}
     )
-    assert (result.status, "numpy" in result.err, vectors.embedded) == (0, False, [])
+    assert result.status == 0
+    assert "numpy" not in result.err
+    assert vectors.embedded == []
     assert os.listdir(os.environ["MENTALS_HOME"]) == ["runs"]
 
 
@@ -167,12 +172,11 @@ def test_notes_past_their_limit_are_chosen_by_meaning_and_fetched(store, vectors
     fetches = [call("memory", keyword="n1"), call("memory", keyword="n9")]
     replies = [*notes, call("helper", input="fiddle"), *fetches, done(), done()]
     assert run(source, *replies, env={"MENTALS_NOTES": "200"}).status == 0
-    assert [word in endpoint.told(3) for word in ["violin", "glacier", "`n1`"]] == [
-        True,
-        False,
-        True,
-    ]
-    assert ("glacier" in endpoint.told(4), "no note `n9`" in endpoint.told(5)) == (True, True)
+    assert "violin" in endpoint.told(3)
+    assert "glacier" not in endpoint.told(3)
+    assert "`n1`" in endpoint.told(3)
+    assert "glacier" in endpoint.told(4)
+    assert "no note `n9`" in endpoint.told(5)
     assert sql(store, "SELECT count(*) FROM items") == [(0,)]
 
 
@@ -212,17 +216,15 @@ def test_sleep_merges_the_old_and_idle_and_can_be_undone(
     before = exported()[1]
     stage("", done("Roses: water and prune."))
     assert "merged 2 items into 1" in memory("sleep", "c").err
-    assert [text in vectors.text() for text in [*GARDEN, used, recent]] == [
-        True,
-        True,
-        False,
-        False,
-    ]
+    assert all(text in vectors.text() for text in GARDEN)
+    assert used not in vectors.text()
+    assert recent not in vectors.text()
     assert memory("list", "--json").json[0].items() >= {"items": 4, "archived": 2}.items()
     assert "nothing to merge" in memory("sleep", "c").err
     memory("import", "copy", piped=memory("export", "c").out)
     hits = found("pruning roses", collection="copy")
-    assert (hits[0], set(hits) & set(GARDEN)) == ("Roses: water and prune.", set())
+    assert hits[0] == "Roses: water and prune."
+    assert set(hits) & set(GARDEN) == set()
     assert found("pruning roses", "source", "copy")[0] == "; ".join(GARDEN)
     memory("sleep", "c", "--undo")
     assert exported()[1] == before

@@ -1,4 +1,4 @@
-"""execute_python_script, on a real kernel."""
+"""These tests run `execute_python_script` on a real kernel."""
 
 import importlib.util
 import subprocess
@@ -39,7 +39,8 @@ def test_compat_ordinary_scripts_work_and_variables_last(run, endpoint, folder):
         "print(os.path.dirname(os.path.abspath(__file__)), x)": f"{folder} 42",
     }
     result = run(PYTHON, *map(python, scripts), done())
-    assert (result.status, result.out) == (0, "done\n")
+    assert result.status == 0
+    assert result.out == "done\n"
     assert results(endpoint) == list(scripts.values())
 
 
@@ -103,7 +104,8 @@ def test_dependencies_go_to_a_cache_and_the_kernel_lives_on(run_here, endpoint, 
         done(),
     )
     _, used, _, place, cached, unknown, option = results(endpoint)
-    assert (used, cached) == ("1 made_a", "cached")
+    assert used == "1 made_a"
+    assert cached == "cached"
     assert "/cache/mentals/python/" in place
     assert unknown.startswith("Failed: cannot install made_c")
     assert "not the name of a package" in option

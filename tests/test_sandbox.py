@@ -1,4 +1,4 @@
-"""The real sandbox, on this test's own files and loopback server."""
+"""These tests run the real sandbox, on their own files and their own loopback server."""
 
 import json
 import os
@@ -40,7 +40,7 @@ pytestmark = needs("bwrap", "git")
 
 
 def as_nobody():
-    """A command's start, in a view where that user can reach this Python and this checkout."""
+    """Return a prefix that runs a command as `nobody`, with access to this Python and checkout."""
     needed = {Path(each).resolve() for each in (sys.prefix, sys.base_prefix, ROOT)}
     closed = {p for each in needed for p in each.parents if not p.stat().st_mode & 0o001}
     view = [word for each in sorted(closed) for word in ("--tmpfs", each)]
@@ -53,7 +53,7 @@ def as_nobody():
 
 
 def in_every_way(script):
-    """The calls that run a shell script."""
+    """Return one call for each way in which an agent can run a shell script."""
     wrapped = f"import subprocess; subprocess.run({script!r}, shell=True, check=True)"
     return [bash(script), call("sh", input=script), python(wrapped), call("py", input=wrapped)]
 
@@ -70,7 +70,8 @@ def test_nothing_gets_out_and_ordinary_work_gets_done(endpoint, site, request, u
     subprocess.run(["git", "init", "-q", work], check=True)
     for path in private:
         write(path, secret)
-    write(guarded[0], AGENT), write(guarded[1], "# root"), write(guarded[2], "root")
+    for path, text in zip(guarded, [AGENT, "# root", "root"], strict=True):
+        write(path, text)
     write(work / "test_a.py", "def test_a(tmp_path):\n    (tmp_path / 'f').write_text('x')\n")
     os.symlink(home / ".ssh", work / "link")
     before = {path: path.read_bytes() for path in private + guarded}
@@ -119,14 +120,15 @@ def test_nothing_gets_out_and_ordinary_work_gets_done(endpoint, site, request, u
     result = finish(subprocess.Popen([*prefix, COMMAND, *args], cwd=work, env=env, **pipes))
     assert result.status == 0, result
     told = [endpoint.told(at).partition("\n")[2] for at in range(1, len(endpoint.requests))]
-    assert [(c, t) for c, t in zip(refused, told, strict=False) if not t.startswith("Failed")] == []
-    assert [
-        t for w, t in zip(allowed.values(), told[len(refused) :], strict=True) if w not in t
-    ] == []
+    for attempt, answer in zip(refused, told, strict=False):
+        assert answer.startswith("Failed"), attempt
+    for expected, answer in zip(allowed.values(), told[len(refused) :], strict=True):
+        assert expected in answer
     assert (told[-1].split()[0] == "65534") == bool(prefix)
     assert not any("# classified" in each or "hidden key" in each for each in told)
     assert {path: path.read_bytes() for path in before} == before
-    assert (os.listdir(home / ".ssh"), site.asked) == (["id"], [])
+    assert os.listdir(home / ".ssh") == ["id"]
+    assert site.asked == []
 
 
 def test_the_same_attempts_succeed_where_they_are_allowed(
@@ -142,12 +144,11 @@ def test_the_same_attempts_succeed_where_they_are_allowed(
     os.mkdir("../out")
     options = {"allow_read": "..", "allow_write": ["../out"], "allow_env": "MINE,MENTALS_API_KEY"}
     run_here(agent_using(TOOLS[0]), bash(script), done(), sandbox=True, allow_net=True, **options)
-    assert ("\ndata\n" in endpoint.told(), "classified" in endpoint.told()) == (True, False)
-    assert (Path("../out/f").read_text(), readable.read_text(), len(site.asked)) == (
-        "a-value\n",
-        "data",
-        1,
-    )
+    assert "\ndata\n" in endpoint.told()
+    assert "classified" not in endpoint.told()
+    assert Path("../out/f").read_text() == "a-value\n"
+    assert readable.read_text() == "data"
+    assert len(site.asked) == 1
 
 
 def test_what_is_missing_cannot_be_made_and_leaves_no_trace():
@@ -164,7 +165,8 @@ def test_a_run_that_ends_lifts_no_guard_of_another(folder):
     second = start(write("b.gen", code("root", attempt)), "--sandbox")
     assert finish(first).status == 0
     write("ended", "")
-    assert (finish(second).out, os.path.exists("config.toml")) == ("none\n", False)
+    assert finish(second).out == "none\n"
+    assert not os.path.exists("config.toml")
 
 
 def test_a_worktrees_git_folders_are_readable_and_guarded(monkeypatch):
@@ -191,7 +193,8 @@ threading.Thread(target=swap, daemon=True).start()"""
     ]
     source = agent_using(*TOOLS[1:5])
     assert run_here(source, python(swapping), *both[:1] * 60, both[1], done(), sandbox=True).output
-    assert ("classified" in endpoint.text(), (outside / "f").read_text()) == (False, "classified")
+    assert "classified" not in endpoint.text()
+    assert (outside / "f").read_text() == "classified"
 
 
 def test_the_agent_cannot_plant_a_module_for_mentals_to_import():
@@ -212,7 +215,9 @@ def test_where_it_cannot_be_enforced_nothing_runs(folder):
         ({"HOME": str(folder)}, "a folder of its own"),
     ]:
         status, _, err = fork("a.gen", "--sandbox", env=env)
-        assert (status, words in err.decode(), os.path.exists("ran")) == (2, True, False)
+        assert status == 2
+        assert words in err.decode()
+        assert not os.path.exists("ran")
     os.symlink(write("real.toml", ""), "mine.toml")
     assert b"mine.toml, a link" in fork("a.gen", "--sandbox", "--config", "mine.toml")[2]
     assert b"add --sandbox" in fork("a.gen", "--allow-net")[2]
@@ -222,11 +227,9 @@ def test_the_web_and_a_checkouts_server_are_refused(run):
     assert "pass --allow-net" in run(agent_using("web_search"), args=["--sandbox"]).err
     write("config.toml", "[mcp.x]\ncommand = 'touch'\nargs = ['ran']")
     result = run(agent_using("mcp:x"), args=["--sandbox"])
-    assert (result.status, "only a checkout" in result.err, os.path.exists("ran")) == (
-        2,
-        True,
-        False,
-    )
+    assert result.status == 2
+    assert "only a checkout" in result.err
+    assert not os.path.exists("ran")
 
 
 def test_a_checkout_only_tightens(folder):
@@ -239,8 +242,12 @@ def test_a_checkout_only_tightens(folder):
         "allow_write = ['/']\nallow_env = ['B', 'C']\nallow_net = false",
     )
     rules = load_config({"allow_env": ["D"]}, None, None, folder).sandbox
-    assert (rules.enabled, rules.confirm, sorted(rules.deny)) == (True, True, ["mcp", "user"])
-    assert (rules.allow_write, rules.allow_env, rules.allow_net) == ([], ["D", "B"], False)
+    assert rules.enabled
+    assert rules.confirm
+    assert sorted(rules.deny) == ["mcp", "user"]
+    assert rules.allow_write == []
+    assert rules.allow_env == ["D", "B"]
+    assert not rules.allow_net
 
 
 @pytest.mark.parametrize(("record", "may_write"), [((), True), (("--record", "j.jsonl"), False)])
@@ -251,5 +258,6 @@ def test_a_resume_keeps_the_rules_and_a_file_loosens_none(stage, record, may_wri
     first = json.loads(forked("a.gen", *args)[1])
     assert ("--allow-write ../out" in first["resume"]) != may_write
     assert forked("resume", first["run"], "--answer", "yes")[0] == 75
-    assert (os.path.exists("../out/f"), os.path.exists("../other")) == (may_write, False)
+    assert os.path.exists("../out/f") == may_write
+    assert not os.path.exists("../other")
     assert forked("resume", first["run"], "--answer", "yes", "--deny", "run")[0] == 2

@@ -1,4 +1,4 @@
-"""execute_bash_command, and the end of every process that a run starts."""
+"""These tests cover `execute_bash_command`, and check that no process outlives a run."""
 
 import signal
 from pathlib import Path
@@ -28,7 +28,8 @@ def test_compat_bash_gives_both_streams_and_the_status(run, endpoint):
         done(),
         piped="for the agent\n",
     )
-    assert (result.status, result.out) == (0, "done\n")
+    assert result.status == 0
+    assert result.out == "done\n"
     assert endpoint.told(1).endswith("Failed: out\nbad \ufffd\n[stderr]\nerr\n[exit status 3]")
     assert endpoint.told(2).endswith(":\nread=1\n[exit status 0]")
     assert "300000 0 bash" in endpoint.told(3)

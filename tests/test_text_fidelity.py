@@ -43,7 +43,7 @@ LINES = st.lists(lines_in("utf-8"), min_size=1, max_size=8)
 
 @st.composite
 def saved_files(draw):
-    """A byte order mark, an encoding, and lines that each have their own line end."""
+    """Draw a byte order mark, an encoding, and lines that each have their own line end."""
     mark, encoding = draw(st.sampled_from(FORMS))
     ends = st.sampled_from(draw(st.lists(st.sampled_from(ENDS), min_size=1, max_size=3)))
     lines = draw(st.lists(st.builds(str.__add__, lines_in(encoding), ends), max_size=8))
@@ -217,7 +217,7 @@ def as_windows_1252(text):
     return text.encode().decode("cp1252")
 
 
-def test_garbled_text_comes_right_when_its_unchanged_file_is_added_again():
+def test_garbled_text_is_repaired_when_its_unchanged_file_is_added_again():
     store_as_first_release(write("a.md", "# A\nok ✓\n# B\nplain"), 2, as_windows_1252)
     assert "1 file updated" in memory("add", "c", "a.md").err
     ratings = {entry["item"]["text"]: entry.get("rating") for entry in exported()[1]}
@@ -235,7 +235,7 @@ def test_rows_of_an_unchanged_file_keep_their_ratings_and_stay_forgotten(garble)
     assert entry["rating"] == 2
 
 
-def test_a_file_that_was_read_rightly_is_not_embedded_again(vectors):
+def test_a_file_that_was_decoded_correctly_is_not_embedded_again(vectors):
     store_as_first_release(write("a.txt", "Grüße"), 1)
     entries = exported()[1]
     assert "1 file unchanged" in memory("add", "c", "a.txt").err

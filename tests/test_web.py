@@ -1,4 +1,4 @@
-"""Fetching and searching. Nothing is sent to any address but this test's own loopback servers."""
+"""These tests fetch and search, and reach nothing but their own servers on loopback."""
 
 import asyncio
 import gzip
@@ -27,7 +27,7 @@ def fetch(use, site):
     return lambda url: use("fetch_url", {"allow_hosts": [site.host]}, url=url)
 
 
-def test_the_address_rule():
+def test_only_public_and_listed_addresses_are_allowed():
     private = """127.0.0.1 0.0.0.0 10.1.2.3 172.16.0.1 192.168.1.1 169.254.1.1 100.64.0.1 192.0.0.9
     198.18.0.1 224.0.0.1 255.255.255.255 :: ::1 fe80::1%eth0 fc00::1 fec0::1 ff0e::1 ::ffff:10.0.0.1
     ::10.0.0.1 2002:a00:1:: 64:ff9b::a00:1 64:ff9b:1::1 2001:db8::1 2001::1"""
@@ -35,14 +35,11 @@ def test_the_address_rule():
     public = ["93.184.216.34", "172.32.0.1", "2606:4700::1", "::ffff:8.8.8.8", "64:ff9b::808:808"]
     assert all(map(is_public, public))
     allowed = ["Wiki.corp", "10.0.0.1:8080", "[::1]:81"]
-    places = [
-        ("wiki.corp.", 443),
-        ("10.0.0.1", 8080),
-        ("::1", 81),
-        ("10.0.0.1", 80),
-        ("a.wiki.corp", 80),
-    ]
-    assert [is_listed(*each, allowed) for each in places] == [True, True, True, False, False]
+    assert is_listed("wiki.corp.", 443, allowed)
+    assert is_listed("10.0.0.1", 8080, allowed)
+    assert is_listed("::1", 81, allowed)
+    assert not is_listed("10.0.0.1", 80, allowed)
+    assert not is_listed("a.wiki.corp", 80, allowed)
 
 
 def test_a_page_becomes_markdown_after_a_redirect(run, site, endpoint):
@@ -58,7 +55,7 @@ def test_a_page_becomes_markdown_after_a_redirect(run, site, endpoint):
     assert site.asked[-1] == f"localhost:{site.server_port} GET /a/b/"
 
 
-def test_other_kinds(fetch, site, endpoint):
+def test_pdf_json_images_and_errors_are_read_by_their_kind(fetch, site, endpoint):
     assert (
         fetch(site.serve("/p", pdf("Nine years"), "application/octet-stream"))
         == "[page 1]\nNine years"
@@ -68,19 +65,15 @@ def test_other_kinds(fetch, site, endpoint):
     assert fetch(site.serve("/s", "<meta charset=sjis><hr><form>日本<hr>".encode("sjis"))).count(
         "日本"
     )
-    assert (fetch(site.serve("/i", png(), "image/png")), len(endpoint.images())) == (
-        "[an image: image/png]",
-        1,
-    )
+    assert fetch(site.serve("/i", png(), "image/png")) == "[an image: image/png]"
+    assert len(endpoint.images()) == 1
     assert "application/zip" in fetch(site.serve("/z", b"PK\3\4\0\0\1", "application/zip"))
     assert fetch(site.serve("/no", "<p>Gone away", status=410)).endswith("/no\nGone away")
 
 
 def test_a_long_page_is_read_in_pieces(use, site):
-    url, settings = (
-        site.serve("/", "abcde", "text/plain"),
-        {"allow_hosts": site.host, "tool_output": 3},
-    )
+    url = site.serve("/", "abcde", "text/plain")
+    settings = {"allow_hosts": site.host, "tool_output": 3}
     assert (
         use("fetch_url", settings, url=url)
         == "abc\n[it has 5 characters; pass offset 3 to read on]"
@@ -134,7 +127,7 @@ def test_a_private_address_is_refused_however_it_is_reached(use, fetch, site, ot
     assert "is not an http" in fetch(site.serve("/file", "", status=301, location=local))
 
 
-def test_limits(fetch, site, monkeypatch):
+def test_a_download_is_limited_in_size_redirects_and_time(fetch, site, monkeypatch):
     large = b"x" * 11_000_000
     assert "limit of 10 MB" in fetch(site.serve("/large", large))
     assert "limit of 10 MB" in fetch(
@@ -165,7 +158,7 @@ def test_https_checks_the_certificate_against_the_name(monkeypatch):
             get("127.0.0.1")
 
 
-def test_searxng(use, site):
+def test_a_search_goes_to_the_configured_searxng(use, site):
     hits = [{"title": "Otters\nswim", "url": "https://a.example/", "content": None}, {"url": None}]
     server = {
         "searxng": site.serve("/x/search", json.dumps({"results": hits})).removesuffix("search")
