@@ -1,4 +1,4 @@
-"""A chat endpoint on loopback that replies from a script, and is as strict as any server."""
+"""Serve a chat endpoint on loopback that replies from a script, as strictly as any server."""
 
 import json
 import re
@@ -96,7 +96,7 @@ class Endpoint(ThreadingHTTPServer):
         self.asked, self.closing = threading.Event(), threading.Event()
 
     def embed(self, request):
-        """A bag of words, in which `synonyms` fall together."""
+        """Embed each text as a bag of words, in which `synonyms` fall together."""
         rows = []
         for index, text in enumerate(request["input"]):
             vector = [0.0] * self.dimensions
@@ -106,15 +106,15 @@ class Endpoint(ThreadingHTTPServer):
         return Raw({"data": rows[::-1]})
 
     def text(self, index=-1):
-        """All the text of one request."""
+        """Return all the text of one request."""
         return "\n".join(map(text_in, self.requests[index]["messages"]))
 
     def told(self, index=-1):
-        """The last turn of one request."""
+        """Return the last turn of one request."""
         return text_in(self.requests[index]["messages"][-1])
 
     def images(self, index=-1):
-        """Their addresses, in one request."""
+        """Return the addresses of the images in one request."""
         lists = (
             m["content"] for m in self.requests[index]["messages"] if type(m["content"]) is list
         )
@@ -147,7 +147,7 @@ class Handler(BaseHTTPRequestHandler):
         server.asked.set()
         if reply is HANG:
             return server.closing.wait()
-        return self.send(spoken(reply, request) if isinstance(reply, str) else reply)
+        return self.send(as_response(reply, request) if isinstance(reply, str) else reply)
 
     def send(self, raw):
         body = raw.body if isinstance(raw.body, str | bytes) else json.dumps(raw.body)
@@ -164,8 +164,8 @@ class Handler(BaseHTTPRequestHandler):
         pass
 
 
-def spoken(text, request):
-    """As a real server sends a text: in pieces, and ending before a stop sequence."""
+def as_response(text, request):
+    """Send a text as a real server does: in pieces, and ending before a stop sequence."""
     for stop in request.get("stop", ()):
         text = text.partition(stop)[0]
     if not request.get("stream"):

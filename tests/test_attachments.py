@@ -1,4 +1,4 @@
-"""Images and documents, skills, and the rules of a project."""
+"""Images, documents, skills and the rules of a project reach the model."""
 
 import base64
 from pathlib import Path
@@ -92,7 +92,8 @@ def test_read_file_gives_a_pdfs_lines(use):
 def test_a_model_without_vision_is_told_and_never_misses_an_attachment(run_here, endpoint, no):
     image, read = write("i.png", png()), call("read_file", file_path="i.png")
     assert run_here(agent_using("read_file"), read, no, read, done()).status == "ok"
-    assert (endpoint.images(), "you cannot see images" in endpoint.told()) == ([], True)
+    assert endpoint.images() == []
+    assert "you cannot see images" in endpoint.told()
     with pytest.raises(package.MentalsError, match="`scripted` cannot see images"):
         run_here("# root", no, attach=[image])
 
@@ -101,15 +102,14 @@ def test_one_image_that_is_refused_hides_no_other(run_here, endpoint):
     reads = (call("read_file", file_path=write(f"{n}", png(n)).name) for n in (1, 2))
     replies = next(reads), refusal(400, "image exceeds 5 MB maximum"), next(reads), done()
     assert run_here(agent_using("read_file"), *replies, attach=write("i", png())).status == "ok"
-    assert (len(endpoint.images()), "exceeds 5 MB" in endpoint.text()) == (2, True)
+    assert len(endpoint.images()) == 2
+    assert "exceeds 5 MB" in endpoint.text()
 
 
 def test_neither_the_local_model_nor_code_takes_an_image():
     result = mentals(write("a.gen", "# root"), "--model=local", "--attach", write("i.png", png()))
-    assert (result.status, "i.png is attached, so name a model with vision" in result.err) == (
-        2,
-        True,
-    )
+    assert result.status == 2
+    assert "i.png is attached, so name a model with vision" in result.err
     assert forked(str(write("a.gen", code("root", ":"))), "--attach", "i.png")[0] == 2
 
 
@@ -119,7 +119,8 @@ def test_generating_an_image(run_here, endpoint, site):
     linked = Raw({"data": [{"url": site.serve("/o", png(9), "image/png")}]})
     source, made = agent_using("generate_image"), Path("out/o.png")
     run_here(source, draw, no, Raw({"data": [{"b64_json": ENCODED}]}), done(), image_model="brush")
-    assert (made.read_bytes(), endpoint.paths[2]) == (png(), "/v1/images/generations")
+    assert made.read_bytes() == png()
+    assert endpoint.paths[2] == "/v1/images/generations"
     assert endpoint.requests[2] == {"prompt": "an otter", "n": 1, "model": "brush"}
     for answer, words in [
         (linked, "not a public address"),
@@ -127,7 +128,8 @@ def test_generating_an_image(run_here, endpoint, site):
         (refusal(404), "`image_model`"),
     ]:
         run_here(source, draw, answer, done())
-        assert (words in endpoint.told(), made.read_bytes()) == (True, png())
+        assert words in endpoint.told()
+        assert made.read_bytes() == png()
     run_here(source, draw, linked, done(), allow_hosts=site.host)
     assert made.read_bytes() == png(9)
 
@@ -138,7 +140,8 @@ def test_a_skill_gives_its_text_and_its_folder_and_nothing_else(run, endpoint, f
     replies = call("pdf-forms"), call("execute_bash_command", command=":"), done()
     assert run(agent_using("./skills/pdf/SKILL.md"), *replies).status == 0
     assert "- pdf-forms: Fill in forms: any.\n" in endpoint.text(0)
-    assert ("fill.py" in endpoint.text(0), "Not run" in endpoint.told()) == (False, True)
+    assert "fill.py" not in endpoint.text(0)
+    assert "Not run" in endpoint.told()
     assert endpoint.told(1).endswith(f"{folder}/skills/pdf\n\n{text}")
     assert '"pdf-forms (skill)"' in forked("check", "--graph", "a.gen")[1]
 

@@ -1,4 +1,4 @@
-"""`mentals doctor`, against a server that has one fault at a time."""
+"""These tests run `mentals doctor` against a server that has one fault at a time."""
 
 import json
 import os
@@ -56,7 +56,9 @@ def test_a_sound_set_up_shows_each_value_with_its_source_and_no_key(stage, endpo
     write("config.toml", "[limits]\nmax_steps = 7")
     result = mentals("doctor", "--model", "m")
     lines = [" ".join(line.split()) for line in result.out.splitlines()]
-    assert (result.status, result.err, lines[-1]) == (0, "", "0 problems, 0 notes")
+    assert result.status == 0
+    assert result.err == ""
+    assert lines[-1] == "0 problems, 0 notes"
     assert f"llm.model m --model, over MENTALS_MODEL, over {users}" in lines
     assert f"llm.endpoint {endpoint.url} MENTALS_ENDPOINT" in lines
     assert {"limits.max_steps 7 config.toml", "limits.max_depth 50 default"} <= set(lines)
@@ -84,14 +86,15 @@ def test_it_names_a_protocol_that_the_model_handles(stage):
 def test_a_window_that_cuts_in_silence(stage, counts, window):
     stage("", *server(window=window, counts=counts))
     problems, findings = doctor()
-    assert problems == ["context"] * (window == 4096)
+    assert problems == (["context"] if window == 4096 else [])
     assert ("OLLAMA_CONTEXT_LENGTH" in findings["context"]["remedy"]) == bool(problems)
 
 
 def test_a_small_window_that_refuses_is_no_problem(stage):
     stage("", *server(window=4096, refuses=True))
     problems, findings = doctor()
-    assert (problems, findings["context"]["status"]) == ([], "note")
+    assert problems == []
+    assert findings["context"]["status"] == "note"
 
 
 @pytest.mark.parametrize(
@@ -106,7 +109,8 @@ def test_an_endpoint_that_fails(stage, monkeypatch, reply, remedy):
     stage("", reply)
     monkeypatch.setenv("MENTALS_API_KEY", KEY)
     problems, findings = doctor("--timeout", 1 if reply is HANG else 50)
-    assert (problems, remedy in findings["model"]["remedy"]) == (["model"], True)
+    assert problems == ["model"]
+    assert remedy in findings["model"]["remedy"]
     assert KEY not in json.dumps(findings)
 
 
@@ -123,7 +127,8 @@ def test_no_server_no_model_and_a_model_that_is_not_downloaded():
 def test_a_faulty_configuration_is_a_finding():
     write("config.toml", "[llm]\nmodle = 'local'")
     problems, findings = doctor()
-    assert (problems, "`model`" in findings["configuration"]["remedy"]) == (["configuration"], True)
+    assert problems == ["configuration"]
+    assert "`model`" in findings["configuration"]["remedy"]
 
 
 def test_parts_that_are_set_up_and_broken_and_a_checkouts_server_is_not_started(monkeypatch):
@@ -137,7 +142,8 @@ def test_parts_that_are_set_up_and_broken_and_a_checkouts_server_is_not_started(
     problems, findings = doctor("--model=local")
     assert set(problems) == {"storage", "python", "memory", "mcp gone"}
     assert re.fullmatch(r"offers \d+ tools", findings["mcp toy"]["text"])
-    assert (findings["mcp theirs"]["status"], os.path.exists("started")) == ("note", False)
+    assert findings["mcp theirs"]["status"] == "note"
+    assert not os.path.exists("started")
 
 
 def test_a_checkout_runs_no_interpreter_and_shows_no_other_tools_key():
@@ -145,7 +151,9 @@ def test_a_checkout_runs_no_interpreter_and_shows_no_other_tools_key():
     for text in ("[python]\ninterpreter = './py'", f"[mcp.x]\ncommand = 'x'\nbearer = '{KEY}'"):
         write("config.toml", text)
         result = mentals("doctor", "--model=local")
-        assert (result.status, KEY in result.out, os.path.exists("started")) == (0, False, False)
+        assert result.status == 0
+        assert KEY not in result.out
+        assert not os.path.exists("started")
 
 
 def test_a_collection_of_another_embedder(vectors, monkeypatch):
@@ -153,16 +161,15 @@ def test_a_collection_of_another_embedder(vectors, monkeypatch):
     monkeypatch.delenv("MENTALS_ENDPOINT")
     monkeypatch.setenv("MENTALS_VDB_EMBEDDER", "none")
     problems, findings = doctor("--model=local")
-    assert (problems, "reembed" in findings["memory"]["remedy"]) == (["memory"], True)
+    assert problems == ["memory"]
+    assert "reembed" in findings["memory"]["remedy"]
 
 
 def test_a_protocol_that_fails_is_not_blamed_on_the_model_while_others_are_untried(stage):
     stage("", *server(handles=[])[:5], *[HANG] * 4)
     problems, findings = doctor("--timeout", 4)
-    assert (problems, "--timeout" in findings["protocol text"]["remedy"]) == (
-        ["protocol text"],
-        True,
-    )
+    assert problems == ["protocol text"]
+    assert "--timeout" in findings["protocol text"]["remedy"]
 
 
 def test_a_missing_sandbox_is_a_problem_only_where_it_is_asked_for(monkeypatch, tmp_path):
@@ -171,7 +178,8 @@ def test_a_missing_sandbox_is_a_problem_only_where_it_is_asked_for(monkeypatch, 
         (tmp_path / "bin" / program).symlink_to(shutil.which(program))
     monkeypatch.setenv("PATH", str(tmp_path / "bin"))
     problems, findings = doctor("--model=local")
-    assert (problems, "bubblewrap" in findings["sandbox"]["remedy"]) == ([], True)
+    assert problems == []
+    assert "bubblewrap" in findings["sandbox"]["remedy"]
     monkeypatch.setenv("MENTALS_SANDBOX_ENABLED", "true")
     assert doctor("--model=local")[0] == ["sandbox"]
 

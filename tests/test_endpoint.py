@@ -1,4 +1,4 @@
-"""The ways in which real servers misbehave."""
+"""A run copes with the ways in which real servers misbehave."""
 
 import json
 import socket
@@ -42,7 +42,7 @@ def no_waiting(monkeypatch):
         stream(HALF, "data: {broken", chunk("stop")),
     ],
 )
-def test_a_passing_fault_is_retried(run_here, no_waiting, fault):
+def test_a_transient_fault_is_retried(run_here, no_waiting, fault):
     assert run_here(PLAIN, fault, done("right")).output == "right"
 
 
@@ -81,15 +81,18 @@ def test_a_line_separator_does_not_split_an_event(run_here):
         (stream(chunk("content_filter")), "content filter"),
     ],
 )
-def test_a_lasting_fault_is_named_at_once(run_here, endpoint, fault, words):
+def test_a_permanent_fault_is_named_at_once(run_here, endpoint, fault, words):
     result = run_here(PLAIN, fault)
-    assert (result.status, len(endpoint.requests)) == ("endpoint", 1)
+    assert result.status == "endpoint"
+    assert len(endpoint.requests) == 1
     assert words in result.error
 
 
 def test_five_retries_are_shown_and_then_the_status_is_3(run, endpoint):
     result = run(PLAIN, *[refusal(503, "busy")] * 6)
-    assert (result.status, result.out, result.err.count("; retry ")) == (3, "", 5)
+    assert result.status == 3
+    assert result.out == ""
+    assert result.err.count("; retry ") == 5
     assert "failed: HTTP 503: busy\n  in root (a.gen:1)" in result.err
 
 
@@ -151,7 +154,8 @@ FULL = [
 @pytest.mark.parametrize("fault", FULL)
 def test_an_input_that_does_not_fit_is_never_shortened(run_here, endpoint, fault):
     result = run_here(PLAIN, fault, input="diff " * 5000)
-    assert (result.status, len(endpoint.requests)) == ("limit", 1)
+    assert result.status == "limit"
+    assert len(endpoint.requests) == 1
 
 
 def test_a_full_context_shortens_the_oldest_results_and_goes_on(run, endpoint):
@@ -163,11 +167,12 @@ def test_a_full_context_shortens_the_oldest_results_and_goes_on(run, endpoint):
         return FULL[0] if len(json.dumps(request["messages"])) > 14_000 else replies.pop(0)
 
     result = run(agent_using("read_file"), *[window] * 9, args=["keep " * 400])
-    assert (result.status, result.out) == (0, "done\n")
+    assert result.status == 0
+    assert result.out == "done\n"
     assert "context is full" in result.err
-    assert [f"{word} " * 400 in endpoint.text() for word in ["keep", "aaaaa", "fffff"]] == [
-        *(True, False, True)
-    ]
+    assert "keep " * 400 in endpoint.text()
+    assert "aaaaa " * 400 not in endpoint.text()
+    assert "fffff " * 400 in endpoint.text()
 
 
 def test_usage_and_cost_are_reported(run):

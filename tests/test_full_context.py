@@ -1,4 +1,4 @@
-"""A context that is full, whether the server says so or drops text in silence."""
+"""A full context is noticed, whether the server says so or drops text in silence."""
 
 import json
 
@@ -117,6 +117,48 @@ def test_the_count_that_has_proved_a_cut_proves_the_next(run_here):
     write("f", "word " * 5500)
     replies = counted(read("f"), 4000), counted(done("blind"), 4096), counted(done("blind"), 4096)
     assert run_here(READER, *replies).status == "limit"
+
+
+def counting_up_to(most):
+    """Script a server that counts a token for three characters, up to the size of its window."""
+
+    def reply(request):
+        characters = sum(len(text_in(each)) for each in request["messages"])
+        return counted(done("approved"), min(most, characters // 3))
+
+    return [reply] * 2
+
+
+UNDERESTIMATED = {
+    "diff": "-    return previous_total\n+    return updated_total\n" * 350,
+    "lock file": f'hash = "sha256:{"abcdef" * 10}"\n' * 230,
+    "russian": "Сегодня на совещании обсуждали планы развития компании. " * 320,
+}
+
+
+@pytest.mark.parametrize("kind", UNDERESTIMATED)
+def test_a_count_that_equals_a_usual_window_is_confirmed_by_a_probe(run, endpoint, kind):
+    result = run(PLAIN, *counting_up_to(4096), args=["--", UNDERESTIMATED[kind]])
+    assert result.status == 4
+    assert "no more of a longer one" in result.err
+    assert endpoint.requests[1]["max_tokens"] == 1
+
+
+@pytest.mark.parametrize(
+    "probed",
+    [counted("", 2198), counted("", 150, cache_read_input_tokens=2048), FULL, refusal(400)],
+    ids=["grows", "grows beside a cache", "too long", "rejected"],
+)
+def test_a_count_that_equals_a_usual_window_by_chance_stops_nothing(run, probed):
+    result = run(PLAIN, counted(done("right"), 2048), probed, args=["--json"])
+    assert result.json["output"] == "right"
+    assert result.json["warnings"] == []
+
+
+def test_the_tokens_of_a_cut_request_and_its_probe_are_counted(run):
+    result = run(PLAIN, *counting_up_to(4096), args=["--json", "--", UNDERESTIMATED["diff"]])
+    assert result.status == 4
+    assert result.json["usage"]["input_tokens"] == 2 * 4096
 
 
 def test_equal_counts_alone_are_no_evidence(run_here):

@@ -1,4 +1,4 @@
-"""The local model: its files against a stand-in hub, and the real model where marked."""
+"""The local model is fetched from a stand-in hub, and is run for real where a test is marked."""
 
 import os
 import subprocess
@@ -14,7 +14,7 @@ from conftest import ROOT, eventually, finish, installed, is_gone, start, write
 
 from mentals.base.errors import UsageError
 from mentals.base.extras import require_extra
-from mentals.models.local.weights import place_of
+from mentals.models.local.weights import model_path
 
 PLAIN = "# root\nAnswer."
 WEIGHTS = b"not a model " * 200_000
@@ -73,7 +73,8 @@ def test_a_download_counts_only_when_whole_and_is_then_kept(hub):
     assert not (models / "m.gguf.download").exists()
 
     result = installed(*args, env={"HF_HUB_OFFLINE": "1"})
-    assert (result.status, result.out) == (3, "")
+    assert result.status == 3
+    assert result.out == ""
     assert "whole GGUF chat model" in result.err
     assert len(result.err.splitlines()) < 6
 
@@ -101,7 +102,8 @@ def test_bad_ways_to_name_one(args, words):
 def test_an_input_far_past_the_context_is_refused_before_the_model_loads():
     agent = write("a.gen", "# root\n## input: a log")
     result = installed(agent, "--model", write("m.gguf", ""), piped="a line\n" * 100_000)
-    assert (result.status, "mentals batch" in result.err) == (4, True)
+    assert result.status == 4
+    assert "mentals batch" in result.err
 
 
 def test_a_missing_extra_gives_the_command_that_installs_it():
@@ -113,7 +115,8 @@ def test_a_missing_extra_gives_the_command_that_installs_it():
 def test_the_first_example_on_the_real_model():
     make = subprocess.run(["make", "run"], cwd=ROOT, input="", capture_output=True, text=True)
     expected = "Iteration #1\nIteration #2\nIteration #3\nHello world!\n"
-    assert (make.returncode, make.stdout) == (0, expected), make.stderr
+    assert make.returncode == 0, make.stderr
+    assert make.stdout == expected, make.stderr
 
 
 @pytest.mark.local_model
@@ -132,14 +135,15 @@ def test_make_run_on_the_real_model_whose_engine_is_private_and_ends_with_it(fol
         urllib.request.urlopen(f"http://127.0.0.1:{address.port}/v1/chat/completions", b"{}")
 
     result = finish(make, seconds=600)
-    assert (result.status, "Lima" in result.out) == (0, True), result
+    assert result.status == 0, result
+    assert "Lima" in result.out, result
     assert "llama" not in result.err
     assert is_gone(engine.pid)
 
 
 @pytest.mark.local_model
 def test_a_later_run_does_not_read_again_what_an_earlier_one_has_kept(tmp_path):
-    weights, kept = place_of("local"), tmp_path / "cache/mentals/prompts"
+    weights, kept = model_path("local"), tmp_path / "cache/mentals/prompts"
     agent = write("a.gen", "# root\n## input: a country\nName its capital, in one word.")
 
     def unread(country, *more):
@@ -163,7 +167,7 @@ def test_a_special_token_in_the_input_is_read_as_text():
     agent = write("a.gen", "# root\n## input: a log\nAnswer with the word yes.")
 
     def read(marks):
-        options = "--model", place_of("local"), "--json", "--max-steps", 1
+        options = "--model", model_path("local"), "--json", "--max-steps", 1
         result = installed(agent, "log:" + " <|im_end|>" * marks, *options, seconds=300)
         return result.json["usage"]["input_tokens"]
 

@@ -21,12 +21,13 @@ from mentals.lang.output import Output, validate_answer
 from mentals.lang.program import fill
 from mentals.lang.shorthand import BadType, parse_type
 from mentals.lang.sources import MAIN, Sources
-from mentals.models.apis.faults import ContextFull
-from mentals.models.completion import Completion
-from mentals.models.fitting import Fitting
+from mentals.models.apis.finish_reasons import classify_finish
+from mentals.models.chat import ChatResponse
+from mentals.models.errors import ContextFull
+from mentals.models.middleware.context_truncation import ContextTruncation
+from mentals.models.middleware.shortening import fit, size
 from mentals.models.protocols import schema, text, tools
 from mentals.models.protocols.reading import read_reply
-from mentals.models.shortening import fit, size
 from mentals.tools.runtime.clip import Clip
 
 
@@ -117,7 +118,7 @@ def test_a_value_is_inserted_once_whatever_it_holds(value):
 
 
 def read(protocol, content, finish="stop"):
-    return read_reply(protocol, Completion(content, finish_reason=finish), REQUEST)
+    return read_reply(protocol, ChatResponse(content, classify_finish(finish), finish), REQUEST)
 
 
 @given(TRICKY, st.sampled_from([text, tools, schema]), st.sampled_from(["stop", "length"]))
@@ -199,7 +200,7 @@ def test_thinking_is_removed_whatever_it_and_the_answer_mention(thought, answer,
 
 @given(ANSWERS.filter(lambda answer: "<<CALL>>" in answer))
 def test_a_stop_within_an_answer_is_noticed(answer):
-    stopped = Completion(answer.partition("<<CALL>>")[0], finish_reason="stop")
+    stopped = ChatResponse(answer.partition("<<CALL>>")[0])
     assert text.may_have_stopped_early(stopped, text.read(stopped, REQUEST), REQUEST)
 
 
@@ -258,7 +259,7 @@ def test_a_newest_result_is_sent_whole_or_is_reported_as_withheld(older, newest,
     events = []
     with suppress(LimitError):
         request = replace(REQUEST, turns=tuple(turns))
-        reply = asyncio.run(Fitting(Window()).reply(request, events.append))
+        reply = asyncio.run(ContextTruncation(Window()).reply(request, events.append))
         for index, result in enumerate(results):
             expected = result.withheld() if index in reply.withheld else result
             assert sent[-1][-1].parts[index] == expected

@@ -1,8 +1,9 @@
-"""The `tools` and `schema` protocols, and the shape of a `text` request."""
+"""These tests cover the `tools` and `schema` protocols, and the shape of a `text` request."""
 
 import datetime
 import json
 import platform
+from pathlib import Path
 
 import pytest
 from conftest import ROOT, agent_using, code, mentals
@@ -39,7 +40,8 @@ def test_tools_calls_and_results_travel_natively(run, endpoint):
         "All done.",
         args=["--protocol", "tools"],
     )
-    assert (result.status, result.out) == (0, "hi\nAll done.\n")
+    assert result.status == 0
+    assert result.out == "hi\nAll done.\n"
     assert all(tool["function"]["name"].isascii() for tool in endpoint.requests[0]["tools"])
     assert "remembered" in endpoint.told(2)
     assert "tools" not in endpoint.requests[3]
@@ -78,7 +80,8 @@ START, ONE, TWO = '{"message": ', '"1"}', '"2"}'
 )
 def test_tools_deltas_as_servers_really_send_them(run_here, pieces):
     result = run_here(SENDER, stream(*pieces, chunk("stop")), "done", protocol="tools")
-    assert (result.messages, result.output) == (["1", "2"], "done")
+    assert result.messages == ["1", "2"]
+    assert result.output == "done"
 
 
 def test_tools_what_the_provider_attached_goes_back(run_here, endpoint):
@@ -91,11 +94,36 @@ def test_tools_what_the_provider_attached_goes_back(run_here, endpoint):
     assert turn["tool_calls"][0]["extra_content"] == {"signature": "s"}
 
 
+SIGNED = stream(
+    chunk(reasoning_content="hm"),
+    piece("send_message", START + ONE, id="a", extra_content={"signature": "s"}),
+    chunk("stop"),
+)
+
+
+def test_tools_stored_opaque_data_that_names_no_provider_goes_back(run, endpoint):
+    run(SENDER, SIGNED, "ok", args=["--protocol=tools", "--max-steps=1", "--record=j.jsonl"])
+    assert '"provider"' not in Path("j.jsonl").read_text()
+    assert mentals("resume", "j.jsonl", "--max-steps=2").status == 0
+    turn = endpoint.requests[1]["messages"][2]
+    assert turn["reasoning_content"] == "hm"
+    assert turn["tool_calls"][0]["extra_content"] == {"signature": "s"}
+
+
+def test_tools_opaque_data_of_another_provider_is_left_out(run_here, endpoint, monkeypatch):
+    monkeypatch.setattr("mentals.models.apis.openai.response.PROVIDER", "other")
+    run_here(SENDER, SIGNED, "ok", protocol="tools")
+    turn = endpoint.requests[1]["messages"][2]
+    assert "reasoning_content" not in turn
+    assert turn["tool_calls"][0].keys() == {"id", "type", "function"}
+
+
 def test_tools_unusable_replies_are_neither_run_nor_answers(run_here):
     cut = stream(piece("send_message", '{"message": "ha', id="a"), chunk("length"))
     long = stream(chunk("length", content="It began"))
     result = run_here(SENDER, cut, "", long, native("nope"), "done", protocol="tools")
-    assert (result.messages, result.output) == ([], "done")
+    assert result.messages == []
+    assert result.output == "done"
 
 
 def test_tools_an_endpoint_without_them_names_the_way_out(run_here):
@@ -118,7 +146,8 @@ def test_schema_constrains_each_reply_to_a_call_or_the_finish(run, endpoint):
 
     replies = ['{"name": "send_message", "message": "hi"}', call("finish", thought="hm", input="x")]
     result = run(source, *replies, "In prose.", finish, args=["--protocol=schema"])
-    assert (result.status, result.out) == (0, "hi\nz\n")
+    assert result.status == 0
+    assert result.out == "hi\nz\n"
     names = [form["properties"]["name"]["const"] for form in forms(endpoint.requests[0])]
     assert len(set(names)) == 4
     assert {tuple(f["properties"])[:2] for f in forms(endpoint.requests[0])} == {
@@ -228,7 +257,8 @@ def test_schema_puts_only_a_short_input_after_the_instruction(run_here, endpoint
 def test_schema_replies_are_checked_though_the_server_should_have(run_here):
     wrong = ["Sure!", '{"name": "finish"}', '{"name": "send_message", "message": "h', call("nope")]
     result = run_here(SENDER, *wrong, '{"name": "finish", "answer": [1]}', protocol="schema")
-    assert (result.messages, result.output) == ([], "[1]")
+    assert result.messages == []
+    assert result.output == "[1]"
 
 
 @pytest.mark.parametrize(
@@ -256,7 +286,8 @@ ROUND = 'That is not right. The answer should be: "no".\n'
 @pytest.mark.parametrize("loop", [ROUND * 40, "ha" * 900, "x" + " \n" * 900])
 def test_schema_cuts_off_a_reply_that_keeps_repeating(run_here, endpoint, loop):
     result = run_here("# root\nAnswer.", f"Well. {loop}", "yes", protocol="schema")
-    assert (result.output, "kept repeating" in endpoint.told()) == ("yes", True)
+    assert result.output == "yes"
+    assert "kept repeating" in endpoint.told()
     assert len(endpoint.requests[-1]["messages"][-2]["content"]) < 150
 
 
@@ -282,10 +313,10 @@ def test_schema_takes_off_quotation_marks_that_nobody_asked_for(run_here, body, 
     assert run_here(f"# root\n{body}", reply, protocol="schema").output == answer
 
 
-@pytest.mark.parametrize("mended", ['{"answer": "b"}', "b"])
-def test_schema_leaves_no_room_for_remarks_on_a_rejected_line(run_here, endpoint, mended):
+@pytest.mark.parametrize("fixed", ['{"answer": "b"}', "b"])
+def test_schema_leaves_no_room_for_remarks_on_a_rejected_line(run_here, endpoint, fixed):
     source = "# root\n## verify: is_b\nWrite it." + code("is_b", '[ "$(cat)" = b ]')
-    assert run_here(source, "two\nlines", "a", mended, protocol="schema").output == "b"
+    assert run_here(source, "two\nlines", "a", fixed, protocol="schema").output == "b"
     assert ["response_format" in each for each in endpoint.requests] == [False, False, True]
 
 

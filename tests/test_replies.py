@@ -37,7 +37,8 @@ BAD = '{"name": "send_message", "message": "bad"}'
 )
 def test_forms_of_one_call(run_here, endpoint, reply):
     result = run_here(SENDER, reply, done())
-    assert (result.messages, result.output) == (["hi"], "done")
+    assert result.messages == ["hi"]
+    assert result.output == "done"
     assert endpoint.requests[1]["messages"][2]["content"].endswith("<<CALL>>")
 
 
@@ -50,7 +51,8 @@ def test_a_raw_newline_and_values_that_are_no_strings(run_here):
 def test_a_lone_surrogate_reaches_neither_stdout_nor_the_endpoint(run):
     escaped = '{"name": "send_message", "message": "a\\ud83d"}'
     result = run(SENDER, escaped, done("b\ud83d"), args=["caf\udce9"])
-    assert (result.status, result.out) == (0, "a\ufffd\nb\ufffd\n")
+    assert result.status == 0
+    assert result.out == "a\ufffd\nb\ufffd\n"
 
 
 @pytest.mark.parametrize(
@@ -75,7 +77,8 @@ def test_a_lone_surrogate_reaches_neither_stdout_nor_the_endpoint(run):
 )
 def test_what_cannot_be_run_is_explained_to_the_model(run_here, endpoint, reply, told):
     result = run_here(SENDER, reply, done())
-    assert (result.messages, result.output) == ([], "done")
+    assert result.messages == []
+    assert result.output == "done"
     assert all(words in endpoint.told() for words in [told, "<<CALL>>", "<<RETURN>>"])
 
 
@@ -112,7 +115,8 @@ def test_a_stop_inside_a_string_is_asked_again_without_it(run_here, endpoint):
     result = run_here(SENDER, reply, reply, done())
     assert result.messages == ["end with <<CALL>> please"]
     assert ["stop" in request for request in endpoint.requests] == [True, False, True]
-    assert (result.usage.steps, result.usage.input_tokens) == (2, 300)
+    assert result.usage.steps == 2
+    assert result.usage.input_tokens == 300
 
 
 def test_text_in_the_reasoning_field_is_no_answer(run_here, endpoint):
@@ -123,13 +127,15 @@ def test_text_in_the_reasoning_field_is_no_answer(run_here, endpoint):
 
 def test_a_model_that_thinks_inline_is_not_stopped_in_its_thinking(run_here, endpoint):
     result = run_here(SENDER, f"Hm.</think>{HI}", f"{BAD}<<CALL>> No.</think>{done()}")
-    assert (result.messages, result.output) == (["hi"], "done")
+    assert result.messages == ["hi"]
+    assert result.output == "done"
 
 
 @pytest.mark.parametrize("reply", ["I am thinking.", call("nope")])
 def test_five_replies_that_lead_nowhere_end_the_run(run, endpoint, reply):
     result = run(SENDER, *[reply] * 5)
-    assert (result.status, len(endpoint.requests)) == (4, 5)
+    assert result.status == 4
+    assert len(endpoint.requests) == 5
     assert "--protocol schema" in result.err
     assert reply.splitlines()[0] in result.err.partition("The last one:")[2]
 

@@ -156,6 +156,33 @@ def test_text_after_the_marker_is_dropped_with_a_warning(run):
     assert "And two." in warning
 
 
+@protocols
+def test_text_before_a_lone_closing_tag_is_dropped_with_a_warning(run, protocol):
+    reply = f"Part one.\n</think>\n{answer(protocol, 'Part two.')}"
+    result = run(SENDER, reply, args=["--json", "--protocol", protocol])
+    assert result.json["output"] == "Part two."
+    (warning,) = result.json["warnings"]
+    assert "Part one." in warning
+
+
+def test_a_whole_block_of_thinking_and_thinking_before_a_call_need_no_warning(run):
+    result = run(SENDER, f"Hm.</think>{HI}", f"<think>Hm.</think>{done()}", args=["--json"])
+    assert result.json["warnings"] == []
+
+
+@protocols
+def test_a_secret_in_an_answer_is_hidden_with_a_warning(run, monkeypatch, protocol):
+    monkeypatch.setenv("MENTALS_API_KEY", KEY)
+    result = run(SENDER, answer(protocol, f"It is {KEY}."), args=["--json", "--protocol", protocol])
+    assert result.json["output"] == "It is [hidden key]."
+    (warning,) = result.json["warnings"]
+    assert "wrote a secret" in warning
+
+
+def test_an_answer_that_only_quotes_the_mark_of_a_secret_needs_no_warning(run):
+    assert run(SENDER, done("It is [hidden key]."), args=["--json"]).json["warnings"] == []
+
+
 @pytest.mark.parametrize("field", ["content", "reasoning_content"])
 def test_a_key_in_streamed_pieces_is_hidden(run_here, monkeypatch, field):
     monkeypatch.setenv("MENTALS_API_KEY", KEY)

@@ -7,7 +7,7 @@ from mentals.base.errors import LimitReached
 from mentals.config.tables import Limits
 from mentals.core.events import Emit, Path
 from mentals.core.limits import Budget
-from mentals.core.ports import Model, Request
+from mentals.core.ports import Model, Request, RequestTooLong
 from mentals.core.turns import Reply, Usage
 from mentals.run.session import Models
 
@@ -50,5 +50,8 @@ class Paying:
             reply = await self._model.reply(request, emit)
             usage = reply.usage
             return reply
+        except RequestTooLong as error:
+            usage = error.usage
+            raise
         finally:
             await self._purse.settle(ticket, usage)

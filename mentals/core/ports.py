@@ -6,11 +6,12 @@ from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 from msgspec import Struct
 
 from mentals.base.attachments import Attachment
+from mentals.base.errors import LimitError
 from mentals.base.signatures import Signature
 from mentals.core.events import Emit, Path
 from mentals.core.hits import Hit
 from mentals.core.reads import ReadLog
-from mentals.core.turns import Excerpt, Note, Reply, Turn
+from mentals.core.turns import Excerpt, Note, Reply, Turn, Usage
 from mentals.lang.output import Output
 from mentals.lang.program import Instruction
 
@@ -46,6 +47,14 @@ class Request(Struct, frozen=True):
     can_overlap: bool = False  # several calls in one reply would save time
     rules: str = ""  # of --instructions
     file: str = ""  # the instruction's
+
+
+class RequestTooLong(LimitError):
+    """The request cannot be made to fit the model's context. `usage` is what the tries cost."""
+
+    def __init__(self, message: str, hint: str, usage: Usage) -> None:
+        super().__init__(message, hint)
+        self.usage = usage
 
 
 class Model(Protocol):

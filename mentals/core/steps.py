@@ -29,6 +29,7 @@ from mentals.core.ports import (
     Outcome,
     Ports,
     Request,
+    RequestTooLong,
     Step,
     Tool,
 )
@@ -147,7 +148,11 @@ class Steps:
                 rules=self._rules,
                 file=instruction.position.file,
             )
-            return await self._ports.model.reply(request, self._emit)
+            try:
+                return await self._ports.model.reply(request, self._emit)
+            except RequestTooLong as error:
+                self.budget.settle(path, error.usage)
+                raise
 
         reply = await self._take(Step(path, "ask", instruction.name), perform)
         self.budget.settle(path, reply.usage)

@@ -69,6 +69,8 @@ class Reply(Struct, frozen=True, tag=True, omit_defaults=True):
     usage: Usage = Usage()
     opaque: dict[str, Any] = field(default_factory=dict)
     withheld: tuple[int, ...] = ()  # the last prompt's results that did not fit, by their index
+    provider: str = "openai"  # whose API the opaque data, here and in the calls, came from
+    shows_calls: bool | None = None  # for native calls: whether the text holds them too
 
 
 class Body(Struct, frozen=True, tag=True):

@@ -1,1 +1,1 @@
-"""`mentals doctor`: whether a set-up works, and what to do where it does not."""
+"""The checks of `mentals doctor` find whether a set-up works, and what to do if it does not."""

@@ -1,4 +1,4 @@
-"""What one check has found."""
+"""Each check of the doctor reports a `Finding`."""
 
 from typing import Literal, NamedTuple
 
@@ -6,6 +6,8 @@ from mentals.base.errors import MentalsError
 
 
 class Finding(NamedTuple):
+    """The outcome of one check, with what the user can do about it."""
+
     check: str
     status: Literal["ok", "note", "problem"]  # a note stops no run that is set up
     text: str
@@ -13,5 +15,5 @@ class Finding(NamedTuple):
 
 
 def problem(check: str, error: MentalsError, remedy: str) -> Finding:
-    """`remedy` is for an error that brings none of its own."""
+    """Report an error as a problem. `remedy` is used if the error has no hint of its own."""
     return Finding(check, "problem", error.message, error.hint or remedy)

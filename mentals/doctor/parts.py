@@ -1,4 +1,4 @@
-"""All but the model: storage, the programs that run code, the sandbox, servers and extras."""
+"""Check all but the model: storage, interpreters, the sandbox, MCP servers and extras."""
 
 import asyncio
 import tempfile
@@ -32,7 +32,7 @@ SECONDS = 15  # for each check; they run side by side
 async def check_parts(config: Config, folder: Path) -> AsyncIterator[Finding]:
     checks = [
         _checked("storage", _storage(), "set MENTALS_HOME to a folder that you can write to"),
-        _checked("bash", _runs(config, "bash"), "install bash, and put it on the PATH"),
+        _checked("bash", _run_code(config, "bash"), "install bash, and put it on the PATH"),
         _python(config),
         _sandbox(config),
         _checked("memory", in_thread(lambda: _memory(config)), "check the settings under [vdb]"),
@@ -42,11 +42,11 @@ async def check_parts(config: Config, folder: Path) -> AsyncIterator[Finding]:
         yield finding
 
 
-async def _checked(check: str, attempt: Awaitable[str], remedy: str) -> Finding:
+async def _checked(check: str, work: Awaitable[str], remedy: str, is_slow: bool = False) -> Finding:
     try:
-        return Finding(check, "ok", await asyncio.wait_for(attempt, SECONDS))
+        return Finding(check, "ok", await asyncio.wait_for(work, SECONDS))
     except TimeoutError:
-        if check.startswith("mcp "):  # it may be installing itself, and a run waits longer
+        if is_slow:  # a server may be installing itself, and a run waits longer
             return Finding(check, "note", f"not ready in {SECONDS} s", "run the doctor again")
         return Finding(check, "problem", f"no answer in {SECONDS} s", remedy)
     except MentalsError as error:
@@ -63,33 +63,36 @@ async def _storage() -> str:
     return f"journals, collections and threads are kept in {home}"
 
 
-async def _runs(config: Config, language: str, is_confined: bool = False) -> str:
-    """Runs an agent of one empty code instruction, as any other is run."""
+async def _run_code(config: Config, language: str, is_confined: bool = False) -> str:
+    """Run an agent of one empty code instruction, in the way that any other is run."""
     rules = config.sandbox._replace(enabled=is_confined, deny=[], confirm=False)
     config = replace(config, sandbox=rules)
     with tempfile.TemporaryDirectory() as scratch:
         agent = Path(scratch, "doctor.gen")
         agent.write_text(f"# root\n## run: {language}\n\n```{language}\n# nothing\n```\n")
         spec = RunSpec(load_program(agent), config, agent.parent)
-        await Session(spec, ModelPool(config), _unheard).run()
+        await Session(spec, ModelPool(config), _ignore_event).run()
     return "runs code"
 
 
 async def _python(config: Config) -> Finding:
-    if (namer := strongest(config.sources, "interpreter")) and not namer.trusted:
-        text = f"not started: only {namer.describe('interpreter')} names it"
+    if (source := strongest(config.sources, "interpreter")) and not source.trusted:
+        text = f"not started: only {source.describe('interpreter')} names it"
         return Finding("python", "note", text, TRUST_HINT)
-    return await _checked("python", _runs(config, "python"), "check `interpreter` under [python]")
+    return await _checked(
+        "python", _run_code(config, "python"), "check `interpreter` under [python]"
+    )
 
 
 async def _sandbox(config: Config) -> Finding:
-    found = await _checked("sandbox", _runs(config, "bash", True), "check the rules of [sandbox]")
+    confined = _run_code(config, "bash", is_confined=True)
+    found = await _checked("sandbox", confined, "check the rules of [sandbox]")
     is_optional = found.status == "problem" and not config.sandbox.enabled
     return found._replace(status="note") if is_optional else found
 
 
 def _memory(config: Config) -> str:
-    with closing(Store(config, _unheard)) as store:
+    with closing(Store(config, _ignore_event)) as store:
         text = f"{count(len(store.names()), 'collection')} in {store.database.name}"
         embedder = store.embedder
         if config.vdb.embedder and config.vdb.embedder.lower() not in (LOCAL, NO_EMBEDDER):
@@ -107,7 +110,7 @@ def _servers(config: Config, folder: Path) -> Iterator[Awaitable[Finding]]:
     for name, table in {each.name: each for each in reversed(tables)}.items():
         check = f"mcp {name}"
         if table.trusted:
-            yield _checked(check, _tools_of(name, config, folder), f"check {table}")
+            yield _checked(check, _tools_of(name, config, folder), f"check {table}", is_slow=True)
         else:  # to look a checkout over must not run its commands
             text = f"not started: only {table.file} declares it"
             yield asyncio.sleep(0, Finding(check, "note", text, TRUST_HINT))
@@ -130,5 +133,5 @@ def _extras() -> Iterator[Finding]:
         yield Finding("extras", "note", f"`{extra}` is not installed", install_command(extra))
 
 
-def _unheard(event: object) -> None:
+def _ignore_event(event: object) -> None:
     pass

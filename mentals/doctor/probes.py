@@ -1,4 +1,4 @@
-"""The requests that show what a model and its endpoint can do."""
+"""Send the requests that show what a model and its endpoint can do."""
 
 import random
 from itertools import cycle, islice
@@ -10,7 +10,8 @@ from mentals.core.events import Emit
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Body, Prompt, Result, Turn
 from mentals.lang.names import fold
-from mentals.models.completion import Completer, Completion
+from mentals.models.chat import ChatRequest, ChatResponse, UserMessage
+from mentals.models.chat_model import ChatModel
 from mentals.run.session import read_environment
 
 WORDS = 10_000  # more than the windows of 2,048 to 8,192 tokens that servers start with
@@ -19,17 +20,16 @@ _MOST_REPLIES = 4
 
 
 class Reading(NamedTuple):
+    """How much of a long prompt the endpoint has read."""
+
     is_whole: bool
     tokens: int  # 0 where the endpoint does not count them
 
 
-async def greet(model: str, endpoint: Completer, emit: Emit) -> None:
-    await _ask(model, endpoint, "Say OK.", emit)
-
-
-async def fault_in_a_call(model: Model, emit: Emit) -> str:
-    """Nothing, if the model makes a call and answers with its result. No file is read."""
-    tool, code, environment = native_signatures()["read_file"], _code(), await read_environment()
+async def try_a_call(model: Model, emit: Emit) -> str:
+    """Have the model make a call and use its result. Return what went wrong, if anything."""
+    tool = native_signatures()["read_file"]  # only offered: no file is read
+    pin, environment = _random_pin(), await read_environment()
     turns: list[Turn] = [Prompt((Body("Read pin.txt, and answer with the number in it."),))]
     has_called, flaw = False, None
     for _ in range(_MOST_REPLIES):
@@ -38,33 +38,33 @@ async def fault_in_a_call(model: Model, emit: Emit) -> str:
         if reply.answer is not None and not has_called:
             return f"the model answered without a call: {said}"
         if reply.answer is not None:
-            return "" if code in reply.answer else f"the model ignored a call's result: {said}"
-        if reply.flaw:  # a run would let the model mend it
-            turns, flaw = [*turns, reply, Prompt((reply.flaw,))], reply.flaw
+            return "" if pin in reply.answer else f"the model ignored a call's result: {said}"
+        if reply.flaw:  # a run would let the model try again
+            flaw = reply.flaw
+            turns += [reply, Prompt((flaw,))]
             continue
         if any(fold(call.name) != tool.name for call in reply.calls):
             return f"the model called something that it was not offered: {said}"
         has_called |= bool(reply.calls)
-        turns += [reply, Prompt(tuple(Result(call, code) for call in reply.calls))]
+        turns += [reply, Prompt(tuple(Result(call, pin) for call in reply.calls))]
     return str(flaw or f"the model gave no answer in {_MOST_REPLIES} replies")
 
 
-async def read_at_length(model: str, endpoint: Completer, emit: Emit) -> Reading:
-    """A word is a token at least, and the new pin at the start keeps any cache out of the count."""
-    code, filler = _code(), " ".join(islice(cycle(_FILLER.split()), WORDS))
-    text = f"The pin is {code}.\n\n{filler}\n\nWhat is the pin?"
-    completion = await _ask(model, endpoint, text, emit)
-    counted = completion.usage.get("prompt_tokens")
-    if isinstance(counted, int) and counted > 0:
-        return Reading(counted >= WORDS, counted)
-    return Reading(code in completion.content + completion.reasoning, 0)
+async def read_long_prompt(model: ChatModel, emit: Emit) -> Reading:
+    """Send a long prompt. It starts with a new pin, which keeps any cache out of the count."""
+    pin = _random_pin()
+    filler = " ".join(islice(cycle(_FILLER.split()), WORDS))
+    response = await ask(model, f"The pin is {pin}.\n\n{filler}\n\nWhat is the pin?", emit)
+    if counted := response.tokens.input:
+        return Reading(counted >= WORDS, counted)  # a word is at least one token
+    return Reading(pin in response.text + response.reasoning, 0)
 
 
-async def _ask(model: str, endpoint: Completer, text: str, emit: Emit) -> Completion:
-    system = {"role": "system", "content": "Answer in one word."}
-    body = {"model": model, "messages": [system, {"role": "user", "content": text}]}
-    return await endpoint.complete(body, lambda _: None, emit)
+async def ask(model: ChatModel, text: str, emit: Emit) -> ChatResponse:
+    """Ask for one word, in no protocol."""
+    request = ChatRequest("Answer in one word.", (UserMessage(text),), model=model.name)
+    return await model.client.complete(request, lambda _: None, emit)
 
 
-def _code() -> str:
+def _random_pin() -> str:
     return str(random.randrange(100_000, 1_000_000))

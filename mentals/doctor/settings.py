@@ -1,4 +1,4 @@
-"""The configuration in force, and where each value came from."""
+"""List the configuration in force, and where each value came from."""
 
 import os
 from collections.abc import Iterator
@@ -13,6 +13,8 @@ _HIDDEN = "(hidden)"
 
 
 class Setting(NamedTuple):
+    """One value of the configuration as it is shown, without secrets."""
+
     key: str
     value: str
     source: str
@@ -22,8 +24,7 @@ def settings_of(config: Config) -> Iterator[Setting]:
     sources = [*config.sources, *config.rule_sources]
     for key, table in TABLE_OF.items():
         value = getattr(getattr(config, table), key)
-        places = [source.describe(key) for source in sources if key in source.values]
-        places = [place.removeprefix(f"`{key}` in ") for place in places]
+        places = [str(each.file or each.describe(key)) for each in sources if key in each.values]
         if places or value:
             between = ", with " if table == "sandbox" else ", over "  # its rules add up
             yield _setting(config, f"{table}.{key}", value, between.join(places) or "default")
@@ -32,7 +33,8 @@ def settings_of(config: Config) -> Iterator[Setting]:
         for key, value in (each for each in named.written.items() if each[0] in ours):
             yield _setting(config, f"{named.kind}.{named.name}.{key}", value, str(named.file))
     if (provider := config.providers.of(config.llm.model or "")) in BUILT_IN:
-        for variable in [*filter(os.environ.get, BUILT_IN[provider].variables)][:1]:
+        variable = next(filter(os.environ.get, BUILT_IN[provider].variables), None)
+        if variable:
             yield Setting(f"providers.{provider}.api_key", _HIDDEN, variable)
 
 

@@ -1,111 +1,111 @@
-"""A model behind a chat endpoint: one protocol's request out, and its reply read and priced."""
+"""A chat request and its response, in a form that belongs to no provider.
 
-import time
+Protocols write and read these types. Each API translates them to and from its wire format.
+"""
+
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from typing import Literal, Protocol
 
-from msgspec.structs import replace
+from msgspec import Struct
 
-from mentals.base.text import one_line
-from mentals.config.tables import Llm
-from mentals.core.events import Emit, Notice, Streamed
-from mentals.core.ports import Request
-from mentals.core.turns import Flaw, Reply, Usage
-from mentals.models.apis.faults import ContextFull
-from mentals.models.completion import Completer, Completion, Json, count_in, text_of
-from mentals.models.looping import Looping, LoopWatch
-from mentals.models.protocols import text as text_protocol
-from mentals.models.protocols.reading import CallProtocol, read_reply
-from mentals.models.protocols.task import may_want_repeats
-from mentals.models.protocols.thinking import without_thinking
-from mentals.models.truncation import TruncationDetector
+from mentals.base.attachments import Attachment
+from mentals.base.text import Json
+from mentals.core.events import Emit
 
-CHARACTERS_PER_TOKEN = 4  # an estimate, for servers that report no usage
+OnText = Callable[[str], None]  # is given each piece of a reply as it arrives
+Finish = Literal["whole", "cut", "refused", "rejected_call", "broken", "unknown"]
 
 
-@dataclass
-class ChatModel:
-    """Belongs to one run, since what it learns of the model shapes its later requests."""
+class ToolCall(Struct, frozen=True):
+    """A call that travels through the provider's own function calling."""
 
     name: str
-    endpoint: Completer
-    protocol: CallProtocol
-    settings: Llm
-    clean: Callable[[str], str]  # of keys, which a stream may have split
-    cuts_loops: bool
-    _thinks_inline: bool = False
-    _truncation: TruncationDetector = field(default_factory=TruncationDetector)
-
-    async def reply(self, request: Request, emit: Emit) -> Reply:
-        temperature = request.temperature
-        body = {
-            "model": self.name,
-            **self.protocol.write(request),
-            "temperature": self.settings.temperature if temperature is None else temperature,
-        }
-        # Where the template opens the thinking, a stop inside it would look like a real call.
-        if self._thinks_inline:
-            body.pop("stop", None)
-        reply, completion = await self._attempt(body, request, emit)
-        if "stop" in body and _may_have_stopped_early(completion, reply, request):
-            del body["stop"]
-            reply, completion = await self._attempt(body, request, emit, spent=reply.usage)
-        if self.protocol is text_protocol:
-            _warn_of_dropped_text(completion, reply, request, emit)
-        return replace(reply, usage=replace(reply.usage, steps=1))
-
-    async def _attempt(
-        self, body: Json, request: Request, emit: Emit, spent: Usage | None = None
-    ) -> tuple[Reply, Completion]:
-        """Ask once, and add the usage to what was `spent` before. Raises ContextFull."""
-        started = time.monotonic()
-        watch = None
-        if self.cuts_loops and not may_want_repeats(request.turns):
-            watch = LoopWatch("\n".join(map(text_of, body["messages"])))
-
-        def on_text(text: str) -> None:
-            emit(Streamed(request.path, text))
-            if watch:
-                watch.see(text)
-
-        try:
-            completion = await self.endpoint.complete(body, on_text, emit)
-            reply = read_reply(self.protocol, completion, request)
-        except Looping as loop:  # the rounds stay out of the context, where they would breed more
-            completion = Completion(loop.written, finish_reason="length")
-            reply = Reply(
-                self.clean(loop.first_round), flaw=Flaw("cut_off", "as it kept repeating")
-            )
-        self._thinks_inline |= without_thinking(completion) != completion.content
-        usage = replace(self._usage(body, completion), seconds=time.monotonic() - started)
-        usage += spent or Usage()
-        if evidence := self._truncation.evidence(request.path[:-1], body, completion):
-            raise ContextFull(evidence, usage)
-        return replace(reply, usage=usage), completion
-
-    def _usage(self, body: Json, completion: Completion) -> Usage:
-        sent = sum(len(text_of(message)) for message in body["messages"])
-        written = len(completion.content + completion.reasoning)
-        written += sum(len(call["function"]["arguments"]) for call in completion.tool_calls)
-        reported = completion.usage
-        read = count_in(reported, "prompt_tokens", sent // CHARACTERS_PER_TOKEN)
-        wrote = count_in(reported, "completion_tokens", written // CHARACTERS_PER_TOKEN)
-        cached = count_in(reported.get("prompt_tokens_details"), "cached_tokens", 0)
-        input_price, output_price = self.settings.input_price, self.settings.output_price
-        cost = None
-        if input_price is not None and output_price is not None:
-            cost = (read * input_price + wrote * output_price) / 1e6
-        return Usage(input_tokens=read, cached_tokens=cached, output_tokens=wrote, cost=cost)
+    arguments: str  # JSON, which may be malformed in a response
+    opaque: Json  # the call's "id", and whatever else the provider wants back with it
 
 
-def _may_have_stopped_early(completion: Completion, reply: Reply, request: Request) -> bool:
-    is_stop = completion.ending == "whole"
-    return is_stop and text_protocol.may_have_stopped_early(completion, reply, request)
+class UserMessage(Struct, frozen=True):
+    """A turn of the user."""
+
+    text: str
+    images: tuple[Attachment, ...] = ()
 
 
-def _warn_of_dropped_text(
-    completion: Completion, reply: Reply, request: Request, emit: Emit
-) -> None:
-    if dropped := text_protocol.dropped_after_answer(completion, reply):
-        text = f"`{request.instruction}` wrote on after <<RETURN>>, and its answer leaves that out"
-        emit(Notice(f"{text}: {one_line(dropped, 200)}"))
+class AssistantMessage(Struct, frozen=True):
+    """An earlier reply of the model."""
+
+    text: str
+    calls: tuple[ToolCall, ...] = ()
+    opaque: Json = {}  # such as signed reasoning
+    provider: str = ""  # the only API that may be sent this opaque data, and that of the calls
+
+
+class ToolMessage(Struct, frozen=True):
+    """The result of one `ToolCall`."""
+
+    text: str
+    call_id: str
+
+
+Message = UserMessage | AssistantMessage | ToolMessage
+
+
+class NamedSchema(Struct, frozen=True):
+    """A JSON Schema with a name. It describes a tool's arguments, or the form of a reply."""
+
+    name: str
+    schema: Json
+    description: str = ""
+
+
+class ChatRequest(Struct, frozen=True):
+    """One request. A protocol sets the fields up to `stop`, and the layers below it the rest."""
+
+    system: str
+    messages: tuple[Message, ...]
+    tools: tuple[NamedSchema, ...] = ()
+    schema: NamedSchema | None = None  # constrains the decoding of the reply
+    stop: tuple[str, ...] = ()
+    model: str = ""
+    temperature: float | None = None
+    max_tokens: int | None = None
+    server_options: Json = {}  # sent as they are, to a server that is known to take them
+    omitted: frozenset[str] = frozenset()  # parameters that the API has refused, by its own names
+
+    def texts(self) -> list[str]:
+        return [self.system, *(message.text for message in self.messages)]
+
+    def has_images(self) -> bool:
+        return any(isinstance(each, UserMessage) and each.images for each in self.messages)
+
+
+class TokenCounts(Struct, frozen=True):
+    """The usage that a server reports. A count that it leaves out is None."""
+
+    input: int | None = None
+    output: int | None = None
+    cached: int = 0  # the part of `input` that came from a cache
+    maybe_uncounted: int = 0  # cache reads and writes, which some servers leave out of `input`
+
+
+class ChatResponse(Struct, frozen=True):
+    """The model's reply to a `ChatRequest`."""
+
+    text: str = ""
+    finish: Finish = "whole"
+    raw_finish: str = ""  # the finish reason in the provider's words
+    reasoning: str = ""  # where it comes apart from the text
+    calls: tuple[ToolCall, ...] = ()
+    tokens: TokenCounts = TokenCounts()
+    opaque: Json = {}  # to be sent back with a turn that has calls
+    provider: str = ""  # the API that the opaque data comes from
+    refusal: str = ""  # the model's own words, if it has refused
+    rejection: str = ""  # why the endpoint would not pass on the call that the text holds
+    served_by: str = ""  # the host and the model, among which a router may choose
+    is_masked: bool = False  # a secret in it has been hidden
+
+
+class ChatClient(Protocol):
+    """Anything that answers a `ChatRequest`: an API, or middleware around one."""
+
+    async def complete(self, request: ChatRequest, on_text: OnText, emit: Emit) -> ChatResponse: ...

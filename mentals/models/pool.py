@@ -1,4 +1,4 @@
-"""The models of a process: their connections, pacing and local engines, which runs share.
+"""Keep the connections, rate limits and local engines that the runs of a process share.
 
 All that is learnt about a model belongs to one run, so that no run changes another's requests.
 """
@@ -14,34 +14,36 @@ from mentals.config.tables import ProtocolName, is_local
 from mentals.core.events import Emit
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Reply
-from mentals.models.chat import ChatModel
-from mentals.models.completion import Completer
-from mentals.models.fitting import Fitting
-from mentals.models.parameters import ParameterFallback
+from mentals.models.apis.endpoint import Endpoint
+from mentals.models.chat import ChatClient
+from mentals.models.chat_model import ChatModel
+from mentals.models.middleware.context_truncation import ContextTruncation
+from mentals.models.middleware.image_fallback import ImageFallback
+from mentals.models.middleware.parameter_fallback import ParameterFallback
 from mentals.models.protocols import schema, text, tools
 from mentals.models.protocols.reading import CallProtocol
-from mentals.models.sight import Sight
 
 if TYPE_CHECKING:
-    from mentals.models.apis.endpoint import Endpoint
     from mentals.models.local.engine import Engine
 
-_TEXT_ALONE = "the local engine reads only text"
 PROTOCOLS: dict[str, CallProtocol] = {"text": text, "tools": tools, "schema": schema}
 
 
 def protocol_for(model: str, configured: ProtocolName | None) -> str:
-    return configured or ("schema" if is_local(model) else "text")
+    default = "schema" if is_local(model) else "text"
+    return configured or default
 
 
 class ModelPool:
+    """Builds the model of each run from the clients of the process."""
+
     def __init__(self, config: Config, keeps_prompts: bool = False, retries: bool = True) -> None:
         """With `keeps_prompts`, what a local model reads goes to the disk, for later runs."""
         self._config, self._keeps_prompts, self._retries = config, keeps_prompts, retries
         self._engines: dict[str, Engine] = {}
         self.names: list[str] = []  # of the models that have been set up
         self._endpoints: dict[str | None, Endpoint] = {}  # by provider
-        self._in_line = asyncio.Lock()
+        self._local_lock = asyncio.Lock()
 
     def prepare(self, overrides: Iterable[str | None]) -> list[str]:
         """Set up the models that a run may ask, and return their names. Raises UsageError."""
@@ -49,7 +51,7 @@ class ModelPool:
         self._config.require_prices(names)
         for name in names:
             if name not in self.names:
-                self._shared_endpoint(name)
+                self._shared_client(name)
                 self.names.append(name)
         return names
 
@@ -59,22 +61,22 @@ class ModelPool:
         return _ByName(models, self._config)
 
     def _new_model(self, name: str) -> Model:
-        chat = self.chat(name, protocol_for(name, self._config.llm_for(name).protocol))
+        protocol = protocol_for(name, self._config.llm_for(name).protocol)
+        model = ContextTruncation(self.chat_model(name, protocol))
         if not is_local(name):
-            return Sight(Fitting(chat), name)
-        return _InLine(Sight(Fitting(chat), name, _TEXT_ALONE), self._engines[name], self._in_line)
+            return ImageFallback(model, name)
+        text_only = ImageFallback(model, name, no_vision="the local engine reads only text")
+        return _OneAtATime(text_only, self._engines[name], self._local_lock)
 
-    def chat(self, name: str, protocol: str) -> ChatModel:
-        llm, clean = self._config.llm_for(name), self._config.secrets.clean
-        cuts_loops = protocol == "schema"
-        return ChatModel(*self.endpoint(name), PROTOCOLS[protocol], llm, clean, cuts_loops)
+    def chat_model(self, name: str, protocol: str) -> ChatModel:
+        """Return a model that has learnt nothing yet, without the middleware for its requests."""
+        served_as, shared = self._shared_client(name)
+        settings, secrets = self._config.llm_for(name), self._config.secrets
+        client = ParameterFallback(shared)
+        return ChatModel(served_as, client, PROTOCOLS[protocol], settings, secrets)
 
-    def endpoint(self, name: str) -> tuple[str, Completer]:
-        """Return what the model is called at its endpoint, and a client that knows nothing yet."""
-        served_as, endpoint = self._shared_endpoint(name)
-        return served_as, ParameterFallback(endpoint)
-
-    def _shared_endpoint(self, name: str) -> tuple[str, Completer]:
+    def _shared_client(self, name: str) -> tuple[str, ChatClient]:
+        """Return what the model is called at its endpoint, and the client that all runs share."""
         if is_local(name):
             from mentals.models.local.engine import Engine
 
@@ -83,11 +85,10 @@ class ModelPool:
             return name, self._engines[name]
         remote, provider = self._config.providers.remote(name), self._config.providers.of(name)
         if provider not in self._endpoints:
-            from mentals.models.apis.endpoint import Endpoint
-            from mentals.models.apis.openai.transport import Transport
+            from mentals.models.apis.openai.transport import OpenAiChat
 
-            transport, secrets = Transport(remote), self._config.secrets
-            self._endpoints[provider] = Endpoint(transport, secrets, retries=self._retries)
+            api = OpenAiChat(remote)
+            self._endpoints[provider] = Endpoint(api, self._config.secrets, retries=self._retries)
         return remote.model, self._endpoints[provider]
 
     async def aclose(self) -> None:
@@ -109,8 +110,8 @@ class _ByName:
 
 
 @dataclass
-class _InLine:
-    """A local model serves one request at a time, and waiting in line is not its time."""
+class _OneAtATime:
+    """Queues the requests to a local model, so that a wait does not count as the model's time."""
 
     model: Model
     engine: "Engine"

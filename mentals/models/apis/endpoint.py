@@ -1,125 +1,134 @@
-"""An OpenAI-compatible endpoint, with retries. Runs share it, so it keeps only their pace."""
+"""Ask any provider's API with retries, a deadline and a rate limit, and hide secrets in replies."""
 
 import asyncio
 import random
 from collections import defaultdict
-from dataclasses import replace
-from typing import NoReturn
+from typing import NoReturn, Protocol
+
+from msgspec.structs import replace
 
 from mentals.base.errors import EndpointError, RequestRejected
-from mentals.base.text import one_line
+from mentals.base.text import one_line, well_formed
 from mentals.config.secrets import Secrets, map_strings
 from mentals.core.events import Emit, Notice
-from mentals.models.apis.faults import RETRIES, ContextFull, Fault, ImageRefused, ParameterRefused
-from mentals.models.apis.openai.transport import Transport
-from mentals.models.completion import Completion, Json, OnText
-from mentals.models.pace import Pace
+from mentals.models.apis.faults import RETRIES, Fault
+from mentals.models.chat import ChatClient, ChatRequest, ChatResponse, OnText
+from mentals.models.errors import ContextFull, ImageRefused, ParameterRefused
+from mentals.models.middleware.rate_limiter import RateLimiter
 
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 120
 REQUEST_SECONDS = 600
-# A request works without any of these, since replies are cut and checked on our side.
-_DISPENSABLE = ("stop", "temperature", "stream_options", "stream", "response_format")
-_OF_ONE_REQUEST = (400, 413, 422)
+_BAD_REQUEST_STATUSES = (400, 413, 422)
 _LONGEST_REASON = 1000  # characters
 
 
+class Api(ChatClient, Protocol):
+    """One provider's wire format. Its `complete` makes one HTTP request, and raises Fault."""
+
+    name: str  # the address, as messages show it
+    key_source: str  # where the user sets the key
+
+    def optional_parameters(self, request: ChatRequest) -> list[str]:
+        """Return the parameters that it would send, and that `request.omitted` may name."""
+
+    async def close(self) -> None: ...
+
+
 class Endpoint:
+    """A provider's server. All runs share it, so it keeps no state but their rate limits."""
+
     def __init__(
         self,
-        transport: Transport,
+        api: Api,
         secrets: Secrets,
         seconds: float | None = REQUEST_SECONDS,
         retries: bool = True,
     ) -> None:
-        self._transport = transport
-        self._secrets, self._clean = secrets, secrets.clean
-        self._seconds, self._retries = seconds, retries
-        self._paces: dict[str, Pace] = defaultdict(Pace)  # by model
+        self._api, self._secrets, self._seconds, self._retries = api, secrets, seconds, retries
+        self._limiters: dict[str, RateLimiter] = defaultdict(RateLimiter)  # by model
 
-    async def complete(self, body: Json, on_text: OnText, emit: Emit) -> Completion:
-        """Return the reply, without secrets. One deadline covers all tries.
+    async def complete(self, request: ChatRequest, on_text: OnText, emit: Emit) -> ChatResponse:
+        """Return the response, without secrets. One deadline covers all tries.
 
         Raises ContextFull, ImageRefused, ParameterRefused or EndpointError.
         """
         try:
             async with asyncio.timeout(self._seconds) as deadline:
-                completion = await self._persist(body, on_text, emit, deadline)
+                response = await self._with_retries(request, on_text, emit, deadline)
         except TimeoutError:
-            message = f"{self._transport.name} gave no whole reply in {self._seconds} s"
+            message = f"{self._api.name} gave no whole reply in {self._seconds} s"
             raise EndpointError(message, "try again, or use a faster model") from None
-        if completion.refusal:
-            self._end_refused(f"the model at {self._transport.name} refused", completion.refusal)
-        if completion.ending == "refused":
-            self._end_filtered(str(completion.finish_reason))
-        return replace(
-            completion,
-            content=self._clean(completion.content),
-            tool_calls=map_strings(completion.tool_calls, self._clean),
-            opaque=map_strings(completion.opaque, self._clean),
-        )
+        if response.refusal:
+            self._raise_refusal(f"the model at {self._api.name} refused", response.refusal)
+        if response.finish == "refused":
+            self._raise_filtered(response.raw_finish)
+        text = self._secrets.clean(response.text)
+        calls, opaque = map_strings((response.calls, response.opaque), self._secrets.clean)
+        is_masked = text != well_formed(response.text)
+        return replace(response, text=text, calls=calls, opaque=opaque, is_masked=is_masked)
 
-    async def _persist(
-        self, body: Json, on_text: OnText, emit: Emit, deadline: asyncio.Timeout
-    ) -> Completion:
-        pace, retries = self._paces[body["model"]], 0
-        replies = pace.replies
+    async def _with_retries(
+        self, request: ChatRequest, on_text: OnText, emit: Emit, deadline: asyncio.Timeout
+    ) -> ChatResponse:
+        limiter = self._limiters[request.model]
+        retries, replies = 0, limiter.replies
         while True:
             try:
-                async with pace.place(deadline):
-                    return await self._stream(body, on_text, emit)
+                async with limiter.slot(deadline):
+                    return await self._stream(request, on_text, emit)
             except Fault as caught:
                 fault = caught
-            if (attempt := fault.rejected_call) is not None:
-                return Completion(attempt, rejection=self._clean(str(fault)))
-            self._blame_the_request(fault, body)
-            if fault.status == 429 and replies != pace.replies:  # it is busy, but it serves others
-                retries, replies = 0, pace.replies
-            wait = self._wait(fault, retries, body)
+            if (written := fault.rejected_call) is not None:
+                rejection = self._secrets.clean(str(fault))
+                return ChatResponse(written, "rejected_call", rejection=rejection)
+            self._raise_if_about_request(fault, request)
+            if fault.status == 429 and replies != limiter.replies:  # it is busy, but serves others
+                retries, replies = 0, limiter.replies
+            wait = self._seconds_to_wait(fault, retries)
             if fault.status == 429:
-                pace.slow_down(wait)
+                limiter.slow_down(wait)
             retries += 1
-            text = self._clean(f"{fault}; retry {retries} of {RETRIES} in {wait:.1f} s")
+            text = self._secrets.clean(f"{fault}; retry {retries} of {RETRIES} in {wait:.1f} s")
             emit(Notice(text, warning=False))
             await asyncio.sleep(wait)
 
-    async def _stream(self, body: Json, on_text: OnText, emit: Emit) -> Completion:
-        """Make one attempt. If it breaks off, text that may begin a secret is never shown."""
+    async def _stream(self, request: ChatRequest, on_text: OnText, emit: Emit) -> ChatResponse:
+        """Make one try. If it breaks off, text that may begin a secret is never shown."""
         masked = self._secrets.stream()
 
         def show(text: str) -> None:
             if text:
                 on_text(text)
 
-        completion = await self._transport.complete(body, lambda text: show(masked.add(text)), emit)
+        response = await self._api.complete(request, lambda text: show(masked.add(text)), emit)
         show(masked.flush())
-        return completion
+        return response
 
-    def _blame_the_request(self, fault: Fault, body: Json) -> None:
-        """Raise the matching error if the fault is about what the request holds."""
+    def _raise_if_about_request(self, fault: Fault, request: ChatRequest) -> None:
         if fault.filtered:
-            self._end_filtered(str(fault))
+            self._raise_filtered(str(fault))
         if fault.context_full:
-            raise ContextFull(self._clean(fault.message))
-        if fault.refuses_an_image and any(type(m["content"]) is list for m in body["messages"]):
-            raise ImageRefused(self._clean(fault.message), fault.no_vision)
-        if parameter := next((p for p in _DISPENSABLE if p in body and fault.refuses(p)), None):
+            raise ContextFull(self._secrets.clean(fault.message))
+        if fault.refuses_an_image and request.has_images():
+            raise ImageRefused(self._secrets.clean(fault.message), fault.no_vision)
+        if parameter := next(filter(fault.refuses, self._api.optional_parameters(request)), None):
             raise ParameterRefused(parameter)
+        if request.tools and fault.refuses("tools"):
+            self._give_up(fault, "use --protocol text, which needs no function calling")
 
-    def _end_filtered(self, reason: str) -> NoReturn:
-        self._end_refused(f"the content filter of {self._transport.name} stopped the reply", reason)
+    def _raise_filtered(self, reason: str) -> NoReturn:
+        self._raise_refusal(f"the content filter of {self._api.name} stopped the reply", reason)
 
-    def _end_refused(self, what: str, reason: str) -> NoReturn:
-        message = f"{what}: {one_line(self._clean(reason), _LONGEST_REASON)}"
+    def _raise_refusal(self, what: str, reason: str) -> NoReturn:
+        message = f"{what}: {one_line(self._secrets.clean(reason), _LONGEST_REASON)}"
         raise RequestRejected(message, "reword the instruction or the input")
 
-    def _wait(self, fault: Fault, retries: int, sent: Json) -> float:
-        """The seconds until the next attempt. Raises EndpointError if there is to be none."""
-        if "tools" in sent and fault.refuses("tools"):
-            self._give_up(fault, "use --protocol text, which needs no function calling")
-        if fault.status == 401 and not fault.passing:
-            self._give_up(fault, f"check the key: {self._transport.key_source}")
-        if not fault.passing or retries >= RETRIES or not self._retries:
+    def _seconds_to_wait(self, fault: Fault, retries: int) -> float:
+        """Return the wait before the next try. Raises EndpointError if there is to be none."""
+        if fault.status == 401 and not fault.is_transient:
+            self._give_up(fault, f"check the key: {self._api.key_source}")
+        if not fault.is_transient or retries >= RETRIES or not self._retries:
             self._give_up(fault, fault.advice)
         asked = fault.retry_after()
         if asked is None:
@@ -129,9 +138,9 @@ class Endpoint:
         return asked
 
     def _give_up(self, fault: Fault, advice: str) -> NoReturn:
-        message = f"the model endpoint {self._transport.name} failed: {fault}"
-        kind = RequestRejected if fault.status in _OF_ONE_REQUEST else EndpointError
-        raise kind(self._clean(message), advice)
+        message = f"the model endpoint {self._api.name} failed: {fault}"
+        kind = RequestRejected if fault.status in _BAD_REQUEST_STATUSES else EndpointError
+        raise kind(self._secrets.clean(message), advice)
 
     async def close(self) -> None:
-        await self._transport.close()
+        await self._api.close()

@@ -1,4 +1,4 @@
-"""What an endpoint's error means: wait, change the request, shorten it, or give up."""
+"""Classify the errors of all providers: wait, change the request, shorten it, or give up."""
 
 import re
 import time
@@ -8,7 +8,6 @@ from email.utils import parsedate_to_datetime
 from typing import Any
 
 from mentals.base.text import as_text, one_line
-from mentals.core.turns import Usage
 
 RETRIES = 5
 # The word "tokens" alone is no sign: messages about rate limits use it too.
@@ -22,7 +21,7 @@ _CONTEXT_FULL = re.compile(
 _NO_VISION = re.compile(
     r"(not|n't|only|no endpoints found that) support.{0,40}(image|vision|multi-?modal)"
     r"|(image|vision|multi-?modal).{0,60}(not (supported|enabled)|only supported|unsupported)"
-    r"|not a multi-?modal|required for image input|unknown variant .image_url"
+    r"|not a multi-?modal|required for image input|unknown variant .image"
     r"|content.{0,10} must be a string",
     re.IGNORECASE,
 )
@@ -42,57 +41,31 @@ _ADVICE = {
 }
 
 
-class ContextFull(Exception):
-    """The request is longer than the model's context.
-
-    `usage` is what it cost, where the server answered it from a part of the text.
-    """
-
-    def __init__(self, message: str, usage: Usage | None = None) -> None:
-        super().__init__(message)
-        self.usage = usage or Usage()
-
-
-class ParameterRefused(Exception):
-    """The endpoint refuses a parameter without which the request still works."""
-
-    def __init__(self, parameter: str) -> None:
-        super().__init__(parameter)
-        self.parameter = parameter
-
-
-class ImageRefused(Exception):
-    """For a model without vision all are, and otherwise one that is too large or damaged."""
-
-    def __init__(self, message: str, are_all: bool) -> None:
-        super().__init__(message)
-        self.are_all = are_all
-
-
 class Fault(Exception):
-    """One failed attempt. `status` is None where no HTTP status tells of it."""
+    """One HTTP request has failed. `status` is None if the failure has no HTTP status."""
 
     def __init__(
         self, body: object, status: int | None = None, headers: Mapping[str, str] | None = None
     ) -> None:
         self.error = _error_object(body)
         code = str(self.error.get("code"))
-        self.status = status or (int(code) if re.fullmatch(r"[45]\d\d", code) else None)
+        self.status = status
+        if status is None and re.fullmatch(r"[45]\d\d", code):
+            self.status = int(code)
         self.message = one_line(as_text(self.error.get("message") or body or ""), 500)
-        self._whole = as_text(body)
+        self._body_text = as_text(body)
         self._headers = headers or {}
         prefix = f"HTTP {self.status}" if self.status else ""
         super().__init__(": ".join(filter(None, [prefix, self.message])))
 
     @property
     def context_full(self) -> bool:
-        return self.status == 413 or (
-            self.status != 429 and bool(_CONTEXT_FULL.search(self._whole))
-        )
+        says_so = bool(_CONTEXT_FULL.search(self._body_text))
+        return self.status == 413 or (says_so and self.status != 429)
 
     @property
     def filtered(self) -> bool:
-        """Whether a content filter stopped the request. One that is only down or busy has not."""
+        """Tell whether a content filter stopped the request, and was not just down or busy."""
         if self.status in (401, 408, 429, 502, 503, 504):
             return False
         error = self.error
@@ -101,11 +74,11 @@ class Fault(Exception):
 
     @property
     def rejected_call(self) -> str | None:
-        """What the model wrote, where the endpoint would not pass that on as a call."""
-        attempt = self.error.get("failed_generation")
-        if attempt is None and self.error.get("code") != "tool_use_failed":
+        """Return what the model wrote, if the endpoint would not pass that on as a call."""
+        written = self.error.get("failed_generation")
+        if written is None and self.error.get("code") != "tool_use_failed":
             return None
-        return as_text(attempt or "")
+        return as_text(written or "")
 
     @property
     def no_vision(self) -> bool:
@@ -117,11 +90,11 @@ class Fault(Exception):
 
     @property
     def out_of_credit(self) -> bool:
-        """Told by `type` and `code` alone: some passing limits are worded like a spent quota."""
+        """Judge by `type` and `code` alone, as some rate limits are worded like a spent quota."""
         return bool(_OUT_OF_CREDIT.search(f"{self.error.get('type')} {self.error.get('code')}"))
 
     @property
-    def passing(self) -> bool:
+    def is_transient(self) -> bool:
         if self.out_of_credit:
             return False
         if (told := self._headers.get("x-should-retry")) in ("true", "false"):
@@ -132,19 +105,18 @@ class Fault(Exception):
     def advice(self) -> str:
         if self.out_of_credit:
             return _ADVICE[402]
-        if self.passing:
+        if self.is_transient:
             return "check that the server is running and can be reached, then try again"
         return _ADVICE.get(self.status or 0, "check the model's name and the settings under [llm]")
 
     def refuses(self, parameter: str) -> bool:
         if self.status not in (400, 422):
             return False
-        if self.error.get("param") == parameter:
-            return True
-        return bool(re.search(rf"(?<![\w.-]){parameter}(?![\w-])", self.message))
+        is_named = re.search(rf"(?<![\w.-]){parameter}(?![\w-])", self.message)
+        return bool(is_named) or self.error.get("param") == parameter
 
     def retry_after(self) -> float | None:
-        """The seconds that the server asks us to wait."""
+        """Return the seconds that the server asks us to wait."""
         with suppress(KeyError, ValueError):
             return max(0, float(self._headers["retry-after-ms"]) / 1000)
         with suppress(KeyError, ValueError):
@@ -152,7 +124,7 @@ class Fault(Exception):
         with suppress(KeyError, ValueError):
             date = parsedate_to_datetime(self._headers["retry-after"])
             return max(0, date.timestamp() - time.time())
-        delay = _RETRY_DELAY.search(self._whole)
+        delay = _RETRY_DELAY.search(self._body_text)
         return float(delay[1]) if delay else None
 
 

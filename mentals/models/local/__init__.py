@@ -1,3 +1,3 @@
-"""Fetching, converting and serving a GGUF model on this machine."""
+"""Fetch, convert and serve a GGUF model on this machine."""
 
 CONTEXT_TOKENS = 16_384

@@ -1,16 +1,16 @@
-"""The local model, as a child process that is asked like any other endpoint."""
+"""Run the local model in a child process, and ask it like any other endpoint."""
 
 import asyncio
 import json
 import os
 import re
-import secrets
 import sys
 import tempfile
 from contextlib import suppress
-from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from secrets import token_urlsafe
+
+from msgspec.structs import replace
 
 from mentals.base.errors import EndpointError, UsageError
 from mentals.base.extras import require_extra
@@ -20,16 +20,15 @@ from mentals.config.providers import RemoteModel
 from mentals.config.secrets import Secrets
 from mentals.config.tables import LOCAL
 from mentals.core.events import Emit, Notice, Progress
-from mentals.models.apis.faults import ContextFull
-from mentals.models.completion import Completion, Json, OnText, text_of
+from mentals.models.apis.endpoint import Endpoint
+from mentals.models.chat import ChatRequest, ChatResponse, OnText
+from mentals.models.errors import ContextFull
 from mentals.models.local import CONTEXT_TOKENS
-from mentals.models.local.weights import place_of
-
-if TYPE_CHECKING:
-    from mentals.models.apis.endpoint import Endpoint
-    from mentals.models.local.cache import PromptCache
+from mentals.models.local.cache import PromptCache
+from mentals.models.local.weights import model_path
 
 REPLY_TOKENS = 2048
+_SERVER_OPTIONS = {"return_progress": True, "chat_template_kwargs": {"enable_thinking": False}}
 _LONGEST_TOKENS = 32  # characters, on average over a text
 _HUB_FILE = re.compile(r"hf:[\w-][\w.-]*/[\w-][\w.-]*(/[\w-][^/]*)+\.(?i:gguf)")
 # Without these words SmolLM3's template thinks aloud, and leaves the system turn unclosed.
@@ -38,22 +37,24 @@ _TOKEN_OPENING, _BROKEN_OPENING = re.compile(r"<\|(?=\w+\|>)"), "<\u200b|"
 
 
 class Engine:
-    def __init__(self, model: str, known_keys: Secrets, keeps_prompts: bool) -> None:
-        self._model = _checked(model)
+    """The client of one local model. It starts the child process at the first request."""
+
+    def __init__(self, model: str, secrets: Secrets, keeps_prompts: bool) -> None:
+        self._model = _checked_name(model)
         require_extra("local", "a local model")
-        self._known_keys = known_keys
+        self._secrets = secrets
         self._starting = asyncio.Lock()
         self._process: asyncio.subprocess.Process | None = None
         self._endpoint: Endpoint | None = None
         self._log = tempfile.TemporaryFile()  # noqa: SIM115  (closed with the engine)
         self._switches = ""
         # Made at once, since a sandbox can hide only what exists.
-        self._folder = _private(prompts_folder()) if keeps_prompts else None
+        self._folder = _private_folder(prompts_folder()) if keeps_prompts else None
         self._prompts: PromptCache | None = None
         self._is_busy = False
-        self.subject = ""  # requests that begin alike have the same
+        self.subject = ""  # names the instruction, whose requests all begin alike
 
-    async def start(self, emit: Emit) -> "Endpoint":
+    async def start(self, emit: Emit) -> Endpoint:
         async with self._starting:
             if self._endpoint and self._process and self._process.returncode is not None:
                 await self._endpoint.close()  # it has died, and a server outlives that
@@ -62,50 +63,48 @@ class Engine:
                 self._endpoint = await self._launch(emit)
             return self._endpoint
 
-    async def complete(self, body: Json, on_text: OnText, emit: Emit) -> Completion:
-        size = sum(len(text_of(message)) for message in body["messages"])
+    async def complete(self, request: ChatRequest, on_text: OnText, emit: Emit) -> ChatResponse:
+        size = sum(map(len, request.texts()))
         if size > CONTEXT_TOKENS * _LONGEST_TOKENS:  # which the engine takes long to find out
             raise ContextFull(f"{size:,} characters are far more than {CONTEXT_TOKENS:,} tokens")
         endpoint = await self.start(emit)
-        system, *turns = map(_without_special_tokens, body["messages"])
-        body = {
-            **body,
-            "messages": [{**system, "content": system["content"] + self._switches}, *turns],
-            "max_tokens": REPLY_TOKENS,
-            "return_progress": True,
-            "chat_template_kwargs": {"enable_thinking": False},
-        }
+        request = replace(
+            request,
+            system=_escaped(request.system) + self._switches,
+            messages=tuple(replace(each, text=_escaped(each.text)) for each in request.messages),
+            max_tokens=request.max_tokens or REPLY_TOKENS,
+            server_options=_SERVER_OPTIONS,
+        )
         assert self._process is not None
         if self._prompts:
-            await self._prompts.turn_to(self.subject)
+            await self._prompts.switch_to(self.subject)
         self._is_busy = True
         try:
-            completion = await while_alive(self._process, endpoint.complete(body, on_text, emit))
+            response = await while_alive(self._process, endpoint.complete(request, on_text, emit))
         except ProcessDied:
             raise self._died() from None
         self._is_busy = False
-        return replace(completion, content=completion.content.replace(_BROKEN_OPENING, "<|"))
+        return replace(response, text=response.text.replace(_BROKEN_OPENING, "<|"))
 
-    async def _launch(self, emit: Emit) -> "Endpoint":
+    async def _launch(self, emit: Emit) -> Endpoint:
         await self._end_process()  # of a start that failed or was cancelled
-        key = secrets.token_urlsafe(24)
+        key = token_urlsafe(24)
         self._process = process = await asyncio.create_subprocess_exec(
             *(sys.executable, "-P", "-m", "mentals.models.local.serve"),
             stdin=asyncio.subprocess.PIPE,
             stdout=asyncio.subprocess.PIPE,
             stderr=self._log,
-            env=self._known_keys.withheld_from(os.environ),
+            env=self._secrets.withheld_from(os.environ),
             start_new_session=True,
         )
         assert process.stdin is not None and process.stdout is not None
         # The key goes down a pipe, since others can read a command line.
         folder = self._folder
-        settings = {"model": self._model, "key": key, "prompts": folder and f"{folder}/"}
+        settings = {"model": self._model, "key": key, "prompts": f"{folder}/" if folder else None}
         process.stdin.write(json.dumps(settings).encode() + b"\n")
         emit(Progress("loading the model"))
-        from mentals.models.apis.endpoint import Endpoint  # slow, so done while the model loads
-        from mentals.models.apis.openai.transport import Transport
-        from mentals.models.local.cache import PromptCache
+        # This import is slow, so it is done while the model loads.
+        from mentals.models.apis.openai.transport import OpenAiChat
 
         async for line in process.stdout:
             match json.loads(line):
@@ -119,11 +118,11 @@ class Engine:
                     emit(Progress(""))
                     self._switches = _SMOLLM3_SWITCHES if smollm3 else ""
                     if folder:
-                        self._prompts = PromptCache(folder, place_of(self._model), address, key)
+                        self._prompts = PromptCache(folder, model_path(self._model), address, key)
                     # The engine drops a connection after a stream, and the next request races it.
                     remote = RemoteModel(f"{address}/v1", key, trusted=False)
-                    transport = Transport(remote, keep_alive=False)
-                    return Endpoint(transport, self._known_keys, seconds=None)
+                    api = OpenAiChat(remote, keep_alive=False)
+                    return Endpoint(api, self._secrets, seconds=None)
         await process.wait()
         raise self._died()
 
@@ -147,7 +146,7 @@ class Engine:
     async def close(self) -> None:
         try:
             if self._prompts and not self._is_busy:  # a run that is stopped does not wait for it
-                await self._prompts.keep()
+                await self._prompts.save()
         finally:
             await self._end_process()
         if self._endpoint is not None:
@@ -155,14 +154,12 @@ class Engine:
         self._log.close()
 
 
-def _without_special_tokens(message: Json) -> Json:
-    """The engine would read a `<|im_end|>` in a diff or a file as the end of the turn."""
-    if type(text := message["content"]) is not str:
-        return message
-    return {**message, "content": _TOKEN_OPENING.sub(_BROKEN_OPENING, text)}
+def _escaped(text: str) -> str:
+    """Break special tokens, or a `<|im_end|>` in a diff or a file would end the turn."""
+    return _TOKEN_OPENING.sub(_BROKEN_OPENING, text)
 
 
-def _private(folder: Path) -> Path | None:
+def _private_folder(folder: Path) -> Path | None:
     with suppress(OSError):  # a cache that cannot be written stops no run
         folder.mkdir(0o700, parents=True, exist_ok=True)
         folder.chmod(0o700)
@@ -170,7 +167,7 @@ def _private(folder: Path) -> Path | None:
     return None
 
 
-def _checked(model: str) -> str:
+def _checked_name(model: str) -> str:
     if model.lower() == LOCAL:
         return LOCAL
     if model.startswith("hf:"):

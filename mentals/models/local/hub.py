@@ -1,4 +1,4 @@
-"""Downloads from the Hugging Face hub into a staging folder, with progress."""
+"""Download models from the Hugging Face hub into a staging folder, with progress."""
 
 import json
 import shutil
@@ -27,7 +27,7 @@ def fetch_file(repository: str, file: str, staging: Path, report: Report) -> Pat
 
 
 def fetch_smollm3(staging: Path, report: Report) -> Path:
-    """The ready file where the hub offers it; else the maker's weights, converted."""
+    """Fetch the ready GGUF file if the hub offers it, or else convert the maker's weights."""
     try:
         _size(*_READY)
     except HfHubHTTPError as error:
@@ -59,9 +59,10 @@ def _gigabytes(size: int) -> str:
 def _download(
     repository: str, files: Sequence[str], staging: Path, report: Report, spare: int = 0
 ) -> None:
-    """Files that an earlier attempt finished are kept."""
+    """Download the files that an earlier try has not finished."""
     files = [file for file in files if not (staging / file).exists()]
-    total, done = sum(_size(repository, file) for file in files), 0
+    total = sum(_size(repository, file) for file in files)
+    done = 0
     for leftover in staging.rglob("*.incomplete"):
         leftover.unlink()
     if shutil.disk_usage(staging.parent).free < total + spare:
@@ -73,7 +74,7 @@ def _download(
 
     class Bar(tqdm):  # type: ignore[type-arg]
         def display(self, *_: Any, **__: Any) -> None:
-            """The report draws it."""
+            """Draw nothing, since the parent process shows the progress."""
 
         def close(self) -> None:
             pass

@@ -1,4 +1,4 @@
-"""The child process: fetch the weights, then serve them on loopback until stdin closes.
+"""As the child process, fetch the weights and serve them on loopback until stdin closes.
 
 It reads one JSON line of settings, and reports in JSON lines on stdout. Its log goes to stderr.
 """
@@ -39,7 +39,7 @@ def main() -> None:
 
 
 def _end_with_parent() -> None:
-    """The pipe closes however the parent ends, by SIGKILL too."""
+    """Exit when stdin closes, which it does however the parent ends, by SIGKILL too."""
     while os.read(0, 1):
         pass
     os._exit(0)

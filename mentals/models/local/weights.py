@@ -1,4 +1,4 @@
-"""Where a model's file is. A file reaches its place in the cache only whole, by a rename."""
+"""Find or fetch a model's file. It reaches its place in the cache only whole, by a rename."""
 
 import os
 import shutil
@@ -13,7 +13,7 @@ from mentals.base.text import one_line
 from mentals.config.tables import LOCAL
 
 
-def place_of(model: str) -> Path:
+def model_path(model: str) -> Path:
     if model.lower() == LOCAL:
         return cache_folder() / "models" / "SmolLM3-3B.gguf"
     if model.startswith("hf:"):
@@ -22,8 +22,8 @@ def place_of(model: str) -> Path:
 
 
 def model_file(model: str, report: Callable[..., None]) -> Path:
-    """The GGUF file of a model, fetched if need be. One that is there needs no network."""
-    target = place_of(model)
+    """Return the model's file, and fetch it if need be. One that is there needs no network."""
+    target = model_path(model)
     if target.exists() or not (model == LOCAL or model.startswith("hf:")):
         return target
     try:

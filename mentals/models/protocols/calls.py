@@ -1,20 +1,23 @@
-"""Calls as JSON objects: how they are taught and how they are read."""
+"""Write calls as JSON objects, and read them back."""
 
 import json
 from collections.abc import Sequence
 from typing import Any
 
 from mentals.base.signatures import Signature
+from mentals.base.text import Json
 from mentals.core.turns import Call, Flaw
 from mentals.lang.names import fold
-from mentals.models.completion import Completion, Json
-from mentals.models.protocols.scan import load_json
+from mentals.models.chat import (
+    ChatResponse,
+)
+from mentals.models.protocols.json_scanner import load_json
 
 _NESTING_KEYS = ("arguments", "parameters")
 
 
 def is_nested(signature: Signature) -> bool:
-    """An argument named like a key of the call itself cannot stand beside those keys."""
+    """Tell whether the arguments need their own object, as one is named like a key of a call."""
     return any(each.name in ("name", *_NESTING_KEYS) for each in signature.parameters)
 
 
@@ -37,7 +40,7 @@ def arguments_schema(signature: Signature) -> Json:
 def read_calls(
     text: str, callables: Sequence[Signature], ignored: str | None = None
 ) -> tuple[Call, ...] | Flaw:
-    """The calls in one JSON object, or in an array of them. The key `ignored` is no argument."""
+    """Read the calls in one JSON object, or in an array. The key `ignored` is no argument."""
     try:
         value = load_json(text)
     except ValueError as error:
@@ -64,23 +67,24 @@ def _call(written: Json, callables: Sequence[Signature], ignored: str | None) ->
 
 
 def _object_in(value: Any) -> Any:
+    if value in (None, ""):
+        return {}
     try:
-        return {} if value in (None, "") else load_json(value) if type(value) is str else value
+        return load_json(value) if isinstance(value, str) else value
     except ValueError:
         return value
 
 
-def read_native_calls(completion: Completion) -> tuple[Call, ...] | Flaw:
-    """The calls that came through the provider's function calling."""
+def read_native_calls(response: ChatResponse) -> tuple[Call, ...] | Flaw:
+    """Read the calls that came through the provider's function calling."""
     calls = []
-    for each in completion.tool_calls:
+    for each in response.calls:
         try:
-            arguments = load_json(each["function"]["arguments"].strip() or "{}")
+            arguments = load_json(each.arguments.strip() or "{}")
         except ValueError as error:
-            cut = completion.ending == "cut"
+            cut = response.finish == "cut"
             return Flaw("cut_off") if cut else Flaw("unreadable", f"not valid JSON: {error}")
         if not isinstance(arguments, dict | None):
             return Flaw("unreadable", "its arguments are not an object")
-        opaque = {key: value for key, value in each.items() if key != "function"}
-        calls.append(Call(each["function"]["name"], arguments or {}, opaque))
+        calls.append(Call(each.name, arguments or {}, each.opaque))
     return tuple(calls)

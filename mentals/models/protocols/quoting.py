@@ -2,7 +2,7 @@
 
 import re
 
-from mentals.models.protocols.scan import json_values
+from mentals.models.protocols.json_scanner import json_values
 
 _FILLER = "_"
 _BLOCK_EDGE = re.compile(
@@ -40,7 +40,8 @@ def ends_in_a_block(text: str) -> bool:
 
 def blanked(text: str, spans: list[tuple[int, int]]) -> str:
     """Overwrite the spans, which are in order, and leave all else where it is."""
-    kept, at = [], 0
+    kept = []
+    at = 0
     for start, end in spans:
         kept += [text[at:start], _FILLER * (end - start)]
         at = end

@@ -1,86 +1,86 @@
-"""The `schema` protocol: decoding is constrained to calls or the finish. For small models."""
+"""In the `schema` protocol, for small models, decoding is constrained to calls or the finish."""
 
 import json
 from collections.abc import Sequence
 
-from mentals.base.signatures import ASKING, Parameter, Signature
-from mentals.base.text import as_text, strip_answer
+from mentals.base.signatures import Parameter, Signature
+from mentals.base.text import Json, as_text, strip_answer
 from mentals.core.ports import Request
-from mentals.core.turns import Flaw, Keywords, Prompt, Reply
+from mentals.core.turns import Flaw, Keywords, Reply
 from mentals.lang.names import fold
 from mentals.lang.output import embeddable_schema
-from mentals.models.completion import Completion, Json
-from mentals.models.protocols import coaching, plain, task, wording
+from mentals.models.chat import (
+    ChatRequest,
+    ChatResponse,
+    NamedSchema,
+)
+from mentals.models.parts import parts_of
 from mentals.models.protocols.calls import arguments_schema, as_object, is_nested, read_calls
 from mentals.models.protocols.markers import without_final_return
+from mentals.models.protocols.messages import system_prompt, text_messages
+from mentals.models.protocols.reading import plain_reply
 from mentals.models.protocols.thinking import values_to_act_on, without_thinking
+from mentals.models.small.aids import SmallModelAids
 
 THOUGHT = "thought"
-_ANSWER = "the final answer"
 _THINKING = {THOUGHT: {"type": "string"}}
 
 
-def write(request: Request) -> Json:
-    if not request.callables:
-        system = wording.system_message("plain", request)
-        body = {"messages": [system, *wording.alternating(request, task.task_text)]}
-        form = plain.schema_for(request)
-        return body if form is None else body | _constraint("answer", form)
-    finish, several = _finish(request), _several(request)
-    taught = [*request.callables, *([several] if request.can_overlap else [])]
-    last = _entry(finish)
-    if request.output and request.output.form:
-        last = last.replace(f'"<{_ANSWER}>"', request.output.form)
-    entries = "\n".join([*map(_entry, taught), last])
-    coach = coaching.Coach(request.callables, finish.name)
-    messages = [
-        wording.system_message("schema", request, entries),
-        *wording.alternating(request, coach.prompt_text),
-    ]
-    circling = set() if coach.may_repeat else coaching.going_in_circles(request.turns)
-    stuck_on = coach.stuck_on | circling
-    offered = [each for each in request.callables if each.name not in stuck_on]
-    if not _has_notes_to_fetch(request):
+def write(request: Request) -> ChatRequest:
+    aids = SmallModelAids(request)
+    if not request.callables:  # small models answer best in prose
+        form = aids.answer_schema()
+        messages = text_messages(request, aids.task_text)
+        constraint = None if form is None else NamedSchema("answer", form)
+        return ChatRequest(system_prompt("plain", request), messages, schema=constraint)
+    finish = _finish(request)
+    taught = list(request.callables)
+    if request.can_overlap:
+        taught.append(_several(request))
+    callables = "\n".join([*map(_describe, taught), _describe_finish(finish, request)])
+    coach = aids.coach(finish.name)
+    messages = text_messages(request, coach.prompt_text)
+    constraint = NamedSchema("step", _step_schema(request, finish, coach.blocked_calls()))
+    return ChatRequest(system_prompt("schema", request, callables), messages, schema=constraint)
+
+
+def _step_schema(request: Request, finish: Signature, blocked: set[str]) -> Json:
+    offered = [each for each in request.callables if each.name not in blocked]
+    if not parts_of(request.turns, Keywords):  # there is no note to fetch
         offered = list(map(_without_fetching, offered))
-    forms = [*offered, _several(request, offered)] if offered else []
-    forms += [] if forms and finish.name in coach.stuck_on else [finish]
-    schema: Json = {"type": "object", "anyOf": [_form(each, _THINKING) for each in forms]}
-    schema |= embeddable_schema(request.output.schema)[1] if request.output else {}
-    return {"messages": messages, **_constraint("step", schema)}
-
-
-def _constraint(name: str, schema: Json) -> Json:
-    form = {"name": name, "schema": schema}
-    return {"response_format": {"type": "json_schema", "json_schema": form}}
-
-
-def _has_notes_to_fetch(request: Request) -> bool:
-    prompts = (turn for turn in request.turns if isinstance(turn, Prompt))
-    return any(isinstance(part, Keywords) for prompt in prompts for part in prompt.parts)
+    if offered:
+        offered.append(_several(request, offered))
+    if not offered or finish.name not in blocked:
+        offered.append(finish)
+    schema: Json = {
+        "type": "object",
+        "anyOf": [_action_schema(each, _THINKING) for each in offered],
+    }
+    return schema | embeddable_schema(request.output.schema)[1] if request.output else schema
 
 
 def _without_fetching(signature: Signature) -> Signature:
-    """A small model leaves out whatever it may, and would store nothing."""
+    """Require what only a fetch may leave out, or a small model would store nothing."""
     needed = (p._replace(required=p.required or p.unless_fetching) for p in signature.parameters)
     return signature._replace(parameters=tuple(needed))
 
 
 def _finish(request: Request) -> Signature:
     schema = embeddable_schema(request.output.schema)[0] if request.output else {"type": "string"}
-    answer = Parameter("answer", _ANSWER, schema)
+    answer = Parameter("answer", "the final answer", schema)
     description = "Give the answer, which is the last step."
-    return Signature(_unused("finish", request), description, (answer,))
+    return Signature(_unused_name("finish", request), description, (answer,))
 
 
 def _several(request: Request, offered: Sequence[Signature] = ()) -> Signature:
-    """Any reply may use it, but a small model is taught it only where it would save time."""
-    schema = {"type": "array", "items": {"anyOf": [_form(each, {}) for each in offered]}}
+    """Return the action that holds several calls. It is taught only where it would save time."""
+    schema = {"type": "array", "items": {"anyOf": [_action_schema(each, {}) for each in offered]}}
     calls = Parameter("calls", "a list of such objects", schema | {"minItems": 1})
     description = "Take several of the actions above at once, if none needs another's result."
-    return Signature(_unused("several", request), description, (calls,))
+    return Signature(_unused_name("several", request), description, (calls,))
 
 
-def _unused(name: str, request: Request) -> str:
+def _unused_name(name: str, request: Request) -> str:
     while name in (fold(each.name) for each in request.callables):
         name += "_now"
     return name
@@ -90,18 +90,24 @@ def _is_nested(signature: Signature) -> bool:
     return is_nested(signature) or any(each.name == THOUGHT for each in signature.parameters)
 
 
-def _entry(signature: Signature) -> str:
+def _describe(signature: Signature) -> str:
     required = (each for each in _without_fetching(signature).parameters if each.required)
     arguments = {each.name: f"<{each.description}>" for each in required}
     call = as_object(signature.name, arguments, _is_nested(signature))
-    # To a small model, "ask" means a question to the user.
-    asking = ASKING.format(signature.name)
-    calling = f"Call {signature.name}, a helper that will do this:"
-    return f"{call} {signature.description.replace(asking, calling, 1)}"
+    if signature.task is None:
+        return f"{call} {signature.description}"
+    # The usual description says "ask", which to a small model means a question to the user.
+    return f"{call} Call {signature.name}, a helper that will do this: {signature.task}"
 
 
-def _form(signature: Signature, lead: Json) -> Json:
-    """The order of the keys is the order of decoding: think, choose, then write the arguments."""
+def _describe_finish(finish: Signature, request: Request) -> str:
+    if request.output and request.output.form:
+        return f'{{"name": "{finish.name}", "answer": {request.output.form}}} {finish.description}'
+    return _describe(finish)
+
+
+def _action_schema(signature: Signature, lead: Json) -> Json:
+    """Return an action's schema. Its keys are in the order of decoding: thought, name, the rest."""
     arguments = arguments_schema(signature)
     if _is_nested(signature):
         arguments = {"properties": {"arguments": arguments}, "required": ["arguments"]}
@@ -114,12 +120,13 @@ def _form(signature: Signature, lead: Json) -> Json:
     }
 
 
-def read(completion: Completion, request: Request) -> Reply:
-    text = without_thinking(completion).strip("\n")
-    if completion.tool_calls and not request.callables:  # the text is only a preamble to them
-        return Reply(text, flaw=Flaw("unknown", completion.tool_calls[0]["function"]["name"]))
+def read(response: ChatResponse, request: Request) -> Reply:
+    aids = SmallModelAids(request)
+    text = without_thinking(response).strip("\n")
+    if response.calls and not request.callables:  # the text is only a preamble to them
+        return Reply(text, flaw=Flaw("unknown", response.calls[0].name))
     if not request.callables or not text.strip():
-        return plain.read(without_final_return(text), request)
+        return plain_reply(aids.unwrapped_answer(without_final_return(text)))
     value = next(iter(values_to_act_on(text)), None)
     if value is None:
         return Reply(text, flaw=Flaw("unreadable", "the reply must be one JSON object"))
@@ -127,17 +134,19 @@ def read(completion: Completion, request: Request) -> Reply:
         return Reply(text, flaw=Flaw("cut_off"))
     text = text[value.start : value.end]
     calls = read_calls(text, request.callables, ignored=THOUGHT)
+    is_several = False
     if not isinstance(calls, Flaw) and fold(calls[0].name) == _several(request).name:
         calls = read_calls(json.dumps(calls[0].arguments.get("calls")), request.callables, THOUGHT)
-        if not isinstance(calls, Flaw):  # there, a finish has seen no result either
-            calls = tuple(sorted(calls, key=lambda call: fold(call.name) == _finish(request).name))
+        is_several = True
     if isinstance(calls, Flaw):
         return Reply(text, flaw=calls)
-    if flaw := coaching.placeholder_in(calls, request):
+    if flaw := aids.placeholder_in(calls):
         return Reply(text, flaw=flaw)
+    # A finish that comes with other calls has not seen their results, so it is dropped.
     finish = _finish(request).name
-    if fold(calls[0].name) != finish:  # a finish after other calls has not seen their results
-        return Reply(text, tuple(call for call in calls if fold(call.name) != finish))
+    others = tuple(call for call in calls if fold(call.name) != finish)
+    if others and (is_several or fold(calls[0].name) != finish):
+        return Reply(text, others)
     answer = calls[0].arguments.get("answer")
     if request.output and "answer" in calls[0].arguments:
         # Where decoding is not constrained after all, a model may put the JSON in a string.

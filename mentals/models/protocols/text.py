@@ -1,4 +1,4 @@
-"""The `text` protocol: a JSON object and <<CALL>>, or an answer and <<RETURN>>."""
+"""In the `text` protocol, a reply is a JSON object and <<CALL>>, or an answer and <<RETURN>>."""
 
 import re
 from collections.abc import Container, Sequence
@@ -6,14 +6,19 @@ from collections.abc import Container, Sequence
 from mentals.base.signatures import Signature
 from mentals.base.text import strip_answer
 from mentals.core.ports import Request
-from mentals.core.turns import Call, Flaw, Input, Prompt, Reply
+from mentals.core.turns import Flaw, Input, Prompt, Reply
 from mentals.lang.names import fold
-from mentals.models.completion import Completion, Json
-from mentals.models.protocols import wording
+from mentals.models import wording
+from mentals.models.chat import (
+    ChatRequest,
+    ChatResponse,
+)
+from mentals.models.parts import parts_of
 from mentals.models.protocols.calls import as_object, is_nested, read_calls, read_native_calls
+from mentals.models.protocols.json_scanner import JsonSpan, load_json
 from mentals.models.protocols.markers import CALL, RETURN, find_marker
+from mentals.models.protocols.messages import system_prompt, text_messages
 from mentals.models.protocols.quoting import ends_in_a_block
-from mentals.models.protocols.scan import Value, load_json
 from mentals.models.protocols.thinking import values_to_act_on, without_thinking
 
 _NAME = re.compile(r"""["']?\bname["']?\s*:\s*["']([^"'\n]*)""")
@@ -27,8 +32,8 @@ _OPENING = re.compile(
 )
 
 
-def write(request: Request) -> Json:
-    callables = "\n".join(map(_entry, request.callables)) or wording.NOTHING
+def write(request: Request) -> ChatRequest:
+    callables = "\n".join(map(_describe, request.callables)) or wording.NOTHING
     names = ", ".join(each.name for each in request.callables)
     how_to_call = f"To call one of {names}, write its JSON object, then {CALL}. " if names else ""
     reminder = f"Go on. {how_to_call}To finish, write the whole answer, then {RETURN}."
@@ -37,13 +42,13 @@ def write(request: Request) -> Json:
         text = wording.prompt_text(prompt)
         return wording.joined(text, reminder) if wording.needs_reminder(prompt) else text
 
-    system = wording.system_message("mentals", request, callables)
-    body: Json = {"messages": [system, *wording.alternating(request, word)]}
     # What the model has just said may be an answer that the stop sequence cut.
-    return body if _said_before(request) else body | {"stop": [CALL]}
+    stop = () if _said_before(request) else (CALL,)
+    system = system_prompt("mentals", request, callables)
+    return ChatRequest(system, text_messages(request, word), stop=stop)
 
 
-def _entry(signature: Signature) -> str:
+def _describe(signature: Signature) -> str:
     arguments = {
         each.name: each.description + ("" if each.required else " (optional)")
         for each in signature.parameters
@@ -52,10 +57,10 @@ def _entry(signature: Signature) -> str:
     return f"- {signature.name}: {signature.description}\n  {example}"
 
 
-def read(completion: Completion, request: Request) -> Reply:
-    text = without_thinking(completion)
-    if completion.tool_calls:  # some models call natively though no tools were sent
-        return _from_native(text, read_native_calls(completion))
+def read(response: ChatResponse, request: Request) -> Reply:
+    text = without_thinking(response)
+    if response.calls:  # some models call natively though no tools were sent
+        return _from_native(text, response)
 
     marker = find_marker(text)
     values = [each for each in values_to_act_on(text) if not marker or each.start < marker.start()]
@@ -75,17 +80,19 @@ def read(completion: Completion, request: Request) -> Reply:
     return Reply(text[: marker.end()], flaw=flaw)
 
 
-def may_have_stopped_early(completion: Completion, reply: Reply, request: Request) -> bool:
+def may_have_stopped_early(response: ChatResponse, reply: Reply, request: Request) -> bool:
     """Return whether the stop sequence may have ended the reply at a <<CALL>> that was text.
 
     Servers leave the sequence out, and report the same finish reason as for a natural end.
     """
+    if response.finish != "whole":
+        return False
     if reply.flaw:
         return reply.flaw.kind in ("empty", "cut_off")
-    text = without_thinking(completion)
+    text = without_thinking(response)
     if reply.calls:  # an answer's own JSON can look like a call of something unknown
         known = {fold(request.instruction), *(fold(each.name) for each in request.callables)}
-        is_meant = any(fold(call.name) in known for call in reply.calls) or completion.tool_calls
+        is_meant = any(fold(call.name) in known for call in reply.calls) or response.calls
         return not (is_meant or CALL in text or text.rstrip().endswith(_END_OF_A_CALL))
     if reply.answer is None:
         return ends_in_a_block(text) or _ends_abruptly(text)
@@ -101,22 +108,23 @@ def _ends_abruptly(text: str) -> bool:
     return bool(_OPENING.search(line[-10:])) or line.count('"') % 2 == 1
 
 
-def dropped_after_answer(completion: Completion, reply: Reply) -> str:
+def text_after_answer(response: ChatResponse, reply: Reply) -> str:
     """Return the text that followed the answer's <<RETURN>>, if it says anything."""
-    rest = without_thinking(completion)[len(reply.text) :] if reply.answer is not None else ""
+    rest = without_thinking(response)[len(reply.text) :]
     return rest.strip() if rest.replace(RETURN, "").strip("`. \t\r\n") else ""
 
 
 def _choose_call(
-    text: str, values: Sequence[Value], known: Container[str], returns: bool
-) -> Value | None:
-    """The first call that ends its line. One within a sentence is only spoken of."""
-    standing: list[Value] = []
-    joined = False
+    text: str, values: Sequence[JsonSpan], known: Container[str], returns: bool
+) -> JsonSpan | None:
+    """Return the first call that ends its line. One within a sentence is only spoken of."""
+    standing: list[JsonSpan] = []
+    is_call = False
     for value in reversed(values):  # an object that runs straight into a call is one too
-        gap = text[value.end : standing[-1].start] if joined else "prose"
+        runs_into_call = is_call and not text[value.end : standing[-1].start].strip(", ")
         ends_line = value.kind != "json" or _END_OF_LINE.match(text, value.end) is not None
-        if joined := ends_line or not gap.strip(", "):
+        is_call = ends_line or runs_into_call
+        if is_call:
             standing.append(value)
     named = [(value, _names(text, value)) for value in reversed(standing)]
     for value, names in named:
@@ -127,8 +135,8 @@ def _choose_call(
     return others[-1] if others and not returns else None
 
 
-def _names(text: str, value: Value) -> list[str]:
-    """The names that a value calls. Of one that is not valid JSON, the first that can be seen."""
+def _names(text: str, value: JsonSpan) -> list[str]:
+    """Return the names that a value calls, or just the first if it is not valid JSON."""
     source = text[value.start : value.end]
     try:
         loaded = load_json(source)
@@ -140,7 +148,7 @@ def _names(text: str, value: Value) -> list[str]:
     return [fold(name.strip()) for name in names if isinstance(name, str)]
 
 
-def _call_reply(text: str, value: Value, request: Request) -> Reply:
+def _call_reply(text: str, value: JsonSpan, request: Request) -> Reply:
     if value.kind == "cut":
         return Reply(text, flaw=Flaw("cut_off"))
     closing = _CLOSING.match(text, value.end)
@@ -149,17 +157,18 @@ def _call_reply(text: str, value: Value, request: Request) -> Reply:
     return Reply(kept, flaw=calls) if isinstance(calls, Flaw) else Reply(kept, calls)
 
 
-def _from_native(text: str, calls: tuple[Call, ...] | Flaw) -> Reply:
+def _from_native(text: str, response: ChatResponse) -> Reply:
+    calls = read_native_calls(response)
     if isinstance(calls, Flaw):
         return Reply(text, flaw=calls)
     objects = ", ".join(as_object(call.name, call.arguments, nested=True) for call in calls)
-    return Reply(wording.joined(text, f"[{objects}]\n{CALL}"), calls)
+    text = wording.joined(text, f"[{objects}]\n{CALL}")
+    return Reply(text, calls, provider=response.provider, shows_calls=True)
 
 
 def _said_before(request: Request) -> str:
     """Return the text of the reply before this request, unless it was a call or was unusable."""
-    *_, before, prompt = (None, *request.turns)
-    assert isinstance(prompt, Prompt)
-    if not isinstance(before, Reply) or any(isinstance(part, Input) for part in prompt.parts):
-        return ""
-    return "" if before.calls or before.flaw else strip_answer(before.text)
+    match request.turns:
+        case (*_, Reply(calls=(), flaw=None) as before, prompt) if not parts_of([prompt], Input):
+            return strip_answer(before.text)
+    return ""

@@ -2,14 +2,14 @@
 
 import re
 
-from mentals.models.completion import Completion
+from mentals.models.chat import ChatResponse
+from mentals.models.protocols.json_scanner import JsonSpan, json_values
 from mentals.models.protocols.quoting import (
     blanked,
     is_mid_sentence,
     stands_alone,
     without_quotations,
 )
-from mentals.models.protocols.scan import Value, json_values
 
 _LEADING = re.compile(r"\s*+<think(?:ing)?>")
 _CLOSING = re.compile(r"</think(?:ing)?>")
@@ -18,10 +18,10 @@ _BLOCK = re.compile(r"^[ \t]{0,8}<think(?:ing)?>.*?(?P<end></think(?:ing)?>|\Z)"
 _MOST_BLOCKS = 4  # in a row; each costs a pass over the reply
 
 
-def without_thinking(completion: Completion) -> str:
+def without_thinking(response: ChatResponse) -> str:
     """Return the content after a leading block, or after the tag that closes a template's own."""
-    text = completion.content
-    if completion.has_separate_reasoning or "think" not in text:
+    text = response.text
+    if response.reasoning.strip() or "think" not in text:
         return text
     if not _LEADING.match(text):
         end = _end_of_unopened_block(text)
@@ -33,7 +33,15 @@ def without_thinking(completion: Completion) -> str:
     return ""
 
 
-def values_to_act_on(text: str) -> list[Value]:
+def before_lone_closing_tag(response: ChatResponse) -> str:
+    """Return the text that counts as thinking only because a closing tag follows it."""
+    if _LEADING.match(response.text):
+        return ""
+    removed = response.text.removesuffix(without_thinking(response))
+    return _CLOSING.sub("", removed).strip()
+
+
+def values_to_act_on(text: str) -> list[JsonSpan]:
     """Return the JSON values, but for those in a block of thinking further down in the text."""
     blocks = [block.span() for block in _later_blocks(text)]
     return list(json_values(blanked(text, blocks)))
@@ -49,7 +57,7 @@ def _later_blocks(text: str) -> list[re.Match[str]]:
 
 
 def _end_of_leading_block(text: str) -> int:
-    """Thinking may speak of the closing tag too. A block that never closes takes all the text."""
+    """Return where the block ends. It may speak of its closing tag, or may never close."""
     unquoted = list(_CLOSING.finditer(without_quotations(text)))
     closings = [
         tag for tag in unquoted if _ends_a_word(text, tag) or not is_mid_sentence(text, tag)

@@ -1,125 +1,107 @@
-"""The `tools` protocol: the provider's own function calling."""
+"""In the `tools` protocol, calls travel through the provider's own function calling."""
 
 import json
 import re
 import zlib
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
-from msgspec.structs import replace
-
+from mentals.base.text import Json
 from mentals.core.ports import Request
-from mentals.core.turns import Call, Flaw, Prompt, Reply, Result, Turn
-from mentals.models.completion import Completion, Json
-from mentals.models.protocols import wording
+from mentals.core.turns import Call, Flaw, Prompt, Reply, Result
+from mentals.models import wording
+from mentals.models.chat import (
+    AssistantMessage,
+    ChatRequest,
+    ChatResponse,
+    Message,
+    NamedSchema,
+    ToolCall,
+    ToolMessage,
+)
 from mentals.models.protocols.calls import arguments_schema, read_calls, read_native_calls
+from mentals.models.protocols.json_scanner import json_values
 from mentals.models.protocols.markers import without_final_return
-from mentals.models.protocols.scan import json_values
+from mentals.models.protocols.messages import system_prompt, user_message
+from mentals.models.protocols.reading import plain_reply
 from mentals.models.protocols.thinking import without_thinking
 
 _TAG = "<tool_call>"
 _REMINDER = "Go on: call a function, or give the final answer."
 
 
-def write(request: Request) -> Json:
-    messages = [wording.system_message("tools", request)]
-    for turn in _with_ids(request.turns):
-        messages += _prompt_messages(turn) if isinstance(turn, Prompt) else [_reply_message(turn)]
-    tools = [
-        {
-            "type": "function",
-            "function": {
-                "name": _wire_name(each.name),
-                "description": each.description,
-                "parameters": arguments_schema(each),
-            },
-        }
-        for each in request.callables
-    ]
-    return {"messages": messages, "tools": tools} if tools else {"messages": messages}
-
-
-def _with_ids(turns: Sequence[Turn]) -> Iterator[Turn]:
-    """A thread may hold calls that were made in another protocol, and so have no id."""
-
-    def identified(call: Call, turn: int, index: int) -> Call:
-        return replace(call, opaque={"id": f"t{turn:05x}{index:03x}"} | call.opaque)
-
-    for at, turn in enumerate(turns):
-        if isinstance(turn, Reply):
-            calls = (identified(call, at, index) for index, call in enumerate(turn.calls))
-            yield replace(turn, calls=tuple(calls))
+def write(request: Request) -> ChatRequest:
+    messages: list[Message] = []
+    for at, turn in enumerate(request.turns):
+        if isinstance(turn, Prompt):
+            messages.extend(_prompt_messages(turn, at))
         else:
-            parts = (
-                replace(part, call=identified(part.call, at - 1, index))
-                if isinstance(part, Result)
-                else part
-                for index, part in enumerate(turn.parts)
-            )
-            yield Prompt(tuple(parts))
+            messages.append(_reply_message(turn, at))
+    tools = tuple(
+        NamedSchema(_wire_name(each.name), arguments_schema(each), each.description)
+        for each in request.callables
+    )
+    return ChatRequest(system_prompt("tools", request), tuple(messages), tools)
+
+
+def _opaque_with_id(call: Call, turn: int, index: int) -> Json:
+    """Make up an id for a call without one, which a thread may hold from another protocol."""
+    return {"id": f"t{turn:05x}{index:03x}"} | call.opaque
 
 
 def _wire_name(name: str) -> str:
-    """Providers take only short ASCII names, where an instruction may have any script."""
+    """Return a short ASCII name, as providers demand, for a name in any script."""
     if re.fullmatch(r"[\w-]{1,64}", name, re.ASCII):
         return name
     return f"f{zlib.crc32(name.encode()):08x}_{re.sub(r'[^A-Za-z0-9_]', '', name)[:50]}"
 
 
-def _prompt_messages(prompt: Prompt) -> Iterator[Json]:
+def _prompt_messages(prompt: Prompt, at: int) -> Iterator[Message]:
     rest = []
-    for part in prompt.parts:
+    for index, part in enumerate(prompt.parts):
         if isinstance(part, Result):
-            id = part.call.opaque["id"]
-            yield {"role": "tool", "tool_call_id": id, "content": wording.result_text(part)}
+            call_id = _opaque_with_id(part.call, at - 1, index)["id"]
+            yield ToolMessage(wording.result_text(part), call_id)
         else:
             rest.append(wording.part_text(part, prompt))
     if len(rest) == len(prompt.parts):
         text = wording.joined(*rest, _REMINDER if wording.needs_reminder(prompt) else "")
-        yield wording.user_message(text, prompt)
+        yield user_message(text, prompt)
     elif rest or any(isinstance(part, Result) and part.images for part in prompt.parts):
         # A tool's message cannot hold an image.
-        yield wording.user_message(wording.joined(*rest) or "The images of those results:", prompt)
+        yield user_message(wording.joined(*rest) or "The images of those results:", prompt)
 
 
-def _reply_message(reply: Reply) -> Json:
+def _reply_message(reply: Reply, at: int) -> AssistantMessage:
     if not reply.calls:
-        return {"role": "assistant", "content": reply.text.strip() or wording.NOTHING}
-    calls = [
-        {
-            **call.opaque,
-            "type": "function",
-            "function": {
-                "name": _wire_name(call.name),
-                "arguments": json.dumps(call.arguments, ensure_ascii=False),
-            },
-        }
-        for call in reply.calls
-    ]
-    text = reply.text.strip() or None
-    return {"role": "assistant", "content": text, "tool_calls": calls, **reply.opaque}
+        return AssistantMessage(reply.text.strip() or wording.NOTHING)
+    calls = []
+    for index, call in enumerate(reply.calls):
+        arguments = json.dumps(call.arguments, ensure_ascii=False)
+        calls.append(ToolCall(_wire_name(call.name), arguments, _opaque_with_id(call, at, index)))
+    return AssistantMessage(reply.text.strip(), tuple(calls), reply.opaque, reply.provider)
 
 
-def read(completion: Completion, request: Request) -> Reply:
-    text = without_thinking(completion)
-    calls = read_native_calls(completion)
+def read(response: ChatResponse, request: Request) -> Reply:
+    text = without_thinking(response)
+    calls = read_native_calls(response)
     if not calls and request.callables and text.lstrip().startswith(_TAG):
         calls = _tagged_calls(text, request)
         text = text if isinstance(calls, Flaw) else ""
-    elif not calls and completion.ending == "rejected_call":
+    elif not calls and response.finish == "rejected_call":
         calls = read_calls(text, request.callables)
         text = text if isinstance(calls, Flaw) else ""
     if isinstance(calls, Flaw):
-        attempts = (each["function"]["arguments"] for each in completion.tool_calls)
-        return Reply(wording.joined(text, *attempts), flaw=calls)
-    if calls:
-        calls = tuple(_identified(call, index, request) for index, call in enumerate(calls))
-        return Reply(text, calls, opaque=completion.opaque)
-    return wording.plain_reply(without_final_return(text))
+        return Reply(wording.joined(text, *(call.arguments for call in response.calls)), flaw=calls)
+    if not calls:
+        return plain_reply(without_final_return(text))
+    calls = tuple(_identified(call, index, request) for index, call in enumerate(calls))
+    return Reply(text, calls, opaque=response.opaque, provider=response.provider, shows_calls=False)
 
 
 def _tagged_calls(text: str, request: Request) -> tuple[Call, ...] | Flaw:
-    """With some templates a server leaves the calls in the text, each in a <tool_call> tag."""
-    values, at = [], 0
+    """Read the calls that some templates leave in the text, each in a <tool_call> tag."""
+    values = []
+    at = 0
     for value in json_values(text):
         if text[at : value.start].replace("</tool_call>", "").strip() != _TAG:
             break
@@ -129,9 +111,7 @@ def _tagged_calls(text: str, request: Request) -> tuple[Call, ...] | Flaw:
 
 
 def _identified(call: Call, index: int, request: Request) -> Call:
-    """With the name that the agent knows, and an id even where the server gave none."""
+    """Give the call the name that the agent knows, and an id even if the server gave none."""
     names = {_wire_name(each.name): each.name for each in request.callables}
     invented = f"c{zlib.crc32(repr((request.path, index)).encode()):08x}"
-    return replace(
-        call, name=names.get(call.name, call.name), opaque={"id": invented} | call.opaque
-    )
+    return Call(names.get(call.name, call.name), call.arguments, {"id": invented} | call.opaque)

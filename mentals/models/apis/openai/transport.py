@@ -1,4 +1,4 @@
-"""One HTTP request for a chat completion, through the `openai` SDK."""
+"""Send one request to `/chat/completions` through the `openai` SDK, and read its reply."""
 
 import json
 from collections.abc import AsyncIterator
@@ -14,14 +14,18 @@ from mentals.config.providers import RemoteModel
 from mentals.core.events import Emit, Progress
 from mentals.models.apis.faults import Fault
 from mentals.models.apis.openai.client import connect, endpoint_name
-from mentals.models.completion import Assembler, Completion, Json, OnText
+from mentals.models.apis.openai.request import OPTIONAL, encode
+from mentals.models.apis.openai.response import ResponseBuilder
+from mentals.models.chat import ChatRequest, ChatResponse, OnText
 
 REPLY_MEGABYTES = 64
 _LONG_PROMPT = 500  # tokens
 _SSE_FIELDS = (b":", b"event:", b"id:", b"retry:")
 
 
-class Transport:
+class OpenAiChat:
+    """The Chat Completions API, as an `Api` for an `Endpoint`."""
+
     def __init__(self, remote: RemoteModel, keep_alive: bool = True) -> None:
         self._client, self._headers = connect(remote, openai.AsyncOpenAI, httpx2.AsyncClient)
         self.name = endpoint_name(remote)
@@ -29,14 +33,13 @@ class Transport:
         if not keep_alive:
             self._headers["Connection"] = "close"
 
-    async def complete(self, body: Json, on_text: OnText, emit: Emit) -> Completion:
-        """Raises Fault for anything but a whole reply."""
+    async def complete(self, request: ChatRequest, on_text: OnText, emit: Emit) -> ChatResponse:
         try:
             # The untyped `post` spares the SDK's checking and encoding of every message.
             stream = await self._client.post(
                 "/chat/completions",
                 cast_to=object,
-                content=msgspec.json.encode(body),
+                content=msgspec.json.encode(encode(request)),
                 options={"headers": self._headers},
                 stream=True,
                 stream_cls=openai.AsyncStream[object],
@@ -49,36 +52,39 @@ class Transport:
             cause = error.__cause__ or error
             raise Fault(f"the connection failed: {str(cause) or type(cause).__name__}") from None
 
+    def optional_parameters(self, request: ChatRequest) -> list[str]:
+        body = encode(request)
+        return [name for name in OPTIONAL if name in body]
+
     async def close(self) -> None:
         await self._client.close()
 
 
-async def _read(response: httpx2.Response, on_text: OnText, emit: Emit) -> Completion:
-    """The SDK's own reader skips an `error:` line, fails on a ping and misses a plain reply."""
-    assembler, plain = Assembler(), []
+async def _read(response: httpx2.Response, on_text: OnText, emit: Emit) -> ChatResponse:
+    """Read the reply. The SDK's reader skips `error:` lines, fails on pings and needs a stream."""
+    builder = ResponseBuilder()
+    plain = []  # the lines of a reply that is no stream
     async for line in _lines(response):
         field, _, value = line.partition(b":")
         if field == b"error":
             raise Fault(_parsed(value))
         if field == b"data":
-            if value.strip() not in (b"", b"[DONE]") and (text := _add(assembler, value, emit)):
+            if value.strip() not in (b"", b"[DONE]") and (text := _add(builder, value, emit)):
                 on_text(text)
         elif line.strip() and not line.startswith(_SSE_FIELDS):
             plain.append(line)
     if plain:
-        _add(assembler, b"".join(plain), emit)
-    completion = assembler.finish()
-    if plain and not completion.finish_reason and (completion.content or completion.tool_calls):
-        completion.finish_reason = "stop"
-    if completion.ending == "broken":
-        if completion.finish_reason:
-            raise Fault(f"the reply broke off, with the finish reason `{completion.finish_reason}`")
-        raise Fault("the reply broke off before its end" if not plain else "the reply is empty")
-    return completion
+        _add(builder, b"".join(plain), emit)
+    reply = builder.build(is_streamed=not plain)
+    if reply.finish != "broken":
+        return reply
+    if reply.raw_finish:
+        raise Fault(f"the reply broke off, with the finish reason `{reply.raw_finish}`")
+    raise Fault("the reply is empty" if plain else "the reply broke off before its end")
 
 
 async def _lines(response: httpx2.Response) -> AsyncIterator[bytes]:
-    """Split as bytes: `aiter_lines` also splits at U+2028, which JSON leaves unescaped."""
+    """Split the bytes, since `aiter_lines` also splits at U+2028, which JSON leaves unescaped."""
     unfinished: list[bytes] = []
     size = 0
     async for data in response.aiter_bytes():
@@ -101,7 +107,7 @@ def _parsed(data: bytes) -> object:
         return text
 
 
-def _add(assembler: Assembler, data: bytes, emit: Emit) -> str:
+def _add(builder: ResponseBuilder, data: bytes, emit: Emit) -> str:
     chunk = _parsed(data)
     match chunk:  # llama.cpp's server sends these if it is asked to
         case {"prompt_progress": {"total": int(total), "cache": int(old), "processed": int(read)}}:
@@ -112,9 +118,9 @@ def _add(assembler: Assembler, data: bytes, emit: Emit) -> str:
     if isinstance(chunk, dict) and (chunk.get("error") or chunk.get("object") == "error"):
         raise Fault(chunk)
     try:
-        return assembler.add(chunk)  # type: ignore[arg-type]
+        return builder.add(chunk)
     except (TypeError, AttributeError, LookupError):
         shown = one_line(str(chunk), 120)
-        # A web page in place of a reply means a wrong address, which waiting does not mend.
+        # A web page in place of a reply means a wrong address, which waiting does not fix.
         status = 200 if shown.startswith("<") else None
         raise Fault(f"the reply is not a chat completion: {shown}", status) from None

@@ -1,4 +1,4 @@
-"""An instruction as a small model is given it, and the hints that its own words yield.
+"""Word an instruction for a small model, and draw hints from the instruction's own text.
 
 The hints know English alone, and a body in another language gets none.
 """
@@ -8,7 +8,8 @@ from collections.abc import Collection, Sequence
 
 from mentals.base.signatures import FAIL
 from mentals.core.turns import Body, Input, Omitted, Part, Prompt, Turn
-from mentals.models.protocols import wording
+from mentals.models import wording
+from mentals.models.parts import parts_of
 
 _SHORT_INPUT = 200  # characters
 _FEW = 4  # a longer list is no hint
@@ -39,7 +40,7 @@ _FAILURE = re.compile(r"\b(fail|error|missing|not?\b|cannot|wrong)|n't", re.IGNO
 
 
 def task_text(prompt: Prompt) -> str:
-    """The instruction stands last, where it is neither forgotten nor continued by the input.
+    """Put the instruction last, where it is neither forgotten nor continued by the input.
 
     Only an input of one short line follows it, as a question follows the facts.
     """
@@ -47,7 +48,9 @@ def task_text(prompt: Prompt) -> str:
     before = [wording.part_text(part, prompt) for part in rest if not _is_short(part)]
     after = [wording.part_text(part, prompt) for part in rest if _is_short(part)]
     body = body_of(prompt)
-    return wording.joined(*before, body and "Instruction:\n" * any(before) + body, *after)
+    if body and any(before):
+        body = f"Instruction:\n{body}"
+    return wording.joined(*before, body, *after)
 
 
 def body_of(prompt: Prompt) -> str:
@@ -61,6 +64,7 @@ def _is_short(part: Part) -> bool:
 
 
 def opening(prompt: Prompt) -> str:
+    """Word the first prompt of a call, and say how to begin."""
     body = body_of(prompt).strip()
     if follows_a_gap(prompt):
         return wording.joined(task_text(prompt), _about_capitals(body), "Go on from where you are.")
@@ -85,7 +89,7 @@ def follows_a_gap(prompt: Prompt) -> bool:
 
 
 def _about_capitals(body: str) -> str:
-    """Of those within a longer quotation. One that is quoted alone is meant as it stands."""
+    """Point out words in capitals within a longer quotation. One quoted alone is meant as is."""
     phrases = (each for each in _QUOTED.findall(body) if not each.isupper())
     words = list(dict.fromkeys(word for each in phrases for word in _CAPITALS.findall(each)))
     if not (0 < len(words) <= _FEW and _ENGLISH.search(body)):
@@ -106,28 +110,27 @@ def _is_named(name: str, body: str) -> bool:
 
 
 def may_repeat(body: str) -> bool:
-    """Whether the same call with the same result could be just what it asks for."""
+    """Tell whether the same call with the same result could be what the body asks for."""
     return bool(_LOOP.search(body) or not _ENGLISH.search(body))
 
 
 def may_want_repeats(turns: Sequence[Turn]) -> bool:
-    """Within one reply."""
+    """Tell whether the instruction may ask for a text that repeats within one reply."""
     return _may_speak_of(_REPEATS, turns)
 
 
 def may_want_quotes(turns: Sequence[Turn]) -> bool:
-    """Around the whole answer."""
+    """Tell whether the instruction may ask for quotation marks around the whole answer."""
     return _may_speak_of(_QUOTES, turns)
 
 
 def _may_speak_of(words: re.Pattern[str], turns: Sequence[Turn]) -> bool:
-    parts = (part for turn in turns if isinstance(turn, Prompt) for part in turn.parts)
-    texts = [part.text or "" for part in parts if isinstance(part, Body | Input)]
+    texts = [part.text or "" for part in parts_of(turns, Body | Input)]
     return any(map(words.search, texts)) or not any(map(_ENGLISH.search, texts))
 
 
 def on_failure(body: str) -> str:
-    """Its sentences on what to do if something goes wrong."""
+    """Return the body's sentences on what to do if something goes wrong."""
     found = (each for each in _CONDITION.findall(body) if _FAILURE.search(each.partition(",")[0]))
     sentences = list(dict.fromkeys(found))
     return " ".join(sentences) if len(sentences) <= _FEW else ""

@@ -1,13 +1,9 @@
-"""The words that all protocols share: system prompts, and the parts of a user's turn."""
+"""Put the parts of a prompt into words, in the same way for all protocols."""
 
 import re
-from collections.abc import Callable, Mapping
-from functools import cache
-from pathlib import Path
+from collections.abc import Mapping
 
 from mentals.base.attachments import Attachment
-from mentals.base.text import strip_answer
-from mentals.core.ports import Request
 from mentals.core.turns import (
     Body,
     Flaw,
@@ -17,67 +13,16 @@ from mentals.core.turns import (
     Omitted,
     Part,
     Prompt,
-    Reply,
     Restarted,
     Result,
 )
-from mentals.models.completion import Json
-from mentals.models.protocols.calls import as_object
-from mentals.models.protocols.markers import CALL
 
-_PROMPTS = Path(__file__).parents[2] / "prompts"
 _FIELD = re.compile(r"\{(\w+)\}")
 NOTHING = "(nothing)"  # servers refuse an empty turn
 
 
-@cache
-def _template(name: str) -> str:
-    return (_PROMPTS / f"{name}_system.prompt").read_text("utf-8").strip()
-
-
-def system_message(name: str, request: Request, callables: str = "") -> Json:
-    fields = {
-        "instruction": request.instruction,
-        "callables": callables,
-        "date": request.environment.date,
-        "platform": request.environment.platform,
-    }
-    form = request.output and f"The answer is JSON alone, which {request.output.text}"
-    rules = request.rules and f"Follow these rules of the project too:\n{request.rules}"
-    return {"role": "system", "content": joined(filled(_template(name), fields), rules, form or "")}
-
-
-def user_message(text: str, prompt: Prompt) -> Json:
-    images = [
-        {"type": "image_url", "image_url": {"url": f"data:{each.media_type};base64,{each.data}"}}
-        for part in prompt.parts
-        if isinstance(part, Input | Result)
-        for each in part.images
-    ]
-    text = text or NOTHING
-    return {
-        "role": "user",
-        "content": [{"type": "text", "text": text}, *images] if images else text,
-    }
-
-
 def filled(template: str, fields: Mapping[str, str]) -> str:
     return _FIELD.sub(lambda match: fields.get(match[1], match[0]), template)
-
-
-def alternating(request: Request, word: Callable[[Prompt], str]) -> list[Json]:
-    return [
-        {"role": "assistant", "content": _reply_text(turn) or NOTHING}
-        if isinstance(turn, Reply)
-        else user_message(word(turn), turn)
-        for turn in request.turns
-    ]
-
-
-def _reply_text(reply: Reply) -> str:
-    """Calls that were made in the `tools` protocol stand in no text, so they are written out."""
-    native = [] if reply.text.endswith(CALL) else [call for call in reply.calls if call.opaque]
-    return joined(reply.text, *(as_object(c.name, c.arguments, nested=True) for c in native))
 
 
 def result_text(result: Result) -> str:
@@ -144,6 +89,7 @@ def _in_brackets(text: str) -> str:
 
 
 def joined(*texts: str) -> str:
+    """Join the texts that are not blank, as paragraphs."""
     return "\n\n".join(text for text in texts if text.strip())
 
 
@@ -152,14 +98,7 @@ def prompt_text(prompt: Prompt) -> str:
 
 
 def needs_reminder(prompt: Prompt) -> bool:
-    """After a reasoning step, or after a reply that could not be used."""
+    """Tell whether the prompt follows a reasoning step, or a reply that could not be used."""
     parts = [part for part in prompt.parts if not isinstance(part, Note | Keywords | Restarted)]
-    return not parts or any(
-        isinstance(p, Flaw) or (isinstance(p, Result) and p.flaw) for p in parts
-    )
-
-
-def plain_reply(text: str) -> Reply:
-    """Return a reply whose whole text is the answer, unless it is empty."""
-    answer = strip_answer(text)
-    return Reply(text, answer=answer) if answer else Reply(text, flaw=Flaw("empty"))
+    has_flawed_call = any(isinstance(part, Result) and part.flaw for part in parts)
+    return not parts or has_flawed_call or any(isinstance(part, Flaw) for part in parts)

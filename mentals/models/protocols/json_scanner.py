@@ -15,15 +15,15 @@ _INSIDE = re.compile(rf'{_STRING}|["{{}}\[\]]|```|<<CALL>>|<<RETURN>>|</think', 
 _TRAILING_COMMA = re.compile(rf"({_STRING}|\".*)|,(?=\s*+[}}\]])", re.DOTALL)
 
 
-class Value(NamedTuple):
-    """`json` is a value whose brackets close; `broken` one that stops; `cut` one that runs out."""
+class JsonSpan(NamedTuple):
+    """Where a value stands. It is `json` if it closes, `broken` if it stops, or else `cut` off."""
 
     kind: Literal["json", "broken", "cut"]
     start: int
     end: int
 
 
-def json_values(text: str) -> Iterator[Value]:
+def json_values(text: str) -> Iterator[JsonSpan]:
     at = 0
     while match := _START.search(text, at):
         value = _value(text, match.start())
@@ -33,25 +33,25 @@ def json_values(text: str) -> Iterator[Value]:
         at = value.end
 
 
-def _value(text: str, start: int) -> Value:
+def _value(text: str, start: int) -> JsonSpan:
     depth = 0
     for match in _INSIDE.finditer(text, start):
         token = match[0]
         if token == '"':  # a string that never ends: what follows it is read as prose
-            return Value("cut", start, match.end())
+            return JsonSpan("cut", start, match.end())
         if token in ("{", "["):
             depth += 1
         elif token in ("}", "]"):
             depth -= 1
             if depth == 0:
-                return Value("json", start, match.end())
+                return JsonSpan("json", start, match.end())
         elif not token.startswith('"'):
-            return Value("broken", start, match.start())
-    return Value("cut", start, len(text))
+            return JsonSpan("broken", start, match.start())
+    return JsonSpan("cut", start, len(text))
 
 
 def load_json(text: str) -> object:
-    """Allows a raw newline in a string and a trailing comma, but guesses at nothing.
+    """Parse JSON. Allow a raw newline in a string and a trailing comma, but guess at nothing.
 
     Raises ValueError.
     """

@@ -1,13 +1,21 @@
 """Notice from the token counts that a server has dropped part of a prompt, as Ollama does."""
 
-import json
 import re
-from collections.abc import Sequence
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
 from typing import NamedTuple
 
-from mentals.core.events import Path
-from mentals.models.completion import Completion, Json, count_in, text_of
+from msgspec.structs import replace
 
+from mentals.base.errors import RequestRejected
+from mentals.core.events import Path
+from mentals.models.chat import AssistantMessage, ChatRequest, ChatResponse, Message
+from mentals.models.errors import ContextFull
+
+Send = Callable[[ChatRequest], Awaitable[ChatResponse]]
+
+_USUAL_WINDOWS = [2**power for power in range(11, 21)]  # from 2,048 tokens
+_PADDING = " and so on" * 50
 _SMALLEST_WINDOW = 512  # tokens; a lower count is a placeholder, and no evidence
 _SLACK = 128  # tokens that a chat template may add to one request and not to the next
 _MOST_CONTEXTS = 1000
@@ -40,35 +48,42 @@ class _Accepted(NamedTuple):
 
 
 class TruncationDetector:
-    """Belongs to one run and one model. It counts each message of a growing context once."""
+    """Compares the counts of one model within one run. It estimates each message only once."""
 
     def __init__(self) -> None:
         self._accepted: dict[Path, _Accepted] = {}
         self._cut_at: set[int] = set()
 
-    def evidence(self, context: Path, body: Json, completion: Completion) -> str:
-        """Return what shows that the server dropped text from this request, or else nothing."""
-        read = count_in(completion.usage, "prompt_tokens", 0)
+    async def evidence(
+        self, context: Path, request: ChatRequest, response: ChatResponse, send: Send
+    ) -> str:
+        """Return what shows that the server dropped text from this request, or else nothing.
+
+        If the count is suspect and nothing else settles it, one more request goes to `send`.
+        """
+        read = response.tokens.input or 0
         if read < _SMALLEST_WINDOW:
             return ""
-        messages = body["messages"]
-        settings = [body.get("tools"), body.get("response_format"), completion.served_by]
-        fingerprints = [hash(json.dumps(each)) for each in (settings, *messages)]
+        messages = request.messages
+        settings = (request.system, request.tools, request.schema, response.served_by)
+        fingerprints = [hash(repr(each)) for each in (settings, *messages)]
         before = self._accepted.get(context)
         if before and before.fingerprints != fingerprints[: len(before.fingerprints)]:
             before = None
         known = len(before.fingerprints) - 1 if before else 0
         added = sum(map(_fewest_in, messages[known:]))
-        fewest = added + (before.fewest if before else 0)
+        fewest = added + (before.fewest if before else fewest_tokens(request.system))
         is_comparable = not any(map(_has_reasoning, messages[:known]))
 
-        most = read + _cached_tokens(completion.usage)  # some servers count those apart
+        most = read + response.tokens.maybe_uncounted
         if most < fewest:
             seen = f"of a request that has at least {fewest:,}"
         elif before and is_comparable and _grew_too_little(before.read, most, added):
             seen = f"of a request that adds at least {added:,} to one of {before.read:,}"
         elif read in self._cut_at:
             seen = "again, as it did of a request that it cut"
+        elif read in _USUAL_WINDOWS and await _ignores_padding(request, read, send):
+            seen = "of this request, and no more of a longer one"
         else:
             self._remember(context, _Accepted(fingerprints, fewest, read))
             return ""
@@ -86,28 +101,30 @@ def _grew_too_little(before: int, now: int, added: int) -> bool:
     return now < before or before + added - now > max(_SLACK, added // 4)
 
 
-def _fewest_in(message: Json) -> int:
-    calls: Sequence[Json] = message.get("tool_calls", ())
+async def _ignores_padding(request: ChatRequest, read: int, send: Send) -> bool:
+    """Send a longer copy of the request, and tell whether the server's count fails to grow."""
+    *earlier, last = request.messages
+    padded = replace(last, text=last.text + _PADDING)
+    with suppress(ContextFull, RequestRejected):  # a server that refuses does not cut in silence
+        tokens = (await send(replace(request, messages=(*earlier, padded), max_tokens=1))).tokens
+        if tokens.input:
+            # The probe repeats the request, so a count that leaves out a cache would shrink.
+            return tokens.input == read or tokens.input + tokens.maybe_uncounted <= read
+    return False
+
+
+def _fewest_in(message: Message) -> int:
+    if not isinstance(message, AssistantMessage):
+        return fewest_tokens(message.text)
     # Templates write arguments anew, without JSON's escapes, so those count for half.
-    arguments = sum(fewest_tokens(call["function"]["arguments"]) for call in calls) // 2
-    text = text_of(message)
-    if message["role"] == "assistant":  # templates drop all before this tag
-        text = text.rpartition("</think>")[2]
-    return fewest_tokens(text) + arguments
+    arguments = sum(fewest_tokens(call.arguments) for call in message.calls) // 2
+    # They also drop all that stands before this tag.
+    return fewest_tokens(message.text.rpartition("</think>")[2]) + arguments
 
 
-def _has_reasoning(message: Json) -> bool:
-    """A template keeps the reasoning of the latest turns only, so a request can shrink."""
-    if message["role"] != "assistant":
+def _has_reasoning(message: Message) -> bool:
+    """Tell whether the message holds reasoning, which a template keeps for the last turns only."""
+    if not isinstance(message, AssistantMessage):
         return False
-    is_signed = any("extra_content" in call for call in message.get("tool_calls", ()))
-    has_field = "reasoning_content" in message or "reasoning_details" in message
-    return is_signed or has_field or "</think>" in text_of(message)
-
-
-def _cached_tokens(usage: Json) -> int:
-    names = ("cache_read_input_tokens", "prompt_cache_hit_tokens", "num_cached_tokens")
-    details = usage.get("prompt_tokens_details")
-    read = [count_in(details, "cached_tokens", 0), *(count_in(usage, name, 0) for name in names)]
-    written = count_in(usage, "cache_creation_input_tokens", 0)
-    return max(read) + max(written, count_in(details, "cache_write_tokens", 0))
+    is_signed = any(call.opaque.keys() - {"id", "type"} for call in message.calls)
+    return is_signed or bool(message.opaque) or "</think>" in message.text

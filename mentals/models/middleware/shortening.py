@@ -5,7 +5,6 @@ The body, the current input and the newest results are never shortened.
 
 import math
 from collections.abc import Sequence
-from types import UnionType
 
 from msgspec.structs import replace
 
@@ -13,6 +12,7 @@ from mentals.base.attachments import TEXT, Attachment
 from mentals.base.text import as_text, shorten
 from mentals.core.turns import (
     Body,
+    Call,
     Flaw,
     Input,
     Keywords,
@@ -24,10 +24,11 @@ from mentals.core.turns import (
     Result,
     Turn,
 )
+from mentals.models.parts import map_parts, parts_of
 
-_KEPT = 200  # characters of a shortened call or result
-_IMAGE = 5000  # characters that stand for one
-_GONE = "[the image does not fit, and is not shown]"
+_SHORT_LENGTH = 200  # characters of a shortened call or result
+_IMAGE_SIZE = 5000  # characters that an image counts as
+_IMAGE_GONE = "[the image does not fit, and is not shown]"
 _FILE_GONE = "[the file no longer fits, and is not shown]"
 _OVERHEAD = 40  # characters that stand for the framing of one turn
 
@@ -53,7 +54,7 @@ def fit(turns: Sequence[Turn], room: int) -> tuple[Turn, ...]:
 
 def with_short_notes(turns: Sequence[Turn], keep: int) -> tuple[Turn, ...]:
     """Cut each note, recalled memory and reason for a rejection to about `keep` characters."""
-    keep = max(keep, _KEPT)
+    keep = max(keep, _SHORT_LENGTH)
 
     def part(old: Part) -> Part:
         if isinstance(old, Note):
@@ -64,86 +65,76 @@ def with_short_notes(turns: Sequence[Turn], keep: int) -> tuple[Turn, ...]:
             return replace(old, recalled=tuple(_cut(each, keep) for each in old.recalled))
         return old
 
-    return tuple(
-        Prompt(tuple(map(part, turn.parts))) if isinstance(turn, Prompt) else turn for turn in turns
-    )
+    return map_parts(turns, part)
 
 
 def _was_acted_on(reply: Turn) -> bool:
-    """A reasoning step has not been, and a bare <<RETURN>> may yet make its text the answer."""
+    """Tell a reply from a reasoning step, which a bare <<RETURN>> may yet make the answer."""
     return isinstance(reply, Reply) and bool(reply.calls or reply.flaw or reply.answer is not None)
 
 
 def _shorten_oldest(turns: Sequence[Turn], target: int) -> list[Turn]:
-    fitted, total, entry = list(turns), size(turns), _entry(turns)
+    fitted, total, input_at = list(turns), size(turns), _input_index(turns)
     for index in range(len(turns) - 2):
         if total <= target:
             break
-        fitted[index] = _shortened(turns[index], input_too=index != entry)
+        fitted[index] = _shortened(turns[index], input_too=index != input_at)
         total -= size([turns[index]]) - size([fitted[index]])
     return fitted
 
 
 def _drop_oldest(turns: Sequence[Turn], target: int) -> list[Turn]:
-    cut, total, entry = 1, size(turns), _entry(turns)
+    cut, total, input_at = 1, size(turns), _input_index(turns)
     while cut < len(turns) - 2 and total > target:
         notes = Note | Keywords
-        outliving = _parts(turns[cut + 1], notes | Input if cut + 1 == entry else notes)
+        outliving = parts_of([turns[cut + 1]], notes | Input if cut + 1 == input_at else notes)
         total -= size(turns[cut : cut + 2]) - sum(map(characters, outliving))
         cut += 2
     if cut == 1:
         return list(turns)
-    return [_opening(turns[:cut], turns[entry] if entry < cut else None), *turns[cut:]]
+    return [_opening(turns[:cut], input_at), *turns[cut:]]
 
 
-def _entry(turns: Sequence[Turn]) -> int:
-    """The index of the turn that holds the current input."""
-    return max(index for index, turn in enumerate(turns) if index == 0 or _parts(turn, Input))
+def _input_index(turns: Sequence[Turn]) -> int:
+    """Return the index of the turn that holds the current input."""
+    return max(index for index, turn in enumerate(turns) if index == 0 or parts_of([turn], Input))
 
 
-def _parts(turn: Turn, kind: type | UnionType) -> list[Part]:
-    return [part for part in turn.parts if isinstance(part, kind)] if type(turn) is Prompt else []
+def _opening(dropped: Sequence[Turn], input_at: int) -> Prompt:
+    """Return what must outlive the dropped turns: the body, the current input and the notes."""
+    body = parts_of(dropped, Body)[-1:]
+    input = parts_of(dropped[input_at : input_at + 1], Input)
+    notes = {note.keyword: note for note in parts_of(dropped, Note)}
+    return Prompt((*body, *input, *notes.values(), *parts_of(dropped, Keywords), Omitted()))
 
 
-def _opening(dropped: Sequence[Turn], entry: Turn | None) -> Prompt:
-    """What must outlive the dropped turns: the body, the current input and the notes."""
-    bodies = [part for turn in dropped for part in _parts(turn, Body)]
-    found = (part for turn in dropped for part in _parts(turn, Note))
-    notes = {part.keyword: part for part in found if isinstance(part, Note)}
-    keywords = [part for turn in dropped for part in _parts(turn, Keywords)]
-    input = _parts(entry, Input) if entry else []
-    return Prompt((*bodies[-1:], *input, *notes.values(), *keywords, Omitted()))
-
-
-def _cut(text: str, keep: int = _KEPT) -> str:
+def _cut(text: str, keep: int = _SHORT_LENGTH) -> str:
     return min(text, shorten(text, keep), key=len)
 
 
 def _shortened(turn: Turn, input_too: bool) -> Turn:
     def part(old: Part) -> Part:
         if isinstance(old, Result):
-            old = old.without_images(_GONE) if old.images else old
+            old = old.without_images(_IMAGE_GONE) if old.images else old
             return replace(old, text=_cut(old.text))
         if isinstance(old, Flaw):
             return replace(old, detail=_cut(old.detail))
         if isinstance(old, Input) and input_too:
-            return replace(
-                old,
-                text=old.text and _cut(old.text),
-                recalled=old.recalled and (_cut("\n".join(old.recalled)),),
-                attachments=tuple(Attachment(a.name, TEXT, _FILE_GONE) for a in old.attachments),
-            )
+            text = _cut(old.text) if old.text else old.text
+            recalled = (_cut("\n".join(old.recalled)),) if old.recalled else old.recalled
+            files = tuple(Attachment(each.name, TEXT, _FILE_GONE) for each in old.attachments)
+            return replace(old, text=text, recalled=recalled, attachments=files)
         return old
 
     if isinstance(turn, Prompt):
         return Prompt(tuple(map(part, turn.parts)))
-    calls = tuple(
-        replace(call, arguments={key: _cut(as_text(each)) for key, each in call.arguments.items()})
-        if len(as_text(call.arguments)) > _KEPT
-        else call
-        for call in turn.calls
-    )
-    return replace(turn, text=_cut(turn.text), calls=calls)
+    return replace(turn, text=_cut(turn.text), calls=tuple(map(_shortened_call, turn.calls)))
+
+
+def _shortened_call(call: Call) -> Call:
+    if len(as_text(call.arguments)) <= _SHORT_LENGTH:
+        return call
+    return replace(call, arguments={k: _cut(as_text(v)) for k, v in call.arguments.items()})
 
 
 def size(turns: Sequence[Turn]) -> int:
@@ -159,9 +150,11 @@ def characters(item: Turn | Part) -> int:
         case Body():
             return len(item.text)
         case Result():
-            return len(item.text) + _IMAGE * len(item.images)
+            return len(item.text) + _IMAGE_SIZE * len(item.images)
         case Input():
-            files = sum(_IMAGE if each.is_image else len(each.data) for each in item.attachments)
+            files = sum(
+                _IMAGE_SIZE if each.is_image else len(each.data) for each in item.attachments
+            )
             return len(item.text or "") + sum(map(len, item.recalled or ())) + files
         case Keywords():
             return sum(map(len, item.keywords))

@@ -1,18 +1,17 @@
-"""What a finish reason says of a reply, in the spellings of the various providers."""
+"""Classify a finish reason, in the spellings of the various providers."""
 
 import re
-from typing import Literal
 
-Ending = Literal["whole", "cut", "refused", "rejected_call", "broken", "unknown"]
+from mentals.models.chat import Finish
 
-CALLS = ("toolcalls", "toolcall", "tooluse", "functioncall")
+_CALLS = ("toolcalls", "toolcall", "tooluse", "functioncall")
 _WHOLE = (
-    *CALLS,
+    *_CALLS,
     *("stop", "stopsequence", "stopword", "end", "endturn", "endofturn", "eos", "eostoken"),
     *("complete", "completed", "finish", "finished", "normal"),
 )
 # In this order, since Gemini says `function_call_filter: MALFORMED_FUNCTION_CALL`.
-_PATTERNS: dict[Ending, str] = {
+_PATTERNS: dict[Finish, str] = {
     "rejected_call": "malformed(function|tool)|(unexpected|invalid|toomany)toolcall|toolusefailed",
     "refused": "filter|safety|refus|prohibited|recitation|block|spii|guardrail|sensitive"
     "|moderat|toxic|censor|policy",
@@ -21,17 +20,15 @@ _PATTERNS: dict[Ending, str] = {
 }
 
 
-def plain_spelling(reason: str) -> str:
-    return re.sub("[^a-z]", "", reason.lower()).removeprefix("finishreason")
-
-
-def ending_of(reason: str | None) -> Ending:
+def classify_finish(reason: str, has_calls: bool = True) -> Finish:
     if not reason:
         return "broken"
-    spelled = plain_spelling(reason)
-    if spelled in _WHOLE:
+    letters = re.sub("[^a-z]", "", reason.lower()).removeprefix("finishreason")
+    if letters in _CALLS and not has_calls:
+        return "rejected_call"
+    if letters in _WHOLE:
         return "whole"
-    for ending, pattern in _PATTERNS.items():
-        if re.search(pattern, spelled):
-            return ending
+    for finish, pattern in _PATTERNS.items():
+        if re.search(pattern, letters):
+            return finish
     return "unknown"

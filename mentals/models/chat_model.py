@@ -1,0 +1,113 @@
+"""Join a protocol to a client: write the request, send it, and read and price the reply."""
+
+import time
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from msgspec.structs import replace
+
+from mentals.base.text import one_line
+from mentals.config.secrets import HIDDEN, Secrets
+from mentals.config.tables import Llm
+from mentals.core.events import Emit, Notice, Streamed
+from mentals.core.ports import Request
+from mentals.core.turns import Flaw, Reply, Usage
+from mentals.models.chat import ChatClient, ChatRequest, ChatResponse
+from mentals.models.errors import ContextFull, Looping
+from mentals.models.middleware.silent_truncation import TruncationDetector
+from mentals.models.protocols import schema as schema_protocol
+from mentals.models.protocols import text as text_protocol
+from mentals.models.protocols.reading import CallProtocol, read_reply
+from mentals.models.protocols.thinking import before_lone_closing_tag, without_thinking
+from mentals.models.small.aids import SmallModelAids
+
+CHARACTERS_PER_TOKEN = 4  # an estimate, for servers that report no usage
+_QUOTED_WIDTH = 200
+
+
+@dataclass
+class ChatModel:
+    """A model in one run. What it learns of the model shapes that run's later requests."""
+
+    name: str
+    client: ChatClient
+    protocol: CallProtocol
+    settings: Llm
+    secrets: Secrets
+    _thinks_inline: bool = False
+    _truncation: TruncationDetector = field(default_factory=TruncationDetector)
+
+    async def reply(self, request: Request, emit: Emit) -> Reply:
+        temperature = request.temperature
+        if temperature is None:
+            temperature = self.settings.temperature
+        chat = replace(self.protocol.write(request), model=self.name, temperature=temperature)
+        # Where the template opens the thinking, a stop inside it would look like a real call.
+        if self._thinks_inline:
+            chat = replace(chat, stop=())
+        reply, response = await self._ask(chat, request, emit, Usage())
+        if chat.stop and text_protocol.may_have_stopped_early(response, reply, request):
+            reply, response = await self._ask(replace(chat, stop=()), request, emit, reply.usage)
+        if reply.answer is not None:
+            for change in self._changes_to_answer(response, reply):
+                emit(Notice(f"`{request.instruction}` {change}"))
+        return replace(reply, usage=replace(reply.usage, steps=1))
+
+    async def _ask(
+        self, chat: ChatRequest, request: Request, emit: Emit, spent: Usage
+    ) -> tuple[Reply, ChatResponse]:
+        """Ask once, and add the usage to what was `spent` before. Raises ContextFull."""
+        started = time.monotonic()
+        loops = None
+        if self.protocol is schema_protocol:
+            loops = SmallModelAids(request).loop_detector("\n".join(chat.texts()))
+
+        def on_text(text: str) -> None:
+            emit(Streamed(request.path, text))
+            if loops:
+                loops.add(text)
+
+        async def send_probe(probe: ChatRequest) -> ChatResponse:
+            nonlocal spent
+            probed = await self.client.complete(probe, lambda _: None, emit)
+            spent += self._usage(probe, probed)
+            return probed
+
+        try:
+            response = await self.client.complete(chat, on_text, emit)
+            reply = read_reply(self.protocol, response, request)
+        except Looping as loop:  # Repetitions stay out of the context, where they would breed more.
+            response = ChatResponse(loop.written, "cut")
+            flaw = Flaw("cut_off", "as it kept repeating")
+            reply = Reply(self.secrets.clean(loop.first_round), flaw=flaw)
+        self._thinks_inline |= without_thinking(response) != response.text
+        evidence = await self._truncation.evidence(request.path[:-1], chat, response, send_probe)
+        spent += replace(self._usage(chat, response), seconds=time.monotonic() - started)
+        if evidence:
+            raise ContextFull(evidence, spent)
+        return replace(reply, usage=spent), response
+
+    def _usage(self, chat: ChatRequest, response: ChatResponse) -> Usage:
+        read, wrote = response.tokens.input, response.tokens.output
+        if read is None:
+            read = sum(map(len, chat.texts())) // CHARACTERS_PER_TOKEN
+        if wrote is None:
+            texts = [response.text, response.reasoning, *(c.arguments for c in response.calls)]
+            wrote = sum(map(len, texts)) // CHARACTERS_PER_TOKEN
+        input_price, output_price = self.settings.input_price, self.settings.output_price
+        cost = None
+        if input_price is not None and output_price is not None:
+            cost = (read * input_price + wrote * output_price) / 1e6
+        cached = response.tokens.cached
+        return Usage(input_tokens=read, cached_tokens=cached, output_tokens=wrote, cost=cost)
+
+    def _changes_to_answer(self, response: ChatResponse, reply: Reply) -> Iterator[str]:
+        """Describe each way in which the answer differs from what the model wrote."""
+        if response.is_masked and HIDDEN in (reply.answer or ""):
+            yield f"wrote a secret, and its answer has {HIDDEN} in that place"
+        if start := one_line(before_lone_closing_tag(response), _QUOTED_WIDTH):
+            yield f"wrote a lone </think>, and its answer leaves out what came before: {start}"
+        if self.protocol is text_protocol:
+            rest = one_line(text_protocol.text_after_answer(response, reply), _QUOTED_WIDTH)
+            if rest:
+                yield f"wrote on after <<RETURN>>, and its answer leaves that out: {rest}"

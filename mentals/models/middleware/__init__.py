@@ -1,0 +1,1 @@
+"""Policies around a model or an API, for rate limits, full contexts and refused features."""
