@@ -1,4 +1,4 @@
-"""A chat request and its response, in a form that belongs to no provider.
+"""These types hold a chat request and its response, in a form that belongs to no provider.
 
 Protocols write and read these types. Each API translates them to and from its wire format.
 """

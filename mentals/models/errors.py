@@ -1,4 +1,4 @@
-"""The failures of a request from which a model or its middleware can recover."""
+"""A request fails with one of these errors where a model or its middleware can recover."""
 
 from mentals.core.turns import Usage
 

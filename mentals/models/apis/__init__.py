@@ -1,1 +1,1 @@
-"""The HTTP APIs of model providers. Each has a folder, which alone knows its wire format."""
+"""Each HTTP API of a model provider has a folder here, which alone knows its wire format."""

@@ -73,6 +73,8 @@ def _download(
     report(notice=f"downloading {repository} ({_gigabytes(total)}) into {staging.parent}, once")
 
     class Bar(tqdm):  # type: ignore[type-arg]
+        """Passes the progress of a download on to `report`."""
+
         def display(self, *_: Any, **__: Any) -> None:
             """Draw nothing, since the parent process shows the progress."""
 

@@ -1,1 +1,1 @@
-"""Policies around a model or an API, for rate limits, full contexts and refused features."""
+"""Middleware wraps a model or an API, to handle rate limits, full contexts and refused features."""

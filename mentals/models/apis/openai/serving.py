@@ -1,4 +1,4 @@
-"""The requests that `mentals serve` takes from OpenAI's clients, and its responses to them."""
+"""Read the requests that OpenAI's clients send to `mentals serve`, and write its responses."""
 
 from collections.abc import Iterable
 from typing import Literal
