@@ -1,4 +1,4 @@
-"""A running `mentals serve`, and a client of it."""
+"""This module gives tests an HTTP client for a running `mentals serve`."""
 
 import os
 import ssl
@@ -9,6 +9,8 @@ TASKS = "/ap/v1/agent/tasks"
 
 
 class Served(httpx2.Client):
+    """Holds the server's process, and sends requests to it with its token."""
+
     def __init__(self, process):
         self.process, self._log = process, None
         self.link = process.stdout.readline().decode().strip()
@@ -25,7 +27,7 @@ class Served(httpx2.Client):
         )
 
     def kill(self):
-        """What it wrote on stderr."""
+        """Kill the server, and return what it wrote on stderr."""
         if self._log is None:
             self.process.kill()
             self._log = self.process.communicate()[1].decode()
@@ -37,7 +39,7 @@ class Served(httpx2.Client):
         return response.content and response.json()
 
     def task(self, input=None, **additional):
-        """The route of a new one."""
+        """Create a task, and return its route."""
         made = self.ok("POST", TASKS, json={"input": input, "additional_input": additional})
         return f"{TASKS}/{made['task_id']}"
 
@@ -47,11 +49,11 @@ class Served(httpx2.Client):
         )
 
     def begin(self, task, input=""):
-        """A run, which is not waited for."""
-        self.ok("POST", f"{own(task)}/steps", json={"kind": "start", "input": input})
+        """Start a run without waiting for it."""
+        self.ok("POST", f"{page_route(task)}/steps", json={"kind": "start", "input": input})
 
     def files(self, task):
-        """By path, each artifact's content."""
+        """Return each artifact's content, by path."""
         return {
             f"{each['relative_path']}/{each['file_name']}".lstrip("/"): self.get(
                 f"{task}/artifacts/{each['artifact_id']}"
@@ -66,6 +68,6 @@ class Served(httpx2.Client):
         return openai.OpenAI(base_url=f"{self.url}v1", api_key=self.token, http_client=plain)
 
 
-def own(task):
-    """Its route outside Agent Protocol."""
+def page_route(task):
+    """Return the route under which the web page finds a task."""
     return task.replace(TASKS, "/api/tasks")

@@ -1,4 +1,4 @@
-"""`mentals batch` on one machine."""
+"""These tests run `mentals batch` on one machine."""
 
 import csv
 import json
@@ -53,11 +53,11 @@ def results(*fields, out="out.jsonl"):
     return [tuple(row[field] for field in fields) for row in rows]
 
 
-def everything():
+def all_files():
     return {path: path.read_bytes() for path in Path().rglob("*") if path.is_file()}
 
 
-def test_rows_overlap_and_stand_in_order_and_a_failed_one_stops_no_other(stage, endpoint):
+def test_rows_overlap_and_stay_in_order_and_a_failed_one_stops_no_other(stage, endpoint):
     together = threading.Barrier(4)
 
     def reply(request):
@@ -70,7 +70,9 @@ def test_rows_overlap_and_stand_in_order_and_a_failed_one_stops_no_other(stage, 
     stage(WORKER, *[reply] * 4)
     words(4)
     result = batch("-j", 4)
-    assert (result.status, result.out, "2 ok · 2 failed" in result.err) == (1, "", True)
+    assert result.status == 1
+    assert result.out == ""
+    assert "2 ok · 2 failed" in result.err
     assert results("id", "status", "output") == [
         ("r0", "ok", "word0"),
         ("r1", "failed", None),
@@ -78,11 +80,9 @@ def test_rows_overlap_and_stand_in_order_and_a_failed_one_stops_no_other(stage, 
         ("r3", "ok", "word3"),
     ]
     assert results("usage", "error")[1][0]["input_tokens"] == 100
-    assert (
-        batch().status,
-        len(endpoint.requests),
-        len(os.listdir("out.jsonl.batch/journals")),
-    ) == (1, 4, 2)
+    assert batch().status == 1
+    assert len(endpoint.requests) == 4
+    assert len(os.listdir("out.jsonl.batch/journals")) == 2
 
     endpoint.script += [echo] * 3
     write("in.csv", "id,input\nnew,word9\nr2,word2\nr1,word7\nr0,word0")
@@ -94,13 +94,15 @@ def test_rows_overlap_and_stand_in_order_and_a_failed_one_stops_no_other(stage, 
         ("r0", "word0"),
         ("r3", "word3"),
     ]
-    assert (results("id", "output"), mentals("runs").out) == (expected, "")
+    assert results("id", "output") == expected
+    assert mentals("runs").out == ""
     os.remove("out.jsonl")
-    assert ("written again" in batch().err, results("id", "output")) == (True, expected)
+    assert "written again" in batch().err
+    assert results("id", "output") == expected
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGINT])
-def test_the_same_command_goes_on_and_repeats_no_effect(stage, endpoint, number):
+def test_the_same_command_resumes_and_repeats_no_effect(stage, endpoint, number):
     is_slow = True
 
     def reply(request):
@@ -113,17 +115,19 @@ def test_the_same_command_goes_on_and_repeats_no_effect(stage, endpoint, number)
     process = start("batch", "a.gen", "in.csv", "-o", "out.jsonl", "-j", 2)
     eventually(lambda: len(endpoint.requests) == 12 and len(results("id")) == 4)
     second = batch()
-    assert (second.status, "another batch" in second.err) == (2, True)
+    assert second.status == 2
+    assert "another batch" in second.err
     process.send_signal(number)
     assert finish(process).status == {signal.SIGKILL: -9, signal.SIGINT: 130}[number]
     is_slow = False
     assert batch().status == 0
     expected = [f"word{n}" for n in range(8)]
-    assert (sorted(Path("log").read_text().split()), len(endpoint.requests)) == (expected, 18)
+    assert sorted(Path("log").read_text().split()) == expected
+    assert len(endpoint.requests) == 18
     assert results("output") == [(each,) for each in expected]
 
 
-def test_kills_at_any_moment_lose_and_double_nothing():
+def test_kills_at_any_moment_lose_and_repeat_nothing():
     write("a.gen", code("root", 'word=$(cat); echo "$word" >> log; echo "$word"'))
     words(200)
     for lines in (5, 40, 80):
@@ -133,7 +137,8 @@ def test_kills_at_any_moment_lose_and_double_nothing():
         assert finish(process).status == -9
     batch()
     log, rows = Path("log").read_text().split(), results("id", "output", "error")
-    assert ([id for id, _, _ in rows], len(set(log))) == ([f"r{n}" for n in range(200)], len(log))
+    assert [id for id, _, _ in rows] == [f"r{n}" for n in range(200)]
+    assert len(set(log)) == len(log)
     assert all(output in log or "outcome is unknown" in error for _, output, error in rows)
 
 
@@ -145,8 +150,11 @@ def test_a_disk_that_fills_up_loses_nothing():
         resource.setrlimit(resource.RLIMIT_FSIZE, (300_000, resource.RLIM_INFINITY))
 
     full = mentals("batch", "a.gen", "in.csv", "-o", "out.jsonl", preexec_fn=small_files)
-    assert (full.status, "cannot use" in full.err) == (3, True), full
-    assert (batch().status, len(results("id")), Path("log").read_text()) == (0, 20, "x\n" * 20)
+    assert full.status == 3, full
+    assert "cannot use" in full.err, full
+    assert batch().status == 0
+    assert len(results("id")) == 20
+    assert Path("log").read_text() == "x\n" * 20
 
 
 def test_what_does_not_fit_the_batch_is_refused_and_nothing_is_touched(stage):
@@ -159,8 +167,10 @@ def test_what_does_not_fit_the_batch_is_refused_and_nothing_is_touched(stage):
     assert batch().status == 0
 
     def refuses(words, *args, **files):
-        before, result = everything(), batch(*args, **files)
-        assert (result.status, words in result.err, everything()) == (2, True, before), result
+        before, result = all_files(), batch(*args, **files)
+        assert result.status == 2, result
+        assert words in result.err, result
+        assert all_files() == before, result
 
     refuses("not this batch's", out="other.jsonl")
     refuses("is the inputs", out="link.csv")
@@ -185,7 +195,8 @@ def test_typed_output_becomes_columns_and_no_cell_is_a_formula(stage):
     source = "# root\n## input: x\n## output: {status: string, n: integer, tags: [string]}\n\nGo."
     stage(source, *[done(json.dumps(each)) for each in answers * 2])
     write("in.csv", "id,input\n+1,a\n007,b\n-x,")
-    assert (batch("-j1", out="o.csv").status, batch("-j1").status) == (1, 1)
+    assert batch("-j1", out="o.csv").status == 1
+    assert batch("-j1").status == 1
     with open("o.csv", newline="", encoding="utf-8-sig") as file:
         assert [row[:6] for row in csv.reader(file)] == [
             ["id", "status", "output.status", "n", "tags", "error"],
@@ -196,7 +207,7 @@ def test_typed_output_becomes_columns_and_no_cell_is_a_formula(stage):
     assert results("output") == [(answers[0],), (answers[1],), (None,)]
 
 
-def test_a_folder_of_files(stage, endpoint):
+def test_each_file_of_a_folder_is_a_row(stage, endpoint):
     stage(PLAIN, *[done("seen")] * 2)
     write("in/b/é.txt", "café".encode("utf-16"))
     write("in/.hidden", "no")
@@ -204,7 +215,8 @@ def test_a_folder_of_files(stage, endpoint):
     write("in/binary", b"\0\1\2")
     assert batch("-j1", inputs="in").status == 1
     assert results("id", "status") == [("a.png", "ok"), ("binary", "invalid"), ("b/é.txt", "ok")]
-    assert (len(endpoint.images(0)), "café" in endpoint.told(1)) == (1, True)
+    assert len(endpoint.images(0)) == 1
+    assert "café" in endpoint.told(1)
 
 
 def test_the_caps_hold_for_the_whole_batch_across_commands(stage, endpoint):
@@ -213,9 +225,13 @@ def test_the_caps_hold_for_the_whole_batch_across_commands(stage, endpoint):
     words(10)
     for cap, asked in (("--max-tokens=300", 3), ("--max-tokens=300", 3), ("--max-cost=6", 6)):
         result = batch(cap, "-j", 1 if asked == 3 else 8)
-        assert (result.status, len(endpoint.requests), len(results("id"))) == (4, asked, asked)
+        assert result.status == 4
+        assert len(endpoint.requests) == asked
+        assert len(results("id")) == asked
     result = batch()
-    assert (result.status, "$10.0000" in result.err, len(results("id"))) == (0, True, 10)
+    assert result.status == 0
+    assert "$10.0000" in result.err
+    assert len(results("id")) == 10
 
 
 def test_a_429_slows_all_rows_and_fails_none(stage, endpoint):
@@ -242,25 +258,31 @@ def test_an_outage_stops_the_batch_and_costs_no_row(stage, endpoint):
     stage(PLAIN, *[refusal(401)] * 10)
     words(30)
     result = batch("-j1")
-    assert (result.status, "HTTP 401" in result.err, results("id")) == (3, True, [])
+    assert result.status == 3
+    assert "HTTP 401" in result.err
+    assert results("id") == []
     endpoint.script += [refusal(400)] * 12 + [echo] * 18
-    assert (batch("-j1").status, results("status").count(("ok",))) == (1, 18)
+    assert batch("-j1").status == 1
+    assert results("status").count(("ok",)) == 18
 
 
 def test_a_question_can_be_answered_before_a_retry(stage):
     stage(WORKER, call("user_input", prompt="Sure?"), done("Fine."))
     words(1)
-    assert (batch().status, results("status", "error")) == (1, [("waiting", "it asks: Sure?")])
+    assert batch().status == 1
+    assert results("status", "error") == [("waiting", "it asks: Sure?")]
     ((journal,),) = results("journal")
     assert mentals("resume", journal, "--answer", "yes").status == 0
-    assert (batch("--retry-failed").status, results("output")) == (0, [("Fine.",)])
+    assert batch("--retry-failed").status == 0
+    assert results("output") == [("Fine.",)]
 
 
 @needs("bwrap")
 def test_the_sandbox_hides_the_state():
     write("a.gen", code("root", "ls -A out.jsonl.batch | wc -l"))
     words(3)
-    assert (batch("--sandbox").status, results("output")) == (0, [("0",)] * 3)
+    assert batch("--sandbox").status == 0
+    assert results("output") == [("0",)] * 3
 
 
 def test_the_first_format_opens_and_a_newer_one_is_refused(stage, endpoint):
@@ -269,7 +291,9 @@ def test_the_first_format_opens_and_a_newer_one_is_refused(stage, endpoint):
     os.mkdir("out.jsonl.batch")
     with closing(sqlite3.connect("out.jsonl.batch/state.sqlite")) as database:
         database.executescript((ROOT / "tests/samples/batch-1.sql").read_text())
-        assert (batch().status, results("output")) == (0, [("word0",), ("word1",), ("word2",)])
+        assert batch().status == 0
+        assert results("output") == [("word0",), ("word1",), ("word2",)]
         database.execute("PRAGMA user_version = 3")
     result = batch()
-    assert (result.status, "format version 3" in result.err) == (2, True)
+    assert result.status == 2
+    assert "format version 3" in result.err

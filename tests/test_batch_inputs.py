@@ -1,4 +1,4 @@
-"""Tables and JSON Lines as people save them."""
+"""These tests read tables and JSON Lines in the forms in which people save them."""
 
 import csv
 import io

@@ -1,4 +1,4 @@
-"""What a batch sends and stores of its rows, and what it keeps back."""
+"""These tests check what a batch sends and stores of its rows, and what it keeps back."""
 
 import os
 from pathlib import Path
@@ -7,8 +7,8 @@ import pytest
 from conftest import code, finish, start, users_config, write
 from programs import needs
 from scripted import HANG, bash, done, refusal
-from test_batch import PLAIN, WORKER, batch, everything, results, words
-from test_batch_results import restore
+from test_batch import PLAIN, WORKER, all_files, batch, results, words
+from test_batch_results import restore_sample
 
 KEY = "sk-live-0123456789abcdef"
 # It knows the key by its start alone, so that its source holds no secret.
@@ -61,11 +61,11 @@ def test_a_retried_row_goes_to_another_endpoint_only_if_asked(
     assert batch().status == 1
     monkeypatch.setenv("MENTALS_ENDPOINT", other_endpoint.url)
     write("in.csv", "id,input\nnew,word9\nr0,word0")
-    before, result = everything(), batch("--retry-failed")
+    before, result = all_files(), batch("--retry-failed")
     assert result.status == 2
     assert f"the row `r0` went to {endpoint.url}" in result.err
     assert other_endpoint.requests == []
-    assert everything() == before
+    assert all_files() == before
     other_endpoint.script += [done(), done()]
     assert batch("--retry-failed", "--endpoint", other_endpoint.url).status == 0
 
@@ -131,7 +131,7 @@ def test_code_gets_the_whole_row_besides_its_variables():
 def test_a_batch_that_was_begun_with_whole_rows_goes_on_without_them(stage, endpoint):
     stage("# root\n## input: none\n\nJudge: {{text}}", done("second"))
     write("in.csv", PEOPLE + "It is late.,delay,3 Oak Road\n")
-    restore("batch-1-whole.sql")
+    restore_sample("batch-1-whole.sql")
     assert batch().status == 0
     assert results("output") == [("first",), ("second",)]
     assert "Oak Road" not in endpoint.text()
@@ -189,7 +189,7 @@ def test_code_computes_on_secrets_that_nothing_stores(monkeypatch):
     assert results("id", "output") == [("[hidden key]", "1"), ("b", "1"), ("c", "0")]
     assert batch("--var", f"more={KEY}", inputs="../in.csv", out="b.jsonl").status == 0
     assert results("output", out="b.jsonl") == [("2",), ("1",), ("1",)]
-    assert not any(KEY.encode() in content for content in everything().values())
+    assert not any(KEY.encode() in content for content in all_files().values())
 
 
 def test_a_row_is_the_same_whether_or_not_its_text_is_a_secret_now(monkeypatch):

@@ -1,4 +1,4 @@
-"""`mentals batch --queue`, with real workers and a real PostgreSQL."""
+"""These tests run `mentals batch --queue` with real workers and a real PostgreSQL."""
 
 import os
 import signal
@@ -12,7 +12,7 @@ from conftest import ROOT, code, eventually, finish, mentals, start, write
 from procrastinate.schema import SchemaManager
 from programs import needs
 from scripted import bash, refusal
-from test_batch import PLAIN, WORKER, batch, echo, everything, results, word_in, words
+from test_batch import PLAIN, WORKER, all_files, batch, echo, results, word_in, words
 from test_batch_privacy import KEY, SCAN
 
 
@@ -25,23 +25,23 @@ def url(postgres):
 def worker(url):
     started = []
 
-    def go(*args, **options):
+    def start_worker(*args, **options):
         started.append(start("worker", "--queue", url, "--takeover", 5, *args, **options))
         return started[-1]
 
-    yield go
+    yield start_worker
     for each in started:
         each.kill()
         finish(each)
 
 
-def ask(url, sql):
+def query(url, sql):
     with psycopg.connect(url, autocommit=True, options="-c search_path=mentals_queue") as database:
         cursor = database.execute(sql)
         return cursor.fetchall() if cursor.description else None
 
 
-def test_a_killed_worker_a_frozen_one_and_a_restart_lose_and_double_nothing(
+def test_a_killed_worker_a_frozen_one_and_a_restart_lose_and_repeat_nothing(
     stage, endpoint, postgres, url, worker
 ):
     released, held, asked = threading.Event(), [], Counter()
@@ -74,8 +74,9 @@ def test_a_killed_worker_a_frozen_one_and_a_restart_lose_and_double_nothing(
     effects = sorted(f"word{n}-{turn}" for n in range(24) for turn in (1, 2))
     assert sorted(Path("log").read_text().split()) == effects
     again = [turn for word, turn in asked - before if (word, turn) in before]
-    assert (len(again) >= 4, set(again)) == (True, {2})  # only what was under way
-    assert ask(url, "SELECT count(*) FROM journals UNION SELECT count(*) FROM batches") == [(0,)]
+    assert len(again) >= 4
+    assert set(again) == {2}  # only what was under way
+    assert query(url, "SELECT count(*) FROM journals UNION SELECT count(*) FROM batches") == [(0,)]
 
 
 def test_workers_go_on_alone_and_caps_and_retries_hold(stage, endpoint, postgres, url, worker):
@@ -84,21 +85,23 @@ def test_workers_go_on_alone_and_caps_and_retries_hold(stage, endpoint, postgres
     submitter = start(
         "batch", "a.gen", "in.csv", "-o", "out.jsonl", "--queue", url, "--max-tokens=400"
     )
-    eventually(lambda: ask(url, "SELECT to_regclass('rows')")[0][0] and ask(url, "TABLE rows"))
+    eventually(lambda: query(url, "SELECT to_regclass('rows')")[0][0] and query(url, "TABLE rows"))
     submitter.kill()
     finish(submitter)
     assert "begun with --queue" in batch().err
     os.rename("a.gen", "moved.gen")
-    assert (batch("--queue", url, "--cancel").status, ask(url, "TABLE rows")) == (0, [])
+    assert batch("--queue", url, "--cancel").status == 0
+    assert query(url, "TABLE rows") == []
     os.rename("moved.gen", "a.gen")
     assert "another queue" in batch("--queue", postgres.new_database()).err
     submitter = start(*submitter.args[1:])
-    eventually(lambda: ask(url, "TABLE rows"))
+    eventually(lambda: query(url, "TABLE rows"))
     submitter.kill()
     finish(submitter)
     first = worker("-j1")
-    eventually(lambda: len(ask(url, "SELECT key FROM rows WHERE stage != 'open'")) == 6)
-    assert (batch("--queue", url, "--max-tokens=400").status, len(results("id"))) == (4, 4)
+    eventually(lambda: len(query(url, "SELECT key FROM rows WHERE stage != 'open'")) == 6)
+    assert batch("--queue", url, "--max-tokens=400").status == 4
+    assert len(results("id")) == 4
     assert batch("--queue", url).status == 1
     assert "begun with --queue" in batch("--retry-failed").err
     (journal,) = Path("out.jsonl.batch/journals").iterdir()
@@ -107,7 +110,8 @@ def test_workers_go_on_alone_and_caps_and_retries_hold(stage, endpoint, postgres
     assert finish(first).status == 143
     worker()
     last = batch("--queue", url, "--retry-failed")
-    assert (last.status, "770 tokens" in last.err) == (0, True)
+    assert last.status == 0
+    assert "770 tokens" in last.err
     assert results("output") == [(f"word{n}",) for n in range(6)]
     assert Path("log").read_text() == "x\n"
 
@@ -122,14 +126,14 @@ def test_a_worker_has_its_own_key_and_rules(
     monkeypatch.setenv("MENTALS_API_KEY", "sk-submitter-1234567890")
     submitter = start("batch", "a.gen", "in.csv", "-o", "out.jsonl", "--queue", url, "--model=m")
     assert any(b"pausing" in line for line in broken.stderr)
-    assert b"sk-submitter" not in b"".join(plan for (plan,) in ask(url, "SELECT plan FROM batches"))
+    assert b"sk-submitter" not in b"".join(
+        plan for (plan,) in query(url, "SELECT plan FROM batches")
+    )
     endpoint.script += [echo] * 14
     worker("--deny", "run", env={"MENTALS_API_KEY": "sk-worker-1234567890"})
     assert finish(submitter).status == 0
-    assert (endpoint.headers[0]["authorization"], endpoint.requests[0]["model"]) == (
-        "Bearer sk-worker-1234567890",
-        "m",
-    )
+    assert endpoint.headers[0]["authorization"] == "Bearer sk-worker-1234567890"
+    assert endpoint.requests[0]["model"] == "m"
 
     stage(WORKER)
     assert batch("--queue", url, out="other.jsonl").status == 1
@@ -143,27 +147,31 @@ def test_an_agent_gets_neither_the_queues_password_nor_the_submitters_files(url,
     os.mkdir(elsewhere := folder.with_name("worker"))
     rules = "--sandbox", "--allow-env", "PGPASSWORD"
     worker(*rules, cwd=elsewhere, env={"PGPASSWORD": "hunter2-0123456789"})
-    assert (batch("--queue", url).status, results("output")) == (0, [("[]",)])
+    assert batch("--queue", url).status == 0
+    assert results("output") == [("[]",)]
 
 
 def test_the_first_format_opens_and_a_newer_one_is_refused(stage, endpoint, url, worker):
     stage("", echo)
-    ask(url, f"CREATE SCHEMA mentals_queue; {SchemaManager.get_schema()}")
-    ask(url, (ROOT / "tests/samples/queue-1.sql").read_text())
+    query(url, f"CREATE SCHEMA mentals_queue; {SchemaManager.get_schema()}")
+    query(url, (ROOT / "tests/samples/queue-1.sql").read_text())
     worker()
-    ((outcome,),) = eventually(lambda: ask(url, "SELECT outcome FROM rows WHERE stage = 'ended'"))
-    assert (b'"output":"word0"' in outcome, os.path.exists("log")) == (True, False)
+    ((outcome,),) = eventually(lambda: query(url, "SELECT outcome FROM rows WHERE stage = 'ended'"))
+    assert b'"output":"word0"' in outcome
+    assert not os.path.exists("log")
     assert "Result of execute_bash_command" in endpoint.told()
-    ask(url, "UPDATE format SET version = 3")
+    query(url, "UPDATE format SET version = 3")
     result = mentals("worker", "--queue", url)
-    assert (result.status, "format version 3" in result.err) == (2, True)
+    assert result.status == 2
+    assert "format version 3" in result.err
 
 
 def test_a_queue_that_cannot_be_used_shows_no_password(postgres):
     absent = postgres.url("absent").replace("postgres@", "postgres:hunter2222@")
     for status, url in ((3, absent), (2, "postgres:/me:hunter2222@x")):
         result = mentals("worker", "--queue", url)
-        assert (result.status, "hunter" in result.err) == (status, False)
+        assert result.status == status
+        assert "hunter" not in result.err
 
 
 def test_a_row_that_was_stored_but_not_marked_runs_again_on_a_retry(stage, url, worker):
@@ -171,7 +179,7 @@ def test_a_row_that_was_stored_but_not_marked_runs_again_on_a_retry(stage, url, 
     words(1)
     worker()
     assert batch("--queue", url).status == 1
-    ask(url, "UPDATE rows SET stage = 'ended'")  # as a kill between the two leaves it
+    query(url, "UPDATE rows SET stage = 'ended'")  # as a kill between the two leaves it
     assert batch("--queue", url, "--retry-failed").status == 0
     assert results("output") == [("word0",)]
 
@@ -193,7 +201,7 @@ def test_a_workers_code_gets_the_real_secret_or_does_not_run(url, worker, monkey
     assert batch("--queue", url).status == 1
     assert results("status") == [("invalid",), ("ok",)]
     assert "secret that is not set" in results("error")[0][0]
-    assert KEY not in str(ask(url, "SELECT encode(row, 'escape') FROM rows"))
+    assert KEY not in str(query(url, "SELECT encode(row, 'escape') FROM rows"))
     lacking.terminate()
     finish(lacking)
     worker()
@@ -210,12 +218,12 @@ def test_the_queues_password_is_masked_in_a_row_and_real_for_its_code(url, worke
     worker("--queue", url)
     assert batch("--queue", url, inputs="../in.csv").status == 0
     assert results("output") == [("b\n[hidden key]\nz",)]
-    assert not any(KEY.encode() in content for content in everything().values())
+    assert not any(KEY.encode() in content for content in all_files().values())
 
 
 def test_the_second_format_opens(url, worker):
-    ask(url, f"CREATE SCHEMA mentals_queue; {SchemaManager.get_schema()}")
-    ask(url, (ROOT / "tests/samples/queue-2.sql").read_text())
+    query(url, f"CREATE SCHEMA mentals_queue; {SchemaManager.get_schema()}")
+    query(url, (ROOT / "tests/samples/queue-2.sql").read_text())
     worker(env={"MENTALS_API_KEY": KEY})
-    ((outcome,),) = eventually(lambda: ask(url, "SELECT outcome FROM rows WHERE stage = 'ended'"))
+    ((outcome,),) = eventually(lambda: query(url, "SELECT outcome FROM rows WHERE stage = 'ended'"))
     assert b'"output":"2"' in outcome

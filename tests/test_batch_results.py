@@ -1,4 +1,4 @@
-"""What a batch's results say: numbers, warnings, errors, and the model that made them."""
+"""These tests check the numbers, warnings, errors and model names in a batch's results."""
 
 import codecs
 import csv
@@ -20,7 +20,7 @@ def table(path="o.csv"):
         return list(csv.DictReader(file))
 
 
-def restore(sample, out="out.jsonl"):
+def restore_sample(sample, out="out.jsonl"):
     os.mkdir(f"{out}.batch")
     with closing(sqlite3.connect(f"{out}.batch/state.sqlite")) as database:
         database.executescript((ROOT / "tests/samples" / sample).read_text())
@@ -45,7 +45,7 @@ def test_a_table_has_one_byte_order_mark_however_often_it_goes_on():
     assert [row["output"] for row in table()] == ["Grüße", "mehr"]
 
 
-def test_a_legacy_encoding_is_told_to_the_user_and_the_model(stage, endpoint):
+def test_a_legacy_encoding_is_reported_to_the_user_and_the_model(stage, endpoint):
     stage(PLAIN, *[done()] * 3)
     write("in.csv", "input\ncafé\ntea\n".encode("cp1252"))
     warning = "in.csv is not UTF-8, and is read as Windows-1252"
@@ -117,7 +117,7 @@ def test_a_resumed_row_names_only_the_models_that_replied(stage):
 def test_rows_of_the_first_format_have_no_known_model(stage):
     stage(PLAIN)
     words(2)
-    restore("batch-1.sql")
+    restore_sample("batch-1.sql")
     assert "2 finished rows made by a model that an earlier" in batch("-q", "--model", "new").err
 
 
@@ -125,7 +125,7 @@ def test_rows_of_the_first_format_have_no_known_model(stage):
 def test_each_format_goes_on(stage, sample):
     stage(PLAIN, echo)
     words(3)
-    restore(sample)
+    restore_sample(sample)
     assert batch().status == 0
     assert results("output") == [("word0",), ("word1",), ("word2",)]
 
@@ -135,7 +135,7 @@ def test_a_table_of_the_first_format_goes_on_and_its_garbled_rows_can_be_redone(
     write("a.gen", code("root", "echo x >> log; cat"))
     for name, text in {"a": "ok ✓", "b": "two", "c": "sk-sample-1234567890", "d": "new"}.items():
         write(f"in/{name}", text)
-    restore("batch-1-table.sql", "o.csv")
+    restore_sample("batch-1-table.sql", "o.csv")
     write("o.csv", (ROOT / "tests/samples/batch-1-table.csv").read_bytes())
     assert batch(inputs="in", out="o.csv").status == 1
     assert [row["status"] for row in table()] == ["failed", "ok", "ok", "ok"]

@@ -1,4 +1,4 @@
-"""The web page, in Chromium."""
+"""These tests use the web page in Chromium."""
 
 import shutil
 from pathlib import Path
@@ -16,18 +16,19 @@ expect.set_options(timeout=30_000)
 
 @pytest.fixture
 def page():
-    """It fails the test for an error in a script, or a request to another server."""
-    faults, hosts = [], set()
+    """Open a page that fails its test on a script error, or a request to another server."""
+    errors, hosts = [], set()
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
         page = browser.new_page()
-        page.on("pageerror", faults.append)
-        page.on("console", lambda it: "Security Policy" in it.text and faults.append(it.text))
+        page.on("pageerror", errors.append)
+        page.on("console", lambda it: "Security Policy" in it.text and errors.append(it.text))
         page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
         page.on("dialog", lambda dialog: dialog.accept())
         yield page
         browser.close()
-    assert (faults, len(hosts)) == ([], 1)
+    assert errors == []
+    assert len(hosts) == 1
 
 
 def press(page, name):

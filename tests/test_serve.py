@@ -1,4 +1,4 @@
-"""`mentals serve`: who may ask, the limits, Agent Protocol and restarts."""
+"""These tests cover access, limits, Agent Protocol and restarts of `mentals serve`."""
 
 import os
 import re
@@ -14,7 +14,7 @@ import pytest
 from conftest import ROOT, agent_using, code, eventually, mentals, write
 from programs import needs
 from scripted import HANG, bash, call, done, refusal, text_in
-from served import TASKS, own
+from served import TASKS, page_route
 
 ECHO = code("root", "cat")
 ASKER = agent_using("user_input", "send_message", "execute_bash_command")
@@ -24,7 +24,7 @@ def home():
     return Path(os.environ["MENTALS_HOME"])
 
 
-def test_only_the_token_from_the_servers_own_page_and_name_is_let_in(serve):
+def test_only_the_token_from_the_servers_own_page_and_name_is_accepted(serve):
     server = serve(ECHO, args=["--allow-host", "Agents.example:8443"])
     assert re.fullmatch(r"http://127\.0\.0\.1:\d+/#token=[\w-]{32}", server.link)
     host = server.url.split("/")[2]
@@ -76,7 +76,9 @@ def test_a_task_runs_in_a_folder_of_its_own(serve, folder):
         sent = {"files": {"file": ("a.txt", text)}, "data": {"relative_path": "in/"}}
         assert server.ok("POST", f"{task}/artifacts", **sent)["agent_created"] is False
     step = server.step(first)
-    assert (step["output"], step["status"], step["is_last"]) == ("one!", "completed", True)
+    assert step["output"] == "one!"
+    assert step["status"] == "completed"
+    assert step["is_last"] is True
     assert [(each["file_name"], each["agent_created"]) for each in step["artifacts"]] == [
         ("b", True)
     ]
@@ -89,7 +91,7 @@ def test_a_task_runs_in_a_folder_of_its_own(serve, folder):
     assert server.post(f"{first}/steps", json={"input": "again"}).status_code == 409
     assert mentals("replay", step["additional_output"]["run"]).out == "one!\n"
 
-    server.ok("DELETE", own(first))
+    server.ok("DELETE", page_route(first))
     assert server.get(first).status_code == 404
     assert len(mentals("runs", "--json").json) == len(list(home().glob("tasks/*/work"))) == 1
 
@@ -99,7 +101,8 @@ def test_a_question_ends_a_step_and_the_next_input_answers_it(serve, endpoint):
     replies = say, ask, bash("echo x >> log"), done("Bye.")
     server = serve(ASKER, *replies, args=["--confirm"])
     first = server.step(task := server.task())
-    assert (first["output"], first["is_last"]) == ("Hello.\nName?", False)
+    assert first["output"] == "Hello.\nName?"
+    assert first["is_last"] is False
     assert server.step(task) == first
 
     server.kill()
@@ -113,8 +116,11 @@ def test_a_question_ends_a_step_and_the_next_input_answers_it(serve, endpoint):
         assert server.post(f"{task}/steps", json=body).status_code == status
     assert server.files(task) == {}
     last = server.step(task, "yes")
-    assert (last["output"], last["is_last"], server.files(task)) == ("Bye.", True, {"log": b"x\n"})
-    assert ("Ada" in endpoint.text(), last["additional_output"]["usage"]["steps"]) == (True, 4)
+    assert last["output"] == "Bye."
+    assert last["is_last"] is True
+    assert server.files(task) == {"log": b"x\n"}
+    assert "Ada" in endpoint.text()
+    assert last["additional_output"]["usage"]["steps"] == 4
     assert [each["input"] for each in server.ok("GET", f"{task}/steps")["steps"]] == [
         "",
         "Ada",
@@ -126,8 +132,10 @@ def test_a_stopped_run_goes_on_unless_its_journal_is_gone(serve):
     server = serve(ASKER, bash("echo x >> log"), refusal(400), refusal(400), done())
     task, other = server.task(), server.task()
     stopped, lost = server.step(task), server.step(other)["additional_output"]
-    assert (stopped["additional_output"]["status"], stopped["is_last"]) == ("endpoint", True)
-    assert (server.step(task)["output"], server.files(task)) == ("done", {"log": b"x\n"})
+    assert stopped["additional_output"]["status"] == "endpoint"
+    assert stopped["is_last"] is True
+    assert server.step(task)["output"] == "done"
+    assert server.files(task) == {"log": b"x\n"}
     mentals("runs", "delete", lost["run"])
     assert "is gone" in server.post(f"{other}/steps").json()["message"]
 
@@ -150,7 +158,8 @@ def test_a_server_that_ends_in_mid_run_goes_on_at_its_next_start(serve, endpoint
     eventually(lambda: server.files(task) == {"log": b"one\ntwo\n"})
     server = restarted(server)  # in a command
     eventually(lambda: server.ok("GET", f"{task}/steps")["steps"][0]["is_last"])
-    assert (server.step(task)["output"], server.files(task)) == ("done", {"log": b"one\ntwo\n"})
+    assert server.step(task)["output"] == "done"
+    assert server.files(task) == {"log": b"one\ntwo\n"}
     assert "outcome is unknown" in endpoint.told()
 
 
@@ -161,7 +170,9 @@ def test_a_killed_run_whose_journal_was_deleted_does_not_start_over(serve, endpo
     server.kill()
     assert mentals("runs", "delete", "last").status == 0
     step = serve().ok("GET", f"{task}/steps")["steps"][0]
-    assert (step["is_last"], "is gone" in step["output"], len(endpoint.requests)) == (True, True, 2)
+    assert step["is_last"] is True
+    assert "is gone" in step["output"]
+    assert len(endpoint.requests) == 2
 
 
 def test_a_task_catches_up_with_an_answer_that_was_given_in_a_shell(serve, endpoint):
@@ -172,13 +183,11 @@ def test_a_task_catches_up_with_an_answer_that_was_given_in_a_shell(serve, endpo
     assert mentals("resume", "last", "--answer", "shell").status == 75
     asked = server.step(task, "late")["additional_output"]["question"]
     assert asked == {"number": 2, "kind": "text", "text": "Two?"}
-    assert (server.step(task, "", question=2)["output"], "late" in endpoint.text()) == (
-        "done",
-        False,
-    )
+    assert server.step(task, "", question=2)["output"] == "done"
+    assert "late" not in endpoint.text()
 
 
-def test_two_hundred_runs_are_under_way_at_once_and_none_is_crossed(serve, endpoint):
+def test_two_hundred_runs_run_at_once_without_mixing(serve, endpoint):
     everyone = threading.Barrier(200)
 
     def reply(request):
@@ -205,22 +214,24 @@ def test_two_hundred_runs_are_under_way_at_once_and_none_is_crossed(serve, endpo
     assert pages[3] == {"tasks": [], "pagination": counts}
 
 
-def test_the_limits(serve, endpoint):
+def test_runs_steps_bodies_and_uploads_have_limits(serve, endpoint):
     server = serve(ASKER, HANG, bash("true"), args=["--max-runs", 1, "--max-steps", 1])
     first, second = server.task(), server.task()
     server.begin(first)
     busy = server.post(f"{second}/steps")
-    assert (busy.status_code, busy.headers["retry-after"]) == (429, "1")
-    assert server.delete(own(first)).status_code == 409
+    assert busy.status_code == 429
+    assert busy.headers["retry-after"] == "1"
+    assert server.delete(page_route(first)).status_code == 409
     assert endpoint.asked.wait(30)
-    server.ok("POST", f"{own(first)}/stop")
-    assert server.ok("GET", own(first))["status"] == "interrupted"
+    server.ok("POST", f"{page_route(first)}/stop")
+    assert server.ok("GET", page_route(first))["status"] == "interrupted"
     assert server.step(second)["additional_output"]["status"] == "limit"
 
     megabyte = b" " * 2**20
     for body in (megabyte * 6, iter([megabyte] * 6)):
         large = server.post(TASKS, content=body)
-        assert (large.status_code, "5 MB" in large.json()["message"]) == (413, True)
+        assert large.status_code == 413
+        assert "5 MB" in large.json()["message"]
     for status, size in ((200, 6), (413, 101)):
         sent = server.post(f"{first}/artifacts", files={"file": ("f", megabyte * size)})
         assert sent.status_code == status
@@ -243,15 +254,15 @@ def test_bad_requests_are_refused_with_the_cause(serve):
         ("did you mean", b'{"additional_input": {"agent": "b", "variables": {"cty": 1}}}'),
     ]:
         response = server.post(TASKS, content=body)
-        assert (response.status_code, words in response.json()["message"]) == (422, True), (
-            response.text
-        )
+        assert response.status_code == 422, response.text
+        assert words in response.json()["message"], response.text
     task = server.task(agent="b", variables={"city": "Oslo"})
     assert "needs an input" in server.post(f"{task}/steps").text
     for query in ("page_size=0", "current_page=x", f"current_page={2**70}"):
         assert server.get(f"{TASKS}?{query}").status_code == 422
     for path in (f"{TASKS}/%00", f"{TASKS}/..%2f", f"{task}/steps/x", f"{task}/artifacts/x"):
-        assert (server.get(path).status_code, "message" in server.get(path).json()) == (404, True)
+        assert server.get(path).status_code == 404
+        assert "message" in server.get(path).json()
     assert server.put(TASKS).headers["allow"] == "POST, GET"
 
 
@@ -270,7 +281,8 @@ def test_an_artifact_cannot_leave_its_folder(serve, folder):
     outward = [("..", "f"), ("a/../..", "f"), ("", "../f"), (str(folder), "f"), ("", f"{folder}/f")]
     for within, name in [*outward, ("d", "secret"), ("", "."), ("\0", "f"), ("", "x" * 300)]:
         assert upload(within, name) == 422, (within, name)
-    assert (upload("", "s"), server.files(task)["s"]) == (200, b"new")
+    assert upload("", "s") == 200
+    assert server.files(task)["s"] == b"new"
     assert Path("outside/secret").read_text() == "private"
     assert [each.name for each in folder.parent.rglob("f")] == []
 
@@ -300,7 +312,9 @@ def test_what_cannot_be_served_is_named_at_the_start(serve, stage):
             ("in use", ["a.gen", "--port", taken.getsockname()[1]]),
         ]:
             result = mentals("serve", *args)
-            assert (result.status, result.out, words in result.err) == (2, "", True), result
+            assert result.status == 2, result
+            assert result.out == "", result
+            assert words in result.err, result
     server = serve(paths=["more"], args=["--deny", "read_file"])
     assert [each["id"] for each in server.ok("GET", "/v1/models")["data"]] == ["a"]
     assert re.findall(r"(\w+)\.gen is left out", server.kill()) == ["broken", "reader"]
@@ -323,8 +337,10 @@ def test_the_first_format_opens_and_a_newer_one_is_refused(serve, endpoint, fold
             ("Ada", "Bye."),
         ]
         server.begin(task, "More")
-        assert (server.step(task)["output"], "Ada" in endpoint.text()) == ("Again.", True)
+        assert server.step(task)["output"] == "Again."
+        assert "Ada" in endpoint.text()
         server.kill()
         database.execute("PRAGMA user_version = 3")
     result = mentals("serve", "a.gen", "--port", 0)
-    assert (result.status, "format version 3" in result.err) == (2, True)
+    assert result.status == 2
+    assert "format version 3" in result.err

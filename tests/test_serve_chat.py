@@ -1,4 +1,4 @@
-"""The chat API, through OpenAI's own client."""
+"""These tests use the chat API through OpenAI's own client."""
 
 import hashlib
 import json
@@ -19,7 +19,7 @@ TALKER = agent_using("user_input", "send_message", "execute_bash_command", "fail
 
 
 class Chat:
-    """As a chat client does, it sends the whole conversation each time."""
+    """Sends the whole conversation each time, as a chat client does."""
 
     def __init__(self, server, stream, *messages, **options):
         self.client, self.stream, self.messages = server.openai(), stream, list(messages)
@@ -45,33 +45,34 @@ def test_a_conversation_keeps_its_questions_contexts_and_files(serve, endpoint, 
     say, ask = call("send_message", message="Hello."), call("user_input", prompt="Name?")
     server = serve(TALKER, say, ask, bash("echo kept > f"), done("Hi, Ada."))
     chat = Chat(server, stream, {"role": "system", "content": "Be brief."})
-    assert (chat.say("Hi"), chat.usage.prompt_tokens) == ("Hello.\n\nName?", 200)
+    assert chat.say("Hi") == "Hello.\n\nName?"
+    assert chat.usage.prompt_tokens == 200
     assert "Be brief." in endpoint.text()
-    assert (chat.say([{"type": "text", "text": "Ada"}]), chat.usage.total_tokens) == (
-        "Hi, Ada.",
-        220,
-    )
+    assert chat.say([{"type": "text", "text": "Ada"}]) == "Hi, Ada."
+    assert chat.usage.total_tokens == 220
 
     endpoint.script += [bash("echo once >> g"), refusal(400, "broken"), call("fail", message="No.")]
-    for words in ("broken", "No."):  # the client would repeat a request that it took for passing
+    for words in (
+        "broken",
+        "No.",
+    ):  # the client would repeat a request whose error seemed temporary
         with pytest.raises(openai.APIError, match=words):
             chat.say("And now?")
     endpoint.script += [bash("cat f g"), done("Yes.")]
     assert chat.say("And now?") == "Yes."
-    assert ("echo kept" in endpoint.text(), "kept\nonce\n[" in endpoint.told()) == (True, True)
+    assert "echo kept" in endpoint.text()
+    assert "kept\nonce\n[" in endpoint.told()
     assert len(server.ok("GET", TASKS)["tasks"]) == 1
 
     chat.messages[-1]["content"] = "Edited."
     endpoint.script += [done("Anew.")]
     assert chat.say("Go on") == "Anew."
-    assert ("assistant: Edited." in endpoint.text(), "echo kept" in endpoint.text()) == (
-        True,
-        False,
-    )
+    assert "assistant: Edited." in endpoint.text()
+    assert "echo kept" not in endpoint.text()
 
 
 @pytest.mark.parametrize("stream", [False, True])
-def test_a_request_that_is_repeated_after_a_fault_repeats_no_effect(serve, endpoint, stream):
+def test_a_request_that_is_repeated_after_an_error_repeats_no_effect(serve, endpoint, stream):
     say, ask = call("send_message", message="Wait."), call("user_input", prompt="Sure?")
     server = serve(TALKER, ask, bash("echo x >> log"), say, refusal(400), HANG, done("Done."))
     chat = Chat(server, stream)
@@ -87,7 +88,8 @@ def test_a_request_that_is_repeated_after_a_fault_repeats_no_effect(serve, endpo
     chat.client = (server := serve()).openai()
     assert chat.say("Yes") == "Wait.\n\nDone."
     endpoint.script += [bash("cat log"), done("Once.")]
-    assert (chat.say("How often?"), ":\nx\n[" in endpoint.told()) == ("Once.", True)
+    assert chat.say("How often?") == "Once."
+    assert ":\nx\n[" in endpoint.told()
     assert len(server.ok("GET", TASKS)["tasks"]) == 1
 
 
@@ -103,12 +105,14 @@ def test_clients_that_say_the_same_are_kept_apart_and_an_impatient_one_is_not(se
     with ThreadPoolExecutor() as pool:
         assert list(pool.map(lambda chat: chat.say("Hi"), chats)) == ["Name?"] * 3
     chats[0].say("Ada")
-    assert ("For A" in endpoint.text(), "Result of user_input" in endpoint.told()) == (True, True)
+    assert "For A" in endpoint.text()
+    assert "Result of user_input" in endpoint.told()
 
     impatient = Chat(server, False)
     impatient.client = impatient.client.with_options(timeout=1, max_retries=8)
     threading.Timer(2, released.set).start()
-    assert (impatient.say("Slowly"), len(endpoint.requests)) == ("Late.", 5)
+    assert impatient.say("Slowly") == "Late."
+    assert len(endpoint.requests) == 5
 
 
 def test_models_variables_and_refusals(serve, endpoint):

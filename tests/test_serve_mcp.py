@@ -1,4 +1,4 @@
-"""`mentals mcp`, through the MCP SDK's client."""
+"""These tests use `mentals mcp` through the MCP SDK's client."""
 
 import asyncio
 import json
@@ -35,27 +35,24 @@ def test_agents_are_tools_with_their_help_variables_and_output(stage, endpoint):
     endpoint.script += [call("send_message", message="Reading."), done('{"score": 7}')]
     write("my list.gen", code("root", "ls *.gen | wc -l | sed 's/.*/[&]/'", "output: [integer]"))
     write("bad.gen", code("root", "echo no good >&2; exit 1"))
-    doings = []
+    activities = []
 
     async def note(progress, total, message):
-        doings.append(message)
+        activities.append(message)
 
     async def work(client):
         tools = {tool.name: tool for tool in (await client.list_tools()).tools}
-        assert (list(tools), tools["a"].description) == (["a", "bad", "my_list"], "Rates a text.")
+        assert list(tools) == ["a", "bad", "my_list"]
+        assert tools["a"].description == "Rates a text."
         schema = tools["a"].input_schema
-        assert (schema["required"], schema["properties"]["tone"]["default"]) == (
-            ["input", "scale"],
-            "dry",
-        )
+        assert schema["required"] == ["input", "scale"]
+        assert schema["properties"]["tone"]["default"] == "dry"
         assert tools["a"].output_schema["properties"] == {"score": {"type": "integer"}}
         rated = await client.call_tool(
             "a", {"input": "A poem", "scale": 10}, progress_callback=note
         )
-        assert (rated.structured_content, texts(rated)) == (
-            {"score": 7},
-            ["Reading.", '{"score": 7}'],
-        )
+        assert rated.structured_content == {"score": 7}
+        assert texts(rated) == ["Reading.", '{"score": 7}']
         assert (await client.call_tool("my_list")).structured_content == {"result": [3]}
         for words, name, arguments in [
             ("no good", "bad", {}),
@@ -64,10 +61,12 @@ def test_agents_are_tools_with_their_help_variables_and_output(stage, endpoint):
             ("no tool `c`", "c", {}),
         ]:
             result = await client.call_tool(name, arguments)
-            assert (result.is_error, words in texts(result)[0]) == (True, True), result
+            assert result.is_error is True, result
+            assert words in texts(result)[0], result
 
     with_client(work, ".")
-    assert ("dry of 10" in endpoint.text(), doings) == (True, ["root", "send_message"])
+    assert "dry of 10" in endpoint.text()
+    assert activities == ["root", "send_message"]
 
 
 @pytest.mark.parametrize("mode", ["auto", "legacy"])
@@ -85,25 +84,25 @@ def test_questions_and_approvals_go_to_the_clients_user(stage, endpoint, mode):
 
     options = {"elicitation_callback": person, "mode": mode}
     result = with_client(lambda client: client.call_tool("a"), "a.gen", "--confirm", **options)
-    assert (texts(result), asked[0], "touch refused" in asked[1]) == (
-        ["Hi.", "Bye."],
-        "Hi.\n\nName?",
-        True,
-    )
-    assert ("Ada" in endpoint.text(), Path("allowed").read_text()) == (True, "x\n")
+    assert texts(result) == ["Hi.", "Bye."]
+    assert asked[0] == "Hi.\n\nName?"
+    assert "touch refused" in asked[1]
+    assert "Ada" in endpoint.text()
+    assert Path("allowed").read_text() == "x\n"
     assert not Path("refused").exists()
 
 
 def test_a_client_that_cannot_ask_is_told_how_a_person_goes_on(stage):
     stage(agent_using("user_input"), call("user_input", prompt="Name?"), done("Bye."))
     result = with_client(lambda client: client.call_tool("a"), "a.gen")
-    assert (result.is_error, "Name?" in texts(result)[0]) == (True, True)
+    assert result.is_error is True
+    assert "Name?" in texts(result)[0]
     (run,) = re.findall(r"mentals resume (\w+)", texts(result)[0])
     assert mentals("resume", run, "--answer", "Ada").out == "Bye.\n"
 
 
 @pytest.mark.parametrize("ending", ["cancel", "close", "signal"])
-def test_a_call_that_is_broken_off_leaves_a_journal_and_no_process(ending):
+def test_a_call_that_is_cancelled_leaves_a_journal_and_no_process(ending):
     write("a.gen", code("root", "echo $$ > pid; sleep 60"))
     process = start("mcp", "a.gen", stdin=subprocess.PIPE, bufsize=0)
 

@@ -1,4 +1,4 @@
-"""What the server and MCP give back, and what they keep: warnings, secrets and questions."""
+"""These tests check how the server and MCP treat warnings, secrets and questions."""
 
 import json
 import os
@@ -8,7 +8,7 @@ from contextlib import closing
 from conftest import ROOT, agent_using, code, write
 from mcp_types import ElicitResult
 from scripted import call, done
-from served import TASKS, own
+from served import TASKS, page_route
 from test_batch_privacy import KEY, SCAN
 from test_serve import ASKER, home
 from test_serve_mcp import texts, with_client
@@ -28,7 +28,7 @@ def test_a_step_has_its_warnings(serve):
     task = server.task()
     (warning,) = server.step(task)["additional_output"]["warnings"]
     assert "helper" in warning
-    assert server.ok("GET", own(task))["steps"][0]["ending"]["warnings"] == [warning]
+    assert server.ok("GET", page_route(task))["steps"][0]["ending"]["warnings"] == [warning]
     assert server.step(server.task())["additional_output"]["warnings"] == []
 
 
@@ -61,7 +61,9 @@ def test_served_code_computes_on_secrets_that_nothing_stores(serve, monkeypatch)
     messages = [{"role": "user", "content": KEY}]
     reply = server.openai().chat.completions.create(model="a", messages=messages)
     assert reply.choices[0].message.content == "1"
-    shown = server.get(task).text + server.get(f"{task}/steps").text + server.get(own(task)).text
+    shown = (
+        server.get(task).text + server.get(f"{task}/steps").text + server.get(page_route(task)).text
+    )
     assert KEY not in shown
     assert "fingerprints" not in shown
     assert KEY.encode() not in stored()
@@ -95,7 +97,7 @@ def test_deleting_a_task_leaves_none_of_its_words(serve):
     server.step(task, "Zaphod")
     assert b"Zaphod" in stored()
     prompt = write(prompts_folder() / "prompt", "Zaphod")
-    server.ok("DELETE", own(task))
+    server.ok("DELETE", page_route(task))
     assert not prompt.exists()
     assert b"Zaphod" not in stored()
 

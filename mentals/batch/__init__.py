@@ -1,1 +1,1 @@
-"""One agent over many inputs."""
+"""This package runs one agent over many inputs, on one machine or through a queue."""

@@ -1,4 +1,4 @@
-"""--max-tokens and --max-cost, for all of a batch's rows together."""
+"""This module applies --max-tokens and --max-cost to all of a batch's rows together."""
 
 from collections.abc import Iterable
 from typing import Protocol
@@ -14,25 +14,27 @@ from mentals.run.session import Models
 CAPS = ("max_tokens", "max_cost")
 
 
-class Purse(Protocol):
+class SharedBudget(Protocol):
+    """A shared budget counts the model requests of all rows, here or in the queue."""
+
     async def admit(self, ticket: Path) -> None:
-        """Raises LimitReached."""
+        """Allow a request, or raise LimitReached."""
 
     async def settle(self, ticket: Path, usage: Usage) -> None: ...
 
 
-def budget_of(caps: Limits, spent: Usage) -> Budget:
+def budget_with(caps: Limits, spent: Usage) -> Budget:
     budget = Budget(Limits(max_steps=10**15, max_tokens=caps.max_tokens, max_cost=caps.max_cost))
     budget.spent = spent
     return budget
 
 
-class Paying:
-    """The models, for one row."""
+class BudgetedModels:
+    """Wraps the models for one row, and charges each request to the shared budget."""
 
-    def __init__(self, models: Models, purse: Purse) -> None:
-        self._models, self._purse = models, purse
-        self.refusal: LimitReached | None = None  # the batch's, and so no outcome of the row
+    def __init__(self, models: Models, budget: SharedBudget) -> None:
+        self._models, self._budget = models, budget
+        self.refusal: LimitReached | None = None  # it stops the batch, and is no row's result
 
     def for_run(self, overrides: Iterable[str | None]) -> Model:
         self._model = self._models.for_run(overrides)
@@ -41,7 +43,7 @@ class Paying:
     async def reply(self, request: Request, emit: Emit) -> Reply:
         ticket = (id(self), *request.path)
         try:
-            await self._purse.admit(ticket)
+            await self._budget.admit(ticket)
         except LimitReached as refusal:
             self.refusal = refusal
             raise
@@ -54,4 +56,4 @@ class Paying:
             usage = error.usage
             raise
         finally:
-            await self._purse.settle(ticket, usage)
+            await self._budget.settle(ticket, usage)

@@ -1,4 +1,4 @@
-"""An outcome as a line of OUT: JSON, or CSV."""
+"""This module formats a row's result as a line of the output file, in JSON Lines or CSV."""
 
 import codecs
 import csv
@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 import msgspec
+from msgspec.structs import asdict
 
 from mentals.base.errors import UsageError
 from mentals.base.text import as_text
@@ -18,72 +19,75 @@ from mentals.lang.program import Program
 _FORMULA = re.compile(r"[\t\r\n]|\s*[=+\-@＝＋－＠]")
 _NUMBER = re.compile(r"[-+][.,]?[0-9]+(?:[.,][0-9]+)*(?:[eE][-+]?[0-9]+)?%?")
 _USAGE = ("steps", "input_tokens", "output_tokens", "cost")
-_OWN = ("id", "status", "output", "messages", "error", *_USAGE, "journal", "warnings")
+_LAST_COLUMNS = ("error", *_USAGE, "journal", "warnings")
+_RESERVED_NAMES = ("id", "status", "output", "messages", *_LAST_COLUMNS)
 
 
-def form_for(path: Path, program: Program) -> "JsonLines":
+def format_for(path: Path, program: Program) -> "JsonLinesFormat":
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".jsonl", ".ndjson"):
         raise UsageError(f"cannot tell the format of {path}", "end its name in .jsonl or .csv")
-    return Table(program) if suffix == ".csv" else JsonLines(program)
+    return CsvFormat(program) if suffix == ".csv" else JsonLinesFormat(program)
 
 
-class JsonLines:
+class JsonLinesFormat:
+    """Writes each result as one JSON object on a line."""
+
     def __init__(self, program: Program) -> None:
         self._output = program.root.output
 
     def header(self) -> bytes:
         return b""
 
-    def line(self, id: str | int, it: RowResult) -> bytes:
-        fields = {"id": id, "status": it.status, "output": self._value(it)}
-        fields |= {"usage": msgspec.to_builtins(it.usage), "error": it.error}
-        fields["warnings"] = it.warnings
-        extra = {"messages": it.messages, "journal": it.journal, "models": it.models}
+    def line(self, id: str | int, result: RowResult) -> bytes:
+        fields = {"id": id, "status": result.status, "output": self._value(result)}
+        fields |= {"usage": msgspec.to_builtins(result.usage), "error": result.error}
+        fields["warnings"] = result.warnings
+        extra = {"messages": result.messages, "journal": result.journal, "models": result.models}
         fields |= {name: value for name, value in extra.items() if value}
         return json.dumps(fields).encode() + b"\n"  # in ASCII, so nothing passes for a line's end
 
-    def _value(self, it: RowResult) -> Any:
-        return json.loads(it.output) if self._output and it.output else it.output
+    def _value(self, result: RowResult) -> Any:
+        return json.loads(result.output) if self._output and result.output else result.output
 
 
-class Table(JsonLines):
+class CsvFormat(JsonLinesFormat):
+    """Writes each result as a row of CSV, with a column for each property of a typed output."""
+
     def __init__(self, program: Program) -> None:
         super().__init__(program)
         schema = self._output.schema if self._output else {}
         self._typed = list(schema.get("properties", ())) if schema.get("type") == "object" else []
-        self._has_whole = not self._typed or schema.get("additionalProperties") is not False
-        self._has_messages = "send_message" in program.tools()
+        is_open = not self._typed or schema.get("additionalProperties") is not False
+        self._rest = ["output"] if is_open else []  # the columns after the typed ones
+        if "send_message" in program.tools():
+            self._rest.append("messages")
+        self._rest += _LAST_COLUMNS
 
     def header(self) -> bytes:
-        typed = [f"output.{name}" if name.lower() in _OWN else name for name in self._typed]
-        rest = "error", *_USAGE, "journal", "warnings"
-        names = self._cells("id", "status", typed, "output", "messages", *rest)
-        return codecs.BOM_UTF8 + names  # without the mark, Excel reads a legacy encoding
+        typed = [f"output.{n}" if n.lower() in _RESERVED_NAMES else n for n in self._typed]
+        # Without the byte order mark, Excel assumes a legacy encoding.
+        return codecs.BOM_UTF8 + _csv_line(["id", "status", *typed, *self._rest])
 
-    def line(self, id: str | int, it: RowResult) -> bytes:
-        value = self._value(it)
+    def line(self, id: str | int, result: RowResult) -> bytes:
+        value = self._value(result)
         typed = [(value or {}).get(name) for name in self._typed]
-        usage = (getattr(it.usage, name) for name in _USAGE)
-        rest = it.error, *usage, it.journal, "\n".join(it.warnings)
+        cells = asdict(result) | asdict(result.usage) | {"output": value}
+        cells |= {"messages": "\n".join(result.messages), "warnings": "\n".join(result.warnings)}
         if isinstance(id, str) and id.startswith("+"):  # it is a name, so its sign must stay
             id = f"'{id}"
-        return self._cells(id, it.status, typed, value, "\n".join(it.messages), *rest)
+        return _csv_line([id, result.status, *typed, *(cells[name] for name in self._rest)])
 
-    def _cells(
-        self, id: object, status: str, typed: list[Any], whole: Any, messages: str, *rest: object
-    ) -> bytes:
-        middle = [whole] if self._has_whole else []
-        if self._has_messages:
-            middle.append(messages)
-        text = io.StringIO()
-        # Quoted, a text stays one cell in a spreadsheet that expects another separator, too.
-        writer = csv.writer(text, quoting=csv.QUOTE_NONNUMERIC)
-        writer.writerow(map(_cell, [id, status, *typed, *middle, *rest]))
-        return text.getvalue().encode()
+
+def _csv_line(values: list[object]) -> bytes:
+    """Quote every text, so that it stays one cell even where another separator is expected."""
+    text = io.StringIO()
+    csv.writer(text, quoting=csv.QUOTE_NONNUMERIC).writerow(map(_cell, values))
+    return text.getvalue().encode()
 
 
 def _cell(value: object) -> object:
+    """Return a cell's value, with a `'` before any text that would pass for a formula."""
     if type(value) in (int, float):
         return value
     text = "" if value is None else as_text(value).replace("\0", "�")

@@ -1,8 +1,8 @@
-"""From INPUTS to rows: a table, JSON Lines, or a folder of files."""
+"""This module reads a batch's rows from a table, from JSON Lines, or from a folder of files."""
 
 import os
 import re
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -21,51 +21,51 @@ from mentals.base.documents import (
     walk,
 )
 from mentals.base.errors import UsageError
-from mentals.base.text import as_text, one_line
+from mentals.base.text import one_line
 from mentals.batch.columns import ID, Columns
 from mentals.batch.csv_reader import BYTE_ORDER_MARK, table_rows
 from mentals.batch.rows import Row
 from mentals.lang.program import INPUT
 
-_LONGEST_LINE = INPUT_MEGABYTES * MEGABYTE
+_MAX_LINE_LENGTH = INPUT_MEGABYTES * MEGABYTE
 _JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (".csv", ".tsv")
 _SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".fods", ".numbers")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 Say = Callable[[str], None]
-Bar = Callable[[Path], str | None]  # gives the reason why a file must not be read
+PathCheck = Callable[[Path], str | None]  # returns why a file must not be read, or None
 
 
 def read_rows(
-    path: Path, columns: Columns, say: Say, bar: Bar = lambda path: None
+    path: Path, columns: Columns, say: Say, check: PathCheck = lambda path: None
 ) -> Iterator[tuple[int, Row]]:
     """Yield each row, unmasked, with its line or its number in a folder. Raises UsageError."""
     if os.path.isdir(path):
-        yield from enumerate(_files(path, columns.clean, bar), 1)
+        yield from enumerate(_folder_rows(path, columns.clean, check), 1)
         return
-    if reason := bar(path):
+    if reason := check(path):
         raise UsageError(f"cannot read {path}: {reason}")
     if os.path.exists(path) and not os.path.isfile(path):
         raise UsageError(f"{path} is no regular file", "save it as one, so that it can be resumed")
     try:
-        encoding = _encoding_of_table(path)
+        encoding = _text_encoding(path)
         with path.open(encoding=encoding) as file:
             suffix, start = path.suffix.lower(), file.read(1000).lstrip("\ufeff \t\n")
             is_json = suffix in _JSON or (suffix not in _TABLES and start.startswith("{"))
             file.seek(0)
             lines = _lines(file)
-            rows = _objects(lines, columns) if is_json else table_rows(lines, columns, say)
-            remark = legacy_warning(stored_path(path.name)) if encoding == LEGACY_ENCODING else ""
-            yield from ((line, replace(row, remark=remark)) for line, row in rows)
+            rows = _json_rows(lines, columns) if is_json else table_rows(lines, columns, say)
+            warning = legacy_warning(stored_path(path.name)) if encoding == LEGACY_ENCODING else ""
+            yield from ((line, replace(row, encoding_warning=warning)) for line, row in rows)
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
         raise UsageError(f"{path} mixes encodings, or is cut off", "save it as UTF-8") from None
-    except ValueError as fault:
-        raise UsageError(f"{path}, {fault.args[0]}", *fault.args[1:]) from None
+    except ValueError as error:
+        raise UsageError(f"{path}, {error.args[0]}", *error.args[1:]) from None
 
 
-def _encoding_of_table(path: Path) -> str:
+def _text_encoding(path: Path) -> str:
     """Find the file's encoding. Raises OSError, or UsageError for a file that is not text."""
     with path.open("rb") as file:
         start = file.read(SNIFF_BYTES)
@@ -83,62 +83,63 @@ def _encoding_of_table(path: Path) -> str:
 
 
 def _lines(file: TextIO) -> Iterator[str]:
-    for number, line in enumerate(iter(lambda: file.readline(_LONGEST_LINE + 1), ""), 1):
-        if len(line) > _LONGEST_LINE:
+    for number, line in enumerate(iter(lambda: file.readline(_MAX_LINE_LENGTH + 1), ""), 1):
+        if len(line) > _MAX_LINE_LENGTH:
             raise ValueError(f"line {number}: it is longer than the limit of {INPUT_MEGABYTES} MB")
         yield line
 
 
-def _objects(lines: Iterator[str], columns: Columns) -> Iterator[tuple[int, Row]]:
+def _json_rows(lines: Iterator[str], columns: Columns) -> Iterator[tuple[int, Row]]:
     bare = (line.removeprefix(BYTE_ORDER_MARK).strip() for line in lines)  # files may be joined
     filled = ((at, line) for at, line in enumerate(bare, 1) if line)
     for number, (at, line) in enumerate(filled, 1):
         try:
-            try:
-                written = msgspec.json.decode(line, type=dict[str, Raw] | str)
-                fields = {INPUT: written} if isinstance(written, str) else _texts(written)
-            except (ValueError, RecursionError):
-                found = one_line(columns.clean(line), 40)
-                raise ValueError(f"expected one JSON object, and found `{found}`") from None
-            row = columns.row(fields, number, lambda: line)  # noqa: B023  (called at once)
-        except ValueError as fault:
-            raise ValueError(f"line {at}: {fault}") from None
-        if isinstance(written, dict) and _WHOLE_NUMBER.fullmatch(as_text(row.id)):
-            ids = (bytes(raw) for name, raw in written.items() if columns.meaning(name) == ID)
-            if not next(ids, b"").startswith(b'"'):
-                row = replace(row, id=int(row.id))
-        yield at, row
+            yield at, _json_row(line, number, columns)
+        except ValueError as error:
+            raise ValueError(f"line {at}: {error}") from None
 
 
-def _texts(written: Mapping[str, Raw]) -> dict[str, str]:
-    """A number stays as it was written."""
+def _json_row(line: str, number: int, columns: Columns) -> Row:
+    """Make a row from an object, or from a string that is its input. Raises ValueError."""
+    try:
+        value = msgspec.json.decode(line, type=dict[str, Raw] | str)
+        members = {INPUT: Raw(line)} if isinstance(value, str) else value
+        fields = {name: _cell_text(bytes(raw)) for name, raw in members.items()}
+    except (ValueError, RecursionError):
+        found = one_line(columns.clean(line), 40)
+        raise ValueError(f"expected one JSON object, and found `{found}`") from None
+    row = columns.row(fields, number, lambda: line)
+    ids = (bytes(raw) for name, raw in members.items() if columns.meaning(name) == ID)
+    if _WHOLE_NUMBER.fullmatch(str(row.id)) and not next(ids, b"").startswith(b'"'):
+        return replace(row, id=int(row.id))
+    return row
 
-    def text(raw: bytes) -> str:
-        if raw.startswith(b'"'):
-            return msgspec.json.decode(raw, type=str)
-        return "" if raw == b"null" else raw.decode()
 
-    return {name: text(bytes(raw)) for name, raw in written.items()}
+def _cell_text(raw: bytes) -> str:
+    """Return a JSON value as text. A number stays as it was written."""
+    if raw.startswith(b'"'):
+        return msgspec.json.decode(raw, type=str)
+    return "" if raw == b"null" else raw.decode()
 
 
-def _files(folder: Path, clean: Callable[[str], str], bar: Bar) -> Iterator[Row]:
-    def refuse(fault: UsageError) -> None:
-        raise fault
+def _folder_rows(folder: Path, clean: Callable[[str], str], check: PathCheck) -> Iterator[Row]:
+    def refuse(error: UsageError) -> None:
+        raise error
 
     for path in filter(os.path.isfile, walk(folder, refuse)):
-        row = _file_row(clean(stored_path(path.relative_to(folder))), path, bar)
-        yield replace(row, fault=clean(stored_path(row.fault)))
+        row = _file_row(clean(stored_path(path.relative_to(folder))), path, check)
+        yield replace(row, error=clean(stored_path(row.error)))
 
 
-def _file_row(id: str, path: Path, bar: Bar) -> Row:
-    if reason := bar(path):
-        return Row(id, fault=f"cannot read {path}: {reason}", is_barred=True)
+def _file_row(id: str, path: Path, check: PathCheck) -> Row:
+    if reason := check(path):
+        return Row(id, error=f"cannot read {path}: {reason}", is_forbidden=True)
     try:
         file = attach(path, lambda text: text, verb="read")
     except UsageError as error:
         if path.suffix.lower() in _SPREADSHEETS:
             error.hint = "save it as CSV"
-        return Row(id, fault=str(error))
+        return Row(id, error=str(error))
     if file.is_image:
         return Row(id, image=file)
-    return Row(id, file.data, remark=legacy_warning(id) if file.remark else "")
+    return Row(id, file.data, encoding_warning=legacy_warning(id) if file.remark else "")

@@ -1,4 +1,4 @@
-"""Bringing a batch's state in line with its inputs: what is new, what goes on, and what is sent."""
+"""This module merges a batch's inputs into its state, and decides what each run is sent."""
 
 import os
 from pathlib import Path
@@ -21,22 +21,24 @@ _GARBLED = "it was run on garbled text, its UTF-8 read as Windows-1252; --retry-
 
 
 class Intake:
+    """Reads the inputs for one command. With `retry`, failed rows become pending again."""
+
     def __init__(self, state: BatchState, plan: BatchPlan, retry: bool, emit: Emit) -> None:
         self._state, self._plan, self._retry, self._emit = state, plan, retry, emit
         self._secrets = plan.config.secrets
 
     def read(self, inputs: Path) -> None:
-        """Take in the inputs as they are now, within a change of the state. Raises UsageError."""
+        """Read the inputs within a transaction of the state. Raises UsageError."""
         program, guard = self._plan.program, LinkGuard(self._plan, inputs, self._state.folder)
         has_input = self._has_input(inputs, guard)
         columns = Columns(program.variables, self._secrets.hide)
         is_warned = os.path.isdir(inputs)  # there, each file's row warns of itself
-        with self._state.taking_in():
+        with self._state.reloading_rows():
             for line, row in read_rows(inputs, columns, self._say, guard.reason_against):
-                if row.remark and not is_warned:
-                    self._emit(Notice(self._secrets.hide(row.remark)))
+                if row.encoding_warning and not is_warned:
+                    self._emit(Notice(self._secrets.hide(row.encoding_warning)))
                     is_warned = True
-                self._take(line, row, has_input)
+                self._merge_row(line, row, has_input)
         if not self._state.counts():
             raise UsageError(f"{inputs} has no rows")
         try:
@@ -67,6 +69,7 @@ class Intake:
         return True
 
     def _explain(self, columns: Columns, has_input: bool) -> None:
+        """Tell the user which columns are sent, where that is not obvious."""
         names = ", ".join(columns.unused)
         if has_input and columns.has_whole_rows:
             self._say("there is no `input` column, so the whole row is the input")
@@ -77,9 +80,9 @@ class Intake:
         if not has_input and not columns.has_whole_rows:
             self._emit(Notice("root takes no input, so the column `input` is not sent"))
 
-    def _take(self, line: int, row: Row, has_input: bool) -> None:
+    def _merge_row(self, line: int, row: Row, has_input: bool) -> None:
         state = self._state
-        digest, to_store = row.digest(), self._concealed(row, has_input)
+        digest, to_store = row.digest(), self._for_storage(row, has_input)
         known = state.find(row.id)
         if known is None:
             state.add(line, digest, to_store)
@@ -87,50 +90,50 @@ class Intake:
         if known.line is not None:
             raise UsageError(f"lines {known.line} and {line} have the same id, `{row.label}`")
         is_retried = self._retry and known.status != OK
-        if known.digest == digest or self._was_masked(known, row):
+        if known.digest == digest or self._matches_version_1(known, row):
             if is_retried and known.status in FINISHED:
                 state.add(line, digest, to_store)
             else:
                 state.keep(line, digest, to_store, None if is_retried else known.status)
         elif known.status is None or is_retried:
             state.add(line, digest, to_store)
-        elif row.is_barred:  # it ended before its file was barred, and is not read again
+        elif row.is_forbidden:  # it ended before its file was forbidden, and is not read again
             state.keep(line, known.digest, known.row, known.status)
-        elif self._was_masked(known, _garbled(row)):
+        elif self._matches_version_1(known, _garbled(row)):
             self._redo_garbled(line, digest, to_store)
         else:
-            way = "give it a new id" if known.status == OK else "pass --retry-failed"
-            hint = f"{way}, or choose another OUT; without an `id` column, only add at the end"
+            remedy = "give it a new id" if known.status == OK else "pass --retry-failed"
+            hint = f"{remedy}, or choose another OUT; without an `id` column, only add at the end"
             raise UsageError(f"the row `{row.label}` has changed since it was run", hint)
 
-    def _concealed(self, row: Row, has_input: bool) -> Row:
+    def _for_storage(self, row: Row, has_input: bool) -> Row:
         """Return the row as it is stored: with only what its run gets, and without secrets."""
         input = row.input if has_input else ""
         (input, variables), fingerprints = self._secrets.conceal((input, row.variables))
-        is_ascii = all(map(str.isascii, [input, *variables.values()]))
-        remark = "" if is_ascii else self._secrets.hide(row.remark)
-        # Where root has no `## input:`, its author may not know that columns are left out.
+        row = replace(row, input=input, variables=variables, fingerprints=fingerprints)
+        # Only where root has no `## input:` may its author not know that columns are left out.
         if has_input or self._plan.program.root.input is not None:
             row = replace(row, unused_columns=())
-        return replace(
-            row, input=input, variables=variables, fingerprints=fingerprints, remark=remark
-        )
+        is_ascii = all(map(str.isascii, [input, *variables.values()]))
+        warning = "" if is_ascii else self._secrets.hide(row.encoding_warning)
+        return replace(row, encoding_warning=warning)
 
-    def _was_masked(self, known: StoredRow, row: Row) -> bool:
-        """Compare with a row of the first format, whose digest is that of its masked text."""
+    def _matches_version_1(self, known: StoredRow, row: Row) -> bool:
+        """Compare with a row of format 1, whose digest is that of its masked text."""
         if known.digest != known.row.digest():
             return False
         return self._secrets.mask(known.row).digest() == self._secrets.mask(row).digest()
 
     def _redo_garbled(self, line: int, digest: str, row: Row) -> None:
         """Fail a row that ended on misread text. To repeat its effects is the user's choice."""
-        outcome = self._state.last_outcome(row.id)
-        assert outcome is not None
+        result = self._state.last_result(row.id)
+        assert result is not None
         if self._retry:
             self._state.add(line, digest, row)
             return
         self._state.keep(line, digest, row, AgentFailed.status)
-        self._state.overrule(row.id, replace(outcome, status=AgentFailed.status, error=_GARBLED))
+        failure = replace(result, status=AgentFailed.status, error=_GARBLED)
+        self._state.replace_result(row.id, failure)
         self._emit(Notice(f"row {row.label}: {_GARBLED}"))
 
     def _say(self, text: str) -> None:
@@ -154,5 +157,5 @@ def _asks_for_input(program: Program) -> bool:
 
 
 def _garbled(row: Row) -> Row:
-    """Return a file's row with its UTF-8 taken for Windows-1252, as the first format may be."""
+    """Return a file's row with its UTF-8 read as Windows-1252, as format 1 may have it."""
     return replace(row, input=row.input.encode().decode(LEGACY_ENCODING, "replace"))

@@ -1,4 +1,4 @@
-"""What every row of a batch is run with, and running one."""
+"""This module holds what all rows of a batch have in common, and runs one row with it."""
 
 import hashlib
 from collections.abc import Callable, Iterable
@@ -8,13 +8,7 @@ from typing import NamedTuple
 import msgspec
 
 from mentals.base.documents import LEGACY_REMARK
-from mentals.base.errors import (
-    AgentFailed,
-    EndpointError,
-    RequestRejected,
-    UsageError,
-    WaitingForPerson,
-)
+from mentals.base.errors import AgentFailed, EndpointError, RequestRejected, UsageError
 from mentals.base.text import well_formed
 from mentals.batch.rows import Row, RowResult
 from mentals.config.load import Config
@@ -38,13 +32,15 @@ def unsent_warning(columns: Iterable[str]) -> str:
 
 
 class BatchPlan(NamedTuple):
+    """A plan is the agent of a batch, with the settings that every row is run with."""
+
     program: Program
-    variables: dict[str, str]  # where a row sets none
+    variables: dict[str, str]  # of --var, which a row's own values override
     rules: str  # of --instructions
     config: Config
 
     def digest(self) -> str:
-        """Of all that makes it this agent. The model and the limits may change."""
+        """Return a digest of what must not change. The model and the limits may."""
         rules = self.rules.replace(f"\n\n{LEGACY_REMARK}", "")  # it is no part of the user's text
         facts = dict(self.program.sources.texts), self.variables, rules
         return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
@@ -58,26 +54,25 @@ class BatchPlan(NamedTuple):
         row: Row,
         models: Models,
         recorder: Recorder,
-        hear: Callable[[Notice], None],
+        on_notice: Callable[[Notice], None],
         guarded: Path | None = None,
     ) -> RowResult:
-        """Run a stored row. A UsageError is no fault of the row's, and so would stop any."""
-        extras = self._extras(row)
-        if row.fault:
-            return RowResult(UsageError.status, error=row.fault)
+        """Run a stored row, or resume it. Raises UsageError for what would stop any row."""
+        extras = self._extra_inputs(row)
+        if row.error:
+            return RowResult(UsageError.status, error=row.error)
         try:
-            input, own = reveal_secrets(
-                (row.input, row.variables), row.fingerprints, self.program, self.config
-            )
+            masked = row.input, row.variables
+            input, own = reveal_secrets(masked, row.fingerprints, self.program, self.config)
             variables = self.variables | own
             self.program.values(variables)
             checked_input(input, self.program, extras)
-        except UsageError as fault:
-            return RowResult(fault.status, error=fault.message, warnings=list(extras.warnings))
+        except UsageError as invalid:
+            return RowResult(invalid.status, error=invalid.message, warnings=list(extras.warnings))
 
         def emit(event: Event) -> None:
             if isinstance(event, Notice):
-                hear(event)
+                on_notice(event)
 
         if recorder.recorded:
             spec = RunSpec.resumed(recorder, self.config, Path.cwd(), program=self.program)
@@ -88,7 +83,7 @@ class BatchPlan(NamedTuple):
         if isinstance(ending, UsageError) and not session.has_begun:
             raise ending
         result = session.result(ending)
-        error = f"it asks: {result.question}" if type(ending) is WaitingForPerson else result.error
+        error = result.error if result.question is None else f"it asks: {result.question}"
         status = result.status
         unknown = [each.text for each in session.warnings if each.kind == "unknown_outcome"]
         if status == OK and unknown:  # nobody watches a batch, so it must not pass for a success
@@ -101,28 +96,27 @@ class BatchPlan(NamedTuple):
             error=error and well_formed(error),
             is_outage=isinstance(ending, EndpointError) and not isinstance(ending, RequestRejected),
             warnings=list(map(well_formed, result.warnings)),
-            models=self._models_of(recorder.recorded, result.usage),
+            models=self._models_used(recorder.recorded, result.usage),
         )
 
-    def _extras(self, row: Row) -> ExtraInputs:
-        """A remark on the encoding goes with the rules, so that code gets the text alone."""
+    def _extra_inputs(self, row: Row) -> ExtraInputs:
+        """Put a remark on the encoding among the rules, so that code gets the text alone."""
         rules, warnings = self.rules, []
-        if row.remark:
+        if row.encoding_warning:
             remark = f"The data that you are given may have wrong characters {LEGACY_REMARK}"
             rules = f"{rules}\n\n{remark}".lstrip()
-            warnings.append(row.remark)
+            warnings.append(row.encoding_warning)
         if row.unused_columns:
             warnings.append(unsent_warning(row.unused_columns))
         return ExtraInputs((row.image,) if row.image else (), rules, tuple(warnings))
 
-    def _models_of(self, recorded: RecordedRun | None, usage: Usage) -> list[str]:
+    def _models_used(self, recorded: RecordedRun | None, usage: Usage) -> list[str]:
         """Name the models that were in force when the row's replies were made."""
-        defaults, earlier_steps = [], recorded.usage.steps if recorded else 0
+        defaults, earlier_steps = [], 0
         if recorded:
-            replies = (
-                path for path, step in recorded.steps.items() if isinstance(step.result, Reply)
-            )
-            defaults = [recorded.attempts[recorded.begun[path]].model for path in replies]
+            earlier_steps = recorded.usage.steps
+            paths = [path for path, it in recorded.steps.items() if isinstance(it.result, Reply)]
+            defaults = [recorded.attempts[recorded.begun[path]].model for path in paths]
         if usage.steps > earlier_steps:
             defaults.append(self.config.llm.model)
         names = (override or default for default in defaults for override in self.program.models())

@@ -1,33 +1,33 @@
-"""A batch's rows, and what becomes of each."""
+"""This module defines a batch's rows and their results, as they are stored."""
 
 import hashlib
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from mentals.base.attachments import Attachment
 from mentals.base.text import one_line
 from mentals.core.turns import Usage
 
-MOST_OUTAGES = 10  # in a row, after which the other rows are spared
+MAX_OUTAGES = 10  # consecutive rows, after which the endpoint counts as down
 
 
 class Row(Struct, frozen=True, omit_defaults=True):
+    """A row holds what one run of the batch is given."""
+
     id: str | int
     input: str = ""
     variables: dict[str, str] = {}
     image: Attachment | None = None
-    fault: str = ""  # why its file cannot be read
-    remark: str = ""  # the warning that its text was read as Windows-1252
-    fingerprints: tuple[
-        str, ...
-    ] = ()  # of the secrets that are masked in the input and the variables
-    is_barred: bool = False  # its file is one that must not be read
+    error: str = field(default="", name="fault")  # why its file cannot be read
+    encoding_warning: str = field(default="", name="remark")
+    fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in it
+    is_forbidden: bool = field(default=False, name="is_barred")  # its file must not be read
     unused_columns: tuple[str, ...] = ()  # a stored row keeps them only for a warning
 
     @property
     def label(self) -> str:
-        """Its id, as a message shows it."""
+        """The row's id, as a message shows it."""
         return one_line(str(self.id), 80)
 
     def digest(self) -> str:
@@ -37,17 +37,21 @@ class Row(Struct, frozen=True, omit_defaults=True):
 
 
 class RowResult(Struct, frozen=True, omit_defaults=True):
+    """A row's result says how its run ended, and becomes a line of the output file."""
+
     status: str
     usage: Usage = Usage()
     output: str | None = None
     messages: list[str] = []
     error: str | None = None
-    journal: str | None = None  # its file, from OUT's folder
+    journal: str | None = None  # its path, relative to the output file's folder
     is_outage: bool = False  # the endpoint would have failed any row
     warnings: list[str] = []
-    models: list[str] | None = None  # that replied; the first format did not record them
+    models: list[str] | None = None  # those that replied; version 1 did not record them
 
 
-class Pending(Struct, frozen=True):
+class PendingRow(Struct, frozen=True):
+    """A pending row has no result yet. It may have a journal from an earlier attempt."""
+
     key: str  # names its journal, and changes whenever the row is to start anew
     row: Row

@@ -1,4 +1,4 @@
-"""What a batch has done, in the folder OUT.batch: one SQLite file, and the journals."""
+"""This module stores a batch's progress in OUT.batch, as one SQLite file and the journals."""
 
 import sqlite3
 import uuid
@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import NamedTuple
 
 import msgspec
-from msgspec import Struct
+from msgspec import Struct, field
 
 from mentals.base.errors import UsageError, newer_format
 from mentals.base.storage import locked, storage_errors
-from mentals.batch.rows import Pending, Row, RowResult
+from mentals.batch.rows import PendingRow, Row, RowResult
 from mentals.core.turns import Usage
 from mentals.journal.entries import OK
 
@@ -33,55 +33,65 @@ _TABLES = (
     "CREATE INDEX pending ON rows (outages, line) WHERE status IS NULL",
 )
 _PAGE = 64
-_FREE_RETRIES = 2  # after an outage, for which a row is not blamed
+_FREE_RETRIES = 2  # after an outage, before it counts as the row's own failure
 LOCAL = "here"
 
 
-class Extent(Struct, frozen=True):
+class Checksum(Struct, frozen=True):
+    """A checksum identifies the first `size` bytes of the output file."""
+
     size: int = 0
-    checksum: int = 0
+    crc: int = field(default=0, name="checksum")
 
 
-class Record(Struct):
+class BatchRecord(Struct):
+    """The record holds what is stored about the batch as a whole."""
+
     id: str
     agent: str  # the plan's digest
-    place: str | None = None  # where its rows were last run: HERE, or the id of a queue
+    place: str | None = None  # where its rows were last run: LOCAL, or the id of a queue
     spent: Usage = Usage()
-    was: Extent = Extent()  # OUT is as it was, as it will be, or between the two
-    will_be: Extent = Extent()
+    before_write: Checksum = field(default=Checksum(), name="was")
+    after_write: Checksum = field(default=Checksum(), name="will_be")
 
 
 class StoredRow(NamedTuple):
-    line: int | None  # None until it is met in the inputs
+    """A stored row is what the state knows of a row. Its status is None while it is pending."""
+
+    line: int | None  # None until the row is found in the inputs
     digest: str
     status: str | None
     row: Row
 
 
 class BatchState:
+    """Reads and changes a batch's database. Changes belong within `transaction`."""
+
     def __init__(self, folder: Path, database: sqlite3.Connection, agent: str) -> None:
         self.folder, self.journals, self._database = folder, folder / "journals", database
         if (version := database.execute("PRAGMA user_version").fetchone()[0]) > VERSION:
             raise newer_format(folder, version, VERSION)
-        self.is_new, self.record = not version, Record(uuid.uuid4().hex, agent)
-        for (stored,) in database.execute("SELECT record FROM batch") if version else ():
-            self.record = msgspec.json.decode(stored, type=Record)
+        self.is_new, self.record = not version, BatchRecord(uuid.uuid4().hex, agent)
+        if not self.is_new:
+            (stored,) = database.execute("SELECT record FROM batch").fetchone()
+            self.record = msgspec.json.decode(stored, type=BatchRecord)
         database.execute("PRAGMA synchronous = FULL")  # a journal goes once its row is safe
         database.execute("PRAGMA secure_delete = ON")  # a row that is masked leaves no old copy
 
     @contextmanager
-    def changing(self) -> Iterator[None]:
-        """All of it or nothing, the record included."""
+    def transaction(self) -> Iterator[None]:
+        """Commit all changes within, those to `record` included, or none of them."""
         before = msgspec.structs.asdict(self.record)
         with storage_errors(self.folder):
             self._database.execute("BEGIN IMMEDIATE")
             try:
-                for statement in _TABLES if self.is_new else ():
-                    self._database.execute(statement)
+                if self.is_new:
+                    for statement in _TABLES:
+                        self._database.execute(statement)
                 self._database.execute(f"PRAGMA user_version = {VERSION}")
                 yield
                 self._database.execute("DELETE FROM batch")
-                self._database.execute("INSERT INTO batch VALUES (?)", [_text(self.record)])
+                self._database.execute("INSERT INTO batch VALUES (?)", [_json(self.record)])
                 self._database.execute("COMMIT")
                 self.is_new = False
             except BaseException:
@@ -91,8 +101,8 @@ class BatchState:
                 raise
 
     @contextmanager
-    def taking_in(self) -> Iterator[None]:
-        """Within it, each row of the inputs is added or kept. The rest stay only if they ended."""
+    def reloading_rows(self) -> Iterator[None]:
+        """Drop the pending rows that are neither added nor kept within this block."""
         self._database.execute("UPDATE rows SET line = NULL")
         yield
         self._database.execute("DELETE FROM rows WHERE line IS NULL AND status IS NULL")
@@ -107,40 +117,41 @@ class BatchState:
     def add(self, line: int, digest: str, row: Row) -> None:
         """Store a row that starts from the beginning, in place of any other with its id."""
         sql = "REPLACE INTO rows (id, is_number, line, digest, key, row) VALUES (?, ?, ?, ?, ?, ?)"
-        values = _id(row.id), type(row.id) is int, line, digest, uuid.uuid4().hex, _text(row)
+        values = _id(row.id), type(row.id) is int, line, digest, uuid.uuid4().hex, _json(row)
         self._database.execute(sql, values)
 
     def keep(self, line: int, digest: str, row: Row, status: str | None) -> None:
         """Update a known row, which keeps its journal and its last outcome."""
         sql = "UPDATE rows SET line = ?, digest = ?, row = ?, status = ? WHERE id = ?"
-        self._database.execute(sql, [line, digest, _text(row), status, _id(row.id)])
+        self._database.execute(sql, [line, digest, _json(row), status, _id(row.id)])
 
-    def overrule(self, id: str | int, outcome: RowResult) -> None:
+    def replace_result(self, id: str | int, result: RowResult) -> None:
         """Replace the outcome of a row that has ended."""
         sql = "UPDATE rows SET status = ?, outcome = ? WHERE id = ?"
-        self._database.execute(sql, [outcome.status, _text(outcome), _id(id)])
+        self._database.execute(sql, [result.status, _json(result), _id(id)])
 
     def counts(self) -> dict[str | None, int]:
-        """Of the rows in the inputs, by status."""
+        """Count the rows that are in the inputs, by status."""
         sql = "SELECT status, count(*) FROM rows WHERE line IS NOT NULL GROUP BY status"
         return dict(self._database.execute(sql))
 
-    def pending(self) -> Iterator[Pending]:
-        """Those that an outage has stopped come last, in case they were its cause."""
+    def pending(self) -> Iterator[PendingRow]:
+        """Yield the pending rows. Those that met an outage come last, in case they caused it."""
         sql = """SELECT outages, line, key, row FROM rows
             WHERE status IS NULL AND (outages, line) > (?, ?) ORDER BY outages, line LIMIT ?"""
         after = (-1, 0)
         while page := self._database.execute(sql, [*after, _PAGE]).fetchall():
             after = page[-1][:2]
-            yield from (Pending(key, msgspec.json.decode(row, type=Row)) for *_, key, row in page)
+            for _, _, key, row in page:
+                yield PendingRow(key, msgspec.json.decode(row, type=Row))
 
-    def finish(self, key: str, id: str | int, outcome: RowResult) -> bool:
-        """Whether that row was waiting for it."""
+    def finish(self, key: str, id: str | int, result: RowResult) -> bool:
+        """Store a result, and return whether its row was still waiting for it."""
         sql = "UPDATE rows SET status = ?, outcome = ? WHERE id = ? AND key = ? AND status IS NULL"
-        values = outcome.status, _text(outcome), _id(id), key
+        values = result.status, _json(result), _id(id), key
         return bool(self._database.execute(sql, values).rowcount)
 
-    def last_outcome(self, id: str | int) -> RowResult | None:
+    def last_result(self, id: str | int) -> RowResult | None:
         """Return how the row last ended, even if it has gone on from there."""
         sql = "SELECT outcome FROM rows WHERE id = ? AND outcome IS NOT NULL"
         found = self._database.execute(sql, [_id(id)]).fetchone()
@@ -158,23 +169,24 @@ class BatchState:
         found = self._database.execute(sql)
         return [(models and msgspec.json.decode(models), number) for models, number in found]
 
-    def drop_spare_journals(self) -> None:
-        keys = _text([each.stem for each in self.journals.iterdir()])
+    def delete_unneeded_journals(self) -> None:
+        keys = _json([each.stem for each in self.journals.iterdir()])
         sql = "SELECT value FROM json_each(?) EXCEPT SELECT key FROM rows WHERE status IS NOT ?"
         for (key,) in self._database.execute(sql, [keys, OK]).fetchall():
             self.journal(key).unlink(missing_ok=True)
 
     def reopen(self, ids: Sequence[str | int]) -> None:
+        """Make rows that failed in an outage pending again, a limited number of times."""
         sql = "UPDATE rows SET status = NULL, outages = outages + 1 WHERE id = ? AND outages < ?"
         self._database.executemany(sql, ([_id(id), _FREE_RETRIES] for id in ids))
 
-    def outcomes(self) -> Iterator[tuple[str | int, RowResult]]:
-        """In the order of the inputs, and then those that have left them."""
+    def results(self) -> Iterator[tuple[str | int, RowResult]]:
+        """Yield the results in input order, and then those of rows that have left the inputs."""
         sql = """SELECT id, is_number, outcome FROM rows WHERE status IS NOT NULL
             ORDER BY line NULLS LAST, rowid"""
-        for id, is_number, outcome in self._database.execute(sql):
+        for id, is_number, result in self._database.execute(sql):
             text = msgspec.json.decode(id)
-            yield int(text) if is_number else text, msgspec.json.decode(outcome, type=RowResult)
+            yield int(text) if is_number else text, msgspec.json.decode(result, type=RowResult)
 
     def journal(self, key: str) -> Path:
         return self.journals / f"{key}.jsonl"
@@ -182,7 +194,7 @@ class BatchState:
 
 @contextmanager
 def open_state(out: Path, agent: str) -> Iterator[BatchState]:
-    """For this process alone. One that is new and never changed leaves no trace."""
+    """Lock and open a batch's state. A new one that is never changed leaves no trace."""
     folder = out.with_name(f"{out.name}.batch")
     with ExitStack() as stack:
         with storage_errors(folder):
@@ -196,15 +208,16 @@ def open_state(out: Path, agent: str) -> Iterator[BatchState]:
         try:
             yield state
         finally:
-            for path in ("state.sqlite", "lock") if state.is_new else ():
-                (folder / path).unlink(missing_ok=True)
+            if state.is_new:
+                (folder / "state.sqlite").unlink(missing_ok=True)
+                (folder / "lock").unlink(missing_ok=True)
             with suppress(OSError):
                 folder.rmdir()
 
 
 def _id(id: str | int) -> str:
-    return _text(str(id))
+    return _json(str(id))
 
 
-def _text(value: object) -> str:
+def _json(value: object) -> str:
     return msgspec.json.encode(value).decode()

@@ -1,1 +1,1 @@
-"""Agents as services: over HTTP, and over MCP."""
+"""This package serves agents over HTTP and over MCP."""

@@ -1,4 +1,4 @@
-"""The agents that are served, each with its configuration and its models."""
+"""This module loads the agents that are served, each with its configuration and its models."""
 
 import os
 from collections.abc import Callable, Iterator, Mapping, Sequence
@@ -27,6 +27,8 @@ T = TypeVar("T")
 
 @dataclass(frozen=True)
 class ServedAgent:
+    """A served agent is a loaded program, ready to run for any client."""
+
     name: str  # its file's stem
     path: str  # absolute, and as it was named: a link may lead elsewhere at the next start
     program: Program
@@ -35,15 +37,14 @@ class ServedAgent:
     presets: Mapping[str, str]  # of --var
 
     def variables(self, given: Mapping[str, object]) -> dict[str, str]:
-        """Return those of one run, unmasked. Raises UsageError for a wrong or a missing one."""
+        """Return one run's variables, unmasked. Raises UsageError for a wrong or missing one."""
         texts = {name: as_text(each) for name, each in given.items() if each is not None}
         values = {name: well_formed(text) for name, text in {**self.presets, **texts}.items()}
-        for name, default in self.defaults().items():
-            if (
-                values.get(name, default) == default == ""
-                and given.keys() <= self.defaults().keys()
-            ):
-                raise UsageError(f"`{self.name}` needs a value for `{name}`, one of its variables")
+        defaults = self.defaults()
+        missing = [name for name in defaults if defaults[name] == "" and not values.get(name)]
+        if missing and given.keys() <= defaults.keys():  # a misspelt name has a better message
+            message = f"`{self.name}` needs a value for `{missing[0]}`, one of its variables"
+            raise UsageError(message)
         self.program.values(values)
         return values
 
@@ -52,26 +53,21 @@ class ServedAgent:
             raise UsageError(f"`{self.name}` needs an input, and got none")
 
     def defaults(self) -> dict[str, str | None]:
-        """By variable. An empty one is required."""
+        """Return each variable's default. An empty one means that a value is required."""
         own = {name: each.default for name, each in self.program.variables.items()}
         return own | {name: self.clean(text) for name, text in self.presets.items()}
 
     def clean(self, text: str) -> str:
         return self.config.secrets.clean(text)
 
-    def revealed(self, value: T, fingerprints: Sequence[str]) -> T:
+    def reveal_secrets(self, value: T, fingerprints: Sequence[str]) -> T:
         """Put the secrets back in a stored value. Raises UsageError if code would miss one."""
         return reveal_secrets(value, fingerprints, self.program, self.config)
 
     def session(
-        self,
-        recorder: Recorder,
-        folder: Path,
-        emit: Emit,
-        answer: Answer | None,
-        rules: str = "",
+        self, recorder: Recorder, folder: Path, emit: Emit, answer: Answer | None, rules: str = ""
     ) -> Session:
-        """A run that is taken up keeps its own program, and any stricter rules."""
+        """Prepare an attempt. A resumed run keeps its own program, and any stricter rules."""
         if recorded := recorder.recorded:
             sandbox = tighten_rules(self.config.sandbox, recorded.attempts[-1].rules)
             config = replace(self.config, sandbox=sandbox)
@@ -82,7 +78,7 @@ class ServedAgent:
 
 
 class Agents(dict[str, ServedAgent]):
-    """By name."""
+    """Holds the served agents by name, and owns the model clients that they share."""
 
     def __init__(
         self, flags: Mapping[str, object], file: Path | None, presets: Mapping[str, str]
@@ -91,27 +87,27 @@ class Agents(dict[str, ServedAgent]):
         self._pools: dict[int, ModelPool] = {}
         self.config = load_config(flags, file, None, Path())  # for what is no agent's own
 
-    def load(self, paths: Sequence[Path], left_out: Callable[[Path, UsageError], None]) -> None:
-        """A fault in a named file is an error. One that was only found in a folder is left out."""
-        faults: dict[Path, UsageError] = {}
+    def load(self, paths: Sequence[Path], on_skipped: Callable[[Path, UsageError], None]) -> None:
+        """Load files and folders. A broken agent is skipped, unless its own file was named."""
+        errors: dict[Path, UsageError] = {}
         for path, is_named in _files(paths):
             try:
                 agent = self._agent(path, is_named)
             except UsageError as error:
                 if is_named:
                     raise
-                faults[path] = error
+                errors[path] = error
                 continue
             if agent and (other := self.setdefault(agent.name, agent)).path != agent.path:
                 message = f"{other.program.file} and {path} would both be served as `{agent.name}`"
                 raise UsageError(message, "rename one of them")
         if not self:
             nothing = UsageError(f"there is no agent in {', '.join(map(str, paths))}")
-            raise next(iter(faults.values()), nothing)
+            raise next(iter(errors.values()), nothing)
         if unknown := self._presets.keys() - {n for each in self.values() for n in each.presets}:
             raise UsageError(f"no agent that is served has the variable `{min(unknown)}`")
-        for path, fault in faults.items():
-            left_out(path, fault)
+        for path in errors:
+            on_skipped(path, errors[path])
 
     def _agent(self, path: Path, is_named: bool) -> ServedAgent | None:
         program = load_program(path, needs_root=is_named)
@@ -133,6 +129,7 @@ class Agents(dict[str, ServedAgent]):
 
 
 def _files(paths: Sequence[Path]) -> Iterator[tuple[Path, bool]]:
+    """Yield each agent's file, and whether it was named and not just found in a folder."""
     for path in paths:
         if os.path.isdir(path):
             found = sorted(path.glob("[!.]*.[gG][eE][nN]"))

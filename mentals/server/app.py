@@ -1,4 +1,4 @@
-"""The HTTP server: its routes, its errors, its start and its end."""
+"""This module assembles the HTTP server from its routes, and runs it."""
 
 import asyncio
 import socket
@@ -17,14 +17,14 @@ from starlette.requests import ClientDisconnect
 
 from mentals.base.errors import MentalsError, UsageError
 from mentals.base.open_files import allow_many_files
-from mentals.server import agent_protocol, chat, memory, views
-from mentals.server.guard import guarded
-from mentals.server.refusals import http_status
+from mentals.server import agent_protocol, chat_routes, memory_routes, page_routes
+from mentals.server.access import with_access_checks
+from mentals.server.errors import http_status
+from mentals.server.json_http import BODY_BYTES, error_response, with_size_limit_message
 from mentals.server.service import Service
-from mentals.server.wire import BODY_BYTES, refusal, with_named_limits
 
 _PAGE = Path(__file__).with_name("page")
-_ROUTERS = agent_protocol.routes, chat.routes, views.routes, memory.routes
+_ROUTERS = agent_protocol.routes, chat_routes.routes, page_routes.routes, memory_routes.routes
 _BACKLOG = 2048
 _CLOSING_SECONDS = 1
 
@@ -43,29 +43,29 @@ def application(service: Service) -> FastAPI:
     @app.exception_handler(MentalsError)
     async def refused(request: Request, error: MentalsError) -> Response:
         message = service.agents.config.secrets.clean(str(error))
-        return refusal(http_status(type(error)), message, error.status)
+        return error_response(http_status(type(error)), message, error.status)
 
     @app.exception_handler(RequestValidationError)
     async def malformed(request: Request, error: RequestValidationError) -> Response:
-        faults = (f"`{each['loc'][-1]}`: {each['msg']}" for each in error.errors())
-        return refusal(422, "; ".join(faults))
+        problems = (f"`{each['loc'][-1]}`: {each['msg']}" for each in error.errors())
+        return error_response(422, "; ".join(problems))
 
     @app.exception_handler(HTTPException)
     async def not_routed(request: Request, error: HTTPException) -> Response:
-        response = refusal(error.status_code, str(error.detail))
+        response = error_response(error.status_code, str(error.detail))
         if error.status_code == 405:
             response.headers["Allow"] = ", ".join(_methods_at(request.url.path)) or "GET"
         return response
 
     @app.exception_handler(ClientDisconnect)
-    async def left(request: Request, error: ClientDisconnect) -> Response:
-        return refusal(400, "the request broke off")
+    async def disconnected(request: Request, error: ClientDisconnect) -> Response:
+        return error_response(400, "the request broke off")
 
     return app
 
 
 def _methods_at(path: str) -> Iterator[str]:
-    """The framework names only those of the first route."""
+    """Yield the methods of all routes at a path. FastAPI names only those of the first."""
     for route in (route for router in _ROUTERS for route in router.routes):
         if isinstance(route, APIRoute) and route.path_regex.match(path):
             yield from route.methods or ()
@@ -76,17 +76,15 @@ def listen(host: str, port: int) -> socket.socket:
         family, _, _, _, address = socket.getaddrinfo(host, port, type=socket.SOCK_STREAM)[0]
         return socket.create_server(address, family=family, backlog=_BACKLOG)
     except (OSError, ValueError) as error:
-        cause = getattr(error, "strerror", None) or str(error)
+        cause = (getattr(error, "strerror", None) or str(error)).partition(" (")[0]
         hint = "choose another --host or --port; with --port 0 the system picks one"
-        raise UsageError(
-            f"cannot listen on {host}:{port}: {cause.partition(' (')[0]}", hint
-        ) from None
+        raise UsageError(f"cannot listen on {host}:{port}: {cause}", hint) from None
 
 
 class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
-        """The command has its own handlers, which cancel `serve`."""
+        """Leave signals to the command, whose handlers cancel `serve`."""
         yield
 
 
@@ -98,10 +96,10 @@ async def serve(
     names: Collection[str],
     ready: Callable[[], None],
 ) -> None:
-    """Until it is cancelled. The steps under way then stay open, for the next start."""
+    """Serve until cancelled. Running steps then stay open, and the next start recovers them."""
     allow_many_files()
     config = uvicorn.Config(
-        guarded(with_named_limits(application(service)), token, host, names),
+        with_access_checks(with_size_limit_message(application(service)), token, host, names),
         lifespan="off",
         ws="none",
         log_level="error",
@@ -112,12 +110,12 @@ async def serve(
     )
     server = _Server(config)
     serving = asyncio.create_task(server.serve([listener]))
-    keeping = asyncio.create_task(service.look_after())
+    maintenance = asyncio.create_task(service.maintain())
     try:
         ready()
         await asyncio.shield(serving)
     finally:
         server.should_exit = True
-        keeping.cancel()
+        maintenance.cancel()
         await service.aclose()
         await serving

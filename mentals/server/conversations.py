@@ -1,8 +1,8 @@
-"""From a chat client's messages to a task's next step.
+"""This module finds the task that a chat request belongs to, and takes its next step.
 
-A client sends the whole conversation each time, so a task is found again by a digest of it.
-Some clients write the time into the system message. So where that digest finds nothing, a second
-one leaves the system messages out, and those of the tasks that it finds are compared separately.
+A client sends the whole conversation each time, so its task is found by a digest of the messages.
+Some clients write the time into the system message. So where the chat digest finds nothing, the
+dialogue digest leaves the system messages out, and these are compared separately.
 """
 
 import json
@@ -16,8 +16,8 @@ from typing import NamedTuple
 from mentals.base.errors import LimitError, UsageError
 from mentals.server.agents import ServedAgent
 from mentals.server.running_step import RunningStep
-from mentals.server.service import Service, StepDetails
-from mentals.server.tasks import BETWEEN, Task, chained
+from mentals.server.service import Service
+from mentals.server.tasks import SEPARATOR, StepDetails, Task, extend_digest
 
 RETRY_SECONDS = 3600  # after which the same first message is a new one
 _MONTH = r"""(?:Jan(?:uary)?|Feb(?:ruary)?|Mar(?:ch)?|Apr(?:il)?|May|June?|July?|Aug(?:ust)?
@@ -39,22 +39,26 @@ _TIME = re.compile(
 )
 
 
-class Said(NamedTuple):
+class ChatMessage(NamedTuple):
+    """A chat message is reduced to its role and its text."""
+
     role: str
     text: str
 
 
 class Conversation:
+    """A conversation is the messages of one chat request, with their digests."""
+
     def __init__(
         self,
         agent: ServedAgent,
-        messages: Sequence[Said],
+        messages: Sequence[ChatMessage],
         variables: Mapping[str, object],
         user: str,
     ) -> None:
         self._agent, self._user = agent, user
         self._variables = agent.variables(variables)
-        rules = agent.clean(BETWEEN.join(text for role, text in messages if role == "system"))
+        rules = agent.clean(SEPARATOR.join(text for role, text in messages if role == "system"))
         turns = [each for each in messages if each.role != "system"]
         if not turns or turns[-1].role != "user":
             raise UsageError("the last message must be the user's")
@@ -64,35 +68,34 @@ class Conversation:
         pairs = sorted(agent.config.secrets.mask(self._variables).items())
         setting = json.dumps([agent.path, user, rules, pairs])
         without_rules = json.dumps([agent.path, user, pairs])
-        self._mark = _digest(setting, self._history)
-        self._dialogue_mark = _digest(without_rules, self._history)
-        self._extras = StepDetails(
-            rules, chat=_digest(setting, turns), dialogue=_digest(without_rules, turns)
-        )
+        self._chat_digest = _digest(setting, self._history)
+        self._dialogue_digest = _digest(without_rules, self._history)
+        chat, dialogue = _digest(setting, turns), _digest(without_rules, turns)
+        self._details = StepDetails(rules=rules, chat=chat, dialogue=dialogue)
 
-    def go_on(self, service: Service) -> RunningStep | Task:
-        """The step that makes the reply, or a task that has it already."""
-        if task := self._broken_off(service, service.store.owing(self._extras.chat or "")):
+    def advance(self, service: Service) -> RunningStep | Task:
+        """Return the step that makes the reply, or a task that has the reply already."""
+        if task := self._unanswered(service, service.store.with_unanswered(self._details["chat"])):
             return self._retry(service, task)
-        task = service.store.marked(self._mark) if self._history else None
+        task = service.store.with_chat_digest(self._chat_digest) if self._history else None
         if task is None:
-            alike = self._alike(service)
-            if task := self._broken_off(service, alike):
+            candidates = self._candidates(service)
+            if task := self._unanswered(service, candidates):
                 return self._retry(service, task)
-            idle = (each for each in alike if each.status != "running")
-            task = next((each for each in idle if each.dialogue_mark == self._dialogue_mark), None)
+            current = (each for each in candidates if each.dialogue_digest == self._dialogue_digest)
+            task = next((each for each in current if each.status != "running"), None)
         if task and task.is_waiting:
-            return service.answer(task, self._new[-1], None, self._extras)
-        self._agent.require_input(input := BETWEEN.join(self._new))
-        service.admit()  # before a task is made in vain
+            return service.answer(task, self._new[-1], None, **self._details)
+        self._agent.require_input(input := SEPARATOR.join(self._new))
+        service.require_capacity()  # before a task is made in vain
         if task is None:
-            if self._history:  # it was edited, or began elsewhere
-                earlier = BETWEEN.join(f"{role}: {text}" for role, text in self._history)
-                input = f"The conversation so far:\n{earlier}{BETWEEN}The new message:\n{input}"
+            if self._history:  # the conversation was edited, or began elsewhere
+                earlier = SEPARATOR.join(f"{role}: {text}" for role, text in self._history)
+                input = f"The conversation so far:\n{earlier}{SEPARATOR}The new message:\n{input}"
             task = service.create(self._agent, input, self._variables)
-        return service.start(task, input, self._extras)
+        return service.start(task, input, **self._details)
 
-    def _alike(self, service: Service) -> list[Task]:
+    def _candidates(self, service: Service) -> list[Task]:
         """Return the tasks that may be this conversation, the likeliest first.
 
         Their system message may differ only in times and dates, or one client could land in
@@ -100,43 +103,45 @@ class Conversation:
         most similar ones count. Tasks that have moved on compete too, so that a client which goes
         back in one conversation does not land in another.
         """
-        rules = self._extras.rules
-        digest = self._dialogue_mark if self._history else self._extras.dialogue
-        tasks = service.store.with_dialogue(digest or "")
-        wanted, texts = _timeless(rules), [_timeless(each.system_message) for each in tasks]
+        rules = self._details["rules"]
+        digest = self._dialogue_digest if self._history else self._details["dialogue"]
+        tasks = service.store.with_dialogue(digest)
+        wanted = _without_times(rules)
+        texts = [_without_times(each.system_message) for each in tasks]
         # In a first message, only the system message tells a retry from a new conversation.
         if self._user and self._history and wanted not in texts:
             wanted = max(texts, key=partial(_similarity, wanted), default="")
         best = [task for task, text in zip(tasks, texts, strict=True) if text == wanted]
         return sorted(best, key=lambda each: -_similarity(each.system_message, rules))
 
-    def _broken_off(self, service: Service, tasks: Sequence[Task]) -> Task | None:
+    def _unanswered(self, service: Service, tasks: Sequence[Task]) -> Task | None:
         """Return the task that was asked just this, by a client that is gone and got no reply."""
         for task in tasks:
-            step = task.steps[-1]
-            is_same = step.chat == self._extras.chat or step.dialogue == self._extras.dialogue
+            step, details = task.steps[-1], self._details
+            is_same = step.chat == details["chat"] or step.dialogue == details["dialogue"]
             age = time.time() - datetime.fromisoformat(step.started).timestamp()
             is_recent = self._history or age < RETRY_SECONDS
-            if task.owed and is_same and is_recent and task.id not in service.chatting:
+            if task.unanswered and is_same and is_recent and task.id not in service.awaited_tasks:
                 return task
         return None
 
     def _retry(self, service: Service, task: Task) -> RunningStep | Task:
-        if task.ending is None:
-            return service.take_up(task)
-        if task.ending.is_reply or task.is_finished:
+        if task.result is None:
+            return service.recover(task)
+        if task.result.is_reply or task.is_finished:
             return task
-        return service.resume(task, self._extras)
+        return service.resume(task, **self._details)
 
 
-def note_delivery(service: Service, task: Task) -> None:
-    """The same messages again now ask for a new reply, unless the run is only held up."""
+def mark_answered(service: Service, task: Task) -> None:
+    """Let the same messages ask for a new reply from now on, unless the run broke off."""
     if task.is_waiting or task.is_finished or task.status == LimitError.status:
-        with service.store.changing(task.id) as now:
-            now.owed = None if now.steps == task.steps else now.owed
+        with service.store.transaction(task.id) as now:
+            if now.steps == task.steps:
+                now.unanswered = None
 
 
-def _timeless(text: str) -> str:
+def _without_times(text: str) -> str:
     return " ".join(_TIME.sub("", text).split())
 
 
@@ -146,5 +151,5 @@ def _similarity(one: str, other: str) -> float:
     return len(ones & others) / len(ones | others) if ones or others else 1
 
 
-def _digest(setting: str, turns: Sequence[Said]) -> str:
-    return reduce(lambda digest, said: chained(digest, *said), turns, setting)
+def _digest(setting: str, turns: Sequence[ChatMessage]) -> str:
+    return reduce(lambda digest, said: extend_digest(digest, *said), turns, setting)

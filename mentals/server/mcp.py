@@ -1,4 +1,4 @@
-"""Agents as the tools of an MCP server, over stdio. They work in the current folder."""
+"""This module offers agents as MCP tools over stdio. They work in the current folder."""
 
 import asyncio
 import json
@@ -32,22 +32,24 @@ from mentals.server.agents import Agents, ServedAgent
 
 McpRequest = ServerRequestContext[Any]
 _ANSWER, _RESULT = "answer", "result"
-_MOST_WAITING = 1000
+_MAX_WAITING = 1000
 _PROGRESS = count(1)  # it must rise, across a call's questions too
 _CAN_ASK = types.ClientCapabilities(
     elicitation=types.ElicitationCapability(form=types.FormElicitationCapability())
 )
 
 
-class _Waiting(NamedTuple):
+class _WaitingRun(NamedTuple):
     agent: ServedAgent
     location: JournalLocation
     result: Result
     question: NumberedQuestion
-    lead: Sequence[str]  # the messages since the last one
+    messages: Sequence[str]  # those since the last question
 
 
 class McpServer:
+    """Lists the agents as tools, runs them, and passes their questions to the client's user."""
+
     def __init__(self, agents: Agents) -> None:
         self._agents: dict[str, ServedAgent] = {}
         for agent in agents.values():
@@ -55,11 +57,11 @@ class McpServer:
             if (other := self._agents.setdefault(name, agent)) is not agent:
                 files = f"{other.program.file} and {agent.program.file}"
                 raise UsageError(f"{files} would both be the tool `{name}`", "rename one of them")
-        # By what the client brings back with the answer. One that is dropped can still be resumed.
-        self._waiting: dict[str, _Waiting] = LRU(_MOST_WAITING)
+        # The client brings a run's key back with the answer. A dropped run can still be resumed.
+        self._waiting: dict[str, _WaitingRun] = LRU(_MAX_WAITING)
 
     async def serve(self, version: str) -> None:
-        """Until stdin closes."""
+        """Serve until stdin closes."""
         server = Server("mentals", version=version, on_list_tools=self.list, on_call_tool=self.call)
         async with stdio_server() as (reading, writing):
             await server.run(reading, writing, server.create_initialization_options())
@@ -72,24 +74,24 @@ class McpServer:
     ) -> types.CallToolResult | types.InputRequiredResult:
         try:
             state = await self._begin(context, params)
-            while isinstance(state, _Waiting):
+            while isinstance(state, _WaitingRun):
                 question = _question(state)
                 if context.protocol_version in MODERN_PROTOCOL_VERSIONS:
                     self._waiting[key := secrets.token_urlsafe()] = state
                     asked: types.InputRequests = {_ANSWER: types.ElicitRequest(params=question)}
                     return types.InputRequiredResult(input_requests=asked, request_state=key)
-                state = await _go_on(context, state, await _elicited(context, question))
+                state = await _resume(context, state, await _ask_user(context, question))
         except MentalsError as error:
             return _reply([str(error)], is_error=True)
         return state
 
     async def _begin(
         self, context: McpRequest, params: types.CallToolRequestParams
-    ) -> types.CallToolResult | _Waiting:
+    ) -> types.CallToolResult | _WaitingRun:
         if params.request_state is not None:
             if (waiting := self._waiting.pop(params.request_state, None)) is None:
                 raise UsageError("no run is waiting for that answer")
-            return await _go_on(context, waiting, (params.input_responses or {}).get(_ANSWER))
+            return await _resume(context, waiting, (params.input_responses or {}).get(_ANSWER))
         if (agent := self._agents.get(params.name)) is None:
             hint = did_you_mean(params.name, self._agents)
             raise UsageError(f"there is no tool `{params.name}`", hint)
@@ -98,46 +100,46 @@ class McpServer:
         text = "" if input is None else as_text(input)
         agent.require_input(text)
         variables, recorder = agent.variables(arguments), new_recorder(None, agent.path, Path())
-        return await _sit(context, agent, recorder, text, variables)
+        return await _run_attempt(context, agent, recorder, text, variables)
 
 
-async def _go_on(
-    context: McpRequest, waiting: _Waiting, reply: object
-) -> types.CallToolResult | _Waiting:
-    """Only the client's user answers: its model must not approve what it asked for itself."""
+async def _resume(
+    context: McpRequest, waiting: _WaitingRun, reply: object
+) -> types.CallToolResult | _WaitingRun:
+    """Resume with the user's answer. The client's model must not approve its own request."""
     match reply:
         case types.ElicitResult(action="accept", content={"answer": str(answer)}):
             pass
         case types.ElicitResult(action="decline") if waiting.question.is_approval:
             answer = "no"
         case _:
-            return _outcome(waiting.agent, waiting.result)
+            return _tool_result(waiting.agent, waiting.result)
     recorder, recorded = reopen(waiting.location)
     with closing(recorder):
-        known = Answer(recorded, answer, waiting.question.number)
-        return await _sit(context, waiting.agent, recorder, answer=known)
+        given = Answer(recorded, answer, waiting.question.number)
+        return await _run_attempt(context, waiting.agent, recorder, answer=given)
 
 
-async def _sit(
+async def _run_attempt(
     context: McpRequest,
     agent: ServedAgent,
     recorder: Recorder,
     input: str = "",
     variables: Mapping[str, str] = {},
     answer: Answer | None = None,
-) -> types.CallToolResult | _Waiting:
-    doings, new_messages = asyncio.Queue[str](), []
+) -> types.CallToolResult | _WaitingRun:
+    activities, new_messages = asyncio.Queue[str](), []
 
     def emit(event: Event) -> None:
         if isinstance(event, Entered | Called):
-            doings.put_nowait(event.instruction if isinstance(event, Entered) else event.name)
+            activities.put_nowait(event.instruction if isinstance(event, Entered) else event.name)
         elif isinstance(event, Message) and not event.replayed:
             new_messages.append(event.text)
 
     async def report() -> None:
         while True:
-            doing = await doings.get()
-            await context.session.report_progress(next(_PROGRESS), message=doing)
+            activity = await activities.get()
+            await context.session.report_progress(next(_PROGRESS), message=activity)
 
     session = agent.session(recorder, Path.cwd(), emit, answer)
     reporting = asyncio.create_task(report())
@@ -151,8 +153,8 @@ async def _sit(
             await asyncio.wait([running])
     result = session.result(ending)
     if (asked := recorder.question) and context.session.check_client_capability(_CAN_ASK):
-        return _Waiting(agent, recorder.location, result, asked, new_messages)
-    return _outcome(agent, result)
+        return _WaitingRun(agent, recorder.location, result, asked, new_messages)
+    return _tool_result(agent, result)
 
 
 def _tool(name: str, agent: ServedAgent) -> types.Tool:
@@ -173,7 +175,7 @@ def _tool(name: str, agent: ServedAgent) -> types.Tool:
 
 
 def _is_wrapped(agent: ServedAgent) -> bool:
-    """Most clients take only an object for a tool's output."""
+    """Tell whether the output needs an object around it, since most clients take no other."""
     output = agent.program.root.output
     return output is not None and output.schema.get("type") != "object"
 
@@ -187,26 +189,26 @@ def _output_schema(agent: ServedAgent) -> Json | None:
     return {"type": "object", "properties": {_RESULT: part}, "required": [_RESULT], **definitions}
 
 
-async def _elicited(context: McpRequest, question: types.ElicitRequestFormParams) -> object:
+async def _ask_user(context: McpRequest, question: types.ElicitRequestFormParams) -> object:
     with suppress(MCPError):
         form = question.message, question.requested_schema
         return await context.session.elicit_form(*form, context.request_id)
     return None
 
 
-def _question(waiting: _Waiting) -> types.ElicitRequestFormParams:
-    text = "\n\n".join([*waiting.lead, waiting.question.text])
+def _question(waiting: _WaitingRun) -> types.ElicitRequestFormParams:
+    text = "\n\n".join([*waiting.messages, waiting.question.text])
     kind = {"type": "string"} | ({"enum": ["yes", "no"]} if waiting.question.is_approval else {})
     schema = {"type": "object", "properties": {_ANSWER: kind}, "required": [_ANSWER]}
     return types.ElicitRequestFormParams(message=text, requested_schema=schema)
 
 
-def _outcome(agent: ServedAgent, result: Result) -> types.CallToolResult:
+def _tool_result(agent: ServedAgent, result: Result) -> types.CallToolResult:
     warnings = [f"Warning: {text}" for text in result.warnings]
     if result.output is None:
-        fault = result.error if result.question is None else f"The agent asks: {result.question}"
-        way_on = result.resume and f"A person can go on with: {result.resume}"
-        error = "\n".join(filter(None, [fault, way_on]))
+        cause = result.error if result.question is None else f"The agent asks: {result.question}"
+        remedy = result.resume and f"A person can go on with: {result.resume}"
+        error = "\n".join(filter(None, [cause, remedy]))
         return _reply([*result.messages, error, *warnings], is_error=True)
     answer = final_output(result.output, "".join(result.messages[-1:]))
     reply = _reply([*result.messages, answer, *warnings])

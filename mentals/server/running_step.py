@@ -1,29 +1,36 @@
-"""A task's step while it is under way: one session, which any number of clients may watch."""
+"""This module runs one step of a task as a session, which any number of clients may watch."""
 
 import asyncio
 import logging
+import os
 from collections.abc import AsyncIterator
-from contextlib import ExitStack
+from contextlib import ExitStack, suppress
 from datetime import datetime
 from pathlib import Path
 from typing import Final
 
-from mentals.base.errors import Interrupted, MentalsError, UsageError, WaitingForPerson
+from mentals.base.errors import Interrupted, StoreError, UsageError, WaitingForPerson
 from mentals.base.waiting import in_thread
 from mentals.core.events import Event, Message, Streamed
-from mentals.journal.recorder import Recorder
+from mentals.journal.reading import EmptyJournal
+from mentals.journal.recorder import Recorder, header_for
+from mentals.journal.runs import own_location
+from mentals.run.result import Ending
+from mentals.run.spec import Answer
 from mentals.server.agents import ServedAgent
-from mentals.server.journals import answer_in
+from mentals.server.errors import Conflict
 from mentals.server.store import TaskStore
-from mentals.server.tasks import Ending, Question, Task
+from mentals.server.tasks import Question, StepResult, Task, TaskStep
 from mentals.server.workspace import files_in
 
-MOST_FILES = 1000  # that a step names as its own
-QUIET_SECONDS = 15  # after which a watcher is woken anyway, to keep its connection alive
+MAX_FILES = 1000  # that are listed for a step or a task
+KEEPALIVE_SECONDS = 15  # after which a watcher is woken anyway, to keep its connection alive
 _log = logging.getLogger(__name__)
 
 
 class RunningStep:
+    """A running step collects its run's events, and stores its result in the task."""
+
     def __init__(
         self,
         task: Task,
@@ -31,105 +38,144 @@ class RunningStep:
         store: TaskStore,
         recorder: Recorder,
         held: ExitStack,
-        is_taken_up: bool,
+        is_recovered: bool,
     ) -> None:
-        """It lets go of what is `held` when it ends."""
+        """Start the step. It releases what is `held` when it ends."""
         self.task, self.step = task, task.steps[-1]
         self.events: list[Event] = []  # those of the run's earlier steps too
         self.messages: list[str] = []  # of this step alone
-        self._store, self._earlier = store, task.endings_of(self.step.run)
-        self._already_said = sum(len(each.messages) for each in self._earlier)
+        self._store, self._earlier = store, task.results_of(self.step.run)
+        self._messages_to_skip = sum(len(each.messages) for each in self._earlier)
         self._changed = asyncio.Event()
-        self._agent, self._is_taken_up = agent, is_taken_up
+        self._agent, self._recorder, self._is_recovered = agent, recorder, is_recovered
         self._is_stopping = self._is_paused = False
-        answer, rules = answer_in(self.step, recorder), task.start_of(self.step.run).rules
-        self._session = agent.session(recorder, store.folder(task), self._note, answer, rules)
+        answer, rules = _answer_in(self.step, recorder), task.start_of(self.step.run).rules
+        self._session = agent.session(recorder, store.folder(task), self._on_event, answer, rules)
         self._session.thread = store.thread(task)
-        self._before: set[tuple[str, int]] = set(task.uploads.items())
+        self._files_before = set(task.uploads.items())  # each file's path and modification time
         self._work = asyncio.create_task(self._run())
-        self.done = asyncio.create_task(self._see_through(held.pop_all()))
+        self.done = asyncio.create_task(self._finish(held.pop_all()))
         self.done.add_done_callback(lambda _: self._changed.set())
 
-    def stop(self, for_now: bool = False) -> None:
-        """One that is stopped `for_now` stays open, and the next server takes it up."""
+    def stop(self, pause: bool = False) -> None:
+        """Stop the run. With `pause` the step stays open, and the next server recovers it."""
         if not self._is_stopping:
-            self._is_stopping, self._is_paused = True, for_now
+            self._is_stopping, self._is_paused = True, pause
             self._work.cancel()
 
     async def ended(self) -> Task:
-        """A client that leaves does not stop it."""
+        """Wait for the step to end. A client that disconnects does not stop it."""
         return await asyncio.shield(self.done)
 
     async def changes(self) -> AsyncIterator[None]:
-        """Yields at once, whenever there may be news, and a last time when it has ended."""
+        """Yield at once, whenever there may be news, and a last time after the end."""
         while True:
             changed, is_over = self._changed, self.done.done()
             yield
             if is_over:
                 return
-            waiting = asyncio.ensure_future(changed.wait())
-            try:
-                await asyncio.wait([waiting], timeout=QUIET_SECONDS)
-            finally:
-                waiting.cancel()
+            with suppress(TimeoutError):
+                async with asyncio.timeout(KEEPALIVE_SECONDS):
+                    await changed.wait()
 
-    def _note(self, event: Event) -> None:
-        if isinstance(event, Streamed):  # a key could pass in pieces
+    def _on_event(self, event: Event) -> None:
+        if isinstance(event, Streamed):  # a secret could slip through in pieces
             return
         self.events.append(event)
-        if isinstance(event, Message) and self._already_said:
-            self._already_said -= 1
+        if isinstance(event, Message) and self._messages_to_skip:
+            self._messages_to_skip -= 1
         elif isinstance(event, Message):
             self.messages.append(event.text)
         self._changed.set()
         self._changed = asyncio.Event()
 
-    async def _run(self) -> str | MentalsError:
-        self._before = await _state_of(self._session.spec.folder)
-        if self._is_taken_up:  # what it wrote before that is its own too
+    async def _run(self) -> Ending:
+        self._files_before = await _file_versions(self._session.spec.folder)
+        if self._is_recovered:  # what it wrote before the restart is its own too
             started = datetime.fromisoformat(self.step.started).timestamp() * 1e9
-            self._before = {(path, changed) for path, changed in self._before if changed < started}
+            self._files_before = {(path, at) for path, at in self._files_before if at < started}
         task, start = self.task, self.task.start_of(self.step.run)
         try:
-            input = self._agent.revealed(start.input or "", start.fingerprints)
-            variables = self._agent.revealed(task.variables, task.variable_fingerprints)
+            input = self._agent.reveal_secrets(start.input or "", start.fingerprints)
+            variables = self._agent.reveal_secrets(task.variables, task.variable_fingerprints)
         except UsageError as error:
             return error
         return await self._session.run_and_finish(input, variables)
 
-    async def _see_through(self, held: ExitStack) -> Task:
+    async def _finish(self, held: ExitStack) -> Task:
         with held:
             try:
-                outcome = await self._work
+                ending = await self._work
             except asyncio.CancelledError:
                 if self._is_paused:
                     hint = "the task goes on when it is started again"
                     raise Interrupted("the server is stopping", hint) from None
-                outcome = Interrupted("it was stopped")
+                ending = Interrupted("it was stopped")
             except Exception:
                 _log.exception("this is a bug in mentals")
-                outcome = Interrupted("a bug in mentals stopped it", "see the server's log")
-            ending = self._ending(outcome)
-            written = await _state_of(self._session.spec.folder) - self._before
-            with self._store.changing(self.task.id, self._session.thread) as task:
+                ending = Interrupted("a bug in mentals stopped it", "see the server's log")
+            result = self._result(ending)
+            written = await _file_versions(self._session.spec.folder) - self._files_before
+            with self._store.transaction(self.task.id, self._session.thread) as task:
                 written -= set(task.uploads.items())
-                ending.files = sorted(path for path, _ in written)[:MOST_FILES]
-                task.steps[-1].ending = ending
+                result.files = sorted(path for path, _ in written)[:MAX_FILES]
+                task.steps[-1].result = result
         return task
 
-    def _ending(self, outcome: str | MentalsError) -> Ending:
-        result = self._session.result(outcome)
-        spent = max([result.usage, *(each.usage for each in self._earlier)], key=lambda u: u.steps)
-        recorder = self._session.spec.recorder
-        assert recorder is not None
-        ending = Ending(result.status, spent, self.messages, result.output, result.error)
-        ending.memories = result.memories
-        ending.warnings = result.warnings
-        if isinstance(outcome, WaitingForPerson) and (asked := recorder.question):
+    def _result(self, ending: Ending) -> StepResult:
+        run = self._session.result(ending)
+        spent = max([run.usage, *(each.usage for each in self._earlier)], key=lambda u: u.steps)
+        result = StepResult(run.status, spent, self.messages, run.output, run.error)
+        result.memories, result.warnings = run.memories, run.warnings
+        if isinstance(ending, WaitingForPerson) and (asked := self._recorder.question):
             kind: Final = "approval" if asked.is_approval else "text"
-            ending.error, ending.question = None, Question(asked.number, kind, asked.text)
-        return ending
+            result.error, result.question = None, Question(asked.number, kind, asked.text)
+        return result
 
 
-async def _state_of(folder: Path) -> set[tuple[str, int]]:
+async def _file_versions(folder: Path) -> set[tuple[str, int]]:
     return {(each.path, each.changed) for each in await in_thread(lambda: files_in(folder))}
+
+
+def recorder_for(task: Task, new_step: TaskStep | None, folder: Path) -> Recorder:
+    """Open the journal for a new step, or else for the task's last one.
+
+    A run's file is created before its step is stored. So a run whose file is gone has lost its
+    journal, and must not start over.
+    """
+    step = new_step or task.steps[-1]
+    location = own_location(step.run)
+    if new_step and step.kind == "start":
+        _create_empty(location.path)
+    if not location.path.exists():
+        raise Conflict(f"the journal of {location} is gone", "create a new task")
+    try:
+        recorder = Recorder(location, None)
+    except EmptyJournal:
+        _create_empty(location.path)
+        recorder = Recorder(location, header_for(task.agent, folder))
+    recorder.prunes = False  # the server prunes at intervals
+    try:
+        _answer_in(step, recorder)
+    except UsageError:
+        recorder.close()
+        raise
+    return recorder
+
+
+def _answer_in(step: TaskStep, recorder: Recorder) -> Answer | None:
+    """Return the step's answer, or raise UsageError if it does not fit the question.
+
+    There is none if the run is past that question, as after `mentals resume`.
+    """
+    recorded = recorder.recorded
+    if recorded and recorded.question and recorded.question.number == step.question:
+        return Answer(recorded, step.input or "", None)
+    return None
+
+
+def _create_empty(path: Path) -> None:
+    try:
+        os.close(os.open(path, os.O_WRONLY | os.O_CREAT | os.O_TRUNC, 0o600))
+    except OSError as error:
+        raise StoreError(f"cannot make the journal {path}: {error.strerror}") from None

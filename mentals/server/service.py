@@ -1,63 +1,37 @@
-"""What can be done with a task, by whichever route."""
+"""This module implements the operations on tasks that all routes share."""
 
 import asyncio
 import uuid
 from collections.abc import Callable, Mapping
 from contextlib import ExitStack, suppress
 from itertools import count
-from typing import Any, NamedTuple
+from typing import Any, Unpack
 
 from mentals.base.errors import Interrupted, MentalsError, StoreError, UsageError
 from mentals.base.text import did_you_mean, one_line, timestamp, well_formed
 from mentals.base.waiting import in_thread
 from mentals.core.events import Event, Notice
-from mentals.core.turns import Usage
 from mentals.journal import runs
 from mentals.run.deletion import delete_note_indexes, delete_runs
 from mentals.server.agents import Agents, ServedAgent
-from mentals.server.journals import recorder_for
-from mentals.server.refusals import Conflict, NotFound, Running, TooBusy
-from mentals.server.running_step import RunningStep
+from mentals.server.errors import Conflict, NotFound, TaskRunning, TooBusy
+from mentals.server.running_step import RunningStep, recorder_for
 from mentals.server.store import TaskStore
-from mentals.server.tasks import Ending, Kind, Task, TaskStep
+from mentals.server.tasks import StepDetails, StepResult, Task, TaskStep
 from mentals.server.workspace import File, files_in
 
 _ROUND_SECONDS, _ROUNDS_PER_PRUNING = 5, 12
 
 
-class StepDetails(NamedTuple):
-    """What a route keeps with a step."""
-
-    rules: str = ""
-    additional: Mapping[str, Any] = {}
-    chat: str | None = None
-    dialogue: str | None = None
-
-
-NO_EXTRAS = StepDetails()
-
-
-def _step(kind: Kind, run: str, input: str | None, extras: StepDetails) -> TaskStep:
-    return TaskStep(
-        id=str(uuid.uuid4()),
-        kind=kind,
-        started=timestamp(),
-        run=run,
-        input=input,
-        rules=extras.rules,
-        additional={**extras.additional},
-        chat=extras.chat,
-        dialogue=extras.dialogue,
-    )
-
-
 class Service:
-    def __init__(self, agents: Agents, most_runs: int, log: Callable[[str], None]) -> None:
-        self.agents, self._most_runs, self._log = agents, most_runs, log
+    """Creates tasks, and starts, tracks and stops their steps."""
+
+    def __init__(self, agents: Agents, max_runs: int, log: Callable[[str], None]) -> None:
+        self.agents, self._max_runs, self._log = agents, max_runs, log
         self._by_path = {agent.path: agent for agent in agents.values()}
         self.store = TaskStore(self._by_path)
         self.running_steps: dict[str, RunningStep] = {}  # by task
-        self.chatting: set[str] = set()  # the tasks whose reply a chat client is waiting for
+        self.awaited_tasks: set[str] = set()  # the tasks whose reply a chat client is waiting for
         self._is_closing = False
 
     def agent_named(self, name: str) -> ServedAgent:
@@ -83,100 +57,101 @@ class Service:
         self.store.add(task)
         return task
 
-    def start(self, task: Task, input: str, extras: StepDetails = NO_EXTRAS) -> RunningStep:
-        """A new run, on the contexts, notes and files that the task's earlier ones left."""
+    def start(self, task: Task, input: str, **details: Unpack[StepDetails]) -> RunningStep:
+        """Start a run, on the contexts, notes and files that the task's earlier runs left."""
         agent = self.agent_of(task)
         agent.require_input(input)
-        self.admit()
         masked, fingerprints = agent.config.secrets.conceal(well_formed(input))
-        step = _step("start", runs.new_location().name, masked, extras)
-        step.fingerprints = fingerprints
-        return self._sit(task, step)
+        run = runs.new_location().name
+        step = TaskStep(kind="start", run=run, input=masked, fingerprints=fingerprints, **details)
+        return self._begin(task, step)
 
-    def admit(self) -> None:
-        if len(self.running_steps) >= self._most_runs:
+    def require_capacity(self) -> None:
+        if len(self.running_steps) >= self._max_runs:
             hint = "try again later, or raise --max-runs"
-            raise TooBusy(f"the server has its limit of {self._most_runs} runs under way", hint)
+            raise TooBusy(f"the server has its limit of {self._max_runs} runs under way", hint)
 
-    def resume(self, task: Task, extras: StepDetails = NO_EXTRAS) -> RunningStep:
+    def resume(self, task: Task, **details: Unpack[StepDetails]) -> RunningStep:
         if task.is_finished or not task.steps:
             raise Conflict("the task has no run that could go on", "create a new task")
-        self.admit()
-        return self._sit(task, _step("resume", task.steps[-1].run, None, extras))
+        return self._begin(task, TaskStep(kind="resume", run=task.steps[-1].run, **details))
 
     def answer(
-        self, task: Task, text: str, number: int | None, extras: StepDetails = NO_EXTRAS
+        self, task: Task, text: str, number: int | None, **details: Unpack[StepDetails]
     ) -> RunningStep:
-        """With a `number`, it counts only if it is to that question."""
-        if not (asked := task.ending and task.ending.question):
+        """Answer the open question. With a `number`, it must be that question."""
+        if not (asked := task.result and task.result.question):
             raise Conflict("the task is not waiting for an answer")
         if number not in (None, asked.number):
             raise Conflict(f"the task is waiting on question {asked.number}: {asked.text}")
-        self.admit()
-        step = _step("answer", task.steps[-1].run, self.agent_of(task).clean(text), extras)
-        step.question = asked.number
-        return self._sit(task, step)
+        run, text = task.steps[-1].run, self.agent_of(task).clean(text)
+        step = TaskStep(kind="answer", run=run, input=text, question=asked.number, **details)
+        return self._begin(task, step)
 
-    def take_up(self, task: Task) -> RunningStep:
-        """Its open step: one that is under way here, or that a server has left."""
+    def recover(self, task: Task) -> RunningStep:
+        """Return the task's open step, and restart it if a stopped server has left it."""
         try:
-            return self.running_steps.get(task.id) or self._sit(task, None)
+            return self.running_steps.get(task.id) or self._begin(task, None)
         except UsageError as error:
-            if not isinstance(error, Running):
+            if not isinstance(error, TaskRunning):
                 self._close_step(task, error)
             raise
 
-    async def look_after(self) -> None:
-        """For ever: take up the steps that servers leave, and prune the journals."""
+    async def maintain(self) -> None:
+        """Keep recovering the steps that servers have left, and pruning the journals."""
         for round in count():
             with suppress(StoreError):
-                for task in self.store.under_way(besides=self.running_steps):
+                for task in self.store.running(besides=self.running_steps):
                     try:
-                        self.take_up(task)
+                        self.recover(task)
                     except MentalsError as error:
-                        if not isinstance(error, Running):
+                        if not isinstance(error, TaskRunning):
                             self._log(f"task {task.id} cannot go on: {error.message}")
                 if round % _ROUNDS_PER_PRUNING == 1:
                     await in_thread(runs.prune)
             await asyncio.sleep(_ROUND_SECONDS)
 
-    def _sit(self, task: Task, new: TaskStep | None) -> RunningStep:
+    def _begin(self, task: Task, new_step: TaskStep | None) -> RunningStep:
+        """Lock the task, and run a new step, or else the open one."""
+        if new_step:
+            self.require_capacity()
         if self._is_closing:
             raise Interrupted("the server is stopping")
         with ExitStack() as held:
-            held.enter_context(self.store.held(task))
-            if self.store.get(task.id).steps != task.steps or (new and task.status == "running"):
-                raise Running("the task has moved on", "look at its steps again")
-            recorder = recorder_for(new or task.steps[-1], bool(new), task, self.store.folder(task))
+            held.enter_context(self.store.lock(task))
+            is_stale = self.store.get(task.id).steps != task.steps
+            if is_stale or (new_step and task.status == "running"):
+                raise TaskRunning("the task has moved on", "look at its steps again")
+            recorder = recorder_for(task, new_step, self.store.folder(task))
             held.callback(recorder.close)
-            if new:
-                with self.store.changing(task.id) as task:
-                    task.steps.append(new)
-                    task.owed = new.chat
-            running = RunningStep(task, self.agent_of(task), self.store, recorder, held, not new)
+            if new_step:
+                with self.store.transaction(task.id) as task:
+                    task.steps.append(new_step)
+                    task.unanswered = new_step.chat
+            agent = self.agent_of(task)
+            running = RunningStep(task, agent, self.store, recorder, held, not new_step)
         self.running_steps[task.id] = running
-        running.done.add_done_callback(lambda _: self._note_end(running))
+        running.done.add_done_callback(lambda _: self._on_step_done(running))
         return running
 
     async def files(self, task: Task) -> list[File]:
-        folder = self.store.folder(task)
-        return await in_thread(lambda: files_in(folder))
+        return await in_thread(lambda: files_in(self.store.folder(task)))
 
     def _close_step(self, task: Task, error: MentalsError) -> None:
-        """One that is open, though no server is at it."""
-        with self.store.held(task), self.store.changing(task.id) as task:
+        """End a step that is open although no server is running it."""
+        with self.store.lock(task), self.store.transaction(task.id) as task:
             if task.status == "running":
-                *_, usage = Usage(), *(each.usage for each in task.endings_of(task.steps[-1].run))
-                task.steps[-1].ending = Ending(error.status, usage, error=str(error))
+                usage = task.usage_history()[-1]
+                task.steps[-1].result = StepResult(error.status, usage, error=str(error))
 
-    def _note_end(self, running: RunningStep) -> None:
+    def _on_step_done(self, running: RunningStep) -> None:
         if self.running_steps.get(running.task.id) is running:
             del self.running_steps[running.task.id]
-        fault = running.done.exception()
-        status = one_line(str(fault), 300) if fault else running.done.result().status
+        error = running.done.exception()
+        status = one_line(str(error), 300) if error else running.done.result().status
         self._log(f"{self.agent_of(running.task).name} · run {running.step.run} · {status}")
-        if not fault and (ending := running.done.result().ending):
-            for text in ending.warnings:
+        if not error and (result := running.done.result().result):
+            for text in result.warnings:
                 self._log(f"run {running.step.run} · warning: {one_line(text, 1000)}")
 
     async def stop(self, task: Task) -> None:
@@ -188,11 +163,9 @@ class Service:
 
     async def delete(self, task: Task) -> None:
         """Delete a task with its files, its journals and every other copy of its words."""
-        with self.store.held(task):
+        with self.store.lock(task):
             ids = {step.run for step in task.steps}
-            delete_runs(
-                location for location in map(runs.own_location, ids) if location.path.exists()
-            )
+            delete_runs(each for each in map(runs.own_location, ids) if each.path.exists())
             self.store.delete(task)
         await in_thread(lambda: self.store.delete_folder(task))
         config = self.agent_of(task).config
@@ -204,6 +177,7 @@ class Service:
 
     async def aclose(self) -> None:
         self._is_closing = True
-        for running in (under_way := list(self.running_steps.values())):
-            running.stop(for_now=True)
-        await asyncio.gather(*(each.done for each in under_way), return_exceptions=True)
+        steps = list(self.running_steps.values())
+        for step in steps:
+            step.stop(pause=True)
+        await asyncio.gather(*(step.done for step in steps), return_exceptions=True)

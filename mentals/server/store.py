@@ -1,4 +1,4 @@
-"""The tasks under MENTALS_HOME: one SQLite file, and a folder for each."""
+"""This module stores the tasks under MENTALS_HOME, in one SQLite file and a folder for each."""
 
 import json
 import os
@@ -15,7 +15,7 @@ from mentals.base.errors import newer_format
 from mentals.base.folders import home_folder
 from mentals.base.storage import locked, storage_errors
 from mentals.run.threads import Thread, as_json, parse
-from mentals.server.refusals import NotFound, Running
+from mentals.server.errors import NotFound, TaskRunning
 from mentals.server.tasks import Task
 
 VERSION = 2
@@ -45,21 +45,21 @@ PRAGMA user_version = {VERSION};
 COMMIT;
 """
 _SERVED = "agent IN (SELECT value FROM json_each(?))"
-_MOST_ALIKE = 200  # of the chats with the same words, the newest are compared
+_MAX_CANDIDATES = 200  # of the chats with the same words, the newest are compared
 
 
-def _encoded(task: Task) -> str:
+def _as_text(task: Task) -> str:
     return msgspec.json.encode(task).decode()
 
 
 class TaskStore:
-    """It shows only the tasks of these agents. Several servers may share it."""
+    """Reads and writes the tasks of the given agents. Several servers may share the file."""
 
     def __init__(self, agents: Collection[str]) -> None:
         self._agents = json.dumps(list(agents))
         self._home = home_folder("tasks")
         self._path = self._home / "tasks.sqlite"
-        with self._faults():
+        with self._storage_errors():
             self._database = sqlite3.connect(self._path, isolation_level=None)
             if (version := self._run("PRAGMA user_version")[0][0]) > VERSION:
                 raise newer_format(self._path, version, VERSION)
@@ -72,73 +72,75 @@ class TaskStore:
         return self._home / task.id / "work"
 
     def add(self, task: Task) -> None:
-        with self._faults():
+        with self._storage_errors():
             self.folder(task).mkdir(parents=True)
         sql = "INSERT INTO tasks (id, agent, record) VALUES (?, ?, ?)"
-        self._run(sql, task.id, task.agent, _encoded(task))
+        self._run(sql, task.id, task.agent, _as_text(task))
 
     def get(self, id: str) -> Task:
-        for task in self._select("id = ?", id):
-            return task
+        if found := self._select("id = ?", id):
+            return found[0]
         raise NotFound("there is no task with that id")
 
-    def some(
-        self, skipped: int, most: int, newest_first: bool = False, agent: str | None = None
+    def page(
+        self, offset: int, limit: int, newest_first: bool = False, agent: str | None = None
     ) -> tuple[list[Task], int]:
-        """With how many there are in all."""
+        """Return one page of the tasks, and how many there are in all."""
         which, order = "agent = coalesce(?, agent)", "DESC" if newest_first else "ASC"
         sql = f"SELECT number FROM tasks WHERE {_SERVED} AND {which}"
         ((total,),) = self._run(f"SELECT count(*) FROM ({sql})", self._agents, agent)
         page = f"number IN ({sql} ORDER BY number {order} LIMIT ? OFFSET ?) ORDER BY number {order}"
-        return self._select(page, self._agents, agent, most, skipped), total
+        return self._select(page, self._agents, agent, limit, offset), total
 
-    def under_way(self, besides: Collection[str]) -> list[Task]:
+    def running(self, besides: Collection[str]) -> list[Task]:
         others = "id NOT IN (SELECT value FROM json_each(?))"
         return self._select(f"is_open AND {others}", json.dumps(list(besides)))
 
-    def marked(self, digest: str) -> Task | None:
+    def with_chat_digest(self, digest: str) -> Task | None:
+        """Return the newest idle task whose chat is at this point."""
         found = self._select("mark = ? AND NOT is_open ORDER BY number DESC LIMIT 1", digest)
         return next(iter(found), None)
 
-    def owing(self, digest: str) -> list[Task]:
+    def with_unanswered(self, digest: str) -> list[Task]:
+        """Return the tasks that still owe a reply to this chat request, the newest first."""
         return self._select("owed = ? ORDER BY number DESC", digest)
 
     def with_dialogue(self, digest: str) -> list[Task]:
         """Return the tasks whose chat is or once was at this point, the newest first."""
         passed = "id IN (SELECT task FROM dialogues WHERE digest = ?)"
-        return self._select(f"{passed} ORDER BY number DESC LIMIT ?", digest, _MOST_ALIKE)
+        return self._select(f"{passed} ORDER BY number DESC LIMIT ?", digest, _MAX_CANDIDATES)
 
     @contextmanager
-    def changing(self, id: str, thread: Thread | None = None) -> Iterator[Task]:
-        """All of the change or none. Nothing may be awaited within."""
+    def transaction(self, id: str, thread: Thread | None = None) -> Iterator[Task]:
+        """Yield the task, and store all changes to it or none. Nothing may be awaited within."""
         self._run("BEGIN IMMEDIATE")
         try:
             yield (task := self.get(id))
             self._run(
                 "UPDATE tasks SET record = ?, is_open = ?, mark = ?, owed = ?, "
                 "thread = coalesce(?, thread) WHERE id = ?",
-                *(_encoded(task), task.status == "running", task.mark, task.owed),
+                *(_as_text(task), task.status == "running", task.chat_digest, task.unanswered),
                 *(thread and as_json(thread.record), id),
             )
             if task.steps:
-                for digest in filter(None, [task.steps[-1].dialogue, task.dialogue_mark]):
+                for digest in filter(None, [task.steps[-1].dialogue, task.dialogue_digest]):
                     self._run("INSERT OR IGNORE INTO dialogues VALUES (?, ?)", digest, id)
             self._run("COMMIT")
         finally:
             self._database.rollback()
 
     def thread(self, task: Task) -> Thread:
-        """The contexts and notes that its finished runs have left."""
+        """Return the contexts and notes that the task's finished runs have left."""
         thread = Thread()
         if stored := self._run("SELECT thread FROM tasks WHERE id = ?", task.id)[0][0]:
             thread.record = parse(stored, f"the task {task.id}")
         return thread
 
-    def held(self, task: Task) -> AbstractContextManager[None]:
-        """For one step, and against other servers too."""
-        with self._faults():
+    def lock(self, task: Task) -> AbstractContextManager[None]:
+        """Lock the task for one step, against other servers too."""
+        with self._storage_errors():
             self.folder(task).mkdir(parents=True, exist_ok=True)
-        busy = Running("the task is running", "wait for its step, or stop it")
+        busy = TaskRunning("the task is running", "wait for its step, or stop it")
         return locked(self.folder(task).with_name("lock"), busy)
 
     def delete(self, task: Task) -> None:
@@ -148,7 +150,7 @@ class TaskStore:
         self._run("PRAGMA wal_checkpoint(TRUNCATE)")
 
     def delete_folder(self, task: Task) -> None:
-        with self._faults():
+        with self._storage_errors():
             for parent, names, _ in os.walk(self._home / task.id):
                 for inner in (Path(parent, name) for name in names):
                     if not inner.is_symlink():
@@ -161,12 +163,12 @@ class TaskStore:
     def _select(self, condition: str, *values: object) -> list[Task]:
         sql = f"SELECT record FROM tasks WHERE {_SERVED} AND {condition}"
         rows = self._run(sql, self._agents, *values)
-        with self._faults():
+        with self._storage_errors():
             return [msgspec.json.decode(record, type=Task) for (record,) in rows]
 
     def _run(self, sql: str, *values: object) -> list[Any]:
-        with self._faults():
+        with self._storage_errors():
             return self._database.execute(sql, values).fetchall()
 
-    def _faults(self) -> AbstractContextManager[None]:
+    def _storage_errors(self) -> AbstractContextManager[None]:
         return storage_errors(f"the tasks in {self._home}", in_home=True)

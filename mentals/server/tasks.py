@@ -1,28 +1,34 @@
-"""A task as it is stored: an agent's working folder, and the steps that were taken in it."""
+"""This module defines a task as it is stored, with its steps and their results."""
 
 import hashlib
 import json
-from typing import Any, Literal
+import uuid
+from typing import Any, Literal, TypedDict
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from mentals.base.errors import WaitingForPerson
+from mentals.base.text import timestamp
 from mentals.core.hits import Hit
 from mentals.core.turns import Usage
 from mentals.journal.entries import FINISHED, OK
 from mentals.run.result import final_output
 
-Kind = Literal["start", "answer", "resume"]
-BETWEEN = "\n\n"  # the texts of a chat's reply
+StepKind = Literal["start", "answer", "resume"]
+SEPARATOR = "\n\n"  # between the texts of a chat reply
 
 
 class Question(Struct):
+    """This is the question on which a step has ended, as clients see it."""
+
     number: int
     kind: Literal["text", "approval"]
     text: str
 
 
-class Ending(Struct, omit_defaults=True):
+class StepResult(Struct, omit_defaults=True):
+    """A step's result says how its attempt ended, and what it produced."""
+
     status: str
     usage: Usage  # of its run so far
     messages: list[str] = []  # those that no earlier step gave
@@ -30,7 +36,7 @@ class Ending(Struct, omit_defaults=True):
     error: str | None = None
     question: Question | None = None
     memories: list[Hit] = []
-    files: list[str] = []  # those that it wrote
+    files: list[str] = []  # those that the step wrote
     warnings: list[str] = []  # of its run so far
 
     @property
@@ -38,24 +44,33 @@ class Ending(Struct, omit_defaults=True):
         return self.status == OK or self.question is not None
 
     def texts(self) -> list[str]:
-        """What the agent said, as the command would print it."""
+        """Return what the agent said, as the command would print it."""
         last = final_output(self.output or "", "".join(self.messages[-1:]))
         return [*self.messages, *filter(None, [self.question.text if self.question else last])]
 
 
-class TaskStep(Struct, omit_defaults=True):
-    """One sitting of a run. It starts the run, answers its question, or only goes on with it."""
+class StepDetails(TypedDict, total=False):
+    """These are the fields of a step that a route may set."""
 
-    id: str
-    kind: Kind
-    started: str
+    rules: str
+    additional: dict[str, Any]
+    chat: str
+    dialogue: str
+
+
+class TaskStep(Struct, omit_defaults=True, kw_only=True):
+    """A step is one attempt at a run. It starts the run, answers its question or resumes it."""
+
+    id: str = field(default_factory=lambda: str(uuid.uuid4()))
+    kind: StepKind
+    started: str = field(default_factory=timestamp)
     run: str
     input: str | None = None
-    question: int | None = None  # the number of the one that it answers
-    rules: str = ""
+    question: int | None = None  # the number of the question that it answers
+    rules: str = ""  # a chat's system messages
     additional: dict[str, Any] = {}
     chat: str | None = None  # the digest of the messages that asked for it
-    ending: Ending | None = None  # None: it is under way, or its server was stopped
+    result: StepResult | None = field(default=None, name="ending")  # None while it is open
     dialogue: str | None = None  # the same digest without the system messages
     fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in the input
 
@@ -67,6 +82,11 @@ class TaskStep(Struct, omit_defaults=True):
 
 
 class Task(Struct, omit_defaults=True):
+    """A task is a working folder for one agent, and the steps that were taken in it.
+
+    Its `unanswered` field names the chat request whose reply no client has received yet.
+    """
+
     id: str
     agent: str  # its file
     created: str
@@ -74,18 +94,20 @@ class Task(Struct, omit_defaults=True):
     variables: dict[str, str] = {}
     additional: dict[str, Any] = {}
     steps: list[TaskStep] = []
-    uploads: dict[str, int] = {}  # by path, the file's time as it came in
-    owed: str | None = None  # the digest of messages whose reply no client has had
+    uploads: dict[str, int] = {}  # each uploaded file's modification time, by path
+    unanswered: str | None = field(default=None, name="owed")  # the digest of a chat request
     fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in the input
     variable_fingerprints: tuple[str, ...] = ()
 
     @property
-    def ending(self) -> Ending | None:
-        return self.steps[-1].ending if self.steps else None
+    def result(self) -> StepResult | None:
+        return self.steps[-1].result if self.steps else None
 
     @property
     def status(self) -> str:
-        return self.ending.status if self.ending else "running" if self.steps else "created"
+        if self.result:
+            return self.result.status
+        return "running" if self.steps else "created"
 
     @property
     def is_waiting(self) -> bool:
@@ -101,39 +123,43 @@ class Task(Struct, omit_defaults=True):
         return next((step.rules for step in reversed(self.steps) if step.chat), "")
 
     @property
-    def mark(self) -> str | None:
+    def chat_digest(self) -> str | None:
         """The digest of its chat, up to the last reply."""
         step, reply = self._last_reply()
-        return chained(step.chat, "assistant", reply) if step and step.chat else None
+        return extend_digest(step.chat, "assistant", reply) if step and step.chat else None
 
     @property
-    def dialogue_mark(self) -> str | None:
+    def dialogue_digest(self) -> str | None:
         """The digest of its chat without the system messages, up to the last reply."""
         step, reply = self._last_reply()
-        return chained(step.dialogue, "assistant", reply) if step and step.dialogue else None
+        return extend_digest(step.dialogue, "assistant", reply) if step and step.dialogue else None
 
     def _last_reply(self) -> tuple[TaskStep | None, str]:
         for at, step in reversed(list(enumerate(self.steps))):
-            if step.ending and step.ending.is_reply:
-                return step, BETWEEN.join([*self.said_before(at), *step.ending.texts()])
+            if step.result and step.result.is_reply:
+                return step, SEPARATOR.join([*self.earlier_messages(at), *step.result.texts()])
         return None, ""
 
-    def said_before(self, at: int = -1) -> list[str]:
-        """The messages of the steps that broke off on the same chat request as that one."""
-        tries = (each.ending for each in self.steps[:at] if each.repeats(self.steps[at]))
+    def earlier_messages(self, at: int = -1) -> list[str]:
+        """Return the messages of earlier steps that broke off on the same chat request."""
+        tries = (each.result for each in self.steps[:at] if each.repeats(self.steps[at]))
         return [message for each in tries if each for message in each.messages]
 
-    def endings_of(self, run: str) -> list[Ending]:
-        return [step.ending for step in self.steps if step.run == run and step.ending]
+    def results_of(self, run: str) -> list[StepResult]:
+        return [step.result for step in self.steps if step.run == run and step.result]
+
+    def usage_history(self) -> list[Usage]:
+        """Return the latest run's total usage at its start, and after each of its steps."""
+        return [Usage(), *(each.usage for each in self.results_of(self.steps[-1].run))]
 
     def start_of(self, run: str) -> TaskStep:
         return next(step for step in self.steps if step.run == run)
 
     def usage(self) -> Usage:
-        latest = {step.run: step.ending.usage for step in self.steps if step.ending}
+        latest = {step.run: step.result.usage for step in self.steps if step.result}
         return sum(latest.values(), Usage())
 
 
-def chained(digest: str, role: str, text: str) -> str:
-    """With one more message. Clients trim a text, and change its line ends."""
+def extend_digest(digest: str, role: str, text: str) -> str:
+    """Add a message to a digest. Whitespace is ignored, since clients change it."""
     return hashlib.sha256(json.dumps([digest, role, text.split()]).encode()).hexdigest()

@@ -1,4 +1,4 @@
-"""The files in a task's folder. No link is followed, since its agent may have made any."""
+"""This module handles a task's files. It follows no link, since the agent may make any."""
 
 import hashlib
 import os
@@ -12,16 +12,18 @@ from typing import BinaryIO, NamedTuple
 
 from mentals.base.errors import UsageError
 from mentals.base.text import one_line
-from mentals.server.refusals import NotFound
+from mentals.server.errors import NotFound
 
-MOST_LEVELS = 32
+MAX_DEPTH = 32
 
 
 class File(NamedTuple):
-    path: str  # as text, from the folder
-    changed: int
+    """This describes a regular file in a task's folder."""
+
+    path: str  # relative to the task's folder
+    changed: int  # its modification time, in nanoseconds
     size: int
-    parts: Sequence[str]  # as the system spells them
+    parts: Sequence[str]  # of the path, as the file system spells them
 
     @property
     def id(self) -> str:
@@ -37,13 +39,13 @@ def files_in(folder: Path) -> list[File]:
                     status = entry.stat(follow_symlinks=False)
                     if stat.S_ISREG(status.st_mode):
                         found.append(_file([*parts, entry.name], status))
-                    elif stat.S_ISDIR(status.st_mode) and len(parts) < MOST_LEVELS:
+                    elif stat.S_ISDIR(status.st_mode) and len(parts) < MAX_DEPTH:
                         pending.append([*parts, entry.name])
     return sorted(found)
 
 
 def open_file(folder: Path, id: str) -> tuple[File, BinaryIO]:
-    for file in (each for each in files_in(folder) if each.id == id):
+    if file := next((each for each in files_in(folder) if each.id == id), None):
         with suppress(OSError), _opened(folder, file.parts[:-1]) as inner:
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # it may be a link or a pipe by now
             return file, os.fdopen(os.open(file.parts[-1], flags, dir_fd=inner), "rb")
@@ -51,13 +53,13 @@ def open_file(folder: Path, id: str) -> tuple[File, BinaryIO]:
 
 
 def save_file(folder: Path, within: str, name: str, content: BinaryIO) -> File:
-    """All of it or nothing. Raises UsageError."""
+    """Save an upload in full or not at all. Raises UsageError."""
     parts = [each for each in f"{within}/{name}".split("/") if each not in ("", ".")]
     shown = one_line(f"{within}/{name}" if within else name, 200)
     if within.startswith("/") or name.startswith("/") or ".." in parts:
         raise UsageError(f"{shown} would lie outside the task's folder")
-    if name.rpartition("/")[2] in ("", ".") or len(parts) > MOST_LEVELS + 1:
-        raise UsageError(f"the file needs a name, at most {MOST_LEVELS} folders deep")
+    if name.rpartition("/")[2] in ("", ".") or len(parts) > MAX_DEPTH + 1:
+        raise UsageError(f"the file needs a name, at most {MAX_DEPTH} folders deep")
     draft = folder.with_name(f"{uuid.uuid4().hex}.part")
     try:
         with draft.open("xb") as file:

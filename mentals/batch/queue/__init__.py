@@ -1,1 +1,1 @@
-"""A batch on many machines: Procrastinate over PostgreSQL."""
+"""This package runs a batch on many machines, with Procrastinate over PostgreSQL."""

@@ -1,4 +1,4 @@
-"""A worker's hold on one row. Whoever claims it next takes away the right to write."""
+"""This module gives one worker at a time the right to write a row's journal and result."""
 
 import asyncio
 import io
@@ -7,7 +7,7 @@ from pathlib import Path
 import msgspec
 
 from mentals.base.errors import StoreError
-from mentals.batch.budget import budget_of
+from mentals.batch.budget import budget_with
 from mentals.batch.queue.database import QueueDatabase
 from mentals.batch.rows import RowResult
 from mentals.config.tables import Limits
@@ -25,56 +25,54 @@ ON CONFLICT (key, start) DO UPDATE SET lines = excluded.lines RETURNING true
 
 
 class Claim:
-    """It is the row's journal, and the purse of its batch."""
+    """A claim is a worker's hold on a row. It serves as the row's journal and shared budget."""
 
     def __init__(
         self, database: QueueDatabase, key: str, number: int, batch: str, caps: Limits
     ) -> None:
-        self._run, self._key, self._number = database.run, key, number
+        self._database, self._key, self._number = database, key, number
         self._batch, self._caps = batch, caps
         self._is_capped = bool(caps.max_tokens or caps.max_cost)
-        self._tail, self._in_turn = Tail(), asyncio.Lock()
+        self._tail, self._append_lock = Tail(), asyncio.Lock()
         self.is_lost = False
 
     async def recorder(self, agent: str) -> Recorder:
-        place = JournalLocation(Path(), "the journal of a row", is_own=False)
-        sql = "SELECT lines FROM journals WHERE key = %s ORDER BY start"
-        stored = await self._run(sql, self._key) if self._number > 1 else []
+        location = JournalLocation(Path(), "the journal of a row", is_own=False)
+        stored = await self._database.journal(self._key) if self._number > 1 else b""
         if not stored:
-            return Recorder(place, header_for(agent, Path()), (self, None))
-        recorded, self._tail = read_recorded_run(
-            io.BytesIO(b"".join(each for (each,) in stored)), place.name
-        )
-        return Recorder(place, None, (self, recorded))
+            return Recorder(location, header_for(agent, Path()), (self, None))
+        recorded, self._tail = read_recorded_run(io.BytesIO(stored), location.name)
+        return Recorder(location, None, (self, recorded))
 
     async def append(self, *entries: Entry, sync: bool = False) -> None:
-        async with self._in_turn:
+        async with self._append_lock:
             (start, checksum, _), data = self._tail, b""
             for entry in entries:
                 line, checksum = encode(entry, checksum)
                 data += line
-            if not await self._run(_APPEND, start, data, self._key, self._number):
+            if not await self._database.run(_APPEND, start, data, self._key, self._number):
                 self.is_lost = True
                 raise StoreError("another worker has taken the row over")
             self._tail = Tail(start + len(data), checksum)
 
     def close(self) -> None:
-        pass
+        """Do nothing, since the connection belongs to the worker."""
 
-    async def end(self, outcome: RowResult, stage: str) -> bool:
-        """Whether it still held the row."""
+    async def end(self, result: RowResult, stage: str) -> bool:
+        """Store the row's result, and return whether this worker still held the row."""
         sql = """UPDATE rows SET outcome = %s, stage = %s
             WHERE key = %s AND claim = %s AND stage = 'open' RETURNING true"""
-        values = msgspec.json.encode(outcome), stage, self._key, self._number
-        return bool(await self._run(sql, *values))
+        values = msgspec.json.encode(result), stage, self._key, self._number
+        return bool(await self._database.run(sql, *values))
 
     async def admit(self, ticket: events.Path) -> None:
-        sql = "SELECT tokens, cost FROM batches WHERE id = %s"
-        for tokens, cost in await self._run(sql, self._batch) if self._is_capped else ():
-            budget_of(self._caps, Usage(input_tokens=tokens, cost=cost)).allow_request()
+        if self._is_capped:
+            sql = "SELECT tokens, cost FROM batches WHERE id = %s"
+            for tokens, cost in await self._database.run(sql, self._batch):
+                budget_with(self._caps, Usage(input_tokens=tokens, cost=cost)).allow_request()
 
     async def settle(self, ticket: events.Path, usage: Usage) -> None:
         if self._is_capped and usage.steps:
             sql = "UPDATE batches SET tokens = tokens + %s, cost = cost + %s WHERE id = %s"
             tokens = usage.input_tokens + usage.output_tokens
-            await self._run(sql, tokens, usage.cost or 0, self._batch)
+            await self._database.run(sql, tokens, usage.cost or 0, self._batch)

@@ -1,4 +1,4 @@
-"""The queue's database: the schema `mentals_queue`, and statements that outlast a restart."""
+"""This module sets up the queue's schema, and runs statements that survive a restart."""
 
 import asyncio
 import logging
@@ -6,6 +6,7 @@ import os
 import time
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
+from functools import partial
 from typing import Any, LiteralString, TypeVar
 
 import procrastinate
@@ -37,7 +38,7 @@ CREATE TABLE rows (
     batch text NOT NULL REFERENCES batches ON DELETE CASCADE,
     turn bigint NOT NULL DEFAULT nextval('turns'),  -- only the job of this turn may claim it
     claim integer NOT NULL DEFAULT 0,  -- only the holder of this claim may write
-    sitting bigint NOT NULL,  -- of the command that last wanted it
+    sitting bigint NOT NULL,  -- the attempt of the command that last submitted it
     stage text NOT NULL DEFAULT 'open' CHECK (stage IN ('open', 'ended', 'held', 'collected')),
     id bytea NOT NULL,  -- as JSON, like the next two
     row bytea NOT NULL,
@@ -61,51 +62,59 @@ for _name in ("procrastinate", "psycopg"):  # or their tracebacks go to stderr
 
 
 class QueueDatabase:
+    """Runs statements on the queue's database, and waits for it whenever it is down."""
+
     def __init__(self, pool: AsyncConnectionPool[Connection], say: Callable[[str], None]) -> None:
-        self.pool, self._say, self._is_away = pool, say, False
+        self.pool, self._say, self._is_down = pool, say, False
         self.back_since = 0.0
-        self.app = procrastinate.App(connector=_Patient(self))
+        self.app = procrastinate.App(connector=_retrying_connector(self))
 
     async def run(self, sql: LiteralString, *values: object) -> list[Any]:
-        """It may be run twice, where the connection broke before its reply."""
+        """Return a statement's rows. It runs twice if the connection breaks before the reply."""
 
         async def attempt() -> list[Any]:
             async with self.pool.connection() as connection:
                 cursor = await connection.execute(sql, values)
                 return await cursor.fetchall() if cursor.description else []
 
-        return await self.persist(attempt)
+        return await self.retrying(attempt)
 
-    async def atomically(self, work: Callable[[Connection], Awaitable[T]]) -> T:
+    async def in_transaction(self, work: Callable[[Connection], Awaitable[T]]) -> T:
         async def attempt() -> T:
             async with self.pool.connection() as connection, connection.transaction():
                 return await work(connection)
 
-        return await self.persist(attempt)
+        return await self.retrying(attempt)
 
-    async def persist(self, attempt: Callable[[], Awaitable[T]]) -> T:
-        """For as long as the server is away. Any other fault is a StoreError."""
+    async def journal(self, key: str) -> bytes:
+        """Return what a row's journal holds so far."""
+        stored = await self.run("SELECT lines FROM journals WHERE key = %s ORDER BY start", key)
+        return b"".join(lines for (lines,) in stored)
+
+    async def retrying(self, call: Callable[..., Awaitable[T]], /, *args: Any, **named: Any) -> T:
+        """Retry for as long as the server is down. Any other failure is a StoreError."""
         while True:
             try:
-                result = await attempt()
+                result = await call(*args, **named)
             except (psycopg.Error, ConnectorException) as error:
                 cause = error if isinstance(error, psycopg.Error) else error.__cause__ or error
-                if not _passes(cause):
-                    raise _failed(cause) from None
-                if not self._is_away:
+                if not _is_transient(cause):
+                    raise _store_error(cause) from None
+                if not self._is_down:
                     self._say(f"waiting for the queue's database: {one_line(str(cause), 200)}")
-                self._is_away = True
+                self._is_down = True
                 await asyncio.sleep(_RETRY_SECONDS)
             else:
-                if self._is_away:
+                if self._is_down:
                     self._say("the queue's database is back")
                     self.back_since = time.monotonic()
-                self._is_away = False
+                self._is_down = False
                 return result
 
     async def defer(
         self, connection: Connection, *jobs: dict[str, Any], first: bool = False, seconds: int = 0
     ) -> None:
+        """Queue a job for each set of arguments, within the connection's transaction."""
         if jobs:
             task = self.app.configure_task(
                 TASK,
@@ -116,38 +125,22 @@ class QueueDatabase:
             await task.batch_defer_async(*jobs)
 
 
-class _Patient(procrastinate.PsycopgConnector):
-    """Procrastinate's worker would stop at a lost connection, and cut its rows short."""
-
-    def __init__(self, database: QueueDatabase) -> None:
-        super().__init__()
-        self._persist = database.persist
-
-    async def execute_query_async(self, query: LiteralString, **arguments: Any) -> None:
-        execute = super().execute_query_async
-        await self._persist(lambda: execute(query, **arguments))
-
-    async def execute_query_one_async(
-        self, query: LiteralString, **arguments: Any
-    ) -> dict[str, Any]:
-        execute = super().execute_query_one_async
-        return await self._persist(lambda: execute(query, **arguments))
-
-    async def execute_query_all_async(
-        self, query: LiteralString, **arguments: Any
-    ) -> list[dict[str, Any]]:
-        execute = super().execute_query_all_async
-        return await self._persist(lambda: execute(query, **arguments))
+def _retrying_connector(database: QueueDatabase) -> procrastinate.PsycopgConnector:
+    """Make Procrastinate retry too. Its worker would otherwise stop at a lost connection."""
+    connector = procrastinate.PsycopgConnector()
+    for name in ("execute_query_async", "execute_query_one_async", "execute_query_all_async"):
+        setattr(connector, name, partial(database.retrying, getattr(connector, name)))
+    return connector
 
 
-def _passes(error: BaseException) -> bool:
-    """A lost connection, a shutdown, a deadlock, or a transaction that timed out."""
+def _is_transient(error: BaseException) -> bool:
+    """Recognise a lost connection, a shutdown, a deadlock or a transaction that timed out."""
     if state := getattr(error, "sqlstate", None):
         return bool(state.startswith(("08", "57P", "40", "25P03", "53300")))
     return isinstance(error, psycopg.OperationalError)
 
 
-def _failed(cause: BaseException) -> StoreError:
+def _store_error(cause: BaseException) -> StoreError:
     message = f"the queue's database failed: {one_line(str(cause), 300)}"
     return StoreError(message, "check --queue, and that the server is running")
 
@@ -166,12 +159,12 @@ def password_in(settings: str) -> str:
 
 @asynccontextmanager
 async def open_database(settings: str, say: Callable[[str], None]) -> AsyncIterator[QueueDatabase]:
-    """One that cannot be reached at the start is an error."""
+    """Connect, and create the schema if needed. Raises StoreError if the server is down."""
     try:
         async with await psycopg.AsyncConnection.connect(settings) as connection:
             await _set_up(connection)
     except psycopg.Error as error:
-        raise _failed(error) from None
+        raise _store_error(error) from None
     pool: AsyncConnectionPool[Connection] = AsyncConnectionPool(
         settings,
         kwargs={"autocommit": True},
@@ -179,7 +172,7 @@ async def open_database(settings: str, say: Callable[[str], None]) -> AsyncItera
         min_size=1,
         max_size=_CONNECTIONS,
         timeout=5,
-        reconnect_timeout=2,  # its waits double, and `persist` asks again
+        reconnect_timeout=2,  # its waits double, and `retrying` asks again
         open=False,
     )
     async with pool:
@@ -203,8 +196,8 @@ async def _set_up(connection: Connection) -> None:
         await connection.execute(SchemaManager.get_schema())
         await connection.execute(_TABLES)
         await connection.execute("INSERT INTO format VALUES (%s)", [VERSION])
-    for (version,) in await (await connection.execute("SELECT version FROM format")).fetchall():
-        if version > VERSION:
-            raise newer_format("the queue", version, VERSION)
-        if version < VERSION:
-            await connection.execute("UPDATE format SET version = %s", [VERSION])
+    ((version,),) = await (await connection.execute("SELECT version FROM format")).fetchall()
+    if version > VERSION:
+        raise newer_format("the queue", version, VERSION)
+    if version < VERSION:
+        await connection.execute("UPDATE format SET version = %s", [VERSION])

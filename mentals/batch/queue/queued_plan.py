@@ -1,4 +1,4 @@
-"""A plan as it travels to the workers. It carries no key, no endpoint and no allowance."""
+"""This module converts a batch's plan to and from the form in which workers receive it."""
 
 from collections.abc import Mapping
 from dataclasses import replace
@@ -20,6 +20,8 @@ from mentals.run.resume import kept_flags
 
 
 class QueuedPlan(Struct):
+    """A queued plan has the agent and its settings, but no key, endpoint or allowance."""
+
     file: str
     folder: str
     texts: dict[str, str]
@@ -56,16 +58,14 @@ class QueuedPlan(Struct):
         return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost)
 
     def plan(self, flags: Mapping[str, object], file: Path | None, password: str) -> BatchPlan:
-        """The worker's own flags win, and the order can only tighten its rules."""
-        believed = {*RESUMED_FLAGS, *GUARDS} - {*CAPS}
-        theirs = {key: value for key, value in self.flags.items() if key in believed}
+        """Build the worker's plan. Its own flags win, and its rules can only be tightened."""
+        trusted = {*RESUMED_FLAGS, *GUARDS} - {*CAPS}
+        theirs = {key: value for key, value in self.flags.items() if key in trusted}
         own = {key: value for key, value in flags.items() if value is not None}
         config = load_config(merge_flags(theirs, own), file, None, Path())
         config.secrets.add(password)  # the queue's
-        given = self.texts, self.variables
-        texts, variables = reveal_secrets(
-            given, self.fingerprints, self._program(self.texts), config
-        )
+        masked, program = (self.texts, self.variables), self._program(self.texts)
+        texts, variables = reveal_secrets(masked, self.fingerprints, program, config)
         return BatchPlan(self._program(texts), variables, self.rules, config)
 
     def _program(self, texts: Mapping[str, str]) -> Program:

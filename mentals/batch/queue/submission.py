@@ -1,4 +1,4 @@
-"""`mentals batch --queue`: handing the rows to the workers, and collecting their outcomes."""
+"""This module hands a batch's rows to the workers, and collects their results."""
 
 import asyncio
 from collections.abc import Callable, Iterator, Sequence
@@ -13,12 +13,12 @@ from mentals.base.storage import storage_errors
 from mentals.batch.queue.database import Connection, QueueDatabase
 from mentals.batch.queue.queued_plan import QueuedPlan
 from mentals.batch.result_writer import ResultWriter
-from mentals.batch.rows import Pending, RowResult
+from mentals.batch.rows import PendingRow, RowResult
 from mentals.batch.state import BatchState
 from mentals.journal.entries import FINISHED, OK
 
-_AT_ONCE, _CHARACTERS_AT_ONCE = 200, 20_000_000
-_POLL_SECONDS, _PATIENT_POLLS = 0.5, 20
+_CHUNK_ROWS, _CHUNK_CHARACTERS = 200, 20_000_000
+_POLL_SECONDS, _POLLS_BEFORE_NOTICE = 0.5, 20
 # A row that was collected and is wanted again gets a new job, and keeps its journal.
 _SUBMIT = """
 INSERT INTO rows AS old (key, id, row, batch, sitting)
@@ -33,6 +33,8 @@ RETURNING key, turn
 
 
 class Submission:
+    """A submission is one command's work on a queue. The workers go on without it."""
+
     def __init__(
         self, database: QueueDatabase, writer: ResultWriter, say: Callable[[str], None]
     ) -> None:
@@ -40,47 +42,44 @@ class Submission:
         self._record = writer.state.record
         self._id = self._record.id
 
-    async def run(self, order: QueuedPlan) -> None:
-        """The workers go on without this process."""
-        self._writer.run_at(await _id_of(self._database))
-        await self._submit(order)
+    async def run(self, queued: QueuedPlan) -> None:
+        """Submit the pending rows, and wait until each has a result."""
+        self._writer.set_place(await _queue_id(self._database))
+        await self._submit(queued)
         refusal, polls = None, 0
         while self._writer.counts[None]:
             if await self._collect():
                 continue
             stages = await self._stages()
             if stages["held"] and not refusal:
-                refusal = await self._withdraw()
+                refusal = await self._withdraw_unstarted()
             elif not (stages["open"] or stages["ended"]):
                 gone = StoreError("rows are missing from the queue", "run the same command again")
                 raise refusal or gone
             polls = 0 if stages["worker"] else polls + 1
-            if polls == _PATIENT_POLLS:
+            if polls == _POLLS_BEFORE_NOTICE:
                 self._say("no worker is taking rows; see their logs, or start `mentals worker`")
             await asyncio.sleep(_POLL_SECONDS)
-        await self._database.run(
-            """DELETE FROM batches
-            WHERE id = %s AND NOT EXISTS (SELECT FROM rows WHERE batch = batches.id)""",
-            self._id,
-        )
+        is_empty = "NOT EXISTS (SELECT FROM rows WHERE batch = batches.id)"
+        await self._database.run(f"DELETE FROM batches WHERE id = %s AND {is_empty}", self._id)
 
-    async def _submit(self, order: QueuedPlan) -> None:
+    async def _submit(self, queued: QueuedPlan) -> None:
         spent, run = self._record.spent, self._database.run
+        tokens = spent.input_tokens + spent.output_tokens
+        values = self._id, msgspec.json.encode(queued), tokens, spent.cost or 0
         ((attempt,),) = await run(
             """INSERT INTO batches AS old VALUES (%s, %s, %s, %s) ON CONFLICT (id) DO UPDATE SET
             plan = excluded.plan, tokens = greatest(old.tokens, excluded.tokens),
             cost = greatest(old.cost, excluded.cost) RETURNING nextval('turns')""",
-            *(self._id, msgspec.json.encode(order)),
-            *(spent.input_tokens + spent.output_tokens, spent.cost or 0),
+            *values,
         )
         await self._mark_stored()
         pending = self._writer.state.pending()
-        while some := list(_some_of(pending)):
-            await self._database.atomically(partial(self._submit_some, some, attempt))
-        await run(  # those that have left the inputs, or changed
-            "DELETE FROM rows WHERE batch = %s AND sitting != %s AND stage IN ('open', 'held')",
-            *(self._id, attempt),
-        )
+        while chunk := list(_next_chunk(pending)):
+            await self._database.in_transaction(partial(self._submit_chunk, chunk, attempt))
+        # Rows that this attempt did not submit have left the inputs, or have changed.
+        sql = "DELETE FROM rows WHERE batch = %s AND sitting != %s AND stage IN ('open', 'held')"
+        await run(sql, self._id, attempt)
 
     async def _mark_stored(self) -> None:
         """Mark the outcomes that a command stored just before it was killed.
@@ -90,24 +89,24 @@ class Submission:
         sql = """SELECT key, id, outcome FROM rows WHERE batch = %s AND stage = 'ended' AND key > %s
             ORDER BY key LIMIT %s"""
         after = ""
-        while ended := await self._database.run(sql, self._id, after, _AT_ONCE):
+        while ended := await self._database.run(sql, self._id, after, _CHUNK_ROWS):
             after, known = ended[-1][0], []
             for key, id, stored in ended:
-                last = self._writer.state.last_outcome(msgspec.json.decode(id))
-                outcome = msgspec.json.decode(stored, type=RowResult)
-                is_stored = last is not None and replace(last, journal=None) == outcome
-                if is_stored and outcome.status not in FINISHED:
+                last = self._writer.state.last_result(msgspec.json.decode(id))
+                result = msgspec.json.decode(stored, type=RowResult)
+                is_stored = last is not None and replace(last, journal=None) == result
+                if is_stored and result.status not in FINISHED:
                     known.append(key)
             await self._mark_collected(known)
 
     async def _mark_collected(self, keys: list[str]) -> None:
         await self._database.run("UPDATE rows SET stage = 'collected' WHERE key = ANY(%s)", keys)
 
-    async def _submit_some(
-        self, some: Sequence[Pending], attempt: int, connection: Connection
+    async def _submit_chunk(
+        self, chunk: Sequence[PendingRow], attempt: int, connection: Connection
     ) -> None:
-        keys, rows = [each.key for each in some], [msgspec.json.encode(each.row) for each in some]
-        ids = [msgspec.json.encode(each.row.id) for each in some]
+        keys, rows = [each.key for each in chunk], [msgspec.json.encode(each.row) for each in chunk]
+        ids = [msgspec.json.encode(each.row.id) for each in chunk]
         cursor = await connection.execute("SELECT turn FROM rows WHERE key = ANY(%s)", [keys])
         have_jobs = {turn for (turn,) in await cursor.fetchall()}
         cursor = await connection.execute(_SUBMIT, [self._id, attempt, keys, ids, rows])
@@ -115,30 +114,33 @@ class Submission:
         await self._database.defer(connection, *new)
 
     async def _collect(self) -> bool:
-        """A row leaves the database only once it is safe here."""
+        """Fetch some results, and return whether to look again at once.
+
+        A row leaves the database only after its result is stored here.
+        """
         sql = "SELECT key, id, outcome FROM rows WHERE batch = %s AND stage = 'ended' LIMIT %s"
-        ended, finished = await self._database.run(sql, self._id, _AT_ONCE), []
+        ended, finished = await self._database.run(sql, self._id, _CHUNK_ROWS), []
         if not ended:
             return False
         for key, id, stored in ended:
-            outcome = msgspec.json.decode(stored, type=RowResult)
-            if outcome.status != OK:
+            result = msgspec.json.decode(stored, type=RowResult)
+            if result.status != OK:
                 await self._copy_journal(key)
-            self._writer.note(key, msgspec.json.decode(id), outcome)
-            finished += [key] if outcome.status in FINISHED else []
-        self._writer.store()
+            self._writer.add(key, msgspec.json.decode(id), result)
+            if result.status in FINISHED:
+                finished.append(key)
+        self._writer.flush()
         await self._database.run("DELETE FROM rows WHERE key = ANY(%s)", finished)
         await self._mark_collected([key for key, _, _ in ended])
-        return len(ended) == _AT_ONCE or not self._writer.counts[None]
+        return len(ended) == _CHUNK_ROWS or not self._writer.counts[None]
 
     async def _copy_journal(self, key: str) -> None:
-        sql = "SELECT lines FROM journals WHERE key = %s ORDER BY start"
-        if stored := await self._database.run(sql, key):
+        if journal := await self._database.journal(key):
             with storage_errors(path := self._writer.state.journal(key)):
-                path.write_bytes(b"".join(lines for (lines,) in stored))
+                path.write_bytes(journal)
 
     async def _stages(self) -> dict[str, bool]:
-        """Whether any row is at each, and whether there is a worker."""
+        """Tell for each stage whether a row is at it, and under `worker` whether one is alive."""
         rows = await self._database.run(
             """SELECT name, EXISTS (SELECT FROM rows WHERE batch = %s AND stage = name)
             FROM unnest(ARRAY['open', 'ended', 'held']) AS name
@@ -148,8 +150,8 @@ class Submission:
         )
         return dict(rows)
 
-    async def _withdraw(self) -> LimitError:
-        """The batch has reached a cap, so the rows that are not begun would only be refused."""
+    async def _withdraw_unstarted(self) -> LimitError:
+        """Remove the rows that a reached cap would only refuse, and return the cap's error."""
         run = self._database.run
         await run("DELETE FROM rows WHERE batch = %s AND stage = 'open' AND claim = 0", self._id)
         sql = "SELECT outcome FROM rows WHERE batch = %s AND stage = 'held' LIMIT 1"
@@ -158,9 +160,9 @@ class Submission:
 
 
 async def cancel(database: QueueDatabase, state: BatchState) -> str:
-    """Takes the rows back, and says so. A begun one keeps its journal, for the next command."""
-    if state.record.place != await _id_of(database):
-        with state.changing():
+    """Take the rows back, and return a message that says so. Begun rows keep their journals."""
+    if state.record.place != await _queue_id(database):
+        with state.transaction():
             state.record.place = None
         return "this queue has none of the batch; it can now go on here, or on any queue"
     which = "batch = %s AND stage IN ('open', 'held')"
@@ -170,14 +172,14 @@ async def cancel(database: QueueDatabase, state: BatchState) -> str:
     return "the rows that had not ended are taken back"
 
 
-async def _id_of(database: QueueDatabase) -> str:
+async def _queue_id(database: QueueDatabase) -> str:
     return str((await database.run("SELECT id FROM format"))[0][0])
 
 
-def _some_of(pending: Iterator[Pending]) -> Iterator[Pending]:
+def _next_chunk(pending: Iterator[PendingRow]) -> Iterator[PendingRow]:
     size = 0
-    for each in islice(pending, _AT_ONCE):
+    for each in islice(pending, _CHUNK_ROWS):
         yield each
         size += len(each.row.input) + len(each.row.image.data if each.row.image else "")
-        if size > _CHARACTERS_AT_ONCE:
+        if size > _CHUNK_CHARACTERS:
             return

@@ -1,4 +1,4 @@
-"""`mentals worker`: running the rows of any batch, with this machine's keys and rules."""
+"""This module runs the rows of any queued batch, with this machine's keys and rules."""
 
 import asyncio
 import logging
@@ -15,18 +15,18 @@ from procrastinate.worker import Worker as Fetcher
 
 from mentals.base.errors import StoreError, UsageError
 from mentals.base.text import one_line
-from mentals.batch.budget import Paying
+from mentals.batch.budget import BudgetedModels
 from mentals.batch.plan import BatchPlan
 from mentals.batch.queue.claim import Claim
 from mentals.batch.queue.database import TASK, QueueDatabase
 from mentals.batch.queue.queued_plan import QueuedPlan
-from mentals.batch.queue.takeover import take_over_for_ever
-from mentals.batch.rows import MOST_OUTAGES, Row, RowResult
+from mentals.batch.queue.takeover import watch_workers
+from mentals.batch.rows import MAX_OUTAGES, Row, RowResult
 from mentals.lang.diagnostics import SourceError
 from mentals.models.pool import ModelPool
 
-_TRIES = 3  # of a row that meets trouble, since another worker may have none
-_GRACE_SECONDS, _PAUSE_SECONDS, _MOST_FAULTS = 2, 30, 5
+_MAX_TRIES = 3  # of a row that failed through its worker, since another may succeed
+_GRACE_SECONDS, _PAUSE_SECONDS, _MAX_DATABASE_ERRORS = 2, 30, 5
 _IS_CURRENT = "SELECT true FROM batches WHERE sha256(plan) = %s"
 _CLAIM = """
 UPDATE rows SET claim = claim + 1 WHERE key = %s AND turn = %s AND stage = 'open'
@@ -35,12 +35,12 @@ RETURNING claim, row, batch, (SELECT sha256(plan) FROM batches WHERE id = batch)
 _log = logging.getLogger(__name__)
 
 
-class _TryAgain(Exception):
-    pass
+class _RetryRow(Exception):
+    """This hands the row back to the queue, for any worker to try again."""
 
 
-class _HandingBack(BaseRetryStrategy):
-    """A row that met trouble goes behind those that have met less."""
+class _RetryStrategy(BaseRetryStrategy):
+    """Puts a retried row behind those that have been retried less often."""
 
     def get_retry_decision(self, *, exception: BaseException, job: Job) -> RetryDecision:
         if isinstance(exception, asyncio.CancelledError):
@@ -49,6 +49,8 @@ class _HandingBack(BaseRetryStrategy):
 
 
 class Worker:
+    """Fetches jobs from the queue, and claims and runs the row of each."""
+
     def __init__(
         self,
         database: QueueDatabase,
@@ -59,21 +61,21 @@ class Worker:
     ) -> None:
         self._database, self._flags, self._file, self._say = database, flags, file, say
         self._password = password
-        self._orders: dict[bytes, QueuedPlan] = LRU(16)  # by digest
+        self._queued_plans: dict[bytes, QueuedPlan] = LRU(16)  # by digest
         self._plans: dict[bytes, BatchPlan] = LRU(16)
         self._pools: dict[object, ModelPool] = {}
         self._running: set[int | None] = set()
-        self._troubles = 0  # in a row, with this worker's endpoint or set-up
-        self._faults = 0  # of the database, since the last row ended
-        register = database.app.task(name=TASK, pass_context=True, retry=_HandingBack())
+        self._failures = 0  # consecutive ones, caused by this worker's endpoint or set-up
+        self._database_errors = 0  # since the last row ended
+        register = database.app.task(name=TASK, pass_context=True, retry=_RetryStrategy())
         register(self._job)
 
-    async def run(self, at_once: int, takeover_seconds: float) -> None:
-        """Until it is cancelled. The rows under way then go back to the queue."""
-        asyncio.get_running_loop().set_exception_handler(_unless_a_lost_job)
+    async def run(self, concurrency: int, takeover_seconds: float) -> None:
+        """Work until cancelled. The rows that are running then go back to the queue."""
+        asyncio.get_running_loop().set_exception_handler(_ignore_lost_job)
         self._fetcher = fetcher = Fetcher(
             self._database.app,
-            concurrency=at_once,
+            concurrency=concurrency,
             listen_notify=False,  # a listener would not outlast a restart of the server
             fetch_job_polling_interval=0.5,
             update_heartbeat_interval=1,
@@ -82,20 +84,18 @@ class Worker:
             delete_jobs="always",
             install_signal_handlers=False,
         )
-        own = lambda: fetcher.worker_id  # noqa: E731
-        watching = asyncio.create_task(
-            take_over_for_ever(self._database, takeover_seconds, own, self._running, self._say)
-        )
+        watch = watch_workers(self._database, takeover_seconds, fetcher, self._running, self._say)
+        watching = asyncio.create_task(watch)
         try:
             while True:
                 try:
                     while True:
-                        await fetcher.run()  # until too many rows in a row have met trouble
+                        await fetcher.run()  # until too many consecutive rows have failed
                         await asyncio.sleep(_PAUSE_SECONDS)
-                        self._troubles = 0
-                except StoreError as error:  # once, it may have been forgotten for its silence
-                    self._faults += 1
-                    if self._faults == _MOST_FAULTS:
+                        self._failures = 0
+                except StoreError as error:  # the queue may have dropped it for being silent
+                    self._database_errors += 1
+                    if self._database_errors == _MAX_DATABASE_ERRORS:
                         raise
                     self._say(error.message)
                     await asyncio.sleep(1)
@@ -108,82 +108,80 @@ class Worker:
         self._running.add(context.job.id)
         try:
             for number, stored, batch, digest in await self._database.run(_CLAIM, key, turn):
-                row, order = msgspec.json.decode(stored, type=Row), await self._order(batch, digest)
-                claim = Claim(self._database, key, number, batch, order.caps)
-                await self._perform(row, claim, order, digest, 1 - min(context.job.priority, 0))
+                row = msgspec.json.decode(stored, type=Row)
+                queued = await self._queued_plan(batch, digest)
+                claim = Claim(self._database, key, number, batch, queued.caps)
+                tries = 1 - min(context.job.priority, 0)  # each retry lowers the priority
+                await self._run_row(row, claim, queued, digest, tries)
         except (StoreError, msgspec.DecodeError) as error:
             self._say(f"a row is handed back: {error}")
             raise
         finally:
             self._running.discard(context.job.id)
 
-    async def _order(self, batch: str, digest: bytes) -> QueuedPlan:
-        if digest not in self._orders:
+    async def _queued_plan(self, batch: str, digest: bytes) -> QueuedPlan:
+        if digest not in self._queued_plans:
             ((stored,),) = await self._database.run("SELECT plan FROM batches WHERE id = %s", batch)
-            self._orders[digest] = msgspec.json.decode(stored, type=QueuedPlan)
-        return self._orders[digest]
+            self._queued_plans[digest] = msgspec.json.decode(stored, type=QueuedPlan)
+        return self._queued_plans[digest]
 
-    async def _perform(
-        self, row: Row, claim: Claim, order: QueuedPlan, digest: bytes, tries: int
+    async def _run_row(
+        self, row: Row, claim: Claim, queued: QueuedPlan, digest: bytes, tries: int
     ) -> None:
         def say(text: str) -> None:
-            self._say(f"row {one_line(str(row.id), 80)}: {text}")
+            self._say(f"row {row.label}: {text}")
 
         stage = "ended"
         try:
             if digest not in self._plans:
-                self._plans[digest] = order.plan(self._flags, self._file, self._password)
+                self._plans[digest] = queued.plan(self._flags, self._file, self._password)
             plan = self._plans[digest]
-            paying = Paying(self._models(plan, order), claim)
+            budgeted = BudgetedModels(self._models(plan, queued), claim)
             recorder = await claim.recorder(plan.program.file)
-            outcome = await plan.run(row, paying, recorder, lambda notice: say(notice.text))
-            if paying.refusal:
-                stage, outcome = (
-                    "held",
-                    RowResult(paying.refusal.status, error=paying.refusal.message),
-                )
-            is_trouble = outcome.is_outage
+            result = await plan.run(row, budgeted, recorder, lambda notice: say(notice.text))
+            if limit := budgeted.refusal:
+                stage, result = "held", RowResult(limit.status, error=limit.message)
+            is_workers_fault = result.is_outage
         except UsageError as error:
-            outcome = RowResult(error.status, error=f"a worker refused it: {error}")
-            is_trouble = not isinstance(error, SourceError)  # as is one that its rules deny
+            result = RowResult(error.status, error=f"a worker refused it: {error}")
+            is_workers_fault = not isinstance(error, SourceError)  # such as a deny rule
         except StoreError:
             raise
         except Exception:
             _log.exception("this is a bug in mentals")
-            outcome = RowResult(UsageError.status, error="a bug in mentals; see the worker's log")
-            is_trouble = False
-        if is_trouble and not claim.is_lost:
-            self._note_trouble(outcome)
-            if tries < _TRIES:
-                raise _TryAgain
+            result = RowResult(UsageError.status, error="a bug in mentals; see the worker's log")
+            is_workers_fault = False
+        if is_workers_fault and not claim.is_lost:
+            self._count_failure(result)
+            if tries < _MAX_TRIES:
+                raise _RetryRow
         elif stage == "held" and not await self._database.run(_IS_CURRENT, digest):
-            raise _TryAgain  # the cap has been raised meanwhile
-        elif outcome.usage.steps:
-            self._troubles = 0
-        is_kept, self._faults = await claim.end(outcome, stage), 0
-        say(outcome.status if is_kept else "another worker has taken it over")
+            raise _RetryRow  # the cap has been raised meanwhile
+        elif result.usage.steps:
+            self._failures = 0
+        is_kept = await claim.end(result, stage)
+        self._database_errors = 0
+        say(result.status if is_kept else "another worker has taken it over")
 
-    def _note_trouble(self, outcome: RowResult) -> None:
-        self._troubles += 1
-        if self._troubles == MOST_OUTAGES:
-            cause = one_line(outcome.error or "", 500)
-            self._say(
-                f"pausing for {_PAUSE_SECONDS} s, after {MOST_OUTAGES} rows in a row: {cause}"
-            )
+    def _count_failure(self, result: RowResult) -> None:
+        self._failures += 1
+        if self._failures == MAX_OUTAGES:
+            why = one_line(result.error or "", 500)
+            self._say(f"pausing for {_PAUSE_SECONDS} s, after {MAX_OUTAGES} rows in a row: {why}")
             self._fetcher.stop()
 
-    def _models(self, plan: BatchPlan, order: QueuedPlan) -> ModelPool:
+    def _models(self, plan: BatchPlan, queued: QueuedPlan) -> ModelPool:
         config = plan.config
-        if order.max_cost:
+        if queued.max_cost:
             names = list(map(config.model_for, plan.program.models()))
-            replace(config, limits=order.caps).require_prices(names)
+            replace(config, limits=queued.caps).require_prices(names)
         key = config.llm.model, config.llm.protocol
         if key not in self._pools:
             self._pools[key] = ModelPool(config, keeps_prompts=True)
         return self._pools[key]
 
 
-def _unless_a_lost_job(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
-    """Procrastinate cannot finish a job that was taken over, and nobody waits to hear of it."""
+def _ignore_lost_job(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:
+    """Ignore Procrastinate's failure to finish a job that was taken over."""
     if not isinstance(context.get("exception"), StoreError):
         loop.default_exception_handler(context)

@@ -1,6 +1,6 @@
-// An agent: starting a run of it, its source and its graph.
+// This view starts a run of an agent, and shows its source and its graph.
 
-import { TASKS, ask, request } from "./api.js";
+import { TASKS, fetchJson, request } from "./api.js";
 import { composer, takeStep } from "./composer.js";
 import { h, link } from "./dom.js";
 import { inline } from "./format.js";
@@ -10,11 +10,11 @@ import { runTable } from "./runs.js";
 const TABS = { run: "Run", source: "Source", graph: "Graph" };
 const RECENT = 5;
 
-export async function agentView({ agents, signal, at }, name, tab = "run") {
+export async function agentView({ agents, signal, setLocation }, name, tab = "run") {
   const agent = name ? agents.find((each) => each.name === name) : agents[0];
   if (!agent) throw new Error(`No agent “${name}” is served.`);
-  at(agent.name, "agents", agent.name);
-  const details = tab !== "run" && (await ask(`api/agents/${encodeURIComponent(agent.name)}`, { signal }));
+  setLocation(agent.name, "agents", agent.name);
+  const details = tab !== "run" && (await fetchJson(`api/agents/${encodeURIComponent(agent.name)}`, { signal }));
   const tabs = Object.entries(TABS).map(([key, text]) =>
     h("a", { href: link("agents", agent.name, key), "aria-current": key === tab && "page" }, text),
   );
@@ -25,20 +25,20 @@ export async function agentView({ agents, signal, at }, name, tab = "run") {
     agent.help && h("p.lead", inline(agent.help.split(/\n\s*\n/)[0])),
     h("div.chips", facts.map((fact) => h("span.chip", fact))),
     h("div.tabs", tabs),
-    tab === "run" && [starter(agent), await recent(agent, signal)],
+    tab === "run" && [runForm(agent), await recent(agent, signal)],
     tab === "source" && details.files.map(source),
     tab === "graph" && graph(details),
   );
 }
 
-function starter(agent) {
+function runForm(agent) {
   const fields = Object.entries(agent.variables).map(([name, preset]) => [
     name,
     h("input", { placeholder: preset === "" ? "required" : preset, required: preset === "" }),
   ]);
   async function send(input, files) {
     const variables = Object.fromEntries(fields.filter(([, it]) => it.value).map(([name, it]) => [name, it.value]));
-    const { task_id: id } = await ask(TASKS, { json: { additional_input: { agent: agent.name, variables } } });
+    const { task_id: id } = await fetchJson(TASKS, { json: { additional_input: { agent: agent.name, variables } } });
     try {
       await takeStep(id, { kind: "start", input }, files);
     } catch (error) {
@@ -57,7 +57,7 @@ function starter(agent) {
 }
 
 async function recent(agent, signal) {
-  const { tasks } = await ask(`api/tasks?${new URLSearchParams({ agent: agent.name })}`, { signal });
+  const { tasks } = await fetchJson(`api/tasks?${new URLSearchParams({ agent: agent.name })}`, { signal });
   return tasks.length > 0 && [h("h2", "Recent runs"), runTable(tasks.slice(0, RECENT))];
 }
 

@@ -1,9 +1,9 @@
-// The server's routes. The token comes in the link's fragment, and is kept for this tab alone.
+// These functions call the server. The token comes in the link's fragment, and is kept for this tab alone.
 
 const KEY = "mentals token";
 export const TASKS = "ap/v1/agent/tasks";
 
-export const keepToken = (token) => sessionStorage.setItem(KEY, token.trim());
+export const saveToken = (token) => sessionStorage.setItem(KEY, token.trim());
 
 export async function request(path, { method, json, file, signal } = {}) {
   const token = (sessionStorage.getItem(KEY) ?? "").replace(/[^!-~]/g, "");
@@ -19,9 +19,9 @@ export async function request(path, { method, json, file, signal } = {}) {
   throw Object.assign(new Error(message), { status: response.status });
 }
 
-export const ask = async (path, options) => (await request(path, options)).json();
+export const fetchJson = async (path, options) => (await request(path, options)).json();
 
-/** The objects of a response in JSON Lines, in the batches in which they arrive. */
+/** Yields the objects of a JSON Lines response, in the batches in which they arrive. */
 export async function* batches(path, signal) {
   const reader = (await request(path, { signal })).body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";

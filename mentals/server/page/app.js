@@ -1,7 +1,7 @@
-// The frame around each view, and the way from the address to a view.
+// This module draws the frame, and shows the view that the address names.
 
 import { agentView } from "./agent.js";
-import { ask, keepToken } from "./api.js";
+import { fetchJson, saveToken } from "./api.js";
 import { empty, fill, h, icon, iconButton, link } from "./dom.js";
 import { memoryView } from "./memory.js";
 import { runsView } from "./runs.js";
@@ -13,7 +13,7 @@ const nav = h("nav", { "aria-label": "Main", onclick: (event) => event.target.cl
 const brand = () => h("a.brand", { href: "#/" }, h("img", { src: "page/icon.svg", alt: "" }), "mentals");
 const openMenu = (isOpen) => document.body.classList.toggle("menu-open", isOpen);
 let agents;
-let leaving = new AbortController();
+let navigation = new AbortController();
 
 function drawFrame() {
   const item = (name, text, ...parts) => h("a.item", { href: link(...parts) }, icon(name), h("span", text));
@@ -30,7 +30,7 @@ function drawFrame() {
 }
 
 /** Marks the view's place in the menu, and names the tab. */
-function at(title, ...parts) {
+function setLocation(title, ...parts) {
   document.title = `${title} · mentals`;
   for (const item of nav.querySelectorAll(".item")) {
     item.ariaCurrent = item.getAttribute("href") === link(...parts) ? "page" : null;
@@ -39,16 +39,16 @@ function at(title, ...parts) {
 
 async function show() {
   if (location.hash.startsWith("#token=")) {
-    keepToken(location.hash.slice("#token=".length));
+    saveToken(location.hash.slice("#token=".length));
     history.replaceState(null, "", "#/");
   }
-  leaving.abort();
-  const { signal } = (leaving = new AbortController());
+  navigation.abort();
+  const { signal } = (navigation = new AbortController());
   try {
-    agents ??= await ask("api/agents");
+    agents ??= await fetchJson("api/agents");
     if (!main.isConnected) drawFrame();
     const [view, ...parts] = location.hash.split("/").slice(1).map(decodeURIComponent);
-    const shown = await (Object.hasOwn(VIEWS, view) ? VIEWS[view] : agentView)({ agents, signal, at }, ...parts);
+    const shown = await (Object.hasOwn(VIEWS, view) ? VIEWS[view] : agentView)({ agents, signal, setLocation }, ...parts);
     if (!signal.aborted) fill(main, shown).querySelector("[autofocus]")?.focus();
   } catch (error) {
     if (signal.aborted || error.status === 401) return;
@@ -61,12 +61,12 @@ function askForToken() {
   const field = h("input", { type: "password", "aria-label": "Token", placeholder: "Token", required: true });
   const onsubmit = (event) => {
     event.preventDefault();
-    keepToken(field.value);
+    saveToken(field.value);
     show();
   };
   const text = "Open the link that the server printed when it started, or enter its token.";
   const remark = wasAsked && h("p.bad", { role: "alert" }, "That is not the token.");
-  leaving.abort();
+  navigation.abort();
   agents = undefined;
   fill(document.body, h("form.lock.card", { onsubmit }, brand(), h("p", text), field, remark, h("button.primary", "Open")));
   field.focus();

@@ -1,4 +1,4 @@
-// The box in which an input, an answer or a further message is written.
+// The composer is the box in which the user writes an input, an answer or a further message.
 
 import { TASKS, request } from "./api.js";
 import { action, fill, h, icon, iconButton } from "./dom.js";
@@ -8,12 +8,12 @@ export function composer({ label, button, send, above, isOptional }) {
   let files = [];
   const chips = h("div.chips");
   const field = h("textarea", { rows: 2, placeholder: label, "aria-label": label, autofocus: true, required: !isOptional });
-  const picker = h("input", { type: "file", multiple: true, hidden: true, onchange: () => hold([...files, ...picker.files]) });
+  const picker = h("input", { type: "file", multiple: true, hidden: true, onchange: () => setFiles([...files, ...picker.files]) });
 
-  function hold(chosen) {
+  function setFiles(chosen) {
     files = chosen;
     picker.value = "";
-    const drop = (file) => iconButton("cross", `Remove ${file.name}`, () => hold(files.filter((each) => each !== file)));
+    const drop = (file) => iconButton("cross", `Remove ${file.name}`, () => setFiles(files.filter((each) => each !== file)));
     fill(chips, files.map((file) => h("span.chip", icon("file"), h("span", file.name), drop(file))));
   }
 
@@ -21,7 +21,7 @@ export function composer({ label, button, send, above, isOptional }) {
     form.ariaBusy = "true";
     await send(field.value, files).finally(() => (form.ariaBusy = null));
     field.value = "";
-    hold([]);
+    setFiles([]);
   });
   const attach = iconButton("attach", "Add files to the working folder", () => picker.click());
   const go = h("button.primary", icon(button === "Run" ? "play" : "send"), button);

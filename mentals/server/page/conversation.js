@@ -1,9 +1,9 @@
-// A task's steps, as a conversation.
+// This module draws a task's steps as a conversation.
 
 import { action, h, icon } from "./dom.js";
 import { count, hit, prose, statusName } from "./format.js";
 
-export const said = (text) => h("div.said", prose(text));
+export const agentMessage = (text) => h("div.said", prose(text));
 
 /** `answer(text)` answers the open question, and `inspect(run)` shows a run's calls. */
 export function conversation(task, { answer, inspect }) {
@@ -17,22 +17,22 @@ export function conversation(task, { answer, inspect }) {
     const endsRun = task.steps[at + 1]?.run !== step.run;
     return [
       given,
-      messages.map(said),
-      output && output.trim() !== messages.at(-1)?.trim() && said(output),
-      question && (question.kind === "approval" ? approval(question, isLast && answer) : asked(question)),
+      messages.map(agentMessage),
+      output && output.trim() !== messages.at(-1)?.trim() && agentMessage(output),
+      question && (question.kind === "approval" ? approval(question, isLast && answer) : questionMessage(question)),
       error && h("div.trouble", { "data-status": ending.status }, h("strong", statusName(ending.status)), h("p", error)),
-      endsRun && warnings.map(warned),
-      endsRun && memories.length > 0 && used(memories),
+      endsRun && warnings.map(warningBox),
+      endsRun && memories.length > 0 && recalledItems(memories),
       endsRun && hasSeveral && h("button.link", { onclick: () => inspect(step.run) }, "Show calls"),
     ];
   });
 }
 
-const asked = (question) => h("div.said.question", prose(question.text));
+const questionMessage = (question) => h("div.said.question", prose(question.text));
 
-const warned = (text) => h("div.trouble", { "data-status": "warning" }, h("strong", "Warning"), h("p", text));
+const warningBox = (text) => h("div.trouble", { "data-status": "warning" }, h("strong", "Warning"), h("p", text));
 
-const used = (memories) =>
+const recalledItems = (memories) =>
   h("details.used", h("summary", icon("memory"), `Recalled ${count(memories.length, "item")} from memory`), memories.map(hit));
 
 function approval(question, answer) {

@@ -32,7 +32,7 @@ function build(create, selector, rest) {
   return fill(element, rest);
 }
 
-/** h("a.button", {href}, ...children). A child that is false, null or empty is left out. */
+/** Builds an element, as in h("a.button", {href}, ...children). A child that is false, null or empty is left out. */
 export const h = (selector, ...rest) => build((tag) => document.createElement(tag), selector, rest);
 
 export const svg = (selector, ...rest) =>
@@ -61,7 +61,7 @@ export function toast(text) {
   document.body.append(shown);
 }
 
-/** A handler that shows its error, and does not run twice at once. */
+/** Makes a handler that shows its error, and does not run twice at once. */
 export function action(work) {
   let isBusy = false;
   return async (event) => {

@@ -1,4 +1,4 @@
-// Numbers, times and an agent's text, for reading.
+// These functions format numbers, times and an agent's text for display.
 
 import { h } from "./dom.js";
 
@@ -34,7 +34,7 @@ export function size(bytes) {
   return bytes < 1e6 ? `${Math.round(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }
 
-/** Of Markdown, only code and bold: a link or an image could carry data away. */
+/** Renders only Markdown's code and bold, since a link or an image could carry data away. */
 export function prose(text) {
   if (/^\s*[[{]["[{\s]/.test(text)) return h("pre.code", text);
   const blocks = text.split(/^```.*\n?/m).map((block, at) =>

@@ -1,4 +1,4 @@
-// The call graph, in columns by distance from root.
+// This module draws the call graph, in columns by distance from root.
 
 import { h, svg } from "./dom.js";
 

@@ -1,19 +1,19 @@
-// The long-term memory: filling a collection, and searching it.
+// This view fills and searches the collections of the long-term memory.
 
-import { ask, request } from "./api.js";
+import { fetchJson, request } from "./api.js";
 import { action, empty, fill, h, icon, iconButton, link } from "./dom.js";
 import { baseName, count, hit } from "./format.js";
 
 const route = (name, query) => `api/memory/${name}?${new URLSearchParams(query)}`;
 
-export async function memoryView({ signal, at }, wanted) {
-  at("Memory", "memory");
+export async function memoryView({ signal, setLocation }, wanted) {
+  setLocation("Memory", "memory");
   const sheet = h("div.sheet");
   async function draw(chosen) {
-    const collections = await ask("api/memory", { signal });
+    const collections = await fetchJson("api/memory", { signal });
     const collection = chosen ?? collections[0]?.name ?? "";
     const exists = collections.some(({ name }) => name === collection);
-    const files = exists ? await ask(route("files", { collection }), { signal }) : [];
+    const files = exists ? await fetchJson(route("files", { collection }), { signal }) : [];
     const tab = ({ name, items }) =>
       h("a", { href: link("memory", name), "aria-current": name === collection && "page" }, name, h("small", String(items)));
     fill(
@@ -21,9 +21,9 @@ export async function memoryView({ signal, at }, wanted) {
       h("h1", "Memory"),
       h("p.lead", "An agent with ", h("code", "## memory: NAME"), " recalls from that collection."),
       collections.length > 0 && h("div.tabs", collections.map(tab)),
-      exists && searcher(collection, signal),
+      exists && searchForm(collection, signal),
       h("h2", "Add files"),
-      uploader(collection, draw),
+      uploadForm(collection, draw),
       files.length > 0 && [h("h2", "Files"), h("div.card.rows", files.map((file) => fileRow(collection, file, draw)))],
     );
   }
@@ -31,33 +31,33 @@ export async function memoryView({ signal, at }, wanted) {
   return sheet;
 }
 
-function searcher(collection, signal) {
+function searchForm(collection, signal) {
   const field = h("input", { type: "search", "aria-label": "Search", placeholder: `Search ${collection}`, required: true });
   const found = h("div.hits");
   const onsubmit = action(async () => {
-    const hits = await ask(route("search", { collection, query: field.value }), { signal });
+    const hits = await fetchJson(route("search", { collection, query: field.value }), { signal });
     fill(found, hits.length ? hits.map(hit) : empty("Nothing was found", "Try other words."));
   });
   return [h("form.search", { onsubmit }, field, h("button.primary", icon("search"), "Search")), found];
 }
 
-function uploader(chosen, draw) {
+function uploadForm(chosen, draw) {
   const name = h("input", { value: chosen, placeholder: "handbook", required: true });
   const state = h("span", "Drop text, Markdown, PDF or JSON Lines here, or choose files");
   const onchange = action(async () => {
-    const [collection, files, faults] = [name.value.trim(), [...picker.files], []];
+    const [collection, files, problems] = [name.value.trim(), [...picker.files], []];
     picker.value = "";
     if (!collection) throw new Error("Name a collection first.");
     for (const file of files) {
       fill(state, `Adding ${file.name}…`);
-      await ask(route("files", { collection }), { file }).then(
-        ({ warnings }) => faults.push(...warnings),
-        (error) => faults.push(error.message),
+      await fetchJson(route("files", { collection }), { file }).then(
+        ({ warnings }) => problems.push(...warnings),
+        (error) => problems.push(error.message),
       );
     }
     if (zone.isConnected) history.replaceState(null, "", link("memory", collection));
     await draw(collection);
-    if (faults.length) throw new Error(faults.join("\n"));
+    if (problems.length) throw new Error(problems.join("\n"));
   });
   const picker = h("input", { type: "file", multiple: true, "aria-label": "Files to add", onchange });
   const zone = h("div.drop", icon("upload"), state, picker);

@@ -1,16 +1,16 @@
-// Past runs, with what they cost.
+// This view lists past runs, with what they cost.
 
-import { ask } from "./api.js";
+import { fetchJson } from "./api.js";
 import { action, empty, fill, h, link } from "./dom.js";
 import { cost, count, pill, tokens, when } from "./format.js";
 
-export async function runsView({ signal, at }) {
-  at("Runs", "runs");
+export async function runsView({ signal, setLocation }) {
+  setLocation("Runs", "runs");
   const sheet = h("div.sheet.wide");
   const known = new Map(); // by id, since a new run shifts the pages
   let skip = 0;
   async function more() {
-    const { tasks, total } = await ask(`api/tasks?skip=${skip}`, { signal });
+    const { tasks, total } = await fetchJson(`api/tasks?skip=${skip}`, { signal });
     skip += tasks.length;
     for (const task of tasks) known.set(task.id, task);
     fill(

@@ -1,34 +1,34 @@
-// A task: its conversation, beside its call tree and its files.
+// This view shows a task's conversation, beside its call tree and its files.
 
-import { TASKS, ask, batches, download, request } from "./api.js";
+import { TASKS, fetchJson, batches, download, request } from "./api.js";
 import { composer, takeStep } from "./composer.js";
-import { conversation, said } from "./conversation.js";
+import { conversation, agentMessage } from "./conversation.js";
 import { action, fill, h, icon, iconButton, link } from "./dom.js";
 import { baseName, pill, size, spent } from "./format.js";
 import { Tree } from "./tree.js";
 
 const RETRY_MILLISECONDS = 1000;
 
-export async function taskView({ signal, at }, id) {
+export async function taskView({ signal, setLocation }, id) {
   const view = new TaskView(encodeURIComponent(id), signal);
   await view.load();
-  at(view.task.agent, "agents", view.task.agent);
+  setLocation(view.task.agent, "agents", view.task.agent);
   view.watch();
   return view.element;
 }
 
 class TaskView {
   #head = h("header.head");
-  #talk = h("div.talk", { role: "log" });
+  #messages = h("div.talk", { role: "log" });
   #foot = h("div.foot");
   #calls = h("div.calls");
   #files = h("div");
   #watching = new AbortController();
-  #composing;
+  #composerPurpose;
   element = h(
     "div.task",
     this.#head,
-    h("div.conversation", this.#talk, this.#foot),
+    h("div.conversation", this.#messages, this.#foot),
     h("aside", h("h2", "Calls"), this.#calls, this.#files),
   );
 
@@ -37,18 +37,18 @@ class TaskView {
   }
 
   async load() {
-    const task = (this.task = await ask(this.path, { signal: this.signal }));
+    const task = (this.task = await fetchJson(this.path, { signal: this.signal }));
     const question = task.steps.at(-1)?.ending?.question;
     const answer = (input, files) => this.#step({ kind: "answer", input, question: question.number }, files);
     const working = task.status === "running" && h("div.working", h("span.spinner"), "Working");
     this.#drawHead();
-    fill(this.#talk, conversation(task, { answer, inspect: (run) => this.watch(run) }), working);
+    fill(this.#messages, conversation(task, { answer, inspect: (run) => this.watch(run) }), working);
     this.#drawComposer(question, answer);
     this.#drawFiles();
-    requestAnimationFrame(() => this.#talk.scrollTo(0, this.#talk.scrollHeight));
+    requestAnimationFrame(() => this.#messages.scrollTo(0, this.#messages.scrollHeight));
   }
 
-  /** Draws a run's tree. One that is under way is followed to its end, across a restart too. */
+  /** Draws a run's tree. A live run is followed to its end, across a restart too. */
   async watch(run = this.task.steps.at(-1)?.run) {
     this.#watching.abort();
     const signal = AbortSignal.any([this.signal, (this.#watching = new AbortController()).signal]);
@@ -61,27 +61,27 @@ class TaskView {
       for await (const events of batches(`${this.path}/runs/${run}`, signal)) {
         if (!tree.element.parentNode) fill(this.#calls, tree.element);
         for (const event of events) {
-          tree.note(event);
+          tree.addEvent(event);
           if (isLive && event.type === "message" && shown-- <= 0) this.#say(event.text);
         }
       }
     } catch (error) {
       if (!signal.aborted && !tree.element.parentNode) fill(this.#calls, h("p.remark", error.message));
     }
-    tree.settle();
+    tree.markStopped();
     const isFollowing = () => !signal.aborted && this.task.status === "running";
     while (isFollowing()) {
-      const fault = await this.load().catch((error) => error);
-      if (fault?.status === 404) return location.assign(link("runs")); // it has been deleted
+      const failure = await this.load().catch((error) => error);
+      if (failure?.status === 404) return location.assign(link("runs")); // it has been deleted
       if (isFollowing()) await new Promise((wake) => setTimeout(wake, RETRY_MILLISECONDS));
-      if (isFollowing() && !fault) return this.watch();
+      if (isFollowing() && !failure) return this.watch();
     }
   }
 
   #say(text) {
-    const talk = this.#talk;
+    const talk = this.#messages;
     const wasAtEnd = talk.scrollHeight - talk.scrollTop - talk.clientHeight < 80;
-    talk.lastChild.before(said(text));
+    talk.lastChild.before(agentMessage(text));
     if (wasAtEnd) talk.scrollTo(0, talk.scrollHeight);
   }
 
@@ -113,14 +113,14 @@ class TaskView {
   /** A box is replaced only when its purpose changes, so that what is being typed stays. */
   #drawComposer(question, answer) {
     const purpose = question ? question.text + question.number : "message";
-    if (purpose !== this.#composing) {
+    if (purpose !== this.#composerPurpose) {
       const refuse = (reason, files) => answer(`no, ${reason}`, files);
       const say = (input, files) => this.#step({ kind: "start", input }, files);
       let box = { label: "Write a message", button: "Send", send: say };
       if (question) box = { label: "Your answer", button: "Answer", send: answer, isOptional: true };
       if (question?.kind === "approval") box = { label: "Or refuse, and say why", button: "Send", send: refuse };
       fill(this.#foot, composer(box)).querySelector("textarea").focus({ preventScroll: true });
-      this.#composing = purpose;
+      this.#composerPurpose = purpose;
     }
     this.#foot.querySelector(".primary").disabled = this.task.status === "running";
   }

@@ -1,4 +1,4 @@
-// A run's call tree, grown from its events.
+// This module builds a run's call tree from its events.
 
 import { fill, h, icon } from "./dom.js";
 import { count } from "./format.js";
@@ -8,7 +8,7 @@ export class Tree {
   #calls = new Map(); // by path
   #progress = h("li.remark");
 
-  note(event) {
+  addEvent(event) {
     const { path } = event;
     switch (event.type) {
       case "entered":
@@ -41,8 +41,8 @@ export class Tree {
     }
   }
 
-  /** The run has stopped, and with it whatever was under way. */
-  settle() {
+  /** Marks the calls that were still open when the run stopped. */
+  markStopped() {
     this.#progress.remove();
     for (const call of this.#calls.values()) {
       if (call.kind === "asking") call.element.remove();

@@ -1,4 +1,4 @@
-"""The routes of the web page, for the memory."""
+"""This module implements the routes through which the web page fills and searches the memory."""
 
 from collections.abc import Callable
 from contextlib import aclosing
@@ -9,14 +9,14 @@ from fastapi import APIRouter, Response, UploadFile
 from mentals.base.text import Json
 from mentals.core.events import Emit, Event, Notice
 from mentals.memory.service import MemoryService
+from mentals.server.json_http import UPLOAD_BYTES, CurrentService, as_json
 from mentals.server.service import Service
-from mentals.server.wire import UPLOAD_BYTES, Served, as_json
 
 if TYPE_CHECKING:
     from mentals.memory.store import Store
 
 T = TypeVar("T")
-HITS = 10
+MAX_HITS = 10
 routes = APIRouter(prefix="/api/memory")
 
 
@@ -28,45 +28,45 @@ async def _use(
 
 
 @routes.get("")
-async def list_collections(service: Served) -> Response:
+async def list_collections(service: CurrentService) -> Response:
     from mentals.memory.listing import collections
 
     return await _use(service, collections)
 
 
 @routes.get("/files")
-async def list_files(collection: str, service: Served) -> Response:
+async def list_files(collection: str, service: CurrentService) -> Response:
     from mentals.memory.listing import files
 
     return await _use(service, lambda store: files(store, collection))
 
 
 @routes.post("/files", max_body_size=UPLOAD_BYTES)
-async def upload(collection: str, file: UploadFile, service: Served) -> Response:
+async def upload(collection: str, file: UploadFile, service: CurrentService) -> Response:
     from mentals.memory.adding import Adding
 
     warnings: list[str] = []
 
-    def hear(event: Event) -> None:
+    def on_event(event: Event) -> None:
         if isinstance(event, Notice) and event.warning:
             warnings.append(event.text)
 
     def add(store: "Store") -> Json:
-        adding = Adding(store, collection, lambda fault: None)
+        adding = Adding(store, collection, lambda error: None)
         items = adding.add_upload(file.filename or "", file.file.read())
         return {"items": items, "warnings": warnings}
 
-    return await _use(service, add, hear)
+    return await _use(service, add, on_event)
 
 
 @routes.delete("/files")
-async def forget(collection: str, path: str, service: Served) -> Response:
+async def forget(collection: str, path: str, service: CurrentService) -> Response:
     from mentals.memory.editing import forget
 
     return await _use(service, lambda store: forget(store, collection, [path], (), ()))
 
 
 @routes.get("/search")
-async def search(collection: str, query: str, service: Served) -> Response:
+async def search(collection: str, query: str, service: CurrentService) -> Response:
     async with aclosing(MemoryService(service.agents.config, lambda event: None, "")) as memory:
-        return as_json(await memory.find(collection, query, HITS))
+        return as_json(await memory.find(collection, query, MAX_HITS))

@@ -1,4 +1,4 @@
-"""Why a request is refused, and the HTTP status of each error."""
+"""This module defines the server's own errors, and the HTTP status of every error."""
 
 from mentals.base.errors import (
     EndpointError,
@@ -11,19 +11,19 @@ from mentals.base.errors import (
 
 
 class NotFound(UsageError):
-    pass
+    """The request names an agent, a task, a step or a file that does not exist."""
 
 
 class Conflict(UsageError):
-    pass
+    """The request does not fit the state that the task is in."""
 
 
-class Running(Conflict):
-    """A step holds the task, on this server or another."""
+class TaskRunning(Conflict):
+    """A step is running in the task, on this server or on another."""
 
 
 class TooBusy(UsageError):
-    pass
+    """The server has as many runs as --max-runs allows."""
 
 
 _STATUSES = {

@@ -1,4 +1,4 @@
-"""Requests and responses as JSON, for all routes."""
+"""This module reads and writes the JSON bodies of requests and responses, for all routes."""
 
 from collections.abc import Mapping
 from typing import Annotated, Any, TypeVar
@@ -14,7 +14,8 @@ from mentals.server.service import Service
 
 T = TypeVar("T")
 BODY_BYTES, UPLOAD_BYTES = 5 * MEGABYTE, 100 * MEGABYTE
-MOST_LEVELS = 64
+MAX_DEPTH = 64
+_SCALARS = str | int | float | None
 
 
 async def _service(request: Request) -> Service:
@@ -22,51 +23,44 @@ async def _service(request: Request) -> Service:
     return service
 
 
-Served = Annotated[Service, Depends(_service)]
+CurrentService = Annotated[Service, Depends(_service)]
 
 
-async def body_of(request: Request, kind: type[T]) -> T:
-    """No body at all is an empty object. Raises UsageError."""
+async def read_body(request: Request, kind: type[T]) -> T:
+    """Decode the body, or raise UsageError. A missing body counts as an empty object."""
     try:
         level = [value := msgspec.json.decode((await request.body()).strip() or b"{}")]
-        for _ in range(MOST_LEVELS):
+        for _ in range(MAX_DEPTH):
             inner = (each.values() if type(each) is dict else each for each in level)
-            level = [each for values in inner if _holds_more(values) for each in values]
+            level = [each for held in inner if not isinstance(held, _SCALARS) for each in held]
         if level:
             raise RecursionError
         return msgspec.convert(value, kind)
     except RecursionError:
-        raise UsageError(f"the body is nested more than {MOST_LEVELS} levels deep") from None
+        raise UsageError(f"the body is nested more than {MAX_DEPTH} levels deep") from None
     except ValueError as error:
         raise UsageError(f"bad body: {error}") from None
 
 
-def _holds_more(value: object) -> bool:
-    return not isinstance(value, str | int | float | None)
-
-
 def as_json(value: Any, status: int = 200, headers: Mapping[str, str] = {}) -> Response:
-    return Response(encoded(value), status, dict(headers), "application/json")
-
-
-def encoded(value: Any) -> bytes:
-    return msgspec.json.encode(value)
+    return Response(msgspec.json.encode(value), status, dict(headers), "application/json")
 
 
 def error_object(message: str, kind: str) -> dict[str, Any]:
-    """In the forms of both protocols."""
+    """Describe an error so that clients of both Agent Protocol and the chat API can read it."""
     return {"message": message, **error_body(message, kind)}
 
 
-def refusal(status: int, message: str, kind: str = "invalid") -> Response:
+def error_response(status: int, message: str, kind: str = "invalid") -> Response:
     # Left to itself, OpenAI's client repeats a failed request, and with it the agent's effects.
     headers = {"Retry-After": "1"} if status == 429 else {"X-Should-Retry": "false"}
-    headers |= {"WWW-Authenticate": "Bearer"} if status == 401 else {}
+    if status == 401:
+        headers["WWW-Authenticate"] = "Bearer"
     return as_json(error_object(message, kind), status, headers)
 
 
-def with_named_limits(app: ASGIApp) -> ASGIApp:
-    """The framework's own 413 does not say what the limit is."""
+def with_size_limit_message(app: ASGIApp) -> ASGIApp:
+    """Replace FastAPI's own 413 response, which does not say what the limit is."""
     sizes = BODY_BYTES // MEGABYTE, UPLOAD_BYTES // MEGABYTE
     text = "a body may have {} MB, and an upload {} MB".format(*sizes)
 
@@ -77,7 +71,7 @@ def with_named_limits(app: ASGIApp) -> ASGIApp:
             nonlocal is_replaced
             if message.get("status") == 413:
                 is_replaced = True
-                await refusal(413, text)(scope, receive, send)
+                await error_response(413, text)(scope, receive, send)
             elif not is_replaced:
                 await send(message)
 

@@ -1,4 +1,4 @@
-"""The routes of the web page, for agents and tasks."""
+"""This module implements the routes through which the web page shows agents and tasks."""
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from mentals.base.errors import MentalsError
 from mentals.base.text import Json, as_text, one_line, shorten, well_formed
 from mentals.base.waiting import in_thread
-from mentals.core.events import Event
+from mentals.core.events import Event, Message
 from mentals.journal.file import load_journal
 from mentals.journal.replay import replay
 from mentals.journal.runs import own_location
@@ -21,30 +21,31 @@ from mentals.lang.graph import remarks_on
 from mentals.lang.permissions import KINDS, grants
 from mentals.lang.program import Prose, fill
 from mentals.server.agents import ServedAgent
-from mentals.server.refusals import NotFound
-from mentals.server.running_step import MOST_FILES, RunningStep
+from mentals.server.errors import NotFound
+from mentals.server.json_http import CurrentService, as_json, read_body
+from mentals.server.running_step import MAX_FILES, RunningStep
 from mentals.server.service import Service
-from mentals.server.tasks import Kind, Task
-from mentals.server.wire import Served, as_json, body_of, encoded
+from mentals.server.tasks import StepKind, Task
 
 routes = APIRouter(prefix="/api")
-TASKS_AT_ONCE = 50
-LONGEST_TEXT = 4000  # in the call tree
-_LINES = "application/x-ndjson"
+PAGE_SIZE = 50
+MAX_TEXT_LENGTH = 4000  # in the call tree
+_ABILITIES = KINDS | {"mcp": "calls MCP servers"}  # short enough for a label
+_JSON_LINES = "application/x-ndjson"
 
 
-class _Step(Struct):
-    kind: Kind
+class _StepRequest(Struct):
+    kind: StepKind
     input: str = ""
     question: int | None = None
 
 
 @routes.get("/agents")
-async def list_agents(service: Served) -> Response:
-    return as_json(list(map(_agent, service.agents.values())))
+async def list_agents(service: CurrentService) -> Response:
+    return as_json(list(map(_agent_json, service.agents.values())))
 
 
-def _agent(agent: ServedAgent) -> Json:
+def _agent_json(agent: ServedAgent) -> Json:
     program = agent.program
     kinds = {kind for grant in grants(program) for kind in grant.kinds}
     return {
@@ -54,35 +55,35 @@ def _agent(agent: ServedAgent) -> Json:
         "takes_input": program.takes_input(),
         "variables": agent.defaults(),
         "models": list(dict.fromkeys(map(agent.config.model_for, program.models()))),
-        "abilities": [text.partition(",")[0] for kind, text in KINDS.items() if kind in kinds],
+        "abilities": [text for kind, text in _ABILITIES.items() if kind in kinds],
         "sandbox": agent.config.sandbox.enabled,
     }
 
 
 @routes.get("/agents/{name}")
-async def get_source(name: str, service: Served) -> Response:
+async def get_source(name: str, service: CurrentService) -> Response:
     agent = service.agent_named(name)
     program, nodes, edges = agent.program, {}, []
-    for it in program.reachable():
-        kind = "instruction" if isinstance(it.body, Prose) else "code"
-        nodes["#".join(it.key)] = {"name": it.name, "kind": kind, "remarks": remarks_on(it)}
-        for edge, use in it.named_edges():
+    for instruction in program.reachable():
+        kind = "instruction" if isinstance(instruction.body, Prose) else "code"
+        source = "#".join(instruction.key)
+        nodes[source] = {"name": instruction.name, "kind": kind, "remarks": remarks_on(instruction)}
+        for edge, use in instruction.named_edges():
             target = "#".join(use.target) if use.target else use.name
             nodes.setdefault(target, {"name": use.name, "kind": "tool", "remarks": ""})
-            edges.append({"from": "#".join(it.key), "to": target, "kind": edge})
+            edges.append({"from": source, "to": target, "kind": edge})
     texts = program.sources.texts.items()
     files = [{"name": id or f"{name}.gen", "text": agent.clean(text)} for id, text in texts]
-    return as_json(
-        {"files": files, "nodes": [{"id": k, **v} for k, v in nodes.items()], "edges": edges}
-    )
+    node_list = [{"id": id, **node} for id, node in nodes.items()]
+    return as_json({"files": files, "nodes": node_list, "edges": edges})
 
 
 @routes.get("/tasks")
 async def list_tasks(
-    service: Served, agent: str = "", skip: Annotated[int, Query(ge=0, lt=2**31)] = 0
+    service: CurrentService, agent: str = "", skip: Annotated[int, Query(ge=0, lt=2**31)] = 0
 ) -> Response:
     path = service.agent_named(agent).path if agent else None
-    tasks, total = service.store.some(skip, TASKS_AT_ONCE, newest_first=True, agent=path)
+    tasks, total = service.store.page(skip, PAGE_SIZE, newest_first=True, agent=path)
     return as_json({"tasks": [_summary(service, task) for task in tasks], "total": total})
 
 
@@ -98,9 +99,9 @@ def _summary(service: Service, task: Task) -> Json:
 
 
 @routes.get("/tasks/{id}")
-async def get_task(id: str, service: Served) -> Response:
+async def get_task(id: str, service: CurrentService) -> Response:
     task = service.store.get(id)
-    files = (await service.files(task))[:MOST_FILES]
+    files = (await service.files(task))[:MAX_FILES]
     details = {
         "variables": task.variables,
         "steps": [replace(step, fingerprints=()) for step in task.steps],
@@ -110,8 +111,8 @@ async def get_task(id: str, service: Served) -> Response:
 
 
 @routes.post("/tasks/{id}/steps")
-async def begin_step(id: str, request: Request, service: Served) -> Response:
-    step = await body_of(request, _Step)
+async def begin_step(id: str, request: Request, service: CurrentService) -> Response:
+    step = await read_body(request, _StepRequest)
     task = service.store.get(id)
     if step.kind == "start":
         service.start(task, step.input)
@@ -123,38 +124,34 @@ async def begin_step(id: str, request: Request, service: Served) -> Response:
 
 
 @routes.post("/tasks/{id}/stop")
-async def stop(id: str, service: Served) -> Response:
+async def stop(id: str, service: CurrentService) -> Response:
     await service.stop(service.store.get(id))
     return Response(status_code=204)
 
 
 @routes.delete("/tasks/{id}")
-async def delete(id: str, service: Served) -> Response:
+async def delete(id: str, service: CurrentService) -> Response:
     await service.delete(service.store.get(id))
     return Response(status_code=204)
 
 
 @routes.get("/tasks/{id}/runs/{run}")
-async def events(id: str, run: str, service: Served) -> Response:
-    """A line for each event from the run's start, for as long as it is under way."""
+async def events(id: str, run: str, service: CurrentService) -> Response:
+    """Stream a line for each event since the run's start, for as long as it runs."""
     task, running = service.store.get(id), service.running_steps.get(id)
     if running and running.step.run == run:
-        return StreamingResponse(_followed(running), media_type=_LINES)
-    if (
-        all(step.run != run for step in task.steps)
-        or not (location := own_location(run)).path.exists()
-    ):
+        return StreamingResponse(_live_lines(running), media_type=_JSON_LINES)
+    is_own = any(step.run == run for step in task.steps)
+    if not is_own or not (location := own_location(run)).path.exists():
         raise NotFound("the run's journal is no longer kept")
-    recorded, happened = (
-        await in_thread(lambda: load_journal(location.path, str(location))),
-        list[Event](),
-    )
+    recorded = await in_thread(lambda: load_journal(location.path, str(location)))
+    happened: list[Event] = []
     with suppress(MentalsError):  # how it ended is in the task
         await replay(recorded, happened.append)
-    return Response(_lines(happened), media_type=_LINES)
+    return Response(_lines(happened), media_type=_JSON_LINES)
 
 
-async def _followed(running: RunningStep) -> AsyncIterator[bytes]:
+async def _live_lines(running: RunningStep) -> AsyncIterator[bytes]:
     sent = 0
     async for _ in running.changes():
         new, sent = running.events[sent:], len(running.events)
@@ -162,16 +159,17 @@ async def _followed(running: RunningStep) -> AsyncIterator[bytes]:
 
 
 def _lines(happened: Iterable[Event]) -> bytes:
-    return b"".join(encoded(_brief(each)) + b"\n" for each in happened)
+    return b"".join(msgspec.json.encode(_event_json(each)) + b"\n" for each in happened)
 
 
-def _brief(event: Event) -> Json:
+def _event_json(event: Event) -> Json:
+    """Describe an event for the call tree, with its long texts shortened."""
     fields: Json = msgspec.to_builtins(event)
-    if event.type == "message":
+    if isinstance(event, Message):
         return fields
     arguments = fields.get("arguments", {})
     fields["arguments"] = {well_formed(key): as_text(each) for key, each in arguments.items()}
     for texts in (fields, fields["arguments"]):
         for key in [key for key, each in texts.items() if isinstance(each, str)]:
-            texts[key] = well_formed(shorten(texts[key], LONGEST_TEXT))
+            texts[key] = well_formed(shorten(texts[key], MAX_TEXT_LENGTH))
     return fields
