@@ -1,4 +1,4 @@
-"""Code instructions, and inserting their results."""
+"""A code instruction runs without a model, and its result can be inserted into a body."""
 
 import json
 import os
@@ -36,18 +36,24 @@ def alone(text, *directives, language="bash", **options):
 def test_code_alone_is_a_filter_that_needs_no_model():
     write("bin/up.gen", code("root", "tr a-z A-Z; echo; echo noise >&2; pwd", "input: text"))
     result = mentals("bin/up.gen", "-q", piped="é b\n")
-    assert (result.status, result.out, result.err) == (0, f"é B\n{os.getcwd()}\n", "")
+    assert result.status == 0
+    assert result.out == f"é B\n{os.getcwd()}\n"
+    assert result.err == ""
     unasked = mentals(write("b.gen", code("root", "cat")), piped="text")
-    assert (unasked.out, "stdin was left unread" in unasked.err) == ("", True)
+    assert unasked.out == ""
+    assert "stdin was left unread" in unasked.err
     assert "root (bash)  It is root." in mentals("bin/up.gen", "--help").out
 
 
 def test_a_failure_is_exit_1_for_root_and_a_result_for_a_caller(run_here, endpoint):
     failing = "echo said; no_such_program; exit 3"
     result = mentals(write("b.gen", code("root", failing)))
-    assert (result.status, result.out, "in root (b.gen:2)" in result.err) == (1, "", True)
+    assert result.status == 1
+    assert result.out == ""
+    assert "in root (b.gen:2)" in result.err
     result = run_here("# root\n## use: job" + code("job", failing), call("job"), done("end"))
-    assert (result.output, "- job: It is job." in endpoint.text(0)) == ("end", True)
+    assert result.output == "end"
+    assert "- job: It is job." in endpoint.text(0)
     assert endpoint.told() == (
         "Result of job:\nFailed: said\n[stderr]\n"
         "job: line 1: no_such_program: command not found\n[exit status 3]"
@@ -55,7 +61,7 @@ def test_a_failure_is_exit_1_for_root_and_a_result_for_a_caller(run_here, endpoi
 
 
 @pytest.mark.parametrize("language", SHOW)
-def test_values_stay_text_in_a_call_an_insertion_and_a_check(run_here, endpoint, language):
+def test_values_stay_text_in_a_call_an_insertion_and_a_verifier(run_here, endpoint, language):
     shown = code("show", SHOW[language], language=language)
     source = "{{v}}{{/v}}\n# root\n## use: show\n## verify: show\n<{{show}}>" + shown
     for text in HOSTILE:
@@ -129,7 +135,8 @@ def test_only_what_a_model_calls_is_cut_and_endless_output_is_refused(run_here, 
     run_here(source, call("long"), done(), tool_output=100)
     whole = "\n".join(map(str, range(1, 20001)))
     assert f"<{whole}>" in endpoint.told(0)
-    assert ("characters cut" in endpoint.told(), len(endpoint.told()) < 200) == (True, True)
+    assert "characters cut" in endpoint.told()
+    assert len(endpoint.told()) < 200
     assert alone("seq 20000", tool_output=100).output == whole
     assert "more than the limit of 20 MB" in alone("yes").error
 
@@ -149,7 +156,8 @@ def test_an_insertion_runs_once_at_each_entry_on_that_instructions_input(run_her
 def test_a_failed_insertion_fails_its_instruction_before_any_request(run, run_here, endpoint):
     broken = code("diff", "echo no repository >&2; exit 128")
     result = run("# root\n{{diff}}" + broken)
-    assert (result.status, endpoint.requests) == (1, [])
+    assert result.status == 1
+    assert endpoint.requests == []
     assert "in root (a.gen:1) > diff (a.gen:3)" in result.err
     assert run_here("# root\n## use: b\n# b\n{{diff}}" + broken, call("b"), done()).status == "ok"
     assert "Failed: inserting `diff` failed:\n[stderr]\nno repository" in endpoint.told()
@@ -177,7 +185,8 @@ def test_warnings_and_a_block_among_others():
     source += "- ```sh\n  cat <<E\n  {{v}}\n  # not_a_name\n  E\n  ```"
     result = mentals(write("a.gen", source))
     assert result.out == "{{v}}\n# not_a_name\n"
-    assert ("`model` does nothing here" in result.err, "as VAR_v" in result.err) == (True, True)
+    assert "`model` does nothing here" in result.err
+    assert "as VAR_v" in result.err
 
 
 def test_code_that_was_under_way_is_not_run_again(stage, endpoint):
@@ -207,5 +216,6 @@ def test_tests_run_code_for_real_and_need_no_recording_for_it(stage):
     assert forked("test")[0] == 0
     write("a.gen", source + code("data", "echo two"))
     status, out = forked("test")
-    assert (status, "the result of `data` has changed" in out) == (1, True)
+    assert status == 1
+    assert "the result of `data` has changed" in out
     assert "the output differs" in out

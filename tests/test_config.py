@@ -1,5 +1,6 @@
-"""Where settings come from, and who is trusted with a key."""
+"""Settings come from several sources, and only some of those are trusted with a key."""
 
+import json
 import os
 from pathlib import Path
 
@@ -9,6 +10,7 @@ from scripted import bash, call, done, refusal
 
 from mentals.base.errors import UsageError
 from mentals.config.load import load_config
+from mentals.config.tables import FLAGS, flag_of
 
 KEY = "sk-test-0123456789abcdef"
 PLAIN = "# root\nAnswer."
@@ -40,6 +42,21 @@ def test_each_source_beats_the_next(monkeypatch):
     assert config().limits.max_steps == 7
 
 
+def test_the_journal_keeps_every_flag_but_the_endpoint(run):
+    samples = {"NAME": "x", "NAME,...": "mcp", "PATH": ".", "text|tools|schema": "text"}
+    args = [
+        f"{flag_of(key)}={samples.get(flag.metavar, 60)}" if flag.metavar else flag_of(key)
+        for key, flag in FLAGS.items()
+        if key != "endpoint"
+    ]
+    write("config.toml", "[llm]\ninput_price = 1\noutput_price = 1")
+    result = run(PLAIN, done(), args=[*args, "--record=j.jsonl"])
+    assert result.status == 0, result.err
+    entries = map(json.loads, Path("j.jsonl").read_text().splitlines())
+    (attempt,) = (each for each in entries if "flags" in each)
+    assert {*attempt["flags"], *attempt["rules"]} == FLAGS.keys() - {"endpoint"}
+
+
 def test_compat_a_config_of_the_cpp_interpreter_works_unchanged(endpoint):
     write(
         "config.toml",
@@ -56,11 +73,9 @@ def test_compat_a_config_of_the_cpp_interpreter_works_unchanged(endpoint):
 def test_a_file_as_people_save_it(encoding):
     text = '# Café\r\n\r\n[LLM]\r\nModel = " big "\r\nprotocol = "Tools"\r\ntemperature = "1"\r\n'
     write("config.toml", text.encode(encoding))
-    assert (config().llm.model, config().llm.protocol, config().llm.temperature) == (
-        "big",
-        "tools",
-        1,
-    )
+    assert config().llm.model == "big"
+    assert config().llm.protocol == "tools"
+    assert config().llm.temperature == 1
 
 
 @pytest.mark.parametrize("text", ['title = "site"\nmodel = "x"\n[limit]\na = 1', "not = = toml"])

@@ -10,10 +10,9 @@ from hypothesis import strategies as st
 from scripted import call, done
 
 from mentals.config.tables import Limits, Sandbox
-from mentals.lang.guards import SETTINGS
 from mentals.lang.link import program_from
 from mentals.lang.program import fill, reachable_from
-from mentals.lang.reach import Reach
+from mentals.lang.reachability import Reachability
 from mentals.lang.sources import MAIN, Sources
 from mentals.run.loader import load_program
 
@@ -134,6 +133,7 @@ def test_a_capitalised_confirm_writes_nothing(run):
         "# confirm: write_file",
         "##Confirm:write_file",
         "##confirm write_file",
+        "## Confirm write_file",
         "### confirm mcp:git",
         "## confirm = write_file",
         "## confirm\uff1awrite_file",
@@ -190,6 +190,7 @@ def test_a_guard_in_the_wrong_place_or_on_a_distant_name_is_an_error(source, wor
         ("### Max Steps: 1,000", "--max-steps"),
         ("## limits.max_cost: $0.50", "--max-cost"),
         ("## Timeout: 5 minutes", "--timeout"),
+        ("## notes: 3", "`notes` under [limits]"),
         ("## toolTimeout: 30s", "`tool_timeout` under [limits]"),
     ],
 )
@@ -199,10 +200,40 @@ def test_a_setting_in_an_agent_is_an_error_that_says_where_it_belongs(line, word
     assert words in result.err
 
 
-def test_the_language_knows_every_rule_and_limit():
-    keys = {("sandbox", key) for key in Sandbox._fields}
-    keys |= {("limits", key) for key in Limits._fields}
-    assert {(each.table, each.key) for each in SETTINGS} == keys
+@pytest.mark.parametrize("key", [*Sandbox._fields, *Limits._fields])
+def test_the_language_knows_every_rule_and_limit(key):
+    (error,) = source_errors(f"# root\n## {key.replace('confirm', 'Confirm')}: 1")
+    assert f"set `{key}` under" in error
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["## Verify tests", "## Verify memory", "### VERIFY TESTS", "## Confirm tests", "## Notes: 3"],
+)
+def test_an_ordinary_heading_that_happens_to_hold_a_name_is_sent(run, endpoint, line):
+    result = run(f"# root\n## use: tests, memory\n{line}\nGo.\n# tests\nRun them.", done())
+    assert result.status == 0
+    assert f"{line}\nGo." in endpoint.text()
+
+
+@pytest.mark.parametrize(
+    ("value", "meant"),
+    [
+        ("bash", "execute_bash_command"),
+        ("Shell", "execute_bash_command"),
+        ("bash commands", "execute_bash_command"),
+        ("write", "write_file"),
+        ("writes", "write_file"),
+        ("write file", "write_file"),
+        ("write_file, bash", "execute_bash_command"),
+    ],
+)
+def test_a_confirm_of_part_of_a_tools_name_stops_the_run(run, endpoint, value, meant):
+    source = agent_using("execute_bash_command", "write_file") + f"## Confirm: {value}"
+    result = run(source, done(), args=["-q"])
+    assert result.status == 2
+    assert f"did you mean `{meant}`?" in result.err
+    assert endpoint.requests == []
 
 
 @pytest.mark.parametrize(
@@ -218,6 +249,10 @@ def test_the_language_knows_every_rule_and_limit():
         "## Notes: 3 things to know",
         "## Note: 1",
         "## Notes 2",
+        "## Notes: 3",
+        "## Tool output: 42",
+        "## Enabled: yes",
+        "## Confirm: write a summary first",
         "## Sandbox",
         "## Deny: refunds",
         "## Deny: any request to read private data",
@@ -324,7 +359,7 @@ def test_reach_agrees_with_a_walk_from_each_instruction(edges):
         for name, targets in zip(names, edges, strict=True)
     )
     instructions = program_from("a.gen", "", Sources({MAIN: source}, {}), ()).instructions
-    reach = Reach(instructions)
+    reach = Reachability(instructions)
     for key, it in instructions.items():
         walked = {use.name for each in reachable_from([it], instructions) for use in each.uses}
         assert {name for name in names if reach.has_name(key, name)} == walked

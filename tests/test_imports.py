@@ -1,4 +1,4 @@
-"""`## use:` with a path."""
+"""An agent imports instructions from other files by naming a path in `## use:`."""
 
 import json
 import os
@@ -33,11 +33,9 @@ def test_a_root_and_one_instruction_each_with_their_own_names_and_variables(run,
     result = run(
         source, call("lint", input="x"), done("clean"), *inner, done(), args=["--tone=hot"]
     )
-    assert (result.status, "├─ Lint x" in result.err, "nothing reaches" in result.err) == (
-        0,
-        True,
-        False,
-    )
+    assert result.status == 0
+    assert "├─ Lint x" in result.err
+    assert "nothing reaches" not in result.err
     assert "Be hot." in endpoint.text(0)
     assert "named `Lint`" in endpoint.text(1)
     assert "in a dry tone for {{reader}}." in endpoint.text(3)
@@ -159,7 +157,8 @@ def test_a_thread_keeps_namesakes_apart_from_any_folder(stage, endpoint, folder)
     package.load("a.gen").run_sync(thread="t")
     endpoint.script += call("b"), done(), done()
     package.load(folder / "a.gen").run_sync(thread="t", folder="lib")
-    assert ("b's own" in endpoint.text(4), "a's own" in endpoint.text(4)) == (True, False)
+    assert "b's own" in endpoint.text(4)
+    assert "a's own" not in endpoint.text(4)
     shown = json.loads(forked("threads", "show", "t", "--json")[1])
     assert shown["contexts"].keys() == {"root", "lib/b.gen#root"}
 
@@ -172,8 +171,6 @@ def test_a_test_goes_stale_with_what_it_imports(stage, folder):
     assert str(folder) not in (folder / "a.recordings/t.jsonl").read_text()
     write(library, "# root\n## output: [str]\nCount.")
     status, out = forked("test")
-    assert (status, "`b` has changed" in out, "+## output: has the form [str]" in out) == (
-        1,
-        True,
-        True,
-    )
+    assert status == 1
+    assert "`b` has changed" in out
+    assert "+## output: has the form [str]" in out

@@ -1,14 +1,18 @@
-"""What a file means. Tests named `compat` hold what the C++ interpreter's files rely on."""
+"""These tests say what a file means; those named `compat` hold for the C++ interpreter's files."""
 
 import re
 from pathlib import Path
 
 import pytest
-from conftest import mentals, write
+from conftest import code, mentals, write
 from scripted import call, done
 
+from mentals.base.errors import UsageError
 from mentals.lang.diagnostics import SourceError
-from mentals.lang.program import fill
+from mentals.lang.directives import DIRECTIVES
+from mentals.lang.link import analyze
+from mentals.lang.program import Prose, fill
+from mentals.lang.sources import MAIN, Source
 from mentals.run.loader import load_program
 
 
@@ -56,7 +60,8 @@ def test_compat_a_rule_may_follow_the_name_and_directives_stand_anywhere(rule):
 )
 def test_compat_use_continues_on_indented_lines(directive):
     source = f"# root\n{directive}\nText."
-    assert (uses(source), body(source)) == (["read_file", "write_file", "fail"], "Text.")
+    assert uses(source) == ["read_file", "write_file", "fail"]
+    assert body(source) == "Text."
 
 
 def test_indented_prose_after_use_is_body_text():
@@ -86,7 +91,9 @@ def test_indented_prose_after_use_is_body_text():
 )
 def test_compat_other_headings_are_body_text_as_written(line):
     source = f"# root\n{line}\nEnd."
-    assert (body(source), uses(source), warnings(source)) == (f"{line}\nEnd.", [], [])
+    assert body(source) == f"{line}\nEnd."
+    assert uses(source) == []
+    assert warnings(source) == []
 
 
 @pytest.mark.parametrize("before", ["> a quote", "<task>", "<!-- open", "<script>", "- item"])
@@ -104,8 +111,11 @@ def test_directives_set_their_values():
         "# root\n## Keep Context: FALSE\n## model: small\n## temperature: 0\n"
         "## description: Sums.\n## input: Nothing\nText."
     ).root
-    assert (root.body.keep_context, root.body.model, root.body.temperature) == (False, "small", 0)
-    assert (root.description, root.input) == (("Sums.",), ())
+    assert root.body.keep_context is False
+    assert root.body.model == "small"
+    assert root.body.temperature == 0
+    assert root.description == ("Sums.",)
+    assert root.input == ()
 
 
 ERRORS = [
@@ -165,7 +175,9 @@ def test_warnings(source, line, words):
 
 def test_all_errors_come_together_with_a_caret_before_any_request(run, endpoint):
     result = run("# root\n## use: 总结, critc\n## max_context: few\n# critic\nJudge.\n# 总结")
-    assert (result.status, result.out, endpoint.requests) == (2, "", [])
+    assert result.status == 2
+    assert result.out == ""
+    assert endpoint.requests == []
     assert (
         "a.gen:2:13: error: unknown name `critc` in `use`\n"
         "  2 | ## use: 总结, critc\n"
@@ -174,13 +186,47 @@ def test_all_errors_come_together_with_a_caret_before_any_request(run, endpoint)
     ) in result.err
 
 
+def analysis_of(source, files):
+    def read(importer, path):
+        if path not in files:
+            raise UsageError(f"there is no file {path}")
+        return Source(path, path, files[path])
+
+    return analyze(Source(MAIN, "a.gen", source), "", read, ["fail"], ())
+
+
+def test_an_analysis_keeps_its_scopes_after_errors():
+    source = "{{tone}}dry{{/tone}}\n# root\n## use: critc, b.gen, gone.gen\n# critic\nJudge."
+    analysis = analysis_of(source, {"b.gen": "# root\n## max_context: few"})
+    errors = [str(each.position) for each in analysis.diagnostics if each.severity == "error"]
+    assert errors == ["a.gen:3:9", "a.gen:3:23", "b.gen:2:17"]
+    assert analysis.program is None
+    assert list(analysis.scopes) == [MAIN, "b.gen"]
+    assert analysis.scopes[MAIN].sections["critic"].position.line == 4
+    assert list(analysis.scopes[MAIN].syntax.variables) == ["tone"]
+
+
+def test_an_analysis_with_only_warnings_has_a_program():
+    analysis = analysis_of("# root\nSay {{what}}.", {})
+    assert [each.severity for each in analysis.diagnostics] == ["warning"]
+    assert analysis.program.root.name == "root"
+
+
+def test_each_directive_for_a_model_has_a_field_and_is_idle_on_code():
+    keys = {key for key, row in DIRECTIVES.items() if row.is_for_model}
+    assert keys - {"use"} == set(Prose._fields) - {"text", "insertions"}
+    ((_, message),) = warnings(code("root", "true", "memory: notes"))
+    assert "`memory` does nothing here" in message
+
+
 def test_a_closing_tag_pairs_with_the_nearest_opening_tag():
     program = load("# root\nBe {{tone}}.\n{{tone}}\ndry\n# not_one\n## use: fail\n{{/tone}}\nEnd.")
     assert (
         fill(program.root.body.text, program.values({})[""])
         == "Be dry\n# not_one\n## use: fail.\nEnd."
     )
-    assert (len(program.instructions), program.root.uses) == (1, ())
+    assert len(program.instructions) == 1
+    assert program.root.uses == ()
 
 
 def test_tags_in_a_fence_define_nothing():
@@ -233,7 +279,8 @@ def test_check_reports_every_file_and_draws_the_graph():
     write("good.gen", "{{model}}x{{/model}}\n# root\n## use: end, fail\n# end\n## use: root, fail")
     write("bad.gen", "# root\n## use: nope")
     result = mentals("check", "bad.gen", "missing.gen", "good.gen")
-    assert (result.status, result.out) == (2, "")
+    assert result.status == 2
+    assert result.out == ""
     assert all(text in result.err for text in ["bad.gen:2:9", "missing.gen", "option --model"])
     result = mentals("--graph", "check", "good.gen")
     assert result.status == 0

@@ -1,4 +1,4 @@
-"""What an agent can reach, denying it, and approvals."""
+"""A user can list what an agent reaches, deny it, or approve each call."""
 
 import json
 import os
@@ -63,7 +63,9 @@ def test_each_kind_with_the_chain_that_grants_it():
 def test_a_denied_agent_is_refused_before_any_request(run, endpoint, denied, words):
     write("lib/b.gen", LIBRARY)
     result = run(AGENT, args=["--deny", denied])
-    assert (result.status, words in result.err, endpoint.requests) == (2, True, [])
+    assert result.status == 2
+    assert words in result.err
+    assert endpoint.requests == []
 
 
 def test_denying_goes_by_what_a_name_stands_for_and_adds_to_the_standing_rules(run_here):
@@ -98,7 +100,8 @@ def test_confirm_shows_each_effect_exactly_and_a_refusal_is_a_result(run_here, e
         ["> --- f", "> +++ f", "> @@ -1,2 +1,3 @@", ">  one", ">  2", "> +three"],
     ]
     assert "Failed: Not run: the user refused, and said: no, use b" in endpoint.told(2)
-    assert (sorted(os.listdir()), Path("f").read_text()) == (["a.gen", "b", "f"], "one\n2\n")
+    assert sorted(os.listdir()) == ["a.gen", "b", "f"]
+    assert Path("f").read_text() == "one\n2\n"
 
 
 def test_with_nobody_to_ask_it_waits_and_asks_again_if_the_diff_has_changed(stage, endpoint):
@@ -113,16 +116,17 @@ def test_with_nobody_to_ask_it_waits_and_asks_again_if_the_diff_has_changed(stag
         done("end"),
     )
     status, out = forked("a.gen", "--json")
-    assert (status, "> -old\n> +new\n" in json.loads(out)["question"]) == (75, True)
+    assert status == 75
+    assert "> -old\n> +new\n" in json.loads(out)["question"]
     assert forked("resume", "last", "--answer", "yse")[0] == 2
     write("f", "changed")
-    assert (forked("resume", "last", "--answer", "yes")[0], Path("f").read_text()) == (
-        75,
-        "changed",
-    )
-    assert (forked("resume", "last", "--answer", "yes")[0], Path("f").read_text()) == (75, "new")
+    assert forked("resume", "last", "--answer", "yes")[0] == 75
+    assert Path("f").read_text() == "changed"
+    assert forked("resume", "last", "--answer", "yes")[0] == 75
+    assert Path("f").read_text() == "new"
     assert forked("resume", "last", "--answer", "no") == forked("replay", "last") == (0, "end\n")
-    assert (Path("f").read_text(), len(endpoint.requests)) == ("new", 6)
+    assert Path("f").read_text() == "new"
+    assert len(endpoint.requests) == 6
 
 
 def test_a_yes_does_not_cover_a_file_that_changed_meanwhile(run_here):
@@ -146,7 +150,8 @@ def test_a_resume_can_add_confirm_and_overlapping_calls_are_asked_one_by_one(sta
     stage(source, call("job", input="a"), several, done("end"))
     assert forked("a.gen", "--max-steps=1")[0] == 4
     assert forked("resume", "last", "--max-steps=9", "--confirm")[0] == 75
-    assert (forked("resume", "last", "--answer=yes")[0], Path("log").read_text()) == (75, "ab")
+    assert forked("resume", "last", "--answer=yes")[0] == 75
+    assert Path("log").read_text() == "ab"
     assert forked("resume", "last", "--answer=no") == forked("replay", "last") == (0, "end\n")
     assert Path("log").read_text() == "ab"
 
@@ -171,8 +176,9 @@ def test_a_confirm_beside_a_server_that_can_never_apply_gets_a_warning(run):
 def test_annotations_and_libraries():
     write("a,b.gen", "# helper\n## use: nope\n{{x}}")
     status, out = forked("check", "--libraries", "--format", "github", "a,b.gen")
-    assert (status, [line.split("::")[1] for line in out.splitlines()]) == (
-        2,
-        ["error file=a%2Cb.gen,line=2,col=9", "warning file=a%2Cb.gen,line=3,col=1"],
-    )
+    assert status == 2
+    assert [line.split("::")[1] for line in out.splitlines()] == [
+        "error file=a%2Cb.gen,line=2,col=9",
+        "warning file=a%2Cb.gen,line=3,col=1",
+    ]
     assert forked("check", "--libraries", write("b.gen", "# helper")) == (0, "")

@@ -1,4 +1,4 @@
-"""Seeded properties of the source parser, the reply parser, clipping and fitting."""
+"""These properties hold for any source, any reply, and any text that is cut to fit."""
 
 import asyncio
 import json
@@ -10,17 +10,16 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from msgspec.structs import replace
 
-from mentals.base.errors import LimitError
+from mentals.base.errors import LimitError, UsageError
 from mentals.base.signatures import native_signatures
 from mentals.base.text import shorten
 from mentals.core.ports import Environment, Request
 from mentals.core.turns import Body, Call, Input, Note, Omitted, Prompt, Reply, Result
-from mentals.lang.diagnostics import SourceError
-from mentals.lang.link import program_from
+from mentals.lang.link import analyze, program_from
 from mentals.lang.output import Output, validate_answer
 from mentals.lang.program import fill
 from mentals.lang.shorthand import BadType, parse_type
-from mentals.lang.sources import MAIN, Sources
+from mentals.lang.sources import MAIN, Source, Sources
 from mentals.models.apis.finish_reasons import classify_finish
 from mentals.models.chat import ChatResponse
 from mentals.models.errors import ContextFull
@@ -62,11 +61,13 @@ def compile_source(source):
 
 @given(SOURCES)
 def test_any_source_compiles_or_points_into_itself(source):
-    try:
-        diagnostics = compile_source(source).warnings
-    except SourceError as error:
-        diagnostics = error.diagnostics
-    for each in diagnostics:
+    def read(importer, path):
+        raise UsageError(f"there is no file {path}")
+
+    analysis = analyze(Source(MAIN, "a.gen", source), "", read, native_signatures(), ())
+    has_errors = any(each.severity == "error" for each in analysis.diagnostics)
+    assert (analysis.program is None) == has_errors
+    for each in analysis.diagnostics:
         assert each.source_line == source.split("\n")[each.position.line - 1]
         assert 1 <= each.position.column <= len(each.source_line) + 1
         assert "^" in each.lines()[2]
@@ -141,13 +142,15 @@ def test_a_call_is_read_exactly_whatever_its_strings_hold(before, message, fence
 def test_no_part_of_a_call_is_ever_run(message, data, protocol):
     written = json.dumps({"name": "send_message", "message": message})
     reply = read(protocol, written[: data.draw(st.integers(0, len(written) - 1))])
-    assert (reply.calls, reply.answer) == ((), None)
+    assert reply.calls == ()
+    assert reply.answer is None
 
 
 @given(TRICKY, st.sampled_from([text, tools, schema]))
 def test_nothing_in_thinking_is_run(thought, protocol):
     reply = read(protocol, f"<think>{thought.replace('</think>', '')}")
-    assert (reply.calls, reply.answer) == ((), None)
+    assert reply.calls == ()
+    assert reply.answer is None
 
 
 MENTIONS = st.builds(

@@ -1,4 +1,4 @@
-"""PROVIDER/NAME. The hosted ones are only looked up, and never asked."""
+"""A model named PROVIDER/NAME goes to that provider; hosted ones are only looked up here."""
 
 import os
 from pathlib import Path
@@ -107,8 +107,10 @@ def test_one_agent_mixes_two_each_with_its_key_protocol_and_prices(endpoint, oth
         "small",
     ]
     first, second = endpoint.headers[0], other_endpoint.headers[0]
-    assert (first["authorization"], "x-team" in first) == (f"Bearer {OTHER}", False)
-    assert (second["authorization"], second["x-team"]) == (f"Bearer {KEY}", "blue")
+    assert first["authorization"] == f"Bearer {OTHER}"
+    assert "x-team" not in first
+    assert second["authorization"] == f"Bearer {KEY}"
+    assert second["x-team"] == "blue"
     assert "openai-organization" not in second
     assert "<> <[hidden key]>" in endpoint.told()
     assert KEY not in endpoint.text() + result.err + Path("j.jsonl").read_text()
@@ -121,7 +123,8 @@ def test_ollama_needs_no_configuration_and_errors_name_the_providers_own_setting
     monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{endpoint.server_port}")
     endpoint.script += done("hi"), refusal(401)
     agent = package.load(write("a.gen", "# root"))
-    assert (agent.run_sync(model="ollama/m").output, endpoint.requests[0]["model"]) == ("hi", "m")
+    assert agent.run_sync(model="ollama/m").output == "hi"
+    assert endpoint.requests[0]["model"] == "m"
     assert "[providers.ollama]" in agent.run_sync(model="ollama/m").error
     for model, words in [("olama/m", "did you mean `ollama`"), ("ollama/", "and no model")]:
         with pytest.raises(package.MentalsError, match=words):
@@ -143,10 +146,8 @@ def test_only_what_is_a_secret_is_hidden(run_here, monkeypatch):
 def test_a_providers_headers_follow_no_redirect(run_here, endpoint, other_endpoint):
     users_config(f"[providers.a]\nendpoint = '{endpoint.url}'\nheaders.X-Api-Key = '{KEY}'")
     moved = Raw(status=307, headers={"location": f"{other_endpoint.url}/chat/completions"})
-    assert (run_here("# root", moved, model="a/m").status, other_endpoint.requests) == (
-        "endpoint",
-        [],
-    )
+    assert run_here("# root", moved, model="a/m").status == "endpoint"
+    assert other_endpoint.requests == []
 
 
 def test_another_tools_tables_of_these_names_are_left_alone(run_here):

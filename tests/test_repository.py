@@ -1,4 +1,4 @@
-"""Editing, listing and searching, without bash."""
+"""An agent can edit, list and search a repository's files without a shell."""
 
 import codecs
 import os
@@ -27,7 +27,8 @@ def test_an_edit_keeps_the_encoding_the_line_ends_and_the_mode(use, encoding, li
     told = use("edit_file", file_path="link", old="one\ntwo", new="é\n\\1\n")
     assert told == f"edited link at line 2{remark}"
     assert Path("real").read_bytes() == saved("Le café est prêt.\né\n\\1\n\nthree")
-    assert (os.stat("real").st_mode & 0o777, os.path.islink("link")) == (0o750, True)
+    assert os.stat("real").st_mode & 0o777 == 0o750
+    assert os.path.islink("link")
 
 
 def test_an_edit_changes_no_other_byte(use):
@@ -57,7 +58,9 @@ def test_an_edit_that_cannot_be_made_changes_nothing(use, old, new, words):
     text = "# déjà vu, aaa\nimport os\n\ndef total(items):\n\treturn sum(items)\n"
     path = write("f.py", data := text.encode("cp1252"))
     result = use("edit_file", file_path="f.py", old=old, new=new)
-    assert (result[:7], words in result, path.read_bytes()) == ("Failed:", True, data)
+    assert result[:7] == "Failed:"
+    assert words in result
+    assert path.read_bytes() == data
 
 
 @pytest.fixture

@@ -1,4 +1,4 @@
-"""The options that commands share."""
+"""This module builds the options that several commands share."""
 
 from collections.abc import Callable
 from functools import cache
@@ -10,20 +10,8 @@ import click
 import mentals
 from mentals.base.errors import UsageError
 from mentals.cli.terminal.streams import write_stdout
+from mentals.config.tables import DEFAULTS, FLAGS, flag_of
 from mentals.lang.program import INPUT
-
-# These override the configuration, which checks their values.
-SETTINGS = {
-    "model": ("NAME", "The model: `local`, PROVIDER/NAME, a GGUF file, or a name at the endpoint."),
-    "endpoint": ("URL", "An OpenAI-compatible server."),
-    "protocol": ("text|tools|schema", "How calls travel."),
-    "max_steps": ("N", "Stop after N model replies (default 200)."),
-    "max_tokens": ("N", "Stop after N tokens, read and written."),
-    "max_cost": ("AMOUNT", "Stop at this cost. Needs prices in the configuration."),
-    "max_depth": ("N", "Allow N nested instructions (default 50)."),
-    "timeout": ("SECONDS", "Stop after this long."),
-    "concurrency": ("N", "Let N requests and calls overlap (default 8)."),
-}
 
 
 def help_option() -> click.Option:
@@ -69,36 +57,18 @@ def run_options() -> tuple[click.Option, ...]:
 
 
 def configuring(*without: str) -> list[click.Option]:
-    """Those of every command that runs agents, but for the settings that are named."""
-    settings = (setting_option(key) for key in SETTINGS if key not in without)
-    return [config_option(), *settings, *_rule_options()]
-
-
-def _rule_options() -> list[click.Option]:
-    """Each is named for its key of [sandbox]."""
-
-    def many(flag: str, metavar: str, help: str) -> click.Option:
-        kind = click.Path(readable=False) if metavar == "PATH" else None
-        return click.Option([flag], multiple=True, type=kind, metavar=metavar, help=help)
-
-    return [
-        click.Option(["--sandbox", "enabled"], is_flag=True, help="Confine commands and files."),
-        many("--allow-read", "PATH", "Let the sandbox read this too."),
-        many("--allow-write", "PATH", "Let the sandbox write this too."),
-        many("--allow-env", "NAME", "Let the sandbox have this variable."),
-        click.Option(["--allow-net"], is_flag=True, help="Let the sandbox use the network."),
-        many("--deny", "NAME,...", "Refuse an agent that can reach these tools or kinds."),
-        click.Option(["--confirm"], is_flag=True, help="Ask before each call with effects."),
-    ]
+    """Return --config and the flag of each setting, except for the keys that are named."""
+    return [config_option(), *(setting_option(key) for key in FLAGS if key not in without)]
 
 
 def settings_in(given: dict[str, Any]) -> dict[str, Any]:
-    """Takes the options that are settings out of a command's arguments."""
-    rules = {name: given.pop(name) for option in _rule_options() if (name := option.name)}
-    lists = {
-        key: list(each) if type(each) is tuple else each for key, each in rules.items() if each
+    """Take the settings out of a command's arguments. An unused switch or list sets nothing."""
+    values = {key: given.pop(key) for key in FLAGS if key in given}
+    return {
+        key: list(value) if isinstance(value, tuple) else value
+        for key, value in values.items()
+        if value not in (False, ())
     }
-    return {key: given.pop(key) for key in SETTINGS if key in given} | lists
 
 
 def instructions_option() -> click.Option:
@@ -111,7 +81,7 @@ def _files_option(flag: str, help: str) -> click.Option:
 
 
 def with_help(*options: click.Option) -> dict[str, Any]:
-    """The arguments of a command whose help goes through our own stdout."""
+    """Return the arguments for a command whose help goes through mentals' own stdout."""
     return {"params": [*options, help_option()], "add_help_option": False}
 
 
@@ -149,13 +119,23 @@ def config_option() -> click.Option:
 
 
 def setting_option(key: str) -> click.Option:
-    metavar, help = SETTINGS[key]
-    choices = metavar.split("|") if "|" in metavar else []
+    """Build the option that a setting declares. The configuration checks its value."""
+    metavar, help = FLAGS[key]
+    names = [flag_of(key), key]
+    if not metavar:
+        return click.Option(names, is_flag=True, help=help)
+    choices = metavar.split("|")
+
+    def complete(ctx: click.Context, param: click.Parameter, start: str) -> list[str]:
+        return [word for word in choices if word.startswith(start)]
+
     return click.Option(
-        ["--" + key.replace("_", "-")],
+        names,
         metavar=metavar,
         help=help,
-        shell_complete=lambda _, __, start: [word for word in choices if word.startswith(start)],
+        multiple=isinstance(DEFAULTS[key], list),
+        type=click.Path(readable=False) if metavar == "PATH" else None,
+        shell_complete=complete if len(choices) > 1 else None,
     )
 
 
@@ -164,6 +144,7 @@ def built_in_flags() -> set[str]:
 
 
 def assignment(pair: str) -> tuple[str, str]:
+    """Split the NAME=VALUE of a --var option."""
     name, equals, value = pair.partition("=")
     if not equals or not name.strip():
         raise UsageError(f"bad value `{pair}` for --var", "expected NAME=VALUE")
@@ -173,6 +154,7 @@ def assignment(pair: str) -> tuple[str, str]:
 
 
 def working_folder() -> Path:
+    """Return the current folder, or raise UsageError if it has been deleted."""
     try:
         Path.cwd()
     except OSError:

@@ -1,1 +1,1 @@
-"""Settings: their tables, where they are read from, and which source is trusted with a key."""
+"""This package declares the settings, reads them, and decides which source is trusted."""

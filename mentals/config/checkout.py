@@ -1,13 +1,13 @@
-"""What a checkout's `config.toml` may choose: never another place or program than the user has."""
+"""A checkout's `config.toml` may never replace a place or a program that the user has chosen."""
 
 import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
 from mentals.base.text import one_line
-from mentals.config.named_tables import TRUST_HINT, NamedTable
+from mentals.config.named_tables import TRUST_HINT
 from mentals.config.providers import BUILT_IN, OPENAI_ENDPOINT, Providers, same_url, without_secrets
-from mentals.config.sources import Source, strongest
+from mentals.config.sources import Source, strongest, tables_in
 from mentals.config.tables import LOCAL, NO_EMBEDDER, SERVER_KEYS, is_local
 
 _ABOUT_THE_MODEL = ("protocol", "input_price", "output_price")
@@ -46,6 +46,8 @@ def subordinate(checkout: Source, stronger: Sequence[Source], weaker: Sequence[S
 
 
 class _Review:
+    """A review goes through a checkout's choices, and either announces or drops each one."""
+
     def __init__(
         self, checkout: Source, stronger: Sequence[Source], weaker: Sequence[Source]
     ) -> None:
@@ -65,11 +67,11 @@ class _Review:
 
     def endpoint(self) -> None:
         """An endpoint takes every model's name, so it also displaces the user's provider."""
-        if not self._counts("endpoint"):
+        if not self._applies("endpoint"):
             return
         url, own = self._values["endpoint"], self._own("endpoint") or self._own_place()
         if own is None:
-            self._supply(self._choice("endpoint"))
+            self._announce(self._choice("endpoint"))
         elif not same_url(url, own):
             self._overrule(self._choice("endpoint"))
             self._drop("endpoint", "api_key", *_ABOUT_THE_MODEL)
@@ -81,7 +83,7 @@ class _Review:
     def _drop_models_of_the_endpoint(self) -> None:
         """Their names mean nothing elsewhere. The model stays if there would be none without it."""
         for key in ("model", "image_model", "embedder"):
-            is_remote = self._counts(key) and not _stays_here(self._values[key])
+            is_remote = self._applies(key) and not _runs_locally(self._values[key])
             is_needed = key == "model" and not self._own(key)
             if is_remote and not is_needed and self._values[key] != self._own(key):
                 self._overrule(self._choice(key))
@@ -99,12 +101,12 @@ class _Review:
         if provider is None:  # in a flag or a variable, the name may be meant for the checkout's
             return OPENAI_ENDPOINT if is_standing and self._own("api_key") else None
         is_usable = provider in ("ollama", "lmstudio") or _has_key(provider)
-        if is_usable or self._own_table("providers", provider):
+        if is_usable or tables_in(self._users, "providers", provider):
             return self._own_providers.endpoint_of(model)
         return None  # such as openai/gpt-oss-20b, with no key for OpenAI
 
     def provider_tables(self) -> None:
-        for table in self._tables_of("providers"):
+        for table in tables_in([self._checkout], "providers"):
             url = table.written.get("endpoint")
             choice = f"the provider `{table.name}`" + (f" at {_shown_url(url)}" if url else "")
             own = self._own_providers.endpoint_of_provider(table.name)
@@ -119,18 +121,18 @@ class _Review:
                 rest = {k: v for k, v in table.written.items() if k in _ABOUT_THE_MODEL}
                 self._tables[self._tables.index(table)] = table._replace(written=rest)
             elif is_elsewhere or has_account:
-                self._supply(choice)
+                self._announce(choice)
 
     def _uses_provider(self, name: str) -> bool:
         models = filter(None, map(self._own, ("model", "image_model", "embedder")))
         return bool(
-            self._own_table("providers", name)
+            tables_in(self._users, "providers", name)
             or name in map(self._own_providers.of, models)
             or (name == "ollama" and os.environ.get("OLLAMA_HOST", "").strip())
         )
 
     def model(self) -> None:
-        if not self._counts("model") or is_local(model := self._values["model"]):
+        if not self._applies("model") or is_local(model := self._values["model"]):
             return
         own_model = self._own("model")
         providers = Providers([*self._stronger, self.result(), *self._weaker])
@@ -144,41 +146,37 @@ class _Review:
             own = self._own_providers.endpoint_of(own_model)
         if own is None:
             if providers.of(model) or "endpoint" not in self._values:
-                self._supply(self._choice("model"))
+                self._announce(self._choice("model"))
             return
         # The name of the checkout's own provider means nothing at the user's endpoint.
         prefix, slash, _ = model.lower().partition("/")
-        declared = {
-            t.name
-            for t in self._checkout.named
-            if t.kind == "providers" and "endpoint" in t.written
-        }
-        is_orphan = slash and prefix in declared and not providers.of(model)
+        declared = tables_in([self._checkout], "providers", prefix) if slash else []
+        is_orphan = any("endpoint" in each.written for each in declared) and not providers.of(model)
         if is_orphan or not same_url(providers.endpoint_of(model), own):
             self._overrule(self._choice("model"))
             self._drop("model", *_ABOUT_THE_MODEL)
 
     def api_key(self) -> None:
         """A key chooses an account, whose owner may be able to read the requests."""
-        if not self._counts("api_key") or self._values["api_key"] == self._own("api_key"):
+        if not self._applies("api_key") or self._values["api_key"] == self._own("api_key"):
             return
         own_url = self._own("endpoint") or OPENAI_ENDPOINT
-        if self._counts("endpoint") and not same_url(self._values["endpoint"], own_url):
+        if self._applies("endpoint") and not same_url(self._values["endpoint"], own_url):
             return  # it belongs to the checkout's endpoint
         if self._own("api_key"):
             self._overrule("the API key")
             self._drop("api_key")
         else:
-            self._supply("the API key")
+            self._announce("the API key")
 
     def setting(self, key: str, along: Iterable[str] = ()) -> None:
         """Review one setting. The keys in `along` describe it, and share its fate."""
-        if not self._counts(key):
+        if not self._applies(key):
             return
         value, own = self._values[key], self._own(key)
         if own is None:
-            if key not in ("embedder", "image_model") or not _stays_here(value):
-                self._supply(self._choice(key))
+            if key not in ("embedder", "image_model") or not _runs_locally(value):
+                self._announce(self._choice(key))
         elif value == own:
             self._drop(key)  # so that it counts as the user's
         else:
@@ -197,38 +195,31 @@ class _Review:
         ]
         choice = " ".join(["the database", *address])
         if not any(map(self._own, _DATABASE_ADDRESS)):
-            self._supply(choice)
+            self._announce(choice)
             return
         if any(value != self._own(key) for key, value in parts.items()):
             self._overrule(choice)
         self._drop(*parts)
 
     def servers(self) -> None:
-        for table in self._tables_of("mcp"):
+        for table in tables_in([self._checkout], "mcp"):
             url, command = table.written.get("url"), table.written.get("command")
             choice = f"the MCP server `{table.name}` ({command or _shown_url(url)})"
-            if (own := self._own_table("mcp", table.name)) is None:
+            if not (own := tables_in(self._users, "mcp", table.name)):
                 if table.is_ours:
-                    self._supply(choice)
+                    self._announce(choice)
                 continue
-            if table.written != own.written:
+            if table.written != own[0].written:
                 self._overrule(choice)
             self._tables.remove(table)
 
-    def _counts(self, key: str) -> bool:
+    def _applies(self, key: str) -> bool:
         """Tell whether the checkout has the setting, and no flag or variable beats it anyway."""
         return key in self._values and strongest(self._stronger, key) is None
 
     def _own(self, key: str) -> Any:
         source = strongest(self._users, key)
         return source.values[key] if source else None
-
-    def _own_table(self, kind: str, name: str) -> NamedTable | None:
-        tables = (table for source in self._users for table in source.named)
-        return next((t for t in tables if t.kind == kind and t.name == name), None)
-
-    def _tables_of(self, kind: str) -> list[NamedTable]:
-        return [table for table in self._tables if table.kind == kind]
 
     def _drop(self, *keys: str) -> None:
         for key in keys:
@@ -238,7 +229,7 @@ class _Review:
         value = self._values[key]
         return f"{_NAMES[key]} {_shown_url(value) if key in ('endpoint', 'searxng') else value}"
 
-    def _supply(self, choice: str) -> None:
+    def _announce(self, choice: str) -> None:
         self._notices.append(f"{self._checkout.file} chooses {one_line(choice, _LONGEST_CHOICE)}")
 
     def _overrule(self, choice: str) -> None:
@@ -248,7 +239,7 @@ class _Review:
         )
 
 
-def _stays_here(model: str) -> bool:
+def _runs_locally(model: str) -> bool:
     return is_local(model) or model.lower() == NO_EMBEDDER
 
 

@@ -1,4 +1,4 @@
-"""Tables with a name, `[mcp.NAME]` and `[providers.NAME]`, and the `${VAR}` in their values."""
+"""This module reads `[mcp.NAME]` and `[providers.NAME]`, and the `${VAR}` in their values."""
 
 import os
 import re
@@ -20,7 +20,7 @@ _TOKEN = re.compile(r"(?=.*\d)(?=.*[A-Za-z])[\w+=-]{16,}")
 
 
 class NamedTable(NamedTuple):
-    """One table as it is written. A `${VAR}` is looked up only when the table is used."""
+    """This is one table as it is written. A `${VAR}` is looked up only when the table is used."""
 
     kind: str
     name: str
@@ -32,7 +32,7 @@ class NamedTable(NamedTuple):
         return f"[{self.kind}.{self.name}] of {self.file}"
 
     def check(self) -> None:
-        """Raises UsageError for any fault that does not depend on the environment."""
+        """Raise UsageError for any error that does not depend on the environment."""
         keys = NAMED_TABLES[self.kind]._fields
         for key, value in self.written.items():
             if key not in keys:
@@ -48,24 +48,24 @@ class NamedTable(NamedTuple):
 
     @property
     def is_ours(self) -> bool:
-        """Another tool may keep tables of such names in the same file."""
+        """Tell it from a table of the same name that another tool keeps in the file."""
         return any(key in NAMED_TABLES[self.kind]._fields for key in self.written)
 
     def secrets(self) -> Iterator[str]:
-        """Each value that is named like a secret, and each `${VAR}` that looks like one."""
+        """Yield each value that is named like a secret, and each `${VAR}` that looks like one."""
         tables = (self.written.get(key) for key in ("env", "headers"))
         own = {key: self.written.get(key) for key in ("api_key", "args", "url", "endpoint")}
-        for table in (each for each in (own, *tables) if isinstance(each, dict)):
-            for key, text in (
-                (key, text) for key, value in table.items() for text in _texts(value)
-            ):
+        items = (item for each in (own, *tables) if isinstance(each, dict) for item in each.items())
+        for key, value in items:
+            for text in _texts(value):
                 names = _VARIABLE.findall(text)
                 if not names and _SECRET_NAME.search(key) and not os.path.exists(text):
                     yield from text.split()[-1:]  # without a word such as Bearer
                 for name in names if self.trusted else ():
-                    value = os.environ.get(name, "").strip()
-                    if _SECRET_NAME.search(f"{key} {name}") or _TOKEN.fullmatch(value):
-                        yield from () if os.path.exists(value) else [value]
+                    found = os.environ.get(name, "").strip()
+                    is_secret = _SECRET_NAME.search(f"{key} {name}") or _TOKEN.fullmatch(found)
+                    if is_secret and not os.path.exists(found):
+                        yield found
 
     def _checked(self, key: str, value: object) -> Any:
         return checked_value(NAMED_TABLES[self.kind], key, value, f"`{key}` in {self}")

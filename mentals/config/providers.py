@@ -1,4 +1,4 @@
-"""Where a model is asked, by its name, and which key may be sent there."""
+"""This module finds where a model is asked, by its name, and which key may be sent there."""
 
 import ipaddress
 import os
@@ -11,7 +11,7 @@ from urllib.parse import urlsplit
 from mentals.base.errors import UsageError
 from mentals.base.text import did_you_mean
 from mentals.config.named_tables import TRUST_HINT, NamedTable
-from mentals.config.sources import Source, strongest
+from mentals.config.sources import Source, strongest, tables_in
 from mentals.config.tables import Provider, checked_value
 
 OPENAI = "openai"
@@ -19,6 +19,8 @@ OPENAI_ENDPOINT = "https://api.openai.com/v1"
 
 
 class BuiltIn(NamedTuple):
+    """A built-in provider needs no table in the configuration."""
+
     endpoint: str
     variables: tuple[str, ...]  # for its key, of which the first that is set counts
 
@@ -40,6 +42,8 @@ KEY_VARIABLES = [name for each in BUILT_IN.values() for name in each.variables]
 
 
 class RemoteModel(NamedTuple):
+    """This is all that a request to one model needs: its URL, its key and its name there."""
+
     url: str
     key: str | None
     trusted: bool  # it may have the headers that the SDK takes from OPENAI_* variables
@@ -49,22 +53,25 @@ class RemoteModel(NamedTuple):
 
 
 class Providers:
+    """This class routes a model's name to a provider, or else to the endpoint of [llm]."""
+
     def __init__(self, sources: Sequence[Source]) -> None:
         self._sources = sources
-        self._namer, self._keeper = strongest(sources, "endpoint"), strongest(sources, "api_key")
-        self._url: str = self._namer.values["endpoint"] if self._namer else OPENAI_ENDPOINT
-        self._key: str | None = self._keeper.values["api_key"] if self._keeper else None
-        self.tables = [t for source in sources for t in source.named if t.kind == "providers"]
+        self._url_from = strongest(sources, "endpoint")
+        self._key_from = strongest(sources, "api_key")
+        self._url: str = self._url_from.values["endpoint"] if self._url_from else OPENAI_ENDPOINT
+        self._key: str | None = self._key_from.values["api_key"] if self._key_from else None
+        self.tables = tables_in(sources, "providers")
 
     def of(self, model: str) -> str | None:
-        """The provider that a model's name starts with. None: the name goes to [llm], whole."""
+        """Return the provider that a model's name starts with, or None if it goes to [llm]."""
         prefix, slash, _ = model.lower().partition("/")
         tables = self._tables_of(prefix)
-        if self._namer is None:
+        if self._url_from is None:
             counts = bool(tables) or prefix in BUILT_IN
         else:  # a checkout cannot take a name away from the user's endpoint
-            counts = any(table.trusted or not self._namer.trusted for table in tables)
-            if not self._namer.trusted and prefix in BUILT_IN:
+            counts = any(table.trusted or not self._url_from.trusted for table in tables)
+            if not self._url_from.trusted and prefix in BUILT_IN:
                 counts = counts or self._is_users_embedder_or_image_model(model)
         return prefix if slash and counts else None
 
@@ -85,7 +92,7 @@ class Providers:
         return _usual_endpoint(provider) if provider in BUILT_IN else ""
 
     def settings(self, model: str) -> dict[str, Any]:
-        """What the tables of the model's provider set."""
+        """Return what the tables of the model's provider set."""
         tables = reversed(self._tables_of(self.of(model)))
         return {key: value for table in tables for key, value in table.values().items()}
 
@@ -125,18 +132,18 @@ class Providers:
         for name in reversed(BUILT_IN[provider].variables):
             if key := checked_value(Provider, "api_key", os.environ.get(name), name):
                 found["api_key"] = key
-        if provider == OPENAI and self._namer is None and self._key:
+        if provider == OPENAI and self._url_from is None and self._key:
             found.setdefault("api_key", self._key)
         elif provider == OPENAI and "endpoint" in self._sources[-1].values:
             found.pop("api_key", None)  # it belongs to OPENAI_BASE_URL
         return found
 
     def _at_the_endpoint(self, model: str) -> RemoteModel:
-        url, key, namer, keeper = self._url, self._key, self._namer, self._keeper
-        trusted = namer is None or namer.trusted or self._named_by_user(url)
-        if namer and not trusted and keeper and keeper.trusted:
-            _refuse_unless_loopback(url, f"the key from {keeper.describe('api_key')}")
-            key = namer.values.get("api_key")
+        url, key, url_from, key_from = self._url, self._key, self._url_from, self._key_from
+        trusted = url_from is None or url_from.trusted or self._named_by_user(url)
+        if url_from and not trusted and key_from and key_from.trusted:
+            _refuse_unless_loopback(url, f"the key from {key_from.describe('api_key')}")
+            key = url_from.values.get("api_key")
         if key is None and same_url(url, OPENAI_ENDPOINT):
             prefix, slash, _ = model.partition("/")
             near = slash and did_you_mean(prefix, [*BUILT_IN, *(t.name for t in self.tables)])
@@ -156,17 +163,14 @@ class Providers:
 
 
 def _usual_endpoint(provider: str) -> str:
-    return (provider == "ollama" and _ollama_host()) or BUILT_IN[provider].endpoint
-
-
-def _ollama_host() -> Any:
-    """As Ollama reads it: only an address without a scheme has the usual port."""
+    """OLLAMA_HOST is read as Ollama reads it: only an address with no scheme has the usual port."""
     host = os.environ.get("OLLAMA_HOST", "").strip("\"' /")
-    if host and "://" not in host:
-        has_port = ":" in host.rpartition("]")[2]
-        host = f"http://{'localhost' * host.startswith(':')}{host}{'' if has_port else ':11434'}"
-    url = host and host.removesuffix("/v1") + "/v1"
-    return checked_value(Provider, "endpoint", url, "OLLAMA_HOST")
+    if provider != "ollama" or not host:
+        return BUILT_IN[provider].endpoint
+    if "://" not in host:
+        port = "" if ":" in host.rpartition("]")[2] else ":11434"
+        host = f"http://localhost{host}" if host.startswith(":") else f"http://{host}{port}"
+    return str(checked_value(Provider, "endpoint", host.removesuffix("/v1") + "/v1", "OLLAMA_HOST"))
 
 
 def _refuse_unless_loopback(url: str, key: str) -> None:
@@ -176,7 +180,7 @@ def _refuse_unless_loopback(url: str, key: str) -> None:
 
 
 def without_secrets(url: str) -> str:
-    """A key may stand before the host, or in the query."""
+    """Drop the parts of a URL that may hold a key: what precedes the host, and the query."""
     return re.sub(r"(?<=://).*@", "", url.partition("?")[0])
 
 

@@ -1,4 +1,4 @@
-"""Finding the `config.toml` files whose rules hold for an agent, wherever it is started."""
+"""This module finds the `config.toml` files whose rules hold for an agent, from any folder."""
 
 import os
 import stat

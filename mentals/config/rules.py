@@ -1,4 +1,4 @@
-"""The rules of `[sandbox]` in force. Any source can tighten them, and only the user loosen them."""
+"""Any source can tighten the rules of `[sandbox]`, and only the user can loosen them."""
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
@@ -6,55 +6,56 @@ from typing import Any
 
 from mentals.base.errors import UsageError
 from mentals.config.sources import Source
-from mentals.config.tables import Sandbox, listed
+from mentals.config.tables import DEFAULTS, PATH_KEYS, Sandbox, listed
 
-GUARDS = ("enabled", "confirm", "deny")
-ALLOWANCES = ("allow_read", "allow_write", "allow_env", "allow_net")
+ALLOWANCES = tuple(key for key in Sandbox._fields if key.startswith("allow_"))
+GUARDS = tuple(key for key in Sandbox._fields if key not in ALLOWANCES)
 
 
 def rules_from(sources: Sequence[Source]) -> Sandbox:
-    """The first source holds the flags, which a checkout does not narrow."""
-    flags, *standing = sources
+    """Combine the rules of all sources, of which the first holds the flags."""
+    rules: dict[str, Any] = {}
+    for key in Sandbox._fields:
+        items = _all_items(key, sources) if key in GUARDS else _allowed(key, sources)
+        if isinstance(DEFAULTS[key], bool):
+            rules[key] = bool(items)
+        elif key in PATH_KEYS:
+            rules[key] = [os.path.expanduser(path) for path in items]
+        else:
+            rules[key] = list(dict.fromkeys(listed(items)))
+    flags = sources[0]
+    widening = [flags.describe(key) for key in ALLOWANCES if flags.values.get(key)]
+    if widening and not rules["enabled"]:
+        raise UsageError(f"{widening[0]} widens a sandbox, and there is none", "add --sandbox")
+    return Sandbox(**rules)
 
-    def all_of(key: str, among: Iterable[Source]) -> list[Any]:
-        return [each for source in among for each in _items(source.values.get(key))]
 
-    def allowed(key: str) -> list[Any]:
-        found = all_of(key, (source for source in standing if source.trusted))
-        for source in (each for each in standing if not each.trusted and key in each.values):
-            found = [each for each in found if each in all_of(key, [source])]
-        return list(dict.fromkeys([*all_of(key, [flags]), *found]))
-
-    enabled = bool(all_of("enabled", sources))
-    for key in (key for key in ALLOWANCES if flags.values.get(key) and not enabled):
-        raise UsageError(
-            f"{flags.describe(key)} widens a sandbox, and there is none", "add --sandbox"
-        )
-    read, write = ([os.path.expanduser(each) for each in allowed(key)] for key in ALLOWANCES[:2])
-    names = list(dict.fromkeys(listed(all_of("deny", sources))))
-    confirm, net = bool(all_of("confirm", sources)), bool(allowed("allow_net"))
-    return Sandbox(enabled, names, confirm, read, write, listed(allowed("allow_env")), net)
+def _allowed(key: str, sources: Sequence[Source]) -> list[Any]:
+    """An untrusted source narrows what the user's files and variables allow, but not the flags."""
+    flags, *others = sources
+    found = _all_items(key, (source for source in others if source.trusted))
+    for source in others:
+        if not source.trusted and key in source.values:
+            found = [each for each in found if each in _items(source.values[key])]
+    return list(dict.fromkeys([*_items(flags.values.get(key)), *found]))
 
 
 def rules_for_journal(rules: Sandbox, flags: Mapping[str, Any]) -> dict[str, Any]:
-    """For a journal: the guards from any source, and what the flags allowed."""
-    found = {key: getattr(rules, key) for key in GUARDS}
-    for key in ALLOWANCES:
-        is_path = key in ALLOWANCES[:2]
-        found[key] = (
-            list(map(os.path.abspath, _items(flags.get(key)))) if is_path else flags.get(key)
-        )
+    """Return the guards from any source, and what the flags have allowed."""
+    found = {key: getattr(rules, key) if key in GUARDS else flags.get(key) for key in rules._fields}
+    for key in PATH_KEYS:
+        found[key] = [os.path.abspath(path) for path in _items(found[key])]
     return {key: value for key, value in found.items() if value}
 
 
 def tighten_rules(rules: Sandbox, earlier: Mapping[str, Any]) -> Sandbox:
-    """With the guards that a journal has kept."""
+    """Add the guards that a journal has kept."""
     now = {key: getattr(rules, key) for key in GUARDS}
     return rules._replace(**merge_flags({k: v for k, v in earlier.items() if k in GUARDS}, now))
 
 
 def merge_flags(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str, Any]:
-    """Flags in which each rule adds to the earlier one, and any other setting replaces it."""
+    """Merge two sets of flags. A rule adds to the earlier one, and other settings replace it."""
     found = {**earlier, **now}
     for key in earlier.keys() & now.keys() & {*GUARDS, *ALLOWANCES}:
         items = list(dict.fromkeys([*_items(earlier[key]), *_items(now[key])]))
@@ -62,5 +63,11 @@ def merge_flags(earlier: Mapping[str, Any], now: Mapping[str, Any]) -> dict[str,
     return found
 
 
+def _all_items(key: str, sources: Iterable[Source]) -> list[Any]:
+    return [each for source in sources for each in _items(source.values.get(key))]
+
+
 def _items(value: Any) -> list[Any]:
-    return list(value) if isinstance(value, list | tuple) else [value] if value else []
+    if isinstance(value, list | tuple):
+        return list(value)
+    return [value] if value else []

@@ -1,4 +1,4 @@
-"""Knowing which texts are secrets, masking them, and keeping mentals' own from child processes."""
+"""This module recognises secrets, masks them, and keeps mentals' own from child processes."""
 
 import hashlib
 import json
@@ -44,7 +44,7 @@ _EVERYDAY_WORD = re.compile(r".{,5}|[a-z]{,11}")
 
 
 class Secrets:
-    """Every secret that a setting or the environment holds, whether it is in force or not."""
+    """This class knows every secret in a setting or the environment, in force or not."""
 
     def __init__(self, sources: Iterable[Mapping[str, Any]], others: Iterable[str | None]) -> None:
         """The `others` are masked too, but a user's own commands may need them."""
@@ -112,7 +112,8 @@ class Secrets:
         """Undo `conceal`. The mark stays where this process does not know the secret."""
         if not fingerprints:
             return value
-        known, remaining = self._by_fingerprint(), iter(fingerprints)
+        known = {_fingerprint(key): key for key in self._keys}
+        remaining = iter(fingerprints)
 
         def secret(_: re.Match[str]) -> str:
             return known.get(next(remaining, ""), HIDDEN)
@@ -121,10 +122,7 @@ class Secrets:
 
     def can_reveal(self, fingerprints: Sequence[str]) -> bool:
         """Tell whether this process knows the secret behind each of these fingerprints."""
-        return all(each in self._by_fingerprint() for each in set(fingerprints) if each)
-
-    def _by_fingerprint(self) -> dict[str, str]:
-        return {_fingerprint(key): key for key in self._keys}
+        return all(each in map(_fingerprint, self._keys) for each in set(fingerprints) if each)
 
     def stream(self) -> "MaskedStream":
         return MaskedStream(self._keys, self.clean)
@@ -143,7 +141,7 @@ class Secrets:
 
 
 class MaskedStream:
-    """Masks a text that arrives in pieces, by holding back what could be the start of a secret."""
+    """This masks a text that arrives in pieces, by holding back what may start a secret."""
 
     def __init__(self, keys: Sequence[str], hide: Callable[[str], str]) -> None:
         self._keys, self._hide = keys, hide
@@ -211,7 +209,8 @@ def _in_variables(environment: Mapping[str, str]) -> Iterator[str]:
         if _PASSWORD_NAME.search(name):
             yield from _real_passwords([value])
         elif _SECRET_NAME.search(name):
-            yield from () if _is_path(value) else _real_keys([value])
+            if not _is_path(value):
+                yield from _real_keys([value])
         elif _DOUBTFUL_NAME.search(name) and not _HARMLESS_NAME.search(name):
             names_a_file = _is_path(value) or _LIKE_A_FILE.fullmatch(value)
             if _LIKE_A_KEY.fullmatch(value) and not names_a_file:

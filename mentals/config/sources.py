@@ -1,4 +1,4 @@
-"""Each place that settings come from, read into checked values."""
+"""This module reads each place that settings come from into checked values."""
 
 import os
 import re
@@ -12,7 +12,7 @@ from mentals.base.documents import read_document
 from mentals.base.errors import UsageError
 from mentals.base.text import closest, did_you_mean
 from mentals.config.named_tables import NamedTable, named_tables
-from mentals.config.tables import TABLE_OF, TABLES, checked_value, flag_of, variable_name
+from mentals.config.tables import PATH_KEYS, TABLE_OF, TABLES, checked_value, flag_of, variable_name
 
 CONFIG_MEGABYTES = 1
 MENTALS_VARIABLES = {key: variable_name(key) for key in TABLE_OF}
@@ -25,6 +25,8 @@ _RULES_TABLE = re.compile(r"^\s*\[?\s*sandbox\s*[\].=]", re.IGNORECASE | re.MULT
 
 
 class Source(NamedTuple):
+    """A source is the settings from one place: the flags, the environment, a file or a journal."""
+
     values: Mapping[str, Any]  # by key: no two tables share one
     describe: Callable[[str], str]  # where a key was set, for messages
     trusted: bool = True
@@ -35,7 +37,14 @@ class Source(NamedTuple):
 
 
 def strongest(found: Sequence[Source], key: str) -> Source | None:
+    """Return the first source that sets the key."""
     return next((source for source in found if key in source.values), None)
+
+
+def tables_in(found: Sequence[Source], kind: str, name: str | None = None) -> list[NamedTable]:
+    """Return the tables `[kind.name]`, or all of that kind, with the strongest first."""
+    tables = (table for source in found for table in source.named if table.kind == kind)
+    return [table for table in tables if name in (None, table.name)]
 
 
 def from_flags(flags: Mapping[str, object]) -> Source:
@@ -47,12 +56,15 @@ def from_journal(flags: Mapping[str, object]) -> Source:
 
 
 def from_variables(names: Mapping[str, str]) -> Source:
-    """`names` has the environment variable of each key."""
+    """Read the environment. `names` gives the variable of each key."""
     return _checked({key: os.environ.get(name) for key, name in names.items()}, names.__getitem__)
 
 
 def from_file(path: Path, trusted: bool) -> Source:
-    """An untrusted file is one found in the current folder. It may belong to another tool."""
+    """Read a file. One that was only found in the current folder is not trusted.
+
+    Such a file may belong to another tool, so only the tables that look like mentals' count.
+    """
     document, notices = _read(path, None if trusted else _OUR_TABLE)
     ours = _our_tables(document, trusted)
     named = list(named_tables(document, path, trusted))
@@ -65,11 +77,8 @@ def from_file(path: Path, trusted: bool) -> Source:
             values |= {_known_key(key, name.lower(), path): value for key, value in table.items()}
         elif trusted or ours:
             _refuse_misplaced(name, path)
-    source = _checked(values, lambda key: f"`{key}` in {path}")
-    values = _with_paths_from(path.parent, source.values)
-    if not trusted:
-        values.pop("allow_hosts", None)
-    return Source(values, source.describe, trusted, named, path, notices if ours or named else ())
+    source = _file_source(values, path, trusted)
+    return source._replace(named=named, notices=notices if ours or named else ())
 
 
 def rules_from_file(path: Path) -> Source:
@@ -86,19 +95,14 @@ def rules_from_file(path: Path) -> Source:
                     _known_key(key, name.lower(), path)  # raises, and says where it belongs
         elif ours and "sandbox" in (TABLE_OF.get(name.lower()), closest(name, TABLES, cutoff=0.8)):
             _refuse_misplaced(name, path)
-    source = _checked(values, lambda key: f"`{key}` in {path}")
-    values = _with_paths_from(path.parent, source.values)
-    return Source(
-        values, source.describe, trusted=False, file=path, notices=notices if values else ()
-    )
+    source = _file_source(values, path, trusted=False)
+    return source._replace(notices=notices if source.values else ())
 
 
 def _read(path: Path, sign: re.Pattern[str] | None) -> tuple[dict[str, Any], list[str]]:
     """Return the tables and any notices. Bad TOML that lacks the `sign` is another tool's."""
     document = read_document(path, CONFIG_MEGABYTES)
-    notices = []
-    if document.is_legacy:
-        notices.append(f"{path} is not UTF-8, and was read as Windows-1252")
+    notices = [f"{path} is not UTF-8, and was read as Windows-1252"] if document.is_legacy else []
     try:
         return tomli.loads(document.text), notices
     except (tomli.TOMLDecodeError, RecursionError) as error:
@@ -145,19 +149,22 @@ def _refuse_misplaced(name: str, path: Path) -> None:
         raise UsageError(f"unknown table `{name}` in {path}", f"did you mean [{table}]?")
 
 
-def _with_paths_from(folder: Path, values: Mapping[str, Any]) -> dict[str, Any]:
-    """A relative path in a file means the same from every working folder."""
-    values = dict(values)
+def _file_source(written: Mapping[str, object], path: Path, trusted: bool) -> Source:
+    """Check a file's values, and make its relative paths mean the same from every folder."""
+    source = _checked(written, lambda key: f"`{key}` in {path}")
+    values, folder = dict(source.values), path.parent
+    if not trusted:
+        values.pop("allow_hosts", None)
     model = values.get("model", "")
     if model.lower().endswith(".gguf") and not model.startswith(("hf:", "~")):
         values["model"] = str(folder / model) if "endpoint" not in values else model
     interpreter = values.get("interpreter", "")
     if "/" in interpreter and not interpreter.startswith("~"):
         values["interpreter"] = str(folder.absolute() / interpreter)
-    for key in values.keys() & {"allow_read", "allow_write"}:
+    for key in values.keys() & PATH_KEYS:
         paths = [values[key]] if isinstance(values[key], str) else values[key]
         values[key] = [os.path.abspath(folder / os.path.expanduser(each)) for each in paths]
-    return values
+    return source._replace(values=values, trusted=trusted, file=path)
 
 
 def _checked(raw: Mapping[str, object], describe: Callable[[str], str]) -> Source:

@@ -1,66 +1,110 @@
-"""The tables of `config.toml`: every key, its type and its default."""
+"""This module declares every setting: its table in `config.toml`, its type, default and flag.
 
+To add a setting, add a field to its table. It then has a key and an environment variable. With
+a `Flag` it also has an option, which a resumed run keeps. `--help` imports this module, so it
+must stay light.
+"""
+
+import re
+from collections.abc import Callable, Iterator
+from contextlib import suppress
 from typing import Annotated, Any, Literal, NamedTuple, get_args
 from urllib.parse import urlsplit
-
-from msgspec import Meta, convert
 
 from mentals.base.errors import UsageError
 from mentals.base.text import one_line, well_formed
 
 ProtocolName = Literal["text", "tools", "schema"]
 
-_Count = Annotated[int, Meta(ge=1, le=10**15, description="a whole number, 1 or more")]
-_Amount = Annotated[float, Meta(gt=0, le=1e9, description="a number above 0")]
-_Seconds = Annotated[float, Meta(gt=0, le=1e9, description="a number of seconds above 0")]
-_Price = Annotated[float, Meta(ge=0, le=1e9, description="a price for a million tokens")]
-_Text = Annotated[str, Meta(pattern=r"^[^\x00-\x1f]+$", description="one line of text")]
-_Key = Annotated[str, Meta(pattern=r"^[ -~]+$", description="a key in plain ASCII, on one line")]
-_Url = Annotated[
-    str,
-    Meta(
-        pattern=r"^(?i:https?)://([^\s/@]+@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?([/?][!-~]*)?$",
-        description="a URL such as http://localhost:11434/v1",
-    ),
+
+class Expected(NamedTuple):
+    """This annotation says which values of a type are valid, in words and as a test."""
+
+    description: str
+    accepts: Callable[[Any], object] = lambda _: True
+
+
+class Flag(NamedTuple):
+    """This annotation gives a setting an option on the command line."""
+
+    metavar: str  # empty for a switch
+    help: str
+
+
+def _is_url(text: str) -> bool:
+    _ = urlsplit(text).port  # raises ValueError for a bad address or port
+    host = r"([^\s/@]+@)?([\w.-]+|\[[\da-fA-F:.]+\])(:\d{1,5})?"
+    return bool(re.fullmatch(rf"(?i:https?)://{host}([/?][!-~]*)?", text))
+
+
+def _are_headers(table: dict[str, str]) -> bool:
+    has_names = all(re.fullmatch(r"(?a)[\w-]+", name) for name in table)
+    return has_names and all(re.fullmatch(r"[!-~]([ -~]*[!-~])?", each) for each in table.values())
+
+
+_Count = Annotated[int, Expected("a whole number, 1 or more", lambda n: 1 <= n <= 10**15)]
+_Amount = Annotated[float, Expected("a number above 0", lambda n: 0 < n <= 1e9)]
+_Seconds = Annotated[float, Expected("a number of seconds above 0", lambda n: 0 < n <= 1e9)]
+_Price = Annotated[float, Expected("a price for a million tokens", lambda n: 0 <= n <= 1e9)]
+_Text = Annotated[str, Expected("one line of text", re.compile(r"[^\x00-\x1f]+").fullmatch)]
+_Key = Annotated[str, Expected("a key in plain ASCII, on one line", re.compile("[ -~]+").fullmatch)]
+_Url = Annotated[str, Expected("a URL such as http://localhost:11434/v1", _is_url)]
+_Protocol = Annotated[ProtocolName, Expected("text, tools or schema")]
+_Switch = Annotated[bool, Expected("true or false")]
+_Names = Annotated[str | list[str], Expected("a list of names")]
+_Paths = Annotated[str | list[str], Expected("a list of paths")]
+_Args = Annotated[list[str], Expected("a list of strings", lambda args: "\0" not in "".join(args))]
+_Env = Annotated[
+    dict[str, str],
+    Expected("a table of strings", lambda env: "\0" not in "".join([*env, *env.values()])),
 ]
-_Protocol = Annotated[ProtocolName, Meta(description="text, tools or schema")]
-_Word = Annotated[str, Meta(pattern=r"^[^\x00]*$")]
-_Header = Annotated[str, Meta(pattern=r"^[!-~]([ -~]*[!-~])?\Z")]
 _Headers = Annotated[
-    dict[Annotated[str, Meta(pattern=r"(?a)^[\w-]+\Z")], _Header],
-    Meta(description='a table such as { X-Team = "blue" }, in plain ASCII'),
+    dict[str, str], Expected('a table such as { X-Team = "blue" }, in plain ASCII', _are_headers)
 ]
 
 
 class Llm(NamedTuple):
-    model: _Text | None = None
-    endpoint: _Url | None = None
+    """The table [llm] says which model is asked, where, and how."""
+
+    model: Annotated[
+        _Text | None,
+        Flag("NAME", "The model: `local`, PROVIDER/NAME, a GGUF file, or a name at the endpoint."),
+    ] = None
+    endpoint: Annotated[_Url | None, Flag("URL", "An OpenAI-compatible server.")] = None
     api_key: _Key | None = None
-    temperature: Annotated[float, Meta(ge=0, le=2, description="a number, 0 to 2")] = 0.1
-    protocol: _Protocol | None = None
+    temperature: Annotated[float, Expected("a number, 0 to 2", lambda n: 0 <= n <= 2)] = 0.1
+    protocol: Annotated[_Protocol | None, Flag("text|tools|schema", "How calls travel.")] = None
     input_price: _Price | None = None
     output_price: _Price | None = None
     image_model: _Text | None = None
 
 
 class Limits(NamedTuple):
-    max_steps: _Count = 200
-    max_tokens: _Count | None = None
-    max_cost: _Amount | None = None
-    max_depth: _Count = 50
-    timeout: _Seconds | None = None
+    """The table [limits] bounds what one run may do and spend."""
+
+    max_steps: Annotated[_Count, Flag("N", "Stop after N model replies (default 200).")] = 200
+    max_tokens: Annotated[_Count | None, Flag("N", "Stop after N tokens, read and written.")] = None
+    max_cost: Annotated[
+        _Amount | None, Flag("AMOUNT", "Stop at this cost. Needs prices in the configuration.")
+    ] = None
+    max_depth: Annotated[_Count, Flag("N", "Allow N nested instructions (default 50).")] = 50
+    timeout: Annotated[_Seconds | None, Flag("SECONDS", "Stop after this long.")] = None
     tool_timeout: _Seconds = 300
     tool_output: _Count = 30_000
     notes: _Count = 32_000
-    concurrency: _Count = 8
+    concurrency: Annotated[_Count, Flag("N", "Let N requests and calls overlap (default 8).")] = 8
     max_rejections: _Count = 3
 
 
 class Python(NamedTuple):
+    """The table [python] says what runs Python code."""
+
     interpreter: _Text | None = None
 
 
 class Vdb(NamedTuple):
+    """The table [vdb] names the memory's database and its embedder."""
+
     url: _Text | None = None
     dbname: _Text | None = None
     user: _Text | None = None
@@ -77,33 +121,38 @@ class Vdb(NamedTuple):
 
 
 class Web(NamedTuple):
-    allow_hosts: Annotated[str | list[str], Meta(description="a list of hosts")] = ""
+    """The table [web] configures the tools that fetch and search."""
+
+    allow_hosts: Annotated[str | list[str], Expected("a list of hosts")] = ""
     searxng: _Url | None = None
 
     def allowed(self) -> list[str]:
         return listed(self.allow_hosts)
 
 
-_Switch = Annotated[bool, Meta(description="true or false")]
-_Names = Annotated[str | list[str], Meta(description="a list of names")]
-_Paths = Annotated[str | list[str], Meta(description="a list of paths")]
-
-
 class Sandbox(NamedTuple):
-    enabled: _Switch = False
-    deny: _Names = []
-    confirm: _Switch = False
-    allow_read: _Paths = []
-    allow_write: _Paths = []
-    allow_env: _Names = []
-    allow_net: _Switch = False
+    """The table [sandbox] holds the rules. An `allow_` key loosens them, and any other tightens."""
+
+    enabled: Annotated[_Switch, Flag("", "Confine commands and files.")] = False
+    allow_read: Annotated[_Paths, Flag("PATH", "Let the sandbox read this too.")] = []
+    allow_write: Annotated[_Paths, Flag("PATH", "Let the sandbox write this too.")] = []
+    allow_env: Annotated[_Names, Flag("NAME", "Let the sandbox have this variable.")] = []
+    allow_net: Annotated[_Switch, Flag("", "Let the sandbox use the network.")] = False
+    deny: Annotated[
+        _Names, Flag("NAME,...", "Refuse an agent that can reach these tools or kinds.")
+    ] = []
+    confirm: Annotated[_Switch, Flag("", "Ask before each call with effects.")] = False
 
 
 def listed(names: str | list[str]) -> list[str]:
-    return (names if isinstance(names, str) else ",".join(names)).replace(",", " ").split()
+    """Split names that are given in a list, or with commas or spaces between them."""
+    text = names if isinstance(names, str) else ",".join(names)
+    return text.replace(",", " ").split()
 
 
 class Provider(NamedTuple):
+    """A table [providers.NAME] says where the models called NAME/… are asked."""
+
     endpoint: _Url | None = None
     api_key: _Key | None = None
     headers: _Headers = {}
@@ -113,73 +162,64 @@ class Provider(NamedTuple):
 
 
 class Mcp(NamedTuple):
+    """A table [mcp.NAME] declares an MCP server, as a program or as a URL."""
+
     command: _Text | None = None
-    args: Annotated[list[_Word], Meta(description="a list of strings")] = []
-    env: Annotated[dict[_Word, _Word], Meta(description="a table of strings")] = {}
+    args: _Args = []
+    env: _Env = {}
     url: _Url | None = None
     headers: _Headers = {}
 
 
+def _annotations(hint: object, kind: type) -> Iterator[Any]:
+    """Yield the annotations of that kind in a type hint, however deep they lie."""
+    if isinstance(hint, kind):
+        yield hint
+    for part in get_args(hint):
+        yield from _annotations(part, kind)
+
+
 NAMED_TABLES: dict[str, Any] = {"providers": Provider, "mcp": Mcp}
 TABLES: dict[str, Any] = {
-    "llm": Llm,
-    "limits": Limits,
-    "python": Python,
-    "vdb": Vdb,
-    "web": Web,
-    "sandbox": Sandbox,
+    table.__name__.lower(): table for table in (Llm, Limits, Python, Vdb, Web, Sandbox)
 }
 TABLE_OF = {key: name for name, table in TABLES.items() for key in table._fields}
-SECRET_KEYS = (
-    "api_key",
-    "endpoint",
-    "url",
-    "password",
-    "headers",
-    "env",
-    "args",
-    "searxng",
-)  # their values are never shown
+DEFAULTS = {key: TABLES[name]._field_defaults[key] for key, name in TABLE_OF.items()}
+FLAGS: dict[str, Flag] = {
+    key: flag
+    for key, name in TABLE_OF.items()
+    for flag in _annotations(TABLES[name].__annotations__[key], Flag)
+}
+PATH_KEYS = [key for key in Sandbox._fields if key in FLAGS and FLAGS[key].metavar == "PATH"]
+# A journal keeps every flag, but it is never believed about an endpoint. rules.py keeps the rules.
+RESUMED_FLAGS = tuple(key for key in FLAGS if key != "endpoint" and TABLE_OF[key] != "sandbox")
+# The values of these are never shown.
+SECRET_KEYS = ("api_key", "endpoint", "url", "password", "headers", "env", "args", "searxng")
 SERVER_KEYS = ("url", "dbname", "user", "password", "host", "hostaddr", "port")
-# The only settings that a journal holds, or is believed about. An endpoint is not among them.
-RESUMED_FLAGS = (
-    "model",
-    "protocol",
-    "max_steps",
-    "max_tokens",
-    "max_cost",
-    "max_depth",
-    "timeout",
-    "concurrency",
-)
 LOCAL = "local"
-NO_EMBEDDER = "none"  # in place of an embedder
+NO_EMBEDDER = "none"  # the memory then searches by words alone
 
 
 def checked_value(table: Any, key: str, written: object, place: str) -> Any:
-    """None for a blank one. Raises UsageError, which names the `place` where it was set."""
+    """Convert a value to its key's type, or to None if it is blank.
+
+    Raise UsageError for a bad value, with the `place` where it was set.
+    """
+    from msgspec import convert
+
     value = well_formed(written).strip() if isinstance(written, str) else written
     if value is None or value == "":
         return None
     if key == "protocol" and isinstance(value, str):
         value = value.lower()
-    annotation = table.__annotations__[key]
-    try:
-        value = convert(value, annotation, strict=False)
-        if annotation == _Url | None:
-            _ = urlsplit(str(value)).port  # raises for a bad address or port
-    except ValueError:
-        shown = "" if key in SECRET_KEYS else f" `{one_line(str(written), 40)}`"
-        raise UsageError(
-            f"bad value{shown} for {place}", f"expected {_expected(annotation)}"
-        ) from None
-    return value
-
-
-def _expected(annotation: object) -> str:
-    if isinstance(annotation, Meta):
-        return annotation.description or ""
-    return "".join(map(_expected, get_args(annotation)))
+    hint = table.__annotations__[key]
+    expected = next(_annotations(hint, Expected), Expected("another type"))
+    with suppress(ValueError):
+        value = convert(value, hint, strict=False)
+        if value is None or expected.accepts(value):
+            return value
+    shown = "" if key in SECRET_KEYS else f" `{one_line(str(written), 40)}`"
+    raise UsageError(f"bad value{shown} for {place}", f"expected {expected.description}")
 
 
 def flag_of(key: str) -> str:
@@ -187,10 +227,11 @@ def flag_of(key: str) -> str:
 
 
 def variable_name(key: str) -> str:
-    table = TABLE_OF[key]
-    return f"MENTALS_{key if table in ('llm', 'limits') else f'{table}_{key}'}".upper()
+    """Return the environment variable that sets a key."""
+    prefix = "" if TABLE_OF[key] in ("llm", "limits") else f"{TABLE_OF[key]}_"
+    return f"MENTALS_{prefix}{key}".upper()
 
 
 def is_local(model: str) -> bool:
-    """Whether mentals runs this model itself, and not an endpoint."""
+    """Tell whether mentals runs this model itself, and not an endpoint."""
     return model.lower() == LOCAL or model.startswith("hf:") or model.lower().endswith(".gguf")

@@ -1,1 +1,4 @@
-"""From the text of a `.gen` file to a frozen `Program`. Pure: no file, clock or model."""
+"""This package turns the text of `.gen` files into a frozen `Program`.
+
+It is pure: it reads no file or clock, and asks no model. `link.analyze` is the entry point.
+"""

@@ -1,4 +1,4 @@
-"""`## run:`: taking a code instruction's fenced block out of its section."""
+"""This module takes the script of a `## run:` instruction out of its section."""
 
 import re
 from collections.abc import Container, Sequence
@@ -6,7 +6,7 @@ from itertools import groupby
 
 import tomli
 
-from mentals.lang.diagnostics import Position, Report
+from mentals.lang.diagnostics import Report
 from mentals.lang.outline import Line
 from mentals.lang.parse import Section
 from mentals.lang.program import Code, Slot, variable_in_code
@@ -15,15 +15,13 @@ from mentals.lang.variables import template
 _OPENING = re.compile(r"(?P<indent>[^`~]*)(?P<fence>`+|~+)\s*(?P<tag>\w*).*")
 _LANGUAGES = {"bash": "bash", "sh": "bash", "shell": "bash", "python": "python", "py": "python"}
 _METADATA, _METADATA_END = "# /// script", "# ///"
-_FOR_A_MODEL = ("keep_context", "max_context", "memory", "model", "temperature")
 
 
 def take_code(
     section: Section, variables: Container[str], report: Report
 ) -> tuple[Code, list[Line]]:
-    """The code, and the prose that remains."""
+    """Return the code, and the prose that remains."""
     _, language, at, _ = section.directives["run"]
-    _warn_of_idle_directives(section, report)
     runs = groupby(section.body, lambda line: line.fence)
     blocks = [list(lines) for fence, lines in runs if fence]
     if len(blocks) > 1:
@@ -36,15 +34,15 @@ def take_code(
     lines = _inside(block, report)
     if language and _language(block) not in (None, language):
         message = f"the block is marked as {_language(block)}, but would be run by {language}"
-        report.error(_whole(block[0], report), message, "mend the mark or the `## run:` line")
+        report.error(block[0].whole(report.file), message, "mend the mark or the `## run:` line")
     for slot in template(block, report.file):
         if isinstance(slot, Slot) and slot.name in variables:
             hint = f"it is in the environment, as {variable_in_code(slot.name)}"
             report.warn(slot.position, "no value is inserted into code", hint)
     text = "".join(f"{line.text}\n" for line in lines)
-    needs = _script_metadata(lines, report) if language == "python" else ((), "")
+    dependencies, python = _script_metadata(lines, report) if language == "python" else ((), "")
     prose = [line for line in section.body if line.fence != block[0].fence]
-    return Code(language, text, *needs), prose
+    return Code(language, text, dependencies, python), prose
 
 
 def _opening(block: Sequence[Line]) -> re.Match[str]:
@@ -58,18 +56,18 @@ def _language(block: Sequence[Line]) -> str | None:
 
 
 def _inside(block: Sequence[Line], report: Report) -> list[Line]:
-    """The lines between the fences, without the opening fence's indent."""
+    """Return the lines between the fences, without the opening fence's indent."""
     indent, fence = _opening(block).group("indent", "fence")
     closing = block[-1].text.strip()
     if len(block) < 2 or not closing.startswith(fence) or closing.strip(fence[0]):
         message = "code is not run unless its fence is closed"
-        report.error(_whole(block[0], report), message, "it may have been cut short")
+        report.error(block[0].whole(report.file), message, "it may have been cut short")
     margin = re.compile(f"^ {{0,{len(indent)}}}")
     return [line._replace(text=margin.sub("", line.text)) for line in block[1:-1]]
 
 
 def _script_metadata(lines: Sequence[Line], report: Report) -> tuple[tuple[str, ...], str]:
-    """The `dependencies` and `requires-python` of a PEP 723 block."""
+    """Return the `dependencies` and `requires-python` of a PEP 723 block."""
     texts = [line.text.rstrip() for line in lines]
     if _METADATA not in texts:
         return (), ""
@@ -84,25 +82,13 @@ def _script_metadata(lines: Sequence[Line], report: Report) -> tuple[tuple[str, 
         if not all(text.startswith("#") for text in inner):
             raise ValueError("each of its lines must be a comment")
         table = tomli.loads("\n".join(text[1:].removeprefix(" ") for text in inner))
-        for key in table.keys() - {"dependencies", "requires-python", "tool"}:
-            raise ValueError(f"unknown key `{key}`")
+        if unknown := table.keys() - {"dependencies", "requires-python", "tool"}:
+            raise ValueError(f"unknown key `{min(unknown)}`")
         names, python = table.get("dependencies", []), table.get("requires-python", "")
         if not (isinstance(names, list) and all(type(each) is str for each in [*names, python])):
             raise ValueError("`dependencies` is a list of strings, and `requires-python` a string")
         return tuple(str(Requirement(name)) for name in names), str(SpecifierSet(python))
     except (ValueError, RecursionError) as error:
-        cause = str(error).partition("\n")[0]
-        report.error(_whole(lines[start], report), f"bad script metadata: {cause}", "see PEP 723")
+        message = "bad script metadata: " + str(error).partition("\n")[0]
+        report.error(lines[start].whole(report.file), message, "see PEP 723")
         return (), ""
-
-
-def _warn_of_idle_directives(section: Section, report: Report) -> None:
-    idle = {key: each.position for key, each in section.directives.items() if key in _FOR_A_MODEL}
-    if section.uses:
-        idle["use"] = section.uses[0][1]
-    for key, at in idle.items():
-        report.warn(at, f"`{key}` does nothing here, since `{section.name}` asks no model")
-
-
-def _whole(line: Line, report: Report) -> Position:
-    return Position(report.file, line.number, 1, len(line.text))

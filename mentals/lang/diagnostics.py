@@ -1,18 +1,20 @@
-"""Source errors and warnings: gathered during parsing, then drawn with a caret."""
+"""Source errors and warnings are gathered here, and drawn with a caret under their place."""
 
 import unicodedata
 from collections.abc import Iterable
 from typing import Literal, NamedTuple
 
 from mentals.base.errors import UsageError
-from mentals.base.text import closest, did_you_mean
+from mentals.base.text import closest
 
 EXCERPT_WIDTH = 100
-# A suggestion compares a word with every name, so a file of nothing but faults gets only some.
+# A suggestion compares a word with every name, so a file of nothing but errors gets only some.
 MOST_SUGGESTIONS = 20
 
 
 class Position(NamedTuple):
+    """A position is a span within one line of a file. Lines and columns count from 1."""
+
     file: str
     line: int
     column: int
@@ -23,19 +25,22 @@ class Position(NamedTuple):
 
 
 class Diagnostic(NamedTuple):
+    """A diagnostic is one error or warning about a source file."""
+
     severity: Literal["error", "warning"]
     position: Position
     message: str
     hint: str
     source_line: str
-    is_serious: bool = False  # text is never sent or may be garbled, or a check does nothing
+    is_serious: bool = False  # text is never sent or may be garbled, or a guard does nothing
 
     def lines(self) -> tuple[str, str, str]:
-        """The message, the source around the position, and the carets with the hint."""
+        """Return the message, the source around the position, and the carets with the hint."""
         start = max(0, self.position.column - EXCERPT_WIDTH * 2 // 3)
         shown = self.source_line[start : start + EXCERPT_WIDTH]
         shown = "".join(char if char.isprintable() else " " for char in shown)
-        column, number = self.position.column - 1 - start, str(self.position.line)
+        column = self.position.column - 1 - start
+        number = str(self.position.line)
         carets = "^" * max(1, _cells(shown[column : column + self.position.width]))
         return (
             f"{self.position}: {self.severity}: {self.message}",
@@ -48,6 +53,7 @@ class Diagnostic(NamedTuple):
 
 
 def _cells(text: str) -> int:
+    """Count the terminal cells that the text takes."""
     return sum(
         2 if unicodedata.east_asian_width(char) in "WF" else 1
         for char in text
@@ -56,13 +62,15 @@ def _cells(text: str) -> int:
 
 
 class SourceError(UsageError):
+    """An agent's source has at least one error. The diagnostics include its warnings."""
+
     def __init__(self, diagnostics: tuple[Diagnostic, ...]) -> None:
         super().__init__("\n".join(map(str, diagnostics)))
         self.diagnostics = diagnostics
 
 
 class Report:
-    """Gathers the diagnostics of one file."""
+    """A report gathers the diagnostics of one file."""
 
     def __init__(self, file: str, text: str, is_recorded: bool = False) -> None:
         self.file = file
@@ -82,26 +90,24 @@ class Report:
         line = self._lines[position.line - 1]
         self._found.append(Diagnostic("warning", position, message, hint, line, is_serious))
 
-    def refuse(
-        self, position: Position, message: str, hint: str, *, is_serious: bool = False
-    ) -> None:
+    def refuse(self, position: Position, message: str, hint: str, is_serious: bool = False) -> None:
         """Report a line that has a meaning, though hardly the one that its author intended.
 
         That is an error in a file. In the text of a recorded run it is a warning, since that
-        text cannot be mended, and its run must go on with the steps that it had.
+        text cannot be fixed, and its run must go on with the steps that it had.
         """
         line = self._lines[position.line - 1]
         found = Diagnostic("warning", position, message, hint, line, is_serious)
         self._refusals.append(found if self._is_recorded else found._replace(severity="error"))
 
-    def suggest(self, word: str, choices: Iterable[str]) -> str:
+    def nearest(self, word: str, choices: Iterable[str], cutoff: float) -> str | None:
+        """Return the choice that the word looks like, as long as the file has suggestions left."""
         self._suggestions += 1
-        return did_you_mean(word, choices) if self._suggestions <= MOST_SUGGESTIONS else ""
+        return closest(word, choices, cutoff) if self._suggestions <= MOST_SUGGESTIONS else None
 
-    def is_near(self, word: str, choices: Iterable[str]) -> bool:
-        """Tell whether the word looks like one of the choices, mistyped."""
-        self._suggestions += 1
-        return self._suggestions <= MOST_SUGGESTIONS and bool(closest(word, choices, cutoff=0.8))
+    def suggest(self, word: str, choices: Iterable[str]) -> str:
+        match = self.nearest(word, choices, cutoff=0.6)
+        return f"did you mean `{match}`?" if match else ""
 
     def in_order(self) -> list[Diagnostic]:
         """Return all by position. A refusal gives way to its line's error, and hides a warning."""

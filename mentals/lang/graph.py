@@ -1,4 +1,4 @@
-"""The call graph as a Mermaid flowchart."""
+"""This module draws the call graph as a Mermaid flowchart."""
 
 import re
 from collections import defaultdict
@@ -8,9 +8,9 @@ from mentals.lang.sources import MAIN
 
 
 def mermaid(program: Program) -> str:
-    """Instructions are boxes, code has double sides, tools are rounded, and an import is framed.
+    """Draw instructions as boxes, code with double sides, tools rounded, and imports in frames.
 
-    Ids are made up: `end` is a Mermaid keyword.
+    The ids are made up, since a name such as `end` is a Mermaid keyword.
     """
     ids: dict[Key | str, str] = {key: f"i{index}" for index, key in enumerate(program.instructions)}
     nodes: dict[str, list[str]] = defaultdict(list)  # by file
@@ -29,15 +29,14 @@ def mermaid(program: Program) -> str:
             edges.append(f"{ids[it.key]} {arrow} {ids[target]}")
     lines = nodes.pop(MAIN)
     for index, (file, inner) in enumerate(nodes.items()):
-        lines += [
-            f'subgraph f{index}["{_escaped(file)}"]',
-            *(f"    {each}" for each in inner),
-            "end",
-        ]
+        lines.append(f'subgraph f{index}["{_escaped(file)}"]')
+        lines += [f"    {each}" for each in inner]
+        lines.append("end")
     return "\n    ".join(["flowchart TD", *lines, *edges])
 
 
 def remarks_on(it: Instruction) -> str:
+    """Return the words that mark an instruction in a graph, such as `bash, typed`."""
     remarks = []
     if not isinstance(it.body, Prose):
         remarks.append(it.body.language if isinstance(it.body, Code) else "skill")

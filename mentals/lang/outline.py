@@ -1,18 +1,19 @@
-"""The block structure of a file, found by mistune: which lines are headings, which are code."""
+"""This module uses mistune to find which lines are headings and which are fenced code."""
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import ClassVar, NamedTuple
 
 import mistune
 
 from mentals.lang.diagnostics import Position
 
-_LIST_MARKER = r"(?:[-*+]|\d{1,9}[.)])[ \t]"
-_LIST_ITEM = re.compile(r" {0,3}" + _LIST_MARKER)
+_LIST_ITEM = re.compile(r" {0,3}(?:[-*+]|\d{1,9}[.)])[ \t]")
 
 
 class Line(NamedTuple):
+    """A line of a source file, or a part of one, knows its place in that file."""
+
     number: int
     text: str
     heading: bool = False  # of the first level
@@ -24,6 +25,10 @@ class Line(NamedTuple):
         columns = self._columns()
         return Position(file, self.number, columns[min(start, len(columns) - 1)], width)
 
+    def whole(self, file: str) -> Position:
+        """Return the place of the whole line."""
+        return Position(file, self.number, 1, len(self.text))
+
     def part(self, start: int, end: int) -> "Line":
         """Return a slice of the line, which still knows its place in the file."""
         return self._replace(text=self.text[start:end], columns=self._columns()[start : end + 1])
@@ -32,13 +37,8 @@ class Line(NamedTuple):
         return self.columns or range(1, len(self.text) + 2)
 
 
-class Outline(NamedTuple):
-    lines: list[Line]
-    unclosed_fence: Line | None
-
-
 class _Blocks(mistune.BlockParser):
-    """Knows headings and fences alone, so that no quote, list or HTML block can hide a heading."""
+    """This parser knows only headings and fences, so no quote, list or HTML hides a heading."""
 
     SPECIFICATION: ClassVar[dict[str, str]] = {
         "atx_heading": r"^ {0,3}#[ \t\xa0].*$",
@@ -64,8 +64,8 @@ class _State(mistune.BlockState):
         """Prose is cut from the source by line, so mistune need not gather it."""
 
 
-def outline(lines: Sequence[Line]) -> Outline:
-    """Mark the headings and the fenced code among `lines`."""
+def outline(lines: Sequence[Line]) -> tuple[list[Line], Line | None]:
+    """Mark the headings and the fenced code. Also return a fence that is never closed."""
     marked = [Line(line.number, line.text, columns=line.columns) for line in lines]
     unclosed = None
     for kind, first, last in _blocks(lines):
@@ -76,7 +76,7 @@ def outline(lines: Sequence[Line]) -> Outline:
             marked[index] = marked[index]._replace(fence=lines[first].number)
         if last >= len(lines):
             unclosed = marked[first]
-    return Outline(list(_without_headings_in_lists(marked)), unclosed)
+    return list(_without_headings_in_lists(marked)), unclosed
 
 
 def _blocks(lines: Sequence[Line]) -> Iterator[tuple[str, int, int]]:
@@ -86,11 +86,11 @@ def _blocks(lines: Sequence[Line]) -> Iterator[tuple[str, int, int]]:
     state.process(source)
     _Blocks().parse(state)
     index = offset = 0
-    token: dict[str, Any]
     for token in state.tokens:
         start, end = token["span"]
         first = index + source.count("\n", offset, start)
-        index, offset = first + source.count("\n", start, end), end
+        index = first + source.count("\n", start, end)
+        offset = end
         yield token["type"], first, index
 
 

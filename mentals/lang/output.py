@@ -1,4 +1,4 @@
-"""`## output:`: the type of an instruction's answer, and holding an answer to it."""
+"""This module reads the type that `## output:` gives an answer, and validates answers by it."""
 
 import json
 import re
@@ -8,48 +8,54 @@ from typing import Any, NamedTuple
 from mentals.base.errors import UsageError
 from mentals.base.text import shorten, well_formed
 from mentals.lang.diagnostics import Report
-from mentals.lang.directives import Directive
+from mentals.lang.outline import Line
 from mentals.lang.shorthand import BadType, parse_type
 from mentals.lang.sources import Read, warn_if_legacy
 
 _FENCE = re.compile(r"^[ \t]*```.*$", re.MULTILINE)
 _IF_PROSE = "if the line is body text, write `## Output:`"
-_MOST_FAULTS, _LONGEST_FAULT = 5, 300
+_MOST_ERRORS = 5
+_LONGEST_ERROR = 300
 
 
 class Output(NamedTuple):
+    """An output is the type that an instruction's answer must have, as a JSON Schema."""
+
     schema: dict[str, Any]
     form: str = ""  # in shorthand, if it was written so
 
     @property
     def text(self) -> str:
-        """What a model is told of it."""
+        """Describe the type for a model."""
         if self.form:
             return f"has the form {self.form}"
         return f"fits this JSON Schema: {json.dumps(self.schema, ensure_ascii=False)}"
 
 
-def read_output(directive: Directive, file: str, read: Read, report: Report) -> Output | None:
-    value, at = directive.value, directive.position
+def read_output(written: Line, file: str, read: Read, report: Report) -> Output | None:
+    """Read a type in shorthand or from a schema file. Return None after an error."""
+    value = written.text
+    at = written.position(report.file, 0, len(value))
     try:
         if value.startswith(("{", "[")):
             return Output(*parse_type(value))
         source = read(file, value)
         warn_if_legacy(source, at, report)
         return Output(_schema_in(source.text))
-    except BadType as fault:
-        at = directive.written.position(at.file, fault.offset, fault.width)
-        report.error(at, f"bad value for `output`: {fault}", fault.hint or _IF_PROSE)
+    except BadType as error:
+        at = written.position(at.file, error.offset, error.width)
+        report.error(at, f"bad value for `output`: {error}", error.hint or _IF_PROSE)
     except UsageError as error:
         report.error(at, error.message, error.hint)
     except RecursionError:
         report.error(at, f"{value} is nested too deeply")
-    except ValueError as fault:
-        report.error(at, f"{value} is not a JSON Schema: {fault}")
+    except ValueError as error:
+        report.error(at, f"{value} is not a JSON Schema: {error}")
     return None
 
 
 def _schema_in(text: str) -> dict[str, Any]:
+    """Parse a JSON Schema, and raise ValueError if it or any of its references is unusable."""
     from jsonschema import SchemaError
     from referencing import Registry, Resource
     from referencing.exceptions import Unresolvable
@@ -86,31 +92,31 @@ def _schema_in(text: str) -> dict[str, Any]:
 
 
 def embeddable_schema(schema: dict[str, Any]) -> tuple[dict[str, Any], dict[str, Any]]:
-    """The schema for use within another, and what its references need at that one's top."""
-    moved = _moved(schema)
+    """Return the schema for use within another, and what its references need at that one's top."""
+    moved = _with_moved_refs(schema)
     return moved, {} if moved == schema else {"$defs": {"answer": moved}}
 
 
-def _moved(node: Any) -> Any:
+def _with_moved_refs(node: Any) -> Any:
     if isinstance(node, list):
-        return list(map(_moved, node))
+        return list(map(_with_moved_refs, node))
     if not isinstance(node, dict):
         return node
-    moved = {key: _moved(value) for key, value in node.items()}
+    moved = {key: _with_moved_refs(value) for key, value in node.items()}
     if isinstance(target := node.get("$ref"), str) and target[:2] in ("#", "#/"):
         moved["$ref"] = f"#/$defs/answer{target[1:]}"
     return {k: v for k, v in moved.items() if not (k in ("$id", "$schema") and type(v) is str)}
 
 
 def validate_answer(answer: str, output: Output) -> str:
-    """The answer as one line of JSON. Raises ValueError with what is wrong."""
+    """Return the answer as one line of JSON, or raise ValueError with what is wrong."""
     from jsonschema.exceptions import best_match
 
     try:
         value = _value_in(answer)
-        errors = islice(_validator(output.schema).iter_errors(value), _MOST_FAULTS)
-        if faults := [_described(best_match([each])) for each in errors]:
-            raise ValueError("; ".join(faults))
+        errors = islice(_validator(output.schema).iter_errors(value), _MOST_ERRORS)
+        if messages := [_described(best_match([each])) for each in errors]:
+            raise ValueError("; ".join(messages))
         return well_formed(json.dumps(value, ensure_ascii=False))
     except (RecursionError, OverflowError):
         raise ValueError("it is nested too deeply, or holds too large a number") from None
@@ -119,19 +125,18 @@ def validate_answer(answer: str, output: Output) -> str:
 
 
 def _value_in(answer: str) -> Any:
-    """The whole answer, or else its only fenced block."""
+    """Read the whole answer as JSON, or else its only fenced block."""
     pieces = _FENCE.split(answer)
-    fault = None
-    for text in [answer, pieces[1]] if len(pieces) == 3 else [answer]:
-        try:
-            return load_value(text)
-        except ValueError as error:
-            fault = error
-    raise ValueError(f"it is not valid JSON ({fault})")
+    try:
+        return load_value(answer)
+    except ValueError as error:
+        if len(pieces) == 3:
+            return _value_in(pieces[1])
+        raise ValueError(f"it is not valid JSON ({error})") from None
 
 
 def load_value(text: str) -> Any:
-    """Read JSON as a typed answer is read. Raises ValueError."""
+    """Read JSON as a typed answer is read, or raise ValueError."""
     value = json.loads(text, strict=False, parse_float=_number)
     json.dumps(value, allow_nan=False)  # Python reads NaN and 1e999, and other programs do not
     return value
@@ -153,4 +158,4 @@ def _validator(schema: dict[str, Any]) -> Any:
 
 def _described(error: Any) -> str:
     place = error.json_path.removeprefix("$").removeprefix(".")
-    return shorten(f"`{place}`: {error.message}" if place else error.message, _LONGEST_FAULT)
+    return shorten(f"`{place}`: {error.message}" if place else error.message, _LONGEST_ERROR)

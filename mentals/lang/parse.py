@@ -1,4 +1,4 @@
-"""From text to sections: the syntax of a file, with no name looked up yet."""
+"""The parser cuts a file's text into sections. It looks up no names."""
 
 import re
 from collections.abc import Container, Iterable, Sequence
@@ -9,7 +9,7 @@ from mentals.lang.diagnostics import Position, Report
 from mentals.lang.directives import GUARDS, Directive, listed_names, read_directive
 from mentals.lang.names import fold, is_name
 from mentals.lang.outline import Line, outline
-from mentals.lang.program import Variable
+from mentals.lang.program import ROOT, Variable
 from mentals.lang.sources import is_outside
 from mentals.lang.variables import take_definitions
 
@@ -20,6 +20,8 @@ _YAML_KEY = re.compile(r"[\w-]+:(\s|$)")
 
 @dataclass
 class Section:
+    """A section is a `# name` heading with the directives and the body that follow it."""
+
     name: str
     position: Position
     body: list[Line] = field(default_factory=list)
@@ -29,6 +31,8 @@ class Section:
 
 
 class Syntax(NamedTuple):
+    """This is all that the parser has found in one file."""
+
     help: str
     sections: list[Section]
     variables: dict[str, Variable]
@@ -70,19 +74,15 @@ def parse(text: str, tools: Iterable[str], report: Report) -> Syntax:
 
 
 def heading_name(line: Line) -> str:
-    """The name in a line that has the form `# name`, wherever it stands; else nothing."""
+    """Return the name in a line of the form `# name`, wherever it stands, or else nothing."""
     match = _HEADING.fullmatch(line.text)
     return match[1] if match and is_name(match[1]) else ""
 
 
 def _front_matter(lines: list[Line], report: Report) -> list[Line]:
     opens = len(lines) > 2 and lines[0].text.rstrip() == "---"
-    first = (
-        line.text
-        for line in lines[1:]
-        if fold(heading_name(line)) == "root" or line.text[:1] != "#"
-    )
-    if opens and _YAML_KEY.match(next(first, "")):
+    keys = (each.text for each in lines[1:] if not _is_yaml_comment(each))
+    if opens and _YAML_KEY.match(next(keys, "")):
         for index, line in enumerate(lines[1:], 1):
             if line.text.rstrip() in ("---", "..."):
                 position = Position(report.file, lines[0].number, 1, 3)
@@ -92,21 +92,25 @@ def _front_matter(lines: list[Line], report: Report) -> list[Line]:
     return []
 
 
+def _is_yaml_comment(line: Line) -> bool:
+    return line.text.startswith("#") and fold(heading_name(line)) != ROOT
+
+
 def _report_unclosed(opening: Line, lines: Sequence[Line], report: Report) -> None:
-    position = Position(report.file, opening.number, 1, len(opening.text))
+    position = opening.whole(report.file)
     hint = "close it with a line that holds the fence alone"
     for line in lines:
         if line.fence == opening.number and (name := heading_name(line)):
             message = f"this code fence is never closed, and hides `{name}` on line {line.number}"
-            return report.error(position, message, hint)
+            report.error(position, message, hint)
+            return
     report.warn(position, "this code fence is never closed", hint)
-    return None
 
 
 def _warn_of_stray_directives(lines: list[Line], callables: Container[str], report: Report) -> None:
-    unheard = Report(report.file, "\n" * (lines[-1].number if lines else 0))
+    discarded = Report(report.file, "\n" * (lines[-1].number if lines else 0))
     for line in lines:
-        if directive := read_directive(line, callables, unheard):
+        if directive := read_directive(line, callables, discarded):
             message = f"`{directive.key}` stands before the first instruction, so it is help text"
             tell = report.refuse if directive.key in GUARDS else report.warn
             tell(directive.position, message, "move it below `# root`", is_serious=True)
@@ -116,7 +120,8 @@ def _section(lines: Sequence[Line], callables: Container[str], report: Report) -
     heading, name = lines[0], heading_name(lines[0])
     section = Section(name, heading.position(report.file, heading.text.index(name), len(name)))
     listing: Line | None = None  # the line before, if it was part of a `use` list
-    for line in lines[2:] if len(lines) > 1 and _RULE.fullmatch(lines[1].text) else lines[1:]:
+    is_underlined = len(lines) > 1 and _RULE.fullmatch(lines[1].text)
+    for line in lines[2:] if is_underlined else lines[1:]:
         directive = read_directive(line, callables, report)
         if directive is None and listing and _continues(listing, line):
             section.uses += _uses(line, report.file)
@@ -152,5 +157,6 @@ def _uses(line: Line, file: str) -> list[tuple[str, Position]]:
 
 
 def trimmed(lines: list[Line]) -> list[Line]:
+    """Drop the blank lines at both ends."""
     filled = [index for index, line in enumerate(lines) if line.text.strip()]
     return lines[filled[0] : filled[-1] + 1] if filled else []

@@ -1,4 +1,4 @@
-"""What a program can reach, and the lines that grant it."""
+"""This module lists what a program can reach, and the lines that grant it."""
 
 from collections.abc import Collection, Iterator
 from typing import NamedTuple
@@ -21,6 +21,8 @@ _OF_ANY_PROGRAM = ("read", "write", "network")
 
 
 class Link(NamedTuple):
+    """A link is one line by which an instruction reaches a tool or another instruction."""
+
     instruction: str
     edge: str  # use, insert, verify, memory or run
     name: str
@@ -28,18 +30,20 @@ class Link(NamedTuple):
 
 
 class Grant(NamedTuple):
+    """A grant is a tool, a server or a script that root can reach, with the way to it."""
+
     name: str  # of a tool, a server or a code instruction
     kinds: tuple[str, ...]  # by its purpose
     chain: tuple[Link, ...]  # the shortest from root; the last link is the granting line
 
     @property
     def implied(self) -> tuple[str, ...]:
-        """A command or a server can do whatever a program can."""
+        """Return the further kinds of a command or a server, which can do what any program can."""
         return _OF_ANY_PROGRAM if {"run", "mcp"} & set(self.kinds) else ()
 
 
 def grants(program: Program, functions: Collection[str] = ()) -> Iterator[Grant]:
-    """One for each granting line. What a Python function does is not known."""
+    """Yield a grant for each granting line. The Python `functions` have no known kinds."""
     reached_by: dict[Key, tuple[Key, Link] | None] = {program.root.key: None}
 
     def chain(key: Key, last: Link) -> tuple[Link, ...]:
@@ -51,26 +55,26 @@ def grants(program: Program, functions: Collection[str] = ()) -> Iterator[Grant]
 
     root = program.root
     if isinstance(root.body, Code):
-        yield Grant(
-            root.name, ("run",), (Link(root.name, "run", root.body.language, root.position),)
-        )
+        link = Link(root.name, "run", root.body.language, root.position)
+        yield Grant(root.name, ("run",), (link,))
     for it in program.reachable():
         if isinstance(it.body, Prose) and it.body.memory:
             link = Link(it.name, "memory", fill(it.body.memory, {}), it.position)
             yield Grant("## memory", ("memory",), chain(it.key, link))
         for edge, use in it.named_edges():
             link = Link(it.name, edge, use.name, use.position)
-            if use.target is None:
+            if use.target:
+                reached_by.setdefault(use.target, (it.key, link))
+                if isinstance(program.target(use).body, Code):
+                    yield Grant(use.name, ("run",), chain(it.key, link))
+            elif use.server:
+                yield Grant(use.name, ("mcp",), chain(it.key, link))
+            else:
                 native = None if use.name in functions else native_signatures().get(use.name)
-                kinds = ("mcp",) if use.server else tuple(native.kinds) if native else ()
-                yield Grant(use.name, kinds, chain(it.key, link))
-                continue
-            reached_by.setdefault(use.target, (it.key, link))
-            if isinstance(program.target(use).body, Code):
-                yield Grant(use.name, ("run",), chain(it.key, link))
+                yield Grant(use.name, tuple(native.kinds) if native else (), chain(it.key, link))
 
 
 def is_named(grant: Grant, word: str) -> bool:
-    """A server's name stands for each of its tools, and a whole server holds any of them."""
+    """Tell whether a rule's word covers the grant. A server's name stands for all its tools."""
     name, word = fold(grant.name), fold(word)
     return name == word or name.startswith(f"{word}/") or word.startswith(f"{name}/")

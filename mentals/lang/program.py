@@ -1,4 +1,4 @@
-"""The frozen instruction graph that the executor runs."""
+"""These types make up the frozen graph of instructions that the executor runs."""
 
 import os
 import re
@@ -21,12 +21,14 @@ Values = Mapping[str, Mapping[str, str]]  # by file, then by variable
 
 
 class Key(NamedTuple):
+    """A key identifies an instruction among all the files of a program."""
+
     file: str  # its id
     name: str  # folded
 
 
 class Slot(NamedTuple):
-    """A `{{name}}` in a text."""
+    """A slot is a `{{name}}` in a text, where a value is inserted."""
 
     name: str
     position: Position
@@ -48,7 +50,7 @@ def inserts(template: Template, name: str) -> bool:
 
 
 class Use(NamedTuple):
-    """An edge of the graph: to an instruction, or to the tool `name` if `target` is None."""
+    """A use is an edge of the graph: to an instruction, or to a tool if `target` is None."""
 
     name: str
     target: Key | None
@@ -56,18 +58,20 @@ class Use(NamedTuple):
 
     @property
     def server(self) -> str:
-        """The MCP server, where the name is `mcp:SERVER` or `mcp:SERVER/tool`."""
+        """Return the MCP server if the name is `mcp:SERVER` or `mcp:SERVER/tool`."""
         return parse_mcp_name(self.name)[0]
 
 
 class Variable(NamedTuple):
+    """A variable is a named text that a file defines or inserts, and that a run may set."""
+
     name: str
     default: str | None  # empty: required; None: inserted somewhere, but never defined
     position: Position
 
 
 class Prose(NamedTuple):
-    """The body of an instruction that a model carries out, with the directives for that model."""
+    """A model carries out this kind of body. It also holds the directives for that model."""
 
     text: Template = ()
     insertions: tuple[Use, ...] = ()  # the code instructions in its slots
@@ -79,7 +83,7 @@ class Prose(NamedTuple):
 
 
 class Code(NamedTuple):
-    """The body of an instruction that is run as a script, with no model."""
+    """This kind of body is run as a script, with no model."""
 
     language: str
     text: str
@@ -88,7 +92,7 @@ class Code(NamedTuple):
 
 
 class Skill(NamedTuple):
-    """The body of an Agent Skill. A call only returns this text."""
+    """This is the body of an Agent Skill. A call only returns its text."""
 
     text: str
 
@@ -97,12 +101,14 @@ Body = Prose | Code | Skill
 
 
 def variable_in_code(name: str, prefix: str = "VAR_") -> str:
-    """The name in the environment, which a shell can spell."""
+    """Return the variable's name in a script's environment, in a form that a shell can spell."""
     return prefix + re.sub(r"[^\w\x80-\U0010ffff]", "_", name)
 
 
 @dataclass(frozen=True, slots=True)
 class Instruction:
+    """An instruction is one `# name` section, with every name in it resolved."""
+
     key: Key
     name: str
     position: Position
@@ -110,7 +116,7 @@ class Instruction:
     description: Template = ()
     described: bool = False  # otherwise the description is the first paragraph of the body
     uses: tuple[Use, ...] = ()
-    input: Template | None = None  # the prose of `## input:`; empty where it takes none
+    input: Template | None = None  # the text of `## input:`; empty where it takes none
     output: "Output | None" = None
     verifier: Use | None = None  # of `## verify:`
     parallel: bool = False
@@ -135,6 +141,7 @@ class Instruction:
         return {name: value for name, value in named.items() if name in code}
 
     def named_edges(self) -> Iterator[tuple[str, Use]]:
+        """Yield each edge that leaves it, with its kind: `use`, `insert` or `verify`."""
         yield from (("use", use) for use in self.uses)
         if isinstance(self.body, Prose):
             yield from (("insert", use) for use in self.body.insertions)
@@ -147,6 +154,8 @@ class Instruction:
 
 @dataclass(frozen=True, slots=True)
 class Program:
+    """A program is an agent's file and all that it imports, free of source errors."""
+
     file: str
     folder: str  # that file's, after following links
     help: str
@@ -159,7 +168,7 @@ class Program:
 
     @property
     def variables(self) -> dict[str, Variable]:
-        """Those that a run can set: the file's own, and those that its imports leave open."""
+        """Return those that a run can set: the file's own, and those its imports leave open."""
         found: dict[str, Variable] = {}
         for file, variables in self.variables_by_file.items():
             for each in variables.values():
@@ -172,7 +181,7 @@ class Program:
         return self.instructions[use.target]
 
     def starting_at(self, name: str) -> "Program":
-        """With that instruction in root's place. Raises UsageError if there is none."""
+        """Return the program with that instruction in root's place, or raise UsageError."""
         if (start := self.instructions.get(Key(MAIN, fold(name)))) is None:
             hint = did_you_mean(name, (key.name for key in self.instructions if key.file == MAIN))
             raise UsageError(f"{self.file} has no instruction `{name}`", hint)
@@ -182,7 +191,7 @@ class Program:
         return reachable_from([self.root], self.instructions)
 
     def tools(self) -> list[str]:
-        """The names of the tools that a run can reach."""
+        """Return the names of the tools that a run can reach."""
         uses = (use for instruction in self.reachable() for use in instruction.uses)
         return list(dict.fromkeys(use.name for use in uses if use.target is None))
 
@@ -193,7 +202,7 @@ class Program:
         return os.path.normpath(os.path.join(self.folder, os.path.dirname(it.key.file)))
 
     def files(self) -> list[str]:
-        """All that it was read from."""
+        """Return the path of each file that the program was read from."""
         main = os.path.basename(os.path.realpath(self.file))
         return [os.path.join(self.folder, id or main) for id in self.sources.texts]
 
@@ -202,7 +211,7 @@ class Program:
         return self.sources.texts[next(files)].split("\n")[position.line - 1]
 
     def models(self) -> list[str | None]:
-        """The models that a run can ask. None stands for the configured one."""
+        """Return the models that a run can ask. None stands for the configured one."""
         return [each.body.model for each in self.reachable() if isinstance(each.body, Prose)]
 
     def code(self) -> list[Code]:
@@ -216,7 +225,7 @@ class Program:
         return self.needs_input() or any(each.inserts_input() for each in self.reachable())
 
     def values(self, given: Mapping[str, str], input: str = "") -> Values:
-        """The value of each variable in a run. Raises UsageError for a wrong or missing one."""
+        """Return each variable's value in a run. Raise UsageError for a wrong or missing one."""
         known = self.variables
         for name in given:
             if name not in known:
@@ -242,6 +251,7 @@ class Program:
 def reachable_from(
     starts: Iterable[Instruction], instructions: Mapping[Key, Instruction]
 ) -> list[Instruction]:
+    """Return the starts and all that they can reach, breadth first."""
     found = list(starts)
     seen = {each.key for each in found}
     for instruction in found:

@@ -1,4 +1,4 @@
-"""One file's names: its own instructions, those that it imports, and the tools."""
+"""A scope holds one file's names: its own instructions, those that it imports, and the tools."""
 
 import re
 from collections.abc import Callable, Iterable, Iterator
@@ -19,14 +19,18 @@ _ALMOST_ROOT = re.compile(r"\W*root\W*", re.IGNORECASE)
 
 
 class Export(NamedTuple):
+    """An export is an instruction under the name by which a file knows it."""
+
     name: str
     key: Key
     is_code: bool = False
 
 
 class Scope:
+    """A scope is one parsed file, with its diagnostics and the names that it can use."""
+
     def __init__(self, source: Source, tools: Iterable[str], root_name: str = "") -> None:
-        """`root_name` is what an imported file's root goes by."""
+        """Parse the source. An imported file's root goes by `root_name`."""
         self.id, self.root_name = source.id, root_name
         self.report = report = Report(source.name, source.text, source.is_recorded)
         warn_if_legacy(source, Position(source.name, 1, 1), report)
@@ -46,12 +50,12 @@ class Scope:
                 message = f"`{section.name}` is already defined on line {first.position.line}"
                 report.error(section.position, message, "rename one of them")
 
-    def bind_imports(self, bring: Callable[["Scope", Import, Position], Export]) -> None:
-        """An import's name holds in the whole file. `bring` raises UsageError."""
+    def bind_imports(self, load: Callable[["Scope", Import, Position], Export]) -> None:
+        """Give each import a name that holds in the whole file. `load` may raise UsageError."""
         for word, position in self._references():
             if word not in self._imports and (wanted := as_import(word)):
                 try:
-                    self._imports[word] = self._bind(bring(self, wanted, position), position)
+                    self._imports[word] = self._bind(load(self, wanted, position), position)
                 except UsageError as error:
                     self._imports[word] = None
                     self._broken.add(fold(wanted.instruction or wanted.stem))
@@ -60,16 +64,16 @@ class Scope:
     def _references(self) -> Iterator[tuple[str, Position]]:
         for section in self.syntax.sections:
             yield from section.uses
-            if (check := section.directives.get("verify")) and check.value:
-                yield check.value, check.position
+            if (verify := section.directives.get("verify")) and verify.value:
+                yield verify.value, verify.position
 
     def export(self, wanted: Import) -> Export:
-        """Raises UsageError."""
+        """Return the instruction that another file asks for, or raise UsageError."""
         inner = wanted.instruction or ROOT
         if (section := self.sections.get(fold(inner))) is None:
             names = [each.name for each in self.sections.values()]
-            example = names and f"name one of its instructions: {wanted.path}#{names[0]}"
-            hint = did_you_mean(inner, names) or example or ""
+            example = f"name one of its instructions: {wanted.path}#{names[0]}" if names else ""
+            hint = did_you_mean(inner, names) or example
             raise UsageError(f"{wanted.path} has no instruction `{inner}`", hint)
         if not is_name(name := wanted.stem if fold(inner) == ROOT else section.name):
             hint = "rename it to one word of letters, digits, `_` and `-`"
@@ -92,7 +96,7 @@ class Scope:
         return fold(name) in self._names
 
     def find(self, word: str, position: Position, key: str) -> Use | None:
-        """What a word in the directive `key` stands for. None after an error."""
+        """Return what a word in the directive `key` stands for, or None after an error."""
         tools = self.tools if key == "use" else {}
         if use := self._imports.get(word) or self._names.get(fold(word)):
             return use._replace(position=position)
@@ -121,7 +125,7 @@ class Scope:
         position, hint = Position(self.report.file, 1, 1), "start one with the line `# root`"
         almost = (line for line in self.syntax.lines if _ALMOST_ROOT.fullmatch(line.text))
         if line := next(almost, None):
-            position = Position(self.report.file, line.number, 1, len(line.text))
+            position = line.whole(self.report.file)
             hint = self._hidden_by_fence(ROOT) or "write exactly `# root`"
         elif section := next(iter(self.sections.values()), None):
             position, hint = section.position, "the run starts at `# root`: rename this, or add it"

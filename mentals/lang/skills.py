@@ -1,8 +1,7 @@
-"""An Agent Skill: a SKILL.md file, offered under the name and description of its front matter."""
+"""This module reads an Agent Skill: a SKILL.md file, with a name and a description on top."""
 
 import re
 
-from mentals.base.documents import LEGACY_REMARK
 from mentals.base.errors import UsageError
 from mentals.base.extras import require_extra
 from mentals.base.text import one_line
@@ -16,15 +15,8 @@ _BLANK_LINES = re.compile(r"\A\s*\n")
 _LONGEST_FRONT_MATTER = 50_000
 
 
-def with_remark(source: Source) -> Source:
-    """Tell the model in a skill's own text that it may be garbled, so that a journal keeps that."""
-    if not source.is_legacy:
-        return source
-    return source._replace(text=f"{source.text}\n\n{LEGACY_REMARK}")
-
-
 def read_skill(source: Source) -> Instruction:
-    """Raises UsageError."""
+    """Turn a skill into an instruction that returns its text, or raise UsageError."""
     require_extra("skills", "a skill")
     import yaml
 

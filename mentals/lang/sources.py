@@ -1,4 +1,4 @@
-"""The files of a program, and how one names another."""
+"""These types describe the files of a program, and how one file names another."""
 
 import os
 import re
@@ -8,11 +8,13 @@ from typing import NamedTuple
 from mentals.lang.diagnostics import Position, Report
 
 MAIN = ""  # the id of the file that is run; any other's is its path from that file's folder
-SERVED = re.compile(r"mcp:([\w-]+)(?:/(\S+))?", re.IGNORECASE)
+_MCP_NAME = re.compile(r"mcp:([\w-]+)(?:/(\S+))?", re.IGNORECASE)
 _GEN = re.compile(r"\S+\.gen(#\S+)?|(\S*/)?SKILL\.md", re.IGNORECASE)
 
 
 class Source(NamedTuple):
+    """A source is the decoded text of one file."""
+
     id: str
     name: str  # for messages
     text: str
@@ -20,18 +22,20 @@ class Source(NamedTuple):
     is_recorded: bool = False  # it comes from a journal or a queue, and not from a file
 
 
-# From a file's id, and a path that is written in it, to the file there. Raises UsageError.
+# Takes a file's id and a path that is written in that file. It may raise UsageError.
 Read = Callable[[str, str], Source]
 
 
 class Sources(NamedTuple):
-    """All that was read, so that the program can be made again without any file."""
+    """This is all that was read, so that the program can be built again without any file."""
 
     texts: Mapping[str, str]  # by id
     links: Mapping[str, Mapping[str, str]]  # by id: each path written there, and its file's id
 
 
 class Import(NamedTuple):
+    """An import names an instruction in another file, or a skill."""
+
     path: str
     instruction: str  # empty: the file's root
 
@@ -54,18 +58,18 @@ def warn_if_legacy(source: Source, position: Position, report: Report) -> None:
 
 
 def is_outside(word: str) -> bool:
-    """Whether it so plainly names another file or a server that it cannot be prose."""
-    return bool(_GEN.fullmatch(word) or SERVED.fullmatch(word))
+    """Tell whether the word so plainly names another file or a server that it is not prose."""
+    return bool(_GEN.fullmatch(word) or _MCP_NAME.fullmatch(word))
 
 
 def parse_mcp_name(word: str) -> tuple[str, str]:
-    """The server and the tool in `mcp:SERVER/tool`. Either is empty if it is not there."""
-    match = SERVED.fullmatch(word)
+    """Return the server and the tool in `mcp:SERVER/tool`. A part that is missing is empty."""
+    match = _MCP_NAME.fullmatch(word)
     return (match[1].lower(), match[2] or "") if match else ("", "")
 
 
 def as_import(word: str) -> Import | None:
-    """As on the command line, a file is a word with a `/` or the ending `.gen`."""
+    """Read a word as an import if it has a `/` or ends in `.gen`, as the command line does."""
     path, _, instruction = word.rpartition("#")
     found = Import(path, instruction) if path and "/" not in instruction else Import(word, "")
     is_file = "/" in found.path or found.path.lower().endswith(".gen") or found.is_skill

@@ -1,9 +1,10 @@
-"""`{{name}} … {{/name}}` definitions, and `{{name}}` slots."""
+"""This module reads variables: `{{name}} … {{/name}}` definitions, and `{{name}}` slots."""
 
 import re
 from array import array
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from mentals.lang.diagnostics import Position, Report
@@ -19,21 +20,23 @@ class _Tag(NamedTuple):
     row: int  # an index into the lines
     start: int
     end: int
+    position: Position
 
 
 def take_definitions(
     lines: Sequence[Line], report: Report
 ) -> tuple[dict[str, Variable], list[Line]]:
-    """The variables, and the lines that remain without their definitions."""
+    """Return the variables, and the lines that remain without their definitions."""
     variables: dict[str, Variable] = {}
     cuts: dict[int, list[tuple[int, int]]] = defaultdict(list)
     for opening, closing in _pairs(lines, report):
         pieces = []
         for row in range(opening.row, closing.row + 1):
-            text, first, last = lines[row].text, row == opening.row, row == closing.row
+            text = lines[row].text
+            first, last = row == opening.row, row == closing.row
             pieces.append(text[opening.end if first else 0 : closing.start if last else None])
             cuts[row].append((opening.start if first else 0, closing.end if last else len(text)))
-        name, position = opening.name, _position(opening, lines, report)
+        name, position = opening.name, opening.position
         if name == INPUT:
             message = "`{{input}}` is the run's input, so this definition sets nothing"
             report.warn(position, message, is_serious=True)
@@ -54,7 +57,8 @@ def _pairs(lines: Sequence[Line], report: Report) -> list[tuple[_Tag, _Tag]]:
     fenced: set[tuple[int, str]] = set()  # opening tags in code, which define nothing
     for row, line in enumerate(lines):
         for match in _TAG.finditer(line.text):
-            tag = _Tag(match[2], row, *match.span())
+            position = line.position(report.file, match.start(), len(match[0]))
+            tag = _Tag(match[2], row, match.start(), match.end(), position)
             if not is_name(tag.name):
                 continue
             if line.fence and not match[1]:
@@ -65,34 +69,25 @@ def _pairs(lines: Sequence[Line], report: Report) -> list[tuple[_Tag, _Tag]]:
                 while (opening := openings.pop()).name != tag.name:
                     open_count[opening.name] -= 1
                 open_count[tag.name] -= 1
-                while pairs and pairs[-1][0][1:] > opening[1:]:
+                while pairs and pairs[-1][0].position > opening.position:
                     pairs.pop()
                 pairs.append((opening, tag))
-            elif line.fence:
-                continue
-            elif match[1]:
-                report.warn(_position(tag, lines, report), f"`{match[0]}` closes no variable")
-            else:
+            elif not match[1]:
                 openings.append(tag)
                 open_count[tag.name] += 1
+            elif not line.fence:
+                report.warn(position, f"`{match[0]}` closes no variable")
     return pairs
 
 
-def _position(tag: _Tag, lines: Sequence[Line], report: Report) -> Position:
-    return Position(report.file, lines[tag.row].number, tag.start + 1, tag.end - tag.start)
-
-
 def _cut(line: Line, spans: Sequence[tuple[int, int]]) -> Line | None:
+    """Remove the spans from a line. Return None if nothing but space remains."""
     starts = [0, *(end for _, end in spans)]
     ends = [*(start for start, _ in spans), len(line.text)]
-    text = "".join(line.text[start:end] for start, end in zip(starts, ends, strict=True))
-    if not text.strip():
-        return None
-    columns = array("I")
-    for start, end in zip(starts, ends, strict=True):
-        columns.extend(range(start + 1, end + 1))
-    columns.append(len(line.text) + 1)
-    return line._replace(text=text, columns=columns)
+    kept = array("I", chain.from_iterable(map(range, starts, ends)))
+    text = "".join(line.text[index] for index in kept)
+    columns = array("I", (index + 1 for index in chain(kept, [len(line.text)])))
+    return line._replace(text=text, columns=columns) if text.strip() else None
 
 
 def template(lines: Iterable[Line], file: str) -> Template:
