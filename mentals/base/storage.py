@@ -14,16 +14,13 @@ from mentals.base.errors import MentalsError, StoreError
 @contextmanager
 def locked(path: Path, busy: MentalsError) -> Iterator[None]:
     """Hold a file lock, which ends with the process. Raises `busy` at once if it is taken."""
-    lock = FileLock(path, timeout=0)
     with storage_errors(path):
         try:
-            lock.acquire()
+            held = FileLock(path, timeout=0).acquire()
         except Timeout:
             raise busy from None
-    try:
+    with held:
         yield
-    finally:
-        lock.release()
 
 
 @contextmanager

@@ -1,1 +1,1 @@
-"""The `mentals` command: one file for each subcommand, and the views of a run."""
+"""This package is the `mentals` command: its subcommands, its views and its use of the terminal."""

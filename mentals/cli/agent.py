@@ -1,4 +1,4 @@
-"""An agent as a command of its own: its variables as flags, and its help."""
+"""An agent is a command of its own, with its variables as flags and with its own help."""
 
 from pathlib import Path
 
@@ -17,7 +17,7 @@ def load_agent(path: Path, needs_root: bool = True) -> Program:
 
 
 def variable_flags(program: Program) -> dict[str, list[str]]:
-    """Each variable's flags: as it is written, and with dashes. A built-in option wins."""
+    """Map each variable to its flags, with dashes and as written. A built-in option wins."""
     taken = built_in_flags()
     exact = {f"--{name}" for name in program.variables}
     flags = {}
@@ -37,13 +37,11 @@ def write_help(program: Program, formatter: click.HelpFormatter) -> None:
         with formatter.section("Input, as words or on stdin"):
             formatter.write_text(fill(program.root.input or ("any text (optional)",), {}))
     flags = variable_flags(program)
-    variables = [
-        (
-            f"{flags[name][0]} VALUE" if name in flags else f"--var {name}=VALUE",
-            "required" if default == "" else f"default: {one_line(default, 60)}" if default else "",
-        )
-        for name, default, _ in program.variables.values()
-    ]
+    variables = []
+    for name, default, _ in program.variables.values():
+        usage = f"{flags[name][0]} VALUE" if name in flags else f"--var {name}=VALUE"
+        remark = f"default: {one_line(default, 60)}" if default else ""
+        variables.append((usage, "required" if default == "" else remark))
     native = {name: each.description for name, each in native_signatures().items()}
     tools = [(name, native.get(name, "From an MCP server.")) for name in program.tools()]
     code = [

@@ -1,14 +1,17 @@
-"""Telling options from words, before click has parsed them."""
+"""These functions tell options from other arguments, before click has parsed them."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import pairwise, takewhile
+from typing import TypeVar
 
 import click
 
 from mentals.base.errors import UsageError
 
-# Also a mistyped option, but no number, no sentence and no line of a diff.
+AnyCommand = TypeVar("AnyCommand", bound=click.Command)
+_WITH_OWN_JSON: set[click.Command] = set()
+# This also matches a mistyped option, but no number, no sentence and no line of a diff.
 _OPTION = re.compile(r"--|(--\w|-[A-Za-z])[^\s=]*(=.*)?", re.DOTALL)
 
 
@@ -33,25 +36,36 @@ def require_values(args: Sequence[str], params: Iterable[click.Parameter]) -> No
             )
 
 
-def innermost(args: Sequence[str], command: click.Command) -> click.Command:
+def innermost_command(args: Sequence[str], command: click.Command) -> click.Command:
     """Return the command that will read these arguments, below any groups."""
     if isinstance(command, click.Group):
         at = first_word(args, command)
         if at is not None and args[at] in command.commands:
-            return innermost(args[at + 1 :], command.commands[args[at]])
+            return innermost_command(args[at + 1 :], command.commands[args[at]])
     return command
 
 
 def first_word(args: Sequence[str], command: click.Command) -> int | None:
+    """Return the index of the first argument that is neither an option nor an option's value."""
     return next((index for index, is_option in _classified(args, command) if not is_option), None)
 
 
-def option_words(args: Sequence[str], command: click.Command) -> list[str]:
-    return [args[index] for index, is_option in _classified(args, command) if is_option]
+def prints_own_json(command: AnyCommand) -> AnyCommand:
+    """Declare that this command's --json is not a run's result, not even after an error."""
+    _WITH_OWN_JSON.add(command)
+    return command
+
+
+def wants_run_result(args: Sequence[str], group: click.Group) -> bool:
+    """Tell whether --json asks for a run's result, even in arguments that cannot be parsed."""
+    at = first_word(args, group)
+    if at is not None and group.commands.get(args[at]) in _WITH_OWN_JSON:
+        return False
+    return any(is_option and args[i] == "--json" for i, is_option in _classified(args, group))
 
 
 def _classified(args: Sequence[str], command: click.Command) -> Iterator[tuple[int, bool]]:
-    """The index of each argument that is no option's value, and whether it is an option."""
+    """Yield the index of each argument that is no option's value, and whether it is an option."""
     switches, numbered = set(_switches(command)), iter(enumerate(args))
     for index, arg in numbered:
         if arg == "--":
@@ -64,7 +78,7 @@ def _classified(args: Sequence[str], command: click.Command) -> Iterator[tuple[i
 
 
 def _switches(command: click.Command) -> Iterator[str]:
-    """The options that take no value, in the command and in those right below it."""
+    """Yield the options that take no value, in the command and in those right below it."""
     below = command.commands.values() if isinstance(command, click.Group) else ()
     for each in (param for owner in (command, *below) for param in owner.params):
         if isinstance(each, click.Option) and each.is_flag:

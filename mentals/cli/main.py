@@ -1,4 +1,4 @@
-"""Find the subcommand, and turn each way of ending into an exit status."""
+"""This module finds the subcommand, and turns each way of ending into an exit status."""
 
 import os
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from click.shell_completion import CompletionItem
 
 from mentals.base.errors import MentalsError, UsageError
 from mentals.base.text import closest
-from mentals.cli.argv import first_word, innermost, option_words, require_values
+from mentals.cli.argv import first_word, innermost_command, require_values, wants_run_result
 from mentals.cli.commands.batch import batch, worker
 from mentals.cli.commands.check import check
 from mentals.cli.commands.completion import completion
@@ -33,6 +33,8 @@ def _is_file(word: str) -> bool:
 
 
 class _Commands(click.Group):
+    """This group takes `mentals FILE` for `mentals run FILE`."""
+
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         """Put the subcommand first."""
         at = first_word(args, self)
@@ -50,7 +52,7 @@ class _Commands(click.Group):
             run.make_parser(click.Context(run)).parse_args(args[:at])
             raise self._unknown(args[at])
         if not ctx.resilient_parsing:
-            require_values(args, innermost(args, self).params)
+            require_values(args, innermost_command(args, self).params)
         return super().parse_args(ctx, args)
 
     def _unknown(self, word: str) -> UsageError:
@@ -89,13 +91,6 @@ def mentals() -> None:
     """Run an agent written in Markdown. `mentals FILE --help` describes the agent itself."""
 
 
-def _wants_a_result(args: Sequence[str]) -> bool:
-    """Some commands' --json is no run's object."""
-    at, others = first_word(args, mentals), (memory, threads, runs, show, doctor)
-    is_other = at is not None and args[at] in {each.name for each in others}
-    return not is_other and "--json" in option_words(args, mentals)
-
-
 def run_command(args: Sequence[str]) -> int:
     reserve_standard_streams()
     signals.raise_on_signals()
@@ -110,7 +105,7 @@ def run_command(args: Sequence[str]) -> int:
         except signals.Stop as stop:
             raise stop.error from None
     except MentalsError as error:
-        report.fail_early(error, as_json=_wants_a_result(args))
+        report.show_early_error(error, as_json=wants_run_result(args, mentals))
         return error.exit_code
     except Exception:
         import traceback

@@ -5,8 +5,7 @@ import fcntl
 import os
 import stat
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, suppress
 from pathlib import Path
 from typing import BinaryIO
 
@@ -36,19 +35,23 @@ class JournalFile:
         except OSError as error:
             hint = "give --record FILE another place, or pass --no-record"
             raise StoreError(f"cannot make the journal {path}: {error.strerror}", hint) from None
-        with _closing_on_error(file):
+        with ExitStack() as on_error:
+            on_error.callback(file.close)
             _lock(file, str(path))
             refuse_existing(path)
             with suppress(OSError):  # not every file system has modes
                 os.fchmod(file.fileno(), 0o600)
+            on_error.pop_all()
         return cls(path, file, Tail())
 
     @classmethod
     def reopen(cls, path: Path, name: str) -> tuple["JournalFile", RecordedRun]:
         file = open_journal(path, to_append=True)
-        with _closing_on_error(file):
+        with ExitStack() as on_error:
+            on_error.callback(file.close)
             _lock(file, name)
             recorded, tail = read_recorded_run(file, name)
+            on_error.pop_all()
         return cls(path, file, tail), recorded
 
     async def append(self, *entries: Entry, sync: bool = False) -> None:
@@ -132,12 +135,3 @@ def _lock(file: BinaryIO, name: str) -> None:
             hint = "keep journals on a file system that has locks"
             raise StoreError(f"cannot lock {name}: {error.strerror}", hint) from None
     raise UsageError(f"{name} is in use by another process", "wait for it to end, or stop it")
-
-
-@contextmanager
-def _closing_on_error(file: BinaryIO) -> Iterator[None]:
-    try:
-        yield
-    except BaseException:
-        file.close()
-        raise

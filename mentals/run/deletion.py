@@ -5,10 +5,12 @@ from contextlib import closing
 
 from mentals.base.errors import MentalsError
 from mentals.base.folders import state_folder
+from mentals.base.text import well_formed
 from mentals.config.load import Config
 from mentals.core.events import Emit, Notice
 from mentals.journal import runs
 from mentals.models.local.cache import clear_prompt_cache
+from mentals.run import threads
 
 
 def delete_runs(locations: Iterable[runs.JournalLocation]) -> None:
@@ -19,6 +21,16 @@ def delete_runs(locations: Iterable[runs.JournalLocation]) -> None:
     for location in locations:
         runs.delete(location)
     clear_prompt_cache()
+
+
+def delete_thread_and_runs(name: str, config: Config, emit: Emit) -> None:
+    with threads.locked_thread(name):
+        own_runs = [run for run in runs.stored() if runs.thread_of(run) == well_formed(name)]
+        if not own_runs:  # a thread whose runs have all failed has only their journals
+            threads.path_of_stored(name)
+        delete_runs(own_runs)
+        thread_id = threads.delete_thread(name) if threads.is_stored(name) else None
+    delete_note_indexes(config, emit, [run.name for run in own_runs], thread_id)
 
 
 def delete_note_indexes(

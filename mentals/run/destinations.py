@@ -31,11 +31,8 @@ def has_chosen_destination(
 
     The earlier model again, without its endpoint, is a slip and no choice.
     """
-    return (
-        bool(config_file)
-        or "endpoint" in flags
-        or flags.get("model", earlier_model) != earlier_model
-    )
+    is_other_model = flags.get("model", earlier_model) != earlier_model
+    return bool(config_file) or "endpoint" in flags or is_other_model
 
 
 def keep_to_destination(recorded: RecordedRun, config: Config, models: ModelNames) -> None:

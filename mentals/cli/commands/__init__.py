@@ -1,1 +1,1 @@
-"""The commands and their options. These modules load at every start, so they import little."""
+"""These modules declare the commands. They load at every start, so they import little."""

@@ -1,23 +1,17 @@
-"""`mentals batch` and `mentals worker`."""
+"""`mentals batch` runs an agent on many rows, and `mentals worker` serves a queue of them."""
 
 from typing import Any
 
 import click
 
-from mentals.cli.options import (
-    command,
-    configuring,
-    instructions_option,
-    quiet_option,
-    var_option,
-)
+from mentals.cli.options import command, configuring, instructions_option, quiet_option, var_option
 
 MOST_JOBS, TAKEOVER_SECONDS = 1000, 30
-_CAPS = ("max_tokens", "max_cost")  # they are a batch's
+_CAPS = ("max_tokens", "max_cost")  # these belong to a batch, and not to its workers
 _PATH = click.Path(readable=False)
 
 
-def _of_both(is_worker: bool) -> list[click.Option]:
+def _shared_options(is_worker: bool) -> list[click.Option]:
     return [
         click.Option(
             ["-j", "--jobs"],
@@ -32,7 +26,7 @@ def _of_both(is_worker: bool) -> list[click.Option]:
             help="The PostgreSQL database in which workers find the rows.",
         ),
         quiet_option(),
-        *configuring(*_CAPS if is_worker else ()),
+        *(configuring(*_CAPS) if is_worker else configuring()),
     ]
 
 
@@ -42,7 +36,7 @@ def _of_both(is_worker: bool) -> list[click.Option]:
     click.Option(["--cancel"], is_flag=True, help="Take the rows back from the queue."),
     var_option(),
     instructions_option(),
-    *_of_both(is_worker=False),
+    *_shared_options(is_worker=False),
 )
 @click.argument("file", type=_PATH)
 @click.argument("inputs", type=_PATH)
@@ -61,7 +55,7 @@ def batch(**given: Any) -> int:
         metavar="SECONDS",
         help=f"Take over from a worker that is silent for this long (default {TAKEOVER_SECONDS}).",
     ),
-    *_of_both(is_worker=True),
+    *_shared_options(is_worker=True),
 )
 def worker(**given: Any) -> int:
     """Run the rows that `mentals batch --queue` submits."""

@@ -1,4 +1,4 @@
-"""`mentals check`."""
+"""`mentals check` shows what is wrong with an agent's source, and what the agent can reach."""
 
 import json
 from collections.abc import Iterable, Sequence
@@ -51,7 +51,8 @@ def check(
                 write_stdout(f"::error::{_escaped(error.message)}")
             continue
         show_diagnostics(program.warnings)
-        _annotate(program.warnings if format else ())
+        if format:
+            _annotate(program.warnings)
         if graph:
             write_stdout(mermaid(program))
         if permissions:
@@ -62,6 +63,7 @@ def check(
 
 
 def _annotate(diagnostics: Iterable[Diagnostic]) -> None:
+    """Print diagnostics as workflow commands of GitHub Actions."""
     for each in diagnostics:
         at = each.position
         file = _escaped(at.file).replace(":", "%3A").replace(",", "%2C")

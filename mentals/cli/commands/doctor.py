@@ -1,15 +1,17 @@
-"""`mentals doctor`."""
+"""`mentals doctor` checks the configuration, the model and the optional parts."""
 
 from pathlib import Path
 from typing import Any
 
 import click
 
+from mentals.cli.argv import prints_own_json
 from mentals.cli.options import command, config_option, json_option, setting_option
 
 MODEL_SECONDS = 50
 
 
+@prints_own_json
 @command(
     *map(setting_option, ("model", "endpoint", "protocol")),
     config_option(),
@@ -24,6 +26,6 @@ MODEL_SECONDS = 50
 )
 def doctor(config: Path | None, seconds: float, as_json: bool, **flags: Any) -> int:
     """Check the configuration, the model and the optional parts."""
-    from mentals.cli.runners.doctor import Checkup
+    from mentals.cli.runners.doctor import DoctorReport
 
-    return Checkup(as_json).run(flags, config, seconds)
+    return DoctorReport(as_json).run(flags, config, seconds)

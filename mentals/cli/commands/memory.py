@@ -1,6 +1,5 @@
-"""`mentals memory`. Each command imports what it needs, so that a run pays for none of it."""
+"""`mentals memory` manages collections. Its imports are late, so that a run pays for none."""
 
-import json
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager
@@ -11,16 +10,16 @@ import click
 
 from mentals.base.errors import UsageError
 from mentals.base.text import count
+from mentals.cli.argv import prints_own_json
 from mentals.cli.options import (
     config_option,
-    help_option,
     json_option,
     quiet_option,
     setting_option,
     with_help,
     working_folder,
 )
-from mentals.cli.render.report import show_checkout_choices, show_error
+from mentals.cli.render.report import show_config_notices, show_error
 from mentals.cli.terminal.streams import STDOUT, write_stdout, write_table
 
 if TYPE_CHECKING:
@@ -30,7 +29,8 @@ _PATH = click.Path(readable=False)
 _MOST_HITS = 1000
 
 
-@click.group(params=[help_option()], add_help_option=False)
+@prints_own_json
+@click.group(cls=click.Group, **with_help())
 def memory() -> None:
     """Fill, search and look after collections: the long-term memory."""
 
@@ -40,14 +40,14 @@ def _command(name: str, *options: click.Option) -> Callable[[Callable[..., Any]]
 
 
 @contextmanager
-def _opened(config: Path | None, quiet: bool, **settings: object) -> Iterator["Store"]:
-    from mentals.cli.render.progress import metered
+def _open_store(config: Path | None, quiet: bool, **settings: object) -> Iterator["Store"]:
+    from mentals.cli.render.progress import progress_display
     from mentals.config.load import load_config
     from mentals.memory.store import Store
 
-    in_force = load_config(settings, config, None, working_folder())
-    show_checkout_choices(in_force, quiet)
-    with metered(quiet) as emit, closing(Store(in_force, emit)) as store:
+    loaded = load_config(settings, config, None, working_folder())
+    show_config_notices(loaded, quiet)
+    with progress_display(quiet) as emit, closing(Store(loaded, emit)) as store:
         yield store
 
 
@@ -64,7 +64,7 @@ def add(collection: str, paths: Sequence[str], **options: Any) -> int:
 
     if "" in paths:
         raise UsageError("a path is empty", "for the current folder, write .")
-    with _opened(**options) as store:
+    with _open_store(**options) as store:
         adding = Adding(store, collection, show_error)
         adding.add([Path(path) for path in paths])
         tally = (f"{count(number, 'file')} {what}" for what, number in adding.tally.items())
@@ -92,12 +92,12 @@ def search(collection: str, query: Sequence[str], most: int, as_json: bool, **op
     With `-` as the query, read one query a line from stdin, and print one array a line.
     """
     from mentals.cli.render.search_hits import show_hits
-    from mentals.cli.terminal.stdin import lines_of
+    from mentals.cli.terminal.stdin import read_lines
     from mentals.memory.search import search
 
-    with _opened(**options) as store:
+    with _open_store(**options) as store:
         search(store, collection, "", most)  # a wrong name is an error before any query comes
-        for text in lines_of("-") if query == ("-",) else [" ".join(query)]:
+        for text in read_lines("-") if query == ("-",) else [" ".join(query)]:
             show_hits(search(store, collection, text, most), as_json or not os.isatty(STDOUT))
 
 
@@ -107,12 +107,9 @@ def list_collections(collection: str | None, as_json: bool, **options: Any) -> N
     """List the collections, or the files in one."""
     from mentals.memory.listing import collections, files
 
-    with _opened(**options) as store:
+    with _open_store(**options) as store:
         rows = collections(store) if collection is None else files(store, collection)
-    if as_json:
-        write_stdout(json.dumps(rows))
-    else:
-        write_table(rows)
+    write_table(rows, as_json)
 
 
 @_command("forget")
@@ -135,7 +132,7 @@ def forget(
     if whole == bool(paths or ids or numbers):
         hint = "give a PATH, --id or --number; or --all alone, for the whole collection"
         raise UsageError(f"say what to forget of `{collection}`", hint)
-    with _opened(**options) as store:
+    with _open_store(**options) as store:
         if whole:
             store.delete(collection)
             store.say(f"forgot the collection {collection}")
@@ -153,7 +150,7 @@ def export(collection: str, file: str, **options: Any) -> None:
 
     from mentals.memory.transfer import exported, may_be_overwritten
 
-    with _opened(**options) as store, closing(exported(store, collection)) as lines:
+    with _open_store(**options) as store, closing(exported(store, collection)) as lines:
         if file == "-":
             for line in lines:
                 write_stdout(line)
@@ -176,12 +173,12 @@ def export(collection: str, file: str, **options: Any) -> None:
 @click.argument("file", default="-", type=_PATH)
 def import_(collection: str, file: str, **options: Any) -> None:
     """Make a collection from an export in FILE, or on stdin."""
-    from mentals.cli.terminal.stdin import lines_of
+    from mentals.cli.terminal.stdin import read_lines
     from mentals.memory.transfer import import_collection
 
-    with _opened(**options) as store:
+    with _open_store(**options) as store:
         origin = "stdin" if file == "-" else file
-        imported = import_collection(store, collection, lines_of(file, errors="strict"), origin)
+        imported = import_collection(store, collection, read_lines(file, errors="strict"), origin)
         store.say(f"{collection}: imported {count(imported, 'item')}")
 
 
@@ -191,7 +188,7 @@ def reembed(collection: str, **options: Any) -> None:
     """Make a collection's vectors anew, with the embedder in force."""
     from mentals.memory import editing
 
-    with _opened(**options) as store:
+    with _open_store(**options) as store:
         items = count(editing.reembed(store, collection), "item")
         store.say(f"{collection}: {items}, with the embedder {store.embedder.name}")
 
@@ -212,7 +209,7 @@ def sleep(collection: str, days: int, undo: bool, **options: Any) -> None:
     from mentals.cli.runners.sleep import merge_clusters
     from mentals.memory.sleep import undo_sleep
 
-    with _opened(**options) as store:
+    with _open_store(**options) as store:
         if undo:
             store.say(f"{collection}: {count(undo_sleep(store, collection), 'item')} came back")
         else:

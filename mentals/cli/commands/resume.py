@@ -1,4 +1,4 @@
-"""`mentals resume` and `mentals replay`."""
+"""`mentals resume` goes on with a stopped run, and `mentals replay` repeats a run's output."""
 
 from contextlib import closing
 from pathlib import Path
@@ -22,18 +22,15 @@ if TYPE_CHECKING:
     from mentals.journal.recorded_run import RecordedRun
     from mentals.journal.runs import JournalLocation
 
-_OUTPUT = [*view_options(), json_option("Print the result as one JSON object.")]
+_OUTPUT_OPTIONS = [*view_options(), json_option("Print the result as one JSON object.")]
 
 
 @command(
     click.Option(["--answer"], metavar="TEXT", help="Answer the question that was shown."),
     click.Option(
-        ["--question"],
-        type=int,
-        metavar="N",
-        help="Refuse the answer unless it is to this one.",
+        ["--question"], type=int, metavar="N", help="Refuse the answer unless it is to this one."
     ),
-    *_OUTPUT,
+    *_OUTPUT_OPTIONS,
     *configuring(),
 )
 @run_argument
@@ -47,22 +44,22 @@ def resume(word: str, answer: str | None, question: int | None, **given: Any) ->
 
     if question is not None and answer is None:
         raise UsageError("--question needs --answer")
-    recorder, recorded = reopen(location := find(word, working_folder()))
+    location = find(word, working_folder())
+    recorder, recorded = reopen(location)
     with closing(recorder):
-        known = None if answer is None else Answer(recorded, answer, question)
+        reply = None if answer is None else Answer(recorded, answer, question)
         if recorded.is_finished:
-            return _play(location, recorded, given, only_the_end=True)
+            return _show_replay(location, recorded, given, only_the_end=True)
         if recorded.inputs.functions:
             hint = "go on from Python, with agent.resume"
             raise UsageError(f"{location} has Python functions as tools", hint)
-        spec = resume_spec(recorder, settings_in(given), given["config"], Path(), answer=known)
+        spec = resume_spec(recorder, settings_in(given), given["config"], Path(), answer=reply)
         quiet = given["quiet"] and not given["debug"]
-        return run_agent(
-            spec, Invocation(given["debug"], quiet, given["as_json"], recorded.thread_name)
-        )
+        invocation = Invocation(given["debug"], quiet, given["as_json"], recorded.thread_name)
+        return run_agent(spec, invocation)
 
 
-@command(*_OUTPUT)
+@command(*_OUTPUT_OPTIONS)
 @run_argument
 def replay(word: str, **given: Any) -> int:
     """Give a run's stdout and exit status again, with no model and no effect."""
@@ -70,10 +67,12 @@ def replay(word: str, **given: Any) -> int:
     from mentals.journal.runs import find
 
     location = find(word, working_folder())
-    return _play(location, load_journal(location.path, str(location)), given, only_the_end=False)
+    return _show_replay(
+        location, load_journal(location.path, str(location)), given, only_the_end=False
+    )
 
 
-def _play(
+def _show_replay(
     location: "JournalLocation", recorded: "RecordedRun", given: dict[str, Any], only_the_end: bool
 ) -> int:
     import asyncio

@@ -1,4 +1,4 @@
-"""`mentals run` and `mentals chat`: from the command line to a run."""
+"""`mentals run` and `mentals chat` turn a command line into a run."""
 
 from collections.abc import Sequence
 from dataclasses import replace
@@ -17,10 +17,11 @@ if TYPE_CHECKING:
     from mentals.run.spec import RunSpec
 
 _PROGRAM, _VARIABLES = "program", "variables"  # keys of click's `ctx.meta`
+_CHAT_OPTIONS = [each for each in run_options() if each.name not in ("inputs", "record", "attach")]
 
 
 class _Run(click.Command):
-    """The file is read before the options are, because its variables are options too."""
+    """This command reads the agent's file before its options, since variables are options too."""
 
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[_VARIABLES] = {}
@@ -74,20 +75,14 @@ def run(ctx: click.Context, /, **given: Any) -> int:
     return run_agent(spec, invocation)
 
 
-@click.command(
-    cls=_Run,
-    params=[
-        option for option in run_options() if option.name not in ("inputs", "record", "attach")
-    ],
-    add_help_option=False,
-)
+@click.command(cls=_Run, params=list(_CHAT_OPTIONS), add_help_option=False)
 @click.argument("file", type=click.Path(readable=False))
 @click.pass_context
 def chat(ctx: click.Context, /, **given: Any) -> int:
     """Talk with an agent: each line is the input of one run on the same thread."""
-    from mentals.cli.runners.chat import converse
+    from mentals.cli.runners.chat import run_chat
 
-    return converse(*_from_options(ctx, given), records=not given["no_record"])
+    return run_chat(*_from_options(ctx, given), records=not given["no_record"])
 
 
 def _from_options(ctx: click.Context, given: dict[str, Any]) -> tuple["RunSpec", "Invocation"]:

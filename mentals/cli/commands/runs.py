@@ -1,6 +1,5 @@
-"""`mentals runs` and `mentals show`."""
+"""`mentals runs` lists and deletes recorded runs, and `mentals show` draws one."""
 
-import json
 import shlex
 from collections.abc import Sequence
 from contextlib import suppress
@@ -11,16 +10,10 @@ import click
 from click.shell_completion import CompletionItem
 
 from mentals.base.errors import MentalsError, UsageError
-from mentals.cli.options import (
-    command,
-    config_option,
-    help_option,
-    json_option,
-    with_help,
-    working_folder,
-)
+from mentals.cli.argv import prints_own_json
+from mentals.cli.options import command, config_option, json_option, with_help, working_folder
 from mentals.cli.render.report import show_error, warn
-from mentals.cli.terminal.streams import write_stdout, write_table
+from mentals.cli.terminal.streams import write_table
 
 
 def _completions(ctx: click.Context, param: click.Parameter, start: str) -> list[CompletionItem]:
@@ -36,9 +29,8 @@ def _completions(ctx: click.Context, param: click.Parameter, start: str) -> list
 run_argument = click.argument("word", metavar="RUN|FILE", shell_complete=_completions)
 
 
-@click.group(
-    params=[json_option(), help_option()], add_help_option=False, invoke_without_command=True
-)
+@prints_own_json
+@click.group(cls=click.Group, invoke_without_command=True, **with_help(json_option()))
 @click.pass_context
 def runs(ctx: click.Context, as_json: bool) -> int:
     """List the recorded runs, the latest first."""
@@ -49,7 +41,7 @@ def runs(ctx: click.Context, as_json: bool) -> int:
 @runs.command("list", **with_help(json_option()))
 def list_runs(as_json: bool) -> int:
     """List the recorded runs. `mentals runs` is the same."""
-    from mentals.cli.render.recorded_run import facts
+    from mentals.cli.render.recorded_run import run_facts
     from mentals.journal.reading import EmptyJournal
     from mentals.journal.runs import stored, summary
 
@@ -57,15 +49,12 @@ def list_runs(as_json: bool) -> int:
     for location in stored():
         try:
             with suppress(EmptyJournal):
-                rows.append(facts(location, summary(location)))
+                rows.append(run_facts(location, summary(location)))
         except MentalsError as error:
             if location.path.exists():  # or else it has just been pruned
                 show_error(error)
                 status = error.exit_code
-    if as_json:
-        write_stdout(json.dumps(rows))
-    else:
-        write_table(list(map(_row, rows)))
+    write_table(rows if as_json else list(map(_row, rows)), as_json)
     return status
 
 
@@ -95,7 +84,8 @@ def delete(words: Sequence[str], config: Path | None) -> int:
     status, deleted = 0, []
     for word in words:
         try:
-            if not (location := find(word, working_folder())).is_own:
+            location = find(word, working_folder())
+            if not location.is_own:
                 raise UsageError(f"{word} is a file, and not a run's id", "delete it with rm")
             thread = thread_of(location)
             delete_runs([location])
@@ -112,6 +102,7 @@ def delete(words: Sequence[str], config: Path | None) -> int:
     return status
 
 
+@prints_own_json
 @command(
     click.Option(["--step"], type=int, metavar="N", help="Print the request of this step."),
     json_option(),

@@ -1,4 +1,4 @@
-"""`mentals serve` and `mentals mcp`."""
+"""`mentals serve` offers agents over HTTP, and `mentals mcp` offers them as MCP tools."""
 
 import os
 import re
@@ -28,7 +28,7 @@ if TYPE_CHECKING:
     from mentals.server.agents import Agents
 
 PORT, MOST_RUNS = 8000, 256
-_OF_BOTH = [var_option(), quiet_option("Show only errors on stderr."), *configuring()]
+_SHARED_OPTIONS = [var_option(), quiet_option("Show only errors on stderr."), *configuring()]
 _paths = click.argument(
     "paths", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE|FOLDER..."
 )
@@ -53,7 +53,7 @@ _paths = click.argument(
         metavar="N",
         help=f"Let N runs be under way at once (default {MOST_RUNS}).",
     ),
-    *_OF_BOTH,
+    *_SHARED_OPTIONS,
 )
 @_paths
 def serve(host: str, port: int, names: Sequence[str], max_runs: int, **given: Any) -> int:
@@ -63,8 +63,8 @@ def serve(host: str, port: int, names: Sequence[str], max_runs: int, **given: An
     require_extra("server", "mentals serve")
     if not host.strip():
         raise UsageError("--host is empty", "for every address, write 0.0.0.0")
-    token, is_made = _token()
-    agents = _agents(given)
+    token, is_generated = _token()
+    agents = _load_agents(given)
     from mentals.config.providers import is_loopback_host
     from mentals.server import app
     from mentals.server.service import Service
@@ -80,21 +80,21 @@ def serve(host: str, port: int, names: Sequence[str], max_runs: int, **given: An
         if not is_loopback_host(host):
             warn("other machines can reach this server, and the token travels unencrypted")
         link = f"http://{address}:{listener.getsockname()[1]}/"
-        write_stdout(f"{link}#token={token}" if is_made else link)
+        write_stdout(f"{link}#token={token}" if is_generated else link)
 
     service = Service(agents, max_runs, log)
     with closing(service.store), app.listen(host, port) as listener:
         return _until_stopped(app.serve(service, listener, token, host, names, ready), agents)
 
 
-@command(*_OF_BOTH)
+@command(*_SHARED_OPTIONS)
 @_paths
 def mcp(**given: Any) -> int:
     """Offer agents as MCP tools, over stdio."""
     from mentals.base.extras import require_extra
 
     require_extra("mcp", "mentals mcp")
-    agents = _agents(given)
+    agents = _load_agents(given)
     from mentals.run.deny_rules import remove_from_import_path
     from mentals.server.mcp import McpServer
 
@@ -104,7 +104,7 @@ def mcp(**given: Any) -> int:
 
 
 def _token() -> tuple[str, bool]:
-    """With whether it was made here. In the environment, it is hidden like any key."""
+    """Return the token, and whether it is new. In the environment, it is masked like any key."""
     import secrets
 
     from mentals.config.secrets import TOKEN_VARIABLE
@@ -116,7 +116,7 @@ def _token() -> tuple[str, bool]:
     return token, not given
 
 
-def _agents(given: dict[str, Any]) -> "Agents":
+def _load_agents(given: dict[str, Any]) -> "Agents":
     from mentals.server.agents import Agents
 
     def left_out(path: Path, error: UsageError) -> None:
@@ -130,8 +130,8 @@ def _agents(given: dict[str, Any]) -> "Agents":
     configs = [agents.config, *(agent.config for agent in agents.values())]
     for text in dict.fromkeys(text for config in configs for text in config.notices):
         say(text)
-    for agent in () if given["quiet"] else agents.values():
-        show_diagnostics(agent.program.warnings)
+    if not given["quiet"]:
+        show_diagnostics(each for agent in agents.values() for each in agent.program.warnings)
     return agents
 
 

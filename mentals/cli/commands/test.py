@@ -1,4 +1,4 @@
-"""`mentals test`."""
+"""`mentals test` runs the tests of agents."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -6,12 +6,7 @@ from typing import Any
 import click
 
 from mentals.base.errors import UsageError
-from mentals.cli.options import (
-    command,
-    configuring,
-    settings_in,
-    view_options,
-)
+from mentals.cli.options import command, configuring, settings_in, view_options
 
 
 @command(
@@ -24,10 +19,7 @@ from mentals.cli.options import (
         ["--model", "models"], multiple=True, metavar="NAME", help="With --live, one or more."
     ),
     click.Option(
-        ["-k", "--only"],
-        multiple=True,
-        metavar="TEXT",
-        help="Only tests with this in the name.",
+        ["-k", "--only"], multiple=True, metavar="TEXT", help="Only tests with this in the name."
     ),
     click.Option(
         ["--junit"], type=click.Path(readable=False), metavar="FILE", help="Write a report."

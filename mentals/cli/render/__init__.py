@@ -1,1 +1,1 @@
-"""What the commands show: a run's progress, reports and tables."""
+"""These modules draw what the commands show: a run's progress, reports and tables."""

@@ -1,4 +1,4 @@
-"""What stderr shows of a batch: its progress, the first failures and warnings, and its end."""
+"""This module shows a batch on stderr: its progress, its first failures, and its end."""
 
 import asyncio
 import time
@@ -15,29 +15,37 @@ _MOST_FAILURES = _MOST_WARNINGS = 10  # that are shown
 _BAR_SECONDS, _LINE_SECONDS, _IDLE_SECONDS = 0.5, 10, 300
 
 
-class Tally:
-    def __init__(self, emit: Emit) -> None:
-        self._emit, self._failures, self._last_heard = emit, 0, -_LINE_SECONDS - 1.0
-        self._started, self._to_do = time.monotonic(), 0
+class BatchProgress:
+    """This watches the writer of a batch's results, and reports what it has written."""
+
+    def __init__(self, writer: ResultWriter, emit: Emit) -> None:
+        self._writer, self._emit = writer, emit
+        self._started = time.monotonic()
+        self._last_notice = -_LINE_SECONDS - 1.0
+        self._failures = self._to_do = 0
         self._warned: set[str] = set()
+
+    @property
+    def _left(self) -> int:
+        return self._writer.counts[None]
 
     def say(self, text: str) -> None:
         self._emit(Notice(text, warning=False))
 
-    def hear(self, id: str | int, notice: Notice) -> None:
-        """Many rows meet the same trouble, so one notice now and then is enough."""
+    def show_notice(self, id: str | int, notice: Notice) -> None:
+        """Show a row's notice, but only now and then, since many rows meet the same trouble."""
         if notice.warning:
             self._show_warning(id, notice.text)
-        elif (now := time.monotonic()) > self._last_heard + _LINE_SECONDS:
-            self._last_heard = now
+        elif (now := time.monotonic()) > self._last_notice + _LINE_SECONDS:
+            self._last_notice = now
             self.say(f"row {one_line(str(id), 80)}: {notice.text}")
 
-    def name_other_models(self, writer: ResultWriter, wanted: list[str] | None) -> None:
+    def warn_of_other_models(self, wanted: list[str] | None) -> None:
         """Warn of the finished rows that the wanted models did not make."""
         if not wanted:
             return
         now = _listed(wanted)
-        for models, number in writer.state.rows_by_models():
+        for models, number in self._writer.state.rows_by_models():
             if models is None:
                 maker = f"a model that an earlier release did not record, perhaps not by {now}"
             elif not set(models) <= set(wanted):
@@ -47,54 +55,55 @@ class Tally:
             rows = count(number, "finished row")
             self._emit(Notice(f"keeping {rows} made by {maker}; to redo them, choose another OUT"))
 
-    async def follow(self, writer: ResultWriter) -> None:
-        writer.on_end = self._show_ending
-        self._started, self._to_do = time.monotonic(), writer.counts[None]
+    async def follow(self) -> None:
+        """Show the progress until this task is cancelled."""
+        self._writer.on_end = self._show_ending
+        self._started, self._to_do = time.monotonic(), self._left
         has_bar = is_terminal(STDERR)
-        if earlier := writer.counts.total() - self._to_do:
+        if earlier := self._writer.counts.total() - self._to_do:
             self.say(f"skipping {count(earlier, 'finished row')}")
-        told_left, told_at = None, self._started
+        shown_left, shown_at = None, self._started
         while True:
             await asyncio.sleep(_BAR_SECONDS if has_bar else _LINE_SECONDS)
-            total, left, rate = writer.counts.total(), writer.counts[None], self._rate(writer)
-            time_left = rate and f"{timedelta(seconds=round(left / rate))} left"
-            facts = [f"{total - left:,} of {total:,}", *self._facts(writer)]
+            total, left, rate = self._writer.counts.total(), self._left, self._rate()
+            time_left = f"{timedelta(seconds=round(left / rate))} left" if rate else ""
+            facts = [f"{total - left:,} of {total:,}", *self._facts()]
             if has_bar:  # which has the time left
                 self._emit(Progress(" · ".join(facts), 1 - left / max(1, self._to_do)))
-            elif left != told_left or time.monotonic() > told_at + _IDLE_SECONDS:
-                told_left, told_at = left, time.monotonic()
-                self.say(" · ".join(filter(None, [*facts, time_left or ""])))
+            elif left != shown_left or time.monotonic() > shown_at + _IDLE_SECONDS:
+                shown_left, shown_at = left, time.monotonic()
+                self.say(" · ".join(filter(None, [*facts, time_left])))
 
-    def sum_up(self, writer: ResultWriter, out: str) -> None:
-        facts = [f"{writer.counts[OK]:,} ok", *self._facts(writer)]
-        if writer.counts[None]:
-            facts.append(f"{writer.counts[None]:,} to do")
-        if warnings := writer.state.count_warnings():
+    def show_summary(self, out: str) -> None:
+        facts = [f"{self._writer.counts[OK]:,} ok", *self._facts()]
+        if self._left:
+            facts.append(f"{self._left:,} to do")
+        if warnings := self._writer.state.count_warnings():
             facts.append(count(warnings, "warning"))
-        made = writer.state.rows_by_models()
+        made = self._writer.state.rows_by_models()
         names = dict.fromkeys(name for models, _ in made for name in models or ())
         if names and all(models is not None for models, _ in made):
             facts.append(f"by {', '.join(names)}")
         if warnings > len(self._warned):  # `-q` shows no closing line
             self._emit(Notice(f"{out} holds {count(warnings, 'warning')}, under `warnings`"))
         self.say(f"{out}: {' · '.join(facts)}")
-        if self.failed(writer):
+        if self.failed():
             self.say("to run the failed rows again, add --retry-failed")
 
-    def failed(self, writer: ResultWriter) -> int:
-        return writer.counts.total() - writer.counts[None] - writer.counts[OK]
+    def failed(self) -> int:
+        return self._writer.counts.total() - self._left - self._writer.counts[OK]
 
-    def _rate(self, writer: ResultWriter) -> float:
-        return (self._to_do - writer.counts[None]) / (time.monotonic() - self._started)
+    def _rate(self) -> float:
+        return (self._to_do - self._left) / (time.monotonic() - self._started)
 
-    def _facts(self, writer: ResultWriter) -> list[str]:
-        spent, failed, rate = writer.state.record.spent, self.failed(writer), self._rate(writer)
-        pace = f"{rate:.1f} rows/s" if rate >= 1 else f"{rate * 60:.1f} rows/min"
+    def _facts(self) -> list[str]:
+        spent, failed, rate = self._writer.state.record.spent, self.failed(), self._rate()
+        speed = f"{rate:.1f} rows/s" if rate >= 1 else f"{rate * 60:.1f} rows/min"
         tokens = count(spent.input_tokens + spent.output_tokens, "token")
         cost = tokens if spent.cost is None else f"${spent.cost:.4f}"
         facts = [f"{failed:,} failed"] if failed else []
         if rate > 0:
-            facts.append(pace)
+            facts.append(speed)
         return [*facts, cost]
 
     def _show_warning(self, id: str | int, text: str) -> None:

@@ -1,4 +1,4 @@
-"""Events as lines of styled text: the call tree, the trace of `-d`, and the closing line."""
+"""This module turns events into styled lines: the call tree, the trace, and the closing line."""
 
 import json
 from collections.abc import Sequence
@@ -16,7 +16,7 @@ _WITHOUT_RESULT = ("send_message", "memory", "find_in_collection")
 
 
 class Tree:
-    """One line for each call, under the instruction that made it."""
+    """The tree has one line for each call, under the instruction that made it."""
 
     def __init__(self, width: int) -> None:
         self._width = width
@@ -29,9 +29,8 @@ class Tree:
                 return [[*branch, (instruction, "bold cyan"), *self._detail(input or "")]]
             case events.Returned(path, _, answer):
                 shown = self._brief(answer) if len(path) > 1 else ""  # root's is on stdout
-                return [
-                    [*self._branch((*path, 0), "╰─ "), ("return", "green"), *self._detail(shown)]
-                ]
+                branch = self._branch((*path, 0), "╰─ ")
+                return [[*branch, ("return", "green"), *self._detail(shown)]]
             case events.Failed(path, _, reason):
                 return [[*self._branch((*path, 0), "╰─ "), (f"✗ {self._brief(reason)}", "red")]]
             case events.Replied(path, _, text, reasoning) if reasoning:
@@ -43,13 +42,10 @@ class Tree:
             case events.Resumed(steps):
                 return [_resumed(steps)]
             case events.Called(path, _, arguments):
-                self._arguments[path] = summary(arguments, self._width)
+                self._arguments[path] = argument_summary(arguments, self._width)
             case events.Finished(path, name, result, failed):
-                line = [
-                    *self._branch(path),
-                    (name, "cyan"),
-                    *self._detail(self._arguments.pop(path)),
-                ]
+                detail = self._detail(self._arguments.pop(path))
+                line = [*self._branch(path), (name, "cyan"), *detail]
                 if result and (failed or name not in _WITHOUT_RESULT):
                     mark, style = ("✗", "red") if failed else ("→", "dim")
                     line.append((f" {mark} {self._brief(result)}", style))
@@ -61,12 +57,12 @@ class Tree:
         lines = [[*head, *self._detail(collection)]]
         for hit in hits:
             origin = one_line(hit.origin(brief=True), self._width // 4)
-            line = [(f"[{hit.number}] ", "dim"), (origin and f"{origin}: ", "dim")]
+            line = [(f"[{hit.number}] ", "dim"), (f"{origin}: " if origin else "", "dim")]
             lines.append([*self._branch(path, "│    "), *line, (self._brief(hit.text), "")])
         return lines
 
-    def _branch(self, path: events.Path, twig: str = "├─ ") -> Line:
-        return [("│  " * min(len(path) - 2, _DEEPEST_INDENT) + twig, "dim")]
+    def _branch(self, path: events.Path, connector: str = "├─ ") -> Line:
+        return [("│  " * min(len(path) - 2, _DEEPEST_INDENT) + connector, "dim")]
 
     def _brief(self, text: str) -> str:
         return one_line(text, self._width)
@@ -75,13 +71,13 @@ class Tree:
         return [(f" {self._brief(text)}", "")] if text.strip() else []
 
 
-def summary(arguments: dict[str, Any], width: int) -> str:
-    """The first argument, which names the file or holds the command, in half of a line."""
+def argument_summary(arguments: dict[str, Any], width: int) -> str:
+    """Fit the first argument, which names the file or holds the command, into half a line."""
     return one_line(as_text(next(iter(arguments.values()), "")), max(16, width // 2))
 
 
 class Trace:
-    """Every step in full, each line marked with its stack depth and instruction."""
+    """The trace of `-d` shows every step in full, marked with its depth and its instruction."""
 
     def __init__(self) -> None:
         self._names: dict[events.Path, str] = {}
@@ -108,9 +104,8 @@ class Trace:
                 return self._entry(path[:-1], "refused", "yellow", reason)
             case events.Recalled(path, collection, memories):
                 text = "\n".join(hit.for_model() for hit in memories)
-                return self._entry(
-                    path[:-1], f"recalled from {one_line(collection, 200)}", "cyan", text
-                )
+                title = f"recalled from {one_line(collection, 200)}"
+                return self._entry(path[:-1], title, "cyan", text)
             case events.Resumed(steps):
                 self._steps = steps
                 return [_resumed(steps)]

@@ -1,4 +1,4 @@
-"""The events of calls that overlap, put in call order so that they can be drawn as a tree."""
+"""This module puts the events of overlapping calls in call order, so that they form a tree."""
 
 from collections import defaultdict, deque
 from collections.abc import Iterator
@@ -6,14 +6,15 @@ from collections.abc import Iterator
 from mentals.core import events
 
 
-class InOrder:
-    """The earliest open call is shown as it happens, and the others once it has ended."""
+class EventSorter:
+    """This passes on the earliest open call as it happens, and the others once it has ended."""
 
     def __init__(self) -> None:
         self._open: list[events.Path] = [()]
         self._held: dict[events.Path, deque[events.Event]] = defaultdict(deque)  # by their call
 
     def add(self, event: events.Event) -> Iterator[events.Event]:
+        """Take an event, and yield those that can be shown now."""
         if (path := getattr(event, "path", None)) is None:
             yield event
         elif not isinstance(event, events.Asking | events.Streamed):

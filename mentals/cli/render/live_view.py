@@ -1,4 +1,4 @@
-"""The view on a terminal: finished lines scroll, and below them stands what is going on now."""
+"""On a terminal, finished lines scroll, and below them stands what is going on now."""
 
 import asyncio
 import time
@@ -14,7 +14,7 @@ from rich.spinner import Spinner
 from rich.table import Table
 from rich.text import Text
 
-from mentals.cli.render.event_lines import summary
+from mentals.cli.render.event_lines import argument_summary
 from mentals.cli.render.views import PlainView
 from mentals.cli.terminal.streams import Line, is_coloured, printable, write_stderr
 from mentals.core import events
@@ -32,6 +32,8 @@ class _Activity:
 
 
 class LiveView(PlainView):
+    """This view adds a spinner for each thing under way, and the reply as it is streamed."""
+
     def __init__(self, debug: bool) -> None:
         self._console = Console(
             stderr=True, force_terminal=True, color_system="standard" if is_coloured() else None
@@ -57,14 +59,9 @@ class LiveView(PlainView):
             case events.Entered(path, instruction):
                 self._names[path] = instruction
                 self._busy[path] = _Activity("")
-            case (
-                events.Returned(path)
-                | events.Failed(path)
-                | events.Finished(path)
-                | events.Stopped(path)
-            ):
-                self._names.pop(path, None)
-                self._busy.pop(path, None)
+            case _ if isinstance(event, events.Closing):
+                self._names.pop(event.path, None)
+                self._busy.pop(event.path, None)
             case events.Resumed(steps):
                 self._steps = steps
             case events.Asking(path):
@@ -75,7 +72,9 @@ class LiveView(PlainView):
                 activity.tail = (activity.tail + text)[-_TAIL_CHARACTERS:]
                 self._slow_work = events.Progress("")
             case events.Called(path, name, arguments):
-                self._busy[path] = _Activity(f"{name} {summary(arguments, self._console.width)}")
+                self._busy[path] = _Activity(
+                    f"{name} {argument_summary(arguments, self._console.width)}"
+                )
         if isinstance(event, events.Entered | events.Called):
             self._busy.pop(event.path[:-1], None)
         super().show(event)
@@ -137,7 +136,7 @@ class LiveView(PlainView):
             self._console.file.flush()
 
     def _status(self) -> RenderableType:
-        """A row for each thing under way, and the first one's reply as it comes."""
+        """Draw a row for each thing under way, and the first one's reply so far."""
         most = max(1, min(_TAIL_LINES, self._console.height // 3))
         busy = sorted(self._busy)
         rows: list[RenderableType] = [self._row(path) for path in busy[:most]]
@@ -161,7 +160,7 @@ class LiveView(PlainView):
         assert isinstance(spin, Text)
         head = [(f"{spin.plain} ", "cyan"), (" › ".join(stack), "bold")]
         seconds = f" · {now - activity.since:.0f} s"
-        return _cut_at_edge([*head, (seconds, "dim"), (label and f" · {label}", "")])
+        return _cut_at_edge([*head, (seconds, "dim"), (f" · {label}" if label else "", "")])
 
 
 def _cut_at_edge(line: Line) -> Text:

@@ -1,4 +1,4 @@
-"""What `mentals check --permissions` prints."""
+"""This module prints the report of `mentals check --permissions`."""
 
 import json
 from collections.abc import Iterator, Sequence
@@ -24,9 +24,8 @@ def show_permissions(program: Program, as_json: bool) -> None:
         write_stdout(json.dumps({"file": program.file, "permissions": kinds, "warnings": warnings}))
     else:
         lines = [line for kind, each in by_kind.items() if each for line in _lines(kind, each)]
-        write_report(
-            [(program.file, "bold")], *lines or [[("  reaches nothing but its model", "")]]
-        )
+        lines = lines or [[("  reaches nothing but its model", "")]]
+        write_report([(program.file, "bold")], *lines)
     for warning in warnings:
         warn(warning)
 

@@ -1,4 +1,4 @@
-"""Sends a run's messages and its answer to stdout, and its other events to a view."""
+"""The printer sends a run's messages and answer to stdout, and its other events to a view."""
 
 from collections.abc import Callable
 
@@ -12,7 +12,7 @@ from mentals.run.result import Ending, Result, final_output
 
 
 class Printer:
-    """Prints one run. With `as_json`, stdout gets nothing but the result."""
+    """This prints one run. With `as_json`, stdout gets nothing but the result."""
 
     def __init__(self, view: View, as_json: bool, resumed: RecordedRun | None = None) -> None:
         """Of a `resumed` run it prints only what is new, and a message that stdout had refused."""

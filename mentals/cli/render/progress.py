@@ -1,4 +1,4 @@
-"""What stderr shows of a command that is no run: notices, and a bar for slow work."""
+"""A command that is no run shows only notices on stderr, and a bar for slow work."""
 
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -9,7 +9,8 @@ from mentals.core.events import Emit, Event, Notice, Progress
 
 
 @contextmanager
-def metered(quiet: bool) -> Iterator[Emit]:
+def progress_display(quiet: bool) -> Iterator[Emit]:
+    """Yield a listener that shows `Notice` and `Progress` events, and ignores all others."""
     view = View() if quiet else PlainView(debug=False)
     if quiet or not is_terminal(STDERR):
         yield lambda event: view.show(event) if isinstance(event, Notice | Progress) else None

@@ -1,4 +1,4 @@
-"""A recorded run for a person to read: its call tree, or one of its requests."""
+"""This module shows a recorded run to a person: its call tree, or one of its requests."""
 
 import asyncio
 import json
@@ -23,7 +23,7 @@ from mentals.models.preview import request_body
 _TEXT_WIDTH = 48
 
 
-def facts(location: JournalLocation, run: Summary) -> dict[str, Any]:
+def run_facts(location: JournalLocation, run: Summary) -> dict[str, Any]:
     return {
         "run": location.name,
         "started": run.header.started,
@@ -41,7 +41,7 @@ def show_tree(location: JournalLocation, recorded: RecordedRun, as_json: bool) -
         asyncio.run(replay(recorded, happened.append))
     except MentalsError as error:
         ending = error
-    run, totals = facts(location, summary(location)), _totals(recorded)
+    run, totals = run_facts(location, summary(location)), _totals(recorded)
     if as_json:
         calls = [
             {"path": each.path, "instruction": each.instruction}
@@ -49,21 +49,22 @@ def show_tree(location: JournalLocation, recorded: RecordedRun, as_json: bool) -
             for each in happened
             if isinstance(each, events.Entered)
         ]
-        write_stdout(json.dumps({**run, "error": ending and str(ending), "calls": calls}))
+        write_stdout(json.dumps({**run, "error": str(ending) if ending else None, "calls": calls}))
         return
     models = ", ".join(dict.fromkeys(each.model for each in recorded.attempts if each.model))
-    resumes = len(recorded.attempts) > 1 and f"resumed {count(len(recorded.attempts) - 1, 'time')}"
-    about = [run["started"][:16].replace("T", " "), run["agent"], models, resumes]
-    title = [(f"{location.name} {run['status']}", "bold")]
-    write_report(
-        [*title, *((f" · {each}", "dim") for each in about if each)],
-        *_tree(happened, totals, len(str(recorded.usage.steps))),
-        *([[(f"✗ {one_line(ending.message or ending.status, 500)}", "red")]] if ending else []),
-    )
+    about = [run["started"][:16].replace("T", " "), run["agent"], models]
+    if resumes := len(recorded.attempts) - 1:
+        about.append(f"resumed {count(resumes, 'time')}")
+    title = (f"{location.name} {run['status']}", "bold")
+    lines = [[title, *((f" · {each}", "dim") for each in about if each)]]
+    lines += _tree(happened, totals, len(str(recorded.usage.steps)))
+    if ending:
+        lines.append([(f"✗ {one_line(ending.message or ending.status, 500)}", "red")])
+    write_report(*lines)
 
 
 def _totals(recorded: RecordedRun) -> dict[events.Path, Usage]:
-    """For each call of an instruction, with all that it called. The seconds include the tools'."""
+    """Sum the usage of each call of an instruction, with all that it called and the tools' time."""
     totals: dict[events.Path, Usage] = defaultdict(Usage)
     for path, step in recorded.steps.items():
         used = step.result.usage if isinstance(step.result, Reply) else Usage()
@@ -76,9 +77,9 @@ def _totals(recorded: RecordedRun) -> dict[events.Path, Usage]:
 def _tree(
     happened: Sequence[events.Event], totals: dict[events.Path, Usage], digits: int
 ) -> Iterator[Line]:
-    """Each step's number stands before the first line that came of it."""
+    """Draw the tree, with each step's number before the first line that came of it."""
     tree, steps, number = Tree(_TEXT_WIDTH), 0, ""
-    for event in _all_finished(happened):
+    for event in _with_missing_results(happened):
         if isinstance(event, events.Replied) and event.usage.steps:  # not a test's stand-in
             steps += 1
             number = str(steps)
@@ -88,7 +89,7 @@ def _tree(
             number = ""
 
 
-def _all_finished(happened: Sequence[events.Event]) -> Iterator[events.Event]:
+def _with_missing_results(happened: Sequence[events.Event]) -> Iterator[events.Event]:
     finished = {event.path for event in happened if isinstance(event, events.Finished)}
     for event in happened:
         yield event

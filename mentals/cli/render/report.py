@@ -1,4 +1,4 @@
-"""Errors and diagnostics on stderr, and the one object of `--json` on stdout."""
+"""This module writes errors and diagnostics to stderr, and the object of `--json` to stdout."""
 
 import json
 from collections.abc import Iterable
@@ -6,7 +6,7 @@ from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from mentals.base.errors import AgentFailed, MentalsError, OutputClosed, WaitingForPerson
-from mentals.cli.terminal.streams import Line, write_stderr, write_stdout
+from mentals.cli.terminal.streams import write_stderr, write_stdout
 from mentals.lang.diagnostics import Diagnostic, SourceError
 
 if TYPE_CHECKING:
@@ -24,10 +24,11 @@ def warn(text: str) -> None:
     write_stderr([("mentals: warning: ", "yellow"), (text, "")])
 
 
-def show_checkout_choices(config: "Config", quiet: bool) -> None:
+def show_config_notices(config: "Config", quiet: bool = False) -> None:
     """Name what a checkout's config.toml has chosen, and what the user's settings overrule."""
-    for line in () if quiet else config.notices:
-        say(line)
+    if not quiet:
+        for line in config.notices:
+            say(line)
 
 
 def show_diagnostics(diagnostics: Iterable[Diagnostic]) -> None:
@@ -45,10 +46,9 @@ def show_error(error: MentalsError, resume: str | None = None) -> None:
         label = _LABELS.get(type(error), "error")
         # Indented, so that no line of an agent's text can pass for a CI runner's command.
         message = error.message.replace("\n", "\n  | ")
-        lines: list[Line] = [[(f"mentals: {label}: ", "bold red"), (message, "bold")]]
-        lines += [[("  in ", "dim"), (error.stack, "")]] if error.stack else []
-        lines += [[("  hint: ", "dim"), (error.hint, "")]] if error.hint else []
-        write_stderr(*lines)
+        details = [("  in ", error.stack), ("  hint: ", error.hint)]
+        lines = ([(prefix, "dim"), (text, "")] for prefix, text in details if text)
+        write_stderr([(f"mentals: {label}: ", "bold red"), (message, "bold")], *lines)
     elif resume:
         write_stderr([("mentals: stdout was closed", "")])
     if resume:
@@ -61,7 +61,7 @@ def print_result(result: "Result") -> None:
     write_stdout(json.dumps(msgspec.to_builtins(result)))
 
 
-def fail_early(error: MentalsError, as_json: bool) -> None:
+def show_early_error(error: MentalsError, as_json: bool) -> None:
     """Report an error that came before any run."""
     show_error(error)
     if as_json:

@@ -1,4 +1,4 @@
-"""The hits of one search, for a program or for a person."""
+"""This module prints the hits of one search, for a program or for a person."""
 
 import json
 from collections.abc import Sequence

@@ -1,22 +1,20 @@
-"""What stderr shows of a run when it is no terminal: plain lines, or with `-q` none."""
+"""A view shows a run's progress on stderr. These two need no terminal."""
 
-import time
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 
 from mentals.base.text import shorten
-from mentals.cli.render.event_lines import Trace, Tree, closing_facts
-from mentals.cli.render.event_order import InOrder
+from mentals.cli.render.event_lines import Trace, Tree
+from mentals.cli.render.event_order import EventSorter
 from mentals.cli.terminal.streams import STDERR, Line, is_terminal, printable, write_stderr
 from mentals.core import events
-from mentals.core.turns import Usage
 
 PIPE_WIDTH = 120
 _PROGRESS_STEPS, _LONGEST_NOTICE = 10, 3000
 
 
 class View:
-    """Shows nothing but questions and warnings."""
+    """This is the view of `-q`, which shows nothing but questions and warnings."""
 
     async def __aenter__(self) -> None:
         pass
@@ -31,14 +29,7 @@ class View:
     def clear(self) -> None:
         """Make way for something else that is about to be written."""
 
-    def close(
-        self,
-        models: Sequence[str],
-        usage: Usage,
-        run: str | None,
-        warnings: Sequence[events.Notice],
-        failed: bool,
-    ) -> None:
+    def close(self, facts: Sequence[str], failed: bool) -> None:
         """Write the closing line."""
 
     @contextmanager
@@ -53,11 +44,12 @@ class View:
 
 
 class PlainView(View):
+    """This view writes the call tree, or the trace of `-d`, line by line."""
+
     def __init__(self, debug: bool, width: int = PIPE_WIDTH) -> None:
         self._layout = Trace() if debug else Tree(width)
-        self._started = time.monotonic()
         self._progress = ("", 0)
-        self._order = InOrder()
+        self._sorter = EventSorter()
 
     def show(self, event: events.Event) -> None:
         match event:
@@ -68,11 +60,9 @@ class PlainView(View):
             case events.Progress():
                 self.show_progress(event)
             case _:
-                self._draw(self._order.add(event))
-
-    def _draw(self, due: Iterable[events.Event]) -> None:
-        if lines := [line for event in due for line in self._layout.lines(event)]:
-            self.write(lines, whole=isinstance(self._layout, Trace))
+                due = self._sorter.add(event)
+                if lines := [line for each in due for line in self._layout.lines(each)]:
+                    self.write(lines, whole=isinstance(self._layout, Trace))
 
     def show_progress(self, event: events.Progress) -> None:
         stage = (event.label, int((event.fraction or 0) * _PROGRESS_STEPS))
@@ -81,19 +71,10 @@ class PlainView(View):
             self.write([[("mentals: ", "dim"), (f"{event.label} {event.fraction:.0%}", "")]])
 
     def write(self, lines: Sequence[Line], whole: bool = True) -> None:
-        """Lines that need not be `whole` may be cut at the edge of a screen."""
+        """Write the lines. Those that need not be `whole` may be cut at the edge of a screen."""
         write_stderr(*lines)
 
-    def close(
-        self,
-        models: Sequence[str],
-        usage: Usage,
-        run: str | None,
-        warnings: Sequence[events.Notice],
-        failed: bool,
-    ) -> None:
-        facts = closing_facts(models, usage, warnings, time.monotonic() - self._started)
-        facts += [f"run {run}"] if run else []
+    def close(self, facts: Sequence[str], failed: bool) -> None:
         mark = ("✗ ", "red") if failed else ("✓ ", "green")
         self.write([[mark, (self.joined(facts), "dim")]])
 

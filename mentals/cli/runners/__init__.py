@@ -1,1 +1,1 @@
-"""What the larger commands do once their options are parsed. Each is imported at first use."""
+"""These modules do the work of the larger commands. Each is imported at its first use."""

@@ -1,4 +1,4 @@
-"""A batch or a worker from the command line, from its options to its exit status."""
+"""This module runs a batch or a worker from the command line, up to its exit status."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -19,8 +19,8 @@ from mentals.batch.state import LOCAL, open_state
 from mentals.cli.agent import load_agent
 from mentals.cli.options import assignment, settings_in, working_folder
 from mentals.cli.render import report
-from mentals.cli.render.batch_progress import Tally
-from mentals.cli.render.progress import metered
+from mentals.cli.render.batch_progress import BatchProgress
+from mentals.cli.render.progress import progress_display
 from mentals.cli.terminal.stopping import until_stopped
 from mentals.config.load import Config, load_config
 from mentals.config.sources import from_flags
@@ -33,41 +33,43 @@ JOBS = 8
 
 
 def run_batch(given: dict[str, Any]) -> int:
-    for name in (name for name in ("inputs", "out", "queue") if given[name] == ""):
-        raise UsageError(f"{name.upper()} is empty")
-    queue = given["queue"] and _queue(given["queue"])
+    for name in ("inputs", "out", "queue"):
+        if given[name] == "":
+            raise UsageError(f"{name.upper()} is empty")
+    queue = _queue(given["queue"]) if given["queue"] else None
     if given["cancel"]:
         return _cancel(queue, Path(given["out"]))
     plan, caps, models = _plan(given, queue)
     files = Path(given["inputs"]), Path(given["out"])
-    with metered(given["quiet"]) as emit:
-        tally = Tally(emit)
-        with open_result_writer(plan, *files, given["retry_failed"], bool(queue), emit) as writer:
-            tally.name_other_models(writer, _models_wanted(plan, is_queued=bool(queue)))
-            if queue:
-                work = _submit(queue, plan, caps, writer, tally)
-            else:
-                at_once = _jobs(given, plan.config)
-                work = LocalBatch(plan, writer, caps, tally.hear).run(models, at_once)
-            error = asyncio.run(_see_through(work, writer, tally, models))
-            tally.sum_up(writer, given["out"])
+    with (
+        progress_display(given["quiet"]) as emit,
+        open_result_writer(plan, *files, given["retry_failed"], bool(queue), emit) as writer,
+    ):
+        progress = BatchProgress(writer, emit)
+        progress.warn_of_other_models(_models_wanted(plan, is_queued=bool(queue)))
+        if queue:
+            work = _submit(queue, plan, caps, writer, progress)
+        else:
+            at_once = _jobs(given, plan.config)
+            work = LocalBatch(plan, writer, caps, progress.show_notice).run(models, at_once)
+        error = asyncio.run(_run_with_progress(work, writer, progress, models))
+        progress.show_summary(given["out"])
     if error:
         if queue and isinstance(error, Interrupted | Terminated):
             error.hint = "the workers go on; to take the rows back, add --cancel"
         higher = " with a higher limit" if isinstance(error, LimitError) else ""
         report.show_error(error, resume=f"the same command{higher}")
         return error.exit_code
-    return int(tally.failed(writer) > 0)
+    return int(progress.failed() > 0)
 
 
 def _plan(given: dict[str, Any], queue: str | None) -> tuple[BatchPlan, Limits, ModelPool]:
-    """With the caps, which are taken out of each row's limits."""
+    """Return the plan, the caps of the whole batch (which no row has), and the models."""
     program, flags = load_agent(Path(given["file"])), settings_in(given)
     # The prices are the workers' own.
-    aside = from_flags({key: flags.pop(key) for key in CAPS}).values if queue else {}
+    queue_caps = from_flags({key: flags.pop(key) for key in CAPS}).values if queue else {}
     config = load_config(flags, given["config"], Path(given["file"]), working_folder())
-    for text in config.notices:
-        report.say(text)
+    report.show_config_notices(config)
     if queue:
         from mentals.batch.queue.database import password_in
 
@@ -87,9 +89,9 @@ def _plan(given: dict[str, Any], queue: str | None) -> tuple[BatchPlan, Limits, 
     extras = read_extra_inputs((), given["instructions"], config)
     for text in extras.warnings:
         report.warn(text)
-    for_a_row = replace(config, limits=config.limits._replace(max_tokens=None, max_cost=None))
-    plan = BatchPlan(program, variables, extras.rules, for_a_row)
-    return plan, config.limits._replace(**aside), models
+    row_config = replace(config, limits=config.limits._replace(max_tokens=None, max_cost=None))
+    plan = BatchPlan(program, variables, extras.rules, row_config)
+    return plan, config.limits._replace(**queue_caps), models
 
 
 def _models_wanted(plan: BatchPlan, is_queued: bool) -> list[str] | None:
@@ -99,11 +101,14 @@ def _models_wanted(plan: BatchPlan, is_queued: bool) -> list[str] | None:
     return None if None in names else list(dict.fromkeys(map(str, names)))
 
 
-async def _see_through(
-    work: Coroutine[None, None, None], writer: ResultWriter, tally: Tally, models: ModelPool
+async def _run_with_progress(
+    work: Coroutine[None, None, None],
+    writer: ResultWriter,
+    progress: BatchProgress,
+    models: ModelPool,
 ) -> MentalsError | None:
     async with aclosing(models):
-        showing = asyncio.create_task(tally.follow(writer))
+        showing = asyncio.create_task(progress.follow())
         error = await until_stopped(work)
         showing.cancel()
     writer.close()
@@ -111,19 +116,19 @@ async def _see_through(
 
 
 async def _submit(
-    queue: str, plan: BatchPlan, caps: Limits, writer: ResultWriter, tally: Tally
+    queue: str, plan: BatchPlan, caps: Limits, writer: ResultWriter, progress: BatchProgress
 ) -> None:
     from mentals.batch.queue.database import open_database
     from mentals.batch.queue.queued_plan import QueuedPlan
     from mentals.batch.queue.submission import Submission
 
     if writer.counts[None]:
-        async with open_database(queue, tally.say) as database:
-            await Submission(database, writer, tally.say).run(QueuedPlan.from_plan(plan, caps))
+        async with open_database(queue, progress.say) as database:
+            await Submission(database, writer, progress.say).run(QueuedPlan.from_plan(plan, caps))
 
 
 def _cancel(queue: str | None, out: Path) -> int:
-    """Whatever has become of the agent and the inputs."""
+    """Take a batch's rows back from the queue, even if its agent and its inputs are gone."""
     if not queue:
         raise UsageError("--cancel goes with --queue", "without one, Ctrl-C stops a batch")
     from mentals.batch.queue.database import open_database
@@ -142,10 +147,10 @@ def _cancel(queue: str | None, out: Path) -> int:
 
 
 def run_worker(given: dict[str, Any]) -> int:
-    queue, flags, file = _queue(given["queue"]), settings_in(given), given["config"]
+    queue = _queue(given["queue"])
+    flags, file = settings_in(given), given["config"]
     config = load_config(flags, file, None, working_folder())
-    for text in config.notices:
-        report.say(text)
+    report.show_config_notices(config)
     allow_many_files()
     remove_from_import_path(Path.cwd())  # any batch may ask for the sandbox
     import mentals.models.apis.openai.transport  # noqa: F401  (slow; it would delay a heartbeat)

@@ -1,4 +1,4 @@
-"""A conversation: one run for each line, all on one thread and one loaded model."""
+"""A chat is one run for each line, all on one thread and one loaded model."""
 
 import asyncio
 import os
@@ -20,7 +20,7 @@ from mentals.run.threads import Thread
 _PROMPT = "> "
 
 
-def converse(spec: RunSpec, invocation: Invocation, records: bool) -> int:
+def run_chat(spec: RunSpec, invocation: Invocation, records: bool) -> int:
     """Run the agent on each line, and return the exit status of the last run that failed."""
     spec.program.values(invocation.variables)
     status, models = 0, ModelPool(spec.config, keeps_prompts=records)

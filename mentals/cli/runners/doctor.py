@@ -1,4 +1,4 @@
-"""Running the doctor's checks, and showing what each finds as it ends."""
+"""This module runs the doctor's checks, and shows what each one finds as it ends."""
 
 import asyncio
 import json
@@ -21,14 +21,16 @@ _COLOURS = {"ok": "green", "note": "yellow", "problem": "bold red"}
 _STATUS_WIDTH, _CHECK_WIDTH, _VALUE_WIDTH = 9, 17, 40
 
 
-class Checkup:
+class DoctorReport:
+    """This collects the settings and the findings, and prints them as text or as JSON."""
+
     def __init__(self, as_json: bool) -> None:
         self._as_json = as_json
         self._settings: list[Setting] = []
         self._findings: list[Finding] = []
 
     def run(self, flags: Mapping[str, object], file: Path | None, seconds: float) -> int:
-        """The exit status: 1 if there is a problem."""
+        """Run all checks, and return the exit status, which is 1 if there is a problem."""
         try:
             config = load_config(flags, file, None, working_folder())
         except UsageError as error:
@@ -51,13 +53,13 @@ class Checkup:
             hide = config.secrets.hide
             self._add(finding._replace(text=hide(finding.text), remedy=hide(finding.remedy)))
 
-        def hear(event: Event) -> None:
+        def add_notice(event: Event) -> None:
             if isinstance(event, Notice):
                 add(Finding("model", "note", event.text))
 
         async for finding in check_parts(config, working_folder()):
             add(finding)
-        async for finding in check_model(config, seconds, hear):
+        async for finding in check_model(config, seconds, add_notice):
             add(finding)
 
     def _show_settings(self, config: Config) -> None:

@@ -1,13 +1,15 @@
-"""One run from the command line: its session, wired to the standard streams."""
+"""This module carries out one run from the command line, wired to the standard streams."""
 
 import asyncio
 import os
+import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
 from mentals.base.errors import MentalsError
 from mentals.cli.render import report
+from mentals.cli.render.event_lines import closing_facts
 from mentals.cli.render.printer import Printer
 from mentals.cli.render.views import PlainView, View
 from mentals.cli.terminal.stdin import Stdin
@@ -23,7 +25,7 @@ if TYPE_CHECKING:
 
 
 class Invocation(NamedTuple):
-    """What the command line says of a run beside its `RunSpec`."""
+    """This holds what the command line says of a run, apart from its `RunSpec`."""
 
     debug: bool
     quiet: bool
@@ -41,11 +43,7 @@ def run_agent(spec: RunSpec, invocation: Invocation) -> int:
         async with aclosing(ModelPool(spec.config, keeps_prompts=bool(spec.recorder))) as models:
             shown = ShownRun(spec, invocation, models, thread)
             error = await shown.run()
-        session = shown.session
-        if session.usage.steps or (session.has_begun and session.warnings):
-            shown.view.close(
-                models.names, session.usage, session.name, session.warnings, bool(error)
-            )
+        shown.close_view(models.names, failed=bool(error))
         if error and (error.message or not invocation.quiet):
             shown.show_error(error)
         return error.exit_code if error else 0
@@ -57,7 +55,7 @@ def run_agent(spec: RunSpec, invocation: Invocation) -> int:
 @contextmanager
 def prepared(spec: RunSpec, invocation: Invocation) -> Iterator["Thread | None"]:
     """Show what is known before the run starts, and hold its thread."""
-    report.show_checkout_choices(spec.config, invocation.quiet)
+    report.show_config_notices(spec.config, invocation.quiet)
     given = spec.recorded.inputs.variables if spec.recorded else invocation.variables
     variables = (each for own in spec.program.variables_by_file.values() for each in own.values())
     supplied = {each.position for each in variables if each.name in given}
@@ -85,7 +83,7 @@ def choose_view(debug: bool, quiet: bool) -> View:
 
 
 class ShownRun:
-    """A session whose progress goes to stderr, and whose answer goes to stdout."""
+    """This is a session whose progress goes to stderr, and whose answer goes to stdout."""
 
     def __init__(
         self, spec: RunSpec, invocation: Invocation, models: ModelPool, thread: "Thread | None"
@@ -102,6 +100,7 @@ class ShownRun:
             thread=thread,
             keeps_messages=invocation.as_json,
         )
+        self._started = time.monotonic()
         self._resume: str | None = None
 
     async def run(self, line: str | None = None) -> MentalsError | None:
@@ -124,6 +123,14 @@ class ShownRun:
         await session.finish(ending)
         self._resume = session.resume_command(ending)
         return self._printer.finish(ending, lambda: session.result(ending, gives_input_back=True))
+
+    def close_view(self, models: Sequence[str], failed: bool) -> None:
+        """Write the closing line, if there is something to sum up."""
+        session = self.session
+        if session.usage.steps or (session.has_begun and session.warnings):
+            seconds = time.monotonic() - self._started
+            facts = closing_facts(models, session.usage, session.warnings, seconds)
+            self.view.close([*facts, f"run {session.name}"] if session.name else facts, failed)
 
     def show_error(self, error: MentalsError) -> None:
         report.show_error(error, self._resume)

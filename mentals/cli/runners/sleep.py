@@ -1,4 +1,4 @@
-"""The model's part in a sleep: one run of prompts/sleep.gen for each cluster."""
+"""`mentals memory sleep` runs prompts/sleep.gen once for each cluster of old items."""
 
 import asyncio
 from contextlib import aclosing
@@ -20,7 +20,7 @@ _FAILURES_IN_A_ROW = 3
 
 
 def merge_clusters(store: Store, name: str, days: int) -> None:
-    """Each summary is stored as it comes, so a sleep that stops early loses no work."""
+    """Store each summary as it comes, so that a sleep that stops early loses no work."""
     sleep = Sleep(store, name, days)
     if not sleep.clusters:
         idle = f"older than {count(days, 'day')} and recalled fewer than {OFTEN} times"
@@ -35,20 +35,22 @@ def merge_clusters(store: Store, name: str, days: int) -> None:
 
 
 async def _merge(store: Store, sleep: Sleep, merged: list[int]) -> MentalsError | None:
-    """The last failure, if any. A cluster that is refused does not hold up the others."""
-    program, failure, in_a_row = load_program(_AGENT), None, 0
+    """Merge the clusters, and return the last failure. One failure does not stop the rest."""
+    program = load_program(_AGENT)
+    failure, in_a_row = None, 0
     async with aclosing(ModelPool(store.config)) as models:
         for done, cluster in enumerate(sleep.clusters):
             store.emit(Progress("merging", done / len(sleep.clusters)))
             session = Session(RunSpec(program, store.config, Path()), models, store.emit)
             try:
-                summary, in_a_row = await _summary(session, as_input(cluster)), 0
+                summary = await _summary(session, as_input(cluster))
             except (EndpointError, LimitError) as error:
                 failure, in_a_row = error, in_a_row + 1
                 if in_a_row == _FAILURES_IN_A_ROW:
                     break
                 store.emit(Notice(f"a cluster stays as it is: {error.message}"))
                 continue
+            in_a_row = 0
             if not summary:
                 store.emit(Notice("a cluster stays as it is: its summary was empty"))
             elif sleep.merge(cluster, summary):
@@ -57,7 +59,7 @@ async def _merge(store: Store, sleep: Sleep, merged: list[int]) -> MentalsError 
 
 
 async def _summary(session: Session, text: str) -> str:
-    """A summary hides its originals from searches, so nothing may be missing from it."""
+    """Return a complete summary, or raise LimitError. It hides its originals from searches."""
     summary = await session.run(text)
     if session.warnings:  # each tells of text that was dropped, on its way in or out
         raise LimitError("its summary may be incomplete")

@@ -1,4 +1,4 @@
-"""Running the tests that `mentals test` has found, for each model in turn."""
+"""This module runs the tests that `mentals test` finds, for each model in turn."""
 
 import asyncio
 import time
@@ -26,6 +26,8 @@ from mentals.testing.scratch import FixtureError
 
 @dataclass
 class TestRun:
+    """This is one `mentals test` command, with its options and what it has found so far."""
+
     flags: Mapping[str, object]
     update: bool
     live: bool
@@ -40,24 +42,27 @@ class TestRun:
     _errors: list[MentalsError] = field(default_factory=list)
 
     def run(self, paths: Sequence[str]) -> int:
-        """The exit status: that of the worst error, or else 1 if a test failed."""
-        start, tests = time.monotonic(), self._tests(paths)
-        left = 0 if self.live else sum(test.case.live_only for test in tests)
+        """Return the exit status of the worst error, or else 1 if a test has failed."""
+        start = time.monotonic()
+        tests = self._tests(paths)
+        live_only = 0 if self.live else sum(test.case.live_only for test in tests)
         tests = [test for test in tests if self.live or not test.case.live_only]
         if not tests and not self._errors:
             hint = "no name holds that text" if self.only else f"they stand in NAME{SUFFIX}"
-            hint = f"{count(left, 'test')} can run only with --live" if left else hint
+            hint = f"{count(live_only, 'test')} can run only with --live" if live_only else hint
             self._fail(AgentFailed("no tests were found", hint))
         if stopped := asyncio.run(until_stopped(self._run_all(tests))):
             self._fail(stopped)
         if self.junit is not None:
             write_junit(Path(self.junit), self._results, self._errors)
-        given = [result for each in self._results.values() for result in each]
-        if given:
+        results = [result for each in self._results.values() for result in each]
+        if results:
             if self.live:
                 test_results.show_rates(self._results)
-            test_results.show_totals(given, len(self._errors), left, time.monotonic() - start)
-        return max([any(each.problems for each in given), *(e.exit_code for e in self._errors)])
+            test_results.show_totals(
+                results, len(self._errors), live_only, time.monotonic() - start
+            )
+        return max([any(each.problems for each in results), *(e.exit_code for e in self._errors)])
 
     def _tests(self, paths: Sequence[str]) -> list[Test]:
         tests = []
@@ -87,7 +92,7 @@ class TestRun:
             sharing = list(group)
             async with aclosing(ModelPool(configs[sharing[0].program.file])) as pool:
                 for test in (each for each in sharing for _ in range(self.repeat or 1)):
-                    if result := await self._try(test, configs[test.program.file], pool):
+                    if result := await self._run_test(test, configs[test.program.file], pool):
                         self._results.setdefault(model, []).append(result)
                         if result.problems or not self.quiet:
                             test_results.show_result(result, model if self.live else "")
@@ -97,7 +102,7 @@ class TestRun:
         flags = {**self.flags, "model": model if self.live or self.update else "recording"}
         return load_config(flags, self.config, Path(agent), working_folder())
 
-    async def _try(self, test: Test, config: Config, pool: ModelPool) -> TestResult | None:
+    async def _run_test(self, test: Test, config: Config, pool: ModelPool) -> TestResult | None:
         is_shown = self.debug or ((self.live or self.update) and not self.quiet)
         view = choose_view(self.debug, quiet=not is_shown)
         await asyncio.sleep(0)  # a replay may never wait, and a signal must get its turn
@@ -110,7 +115,7 @@ class TestRun:
                 return await runner.run_replayed(test, config, view.show)
         except UsageError as error:
             if (self.update or self.live) and not isinstance(error, FixtureError):
-                raise  # a fault in the model's settings, which every test would meet
+                raise  # an error in the model's settings, which every test would meet
             self._fail(error)
             return None
 

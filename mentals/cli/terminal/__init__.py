@@ -1,1 +1,1 @@
-"""The process's standard streams and signals."""
+"""These modules handle the process's standard streams and signals."""

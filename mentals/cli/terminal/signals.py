@@ -1,4 +1,4 @@
-"""Ctrl-C and SIGTERM: an orderly end, and a sure one if that takes too long."""
+"""Ctrl-C and SIGTERM bring an orderly end, and a forced one if that takes too long."""
 
 import os
 import signal
@@ -11,7 +11,7 @@ GRACE_SECONDS = 5
 
 
 class Stop(BaseException):
-    """Not an `Exception`, so that no library takes it for a fault of its own."""
+    """This carries a signal. It is no `Exception`, so that no library catches it by mistake."""
 
     def __init__(self, error: MentalsError) -> None:
         self.error = error

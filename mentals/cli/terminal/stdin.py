@@ -1,4 +1,4 @@
-"""Standard input: the run's input, or the answers to its questions, or left alone."""
+"""Standard input is the run's input, or the answers to its questions, or is left alone."""
 
 import asyncio
 import fcntl
@@ -23,23 +23,27 @@ ShowQuestion = Callable[[str], AbstractContextManager[None]]  # held while the a
 
 
 class Stdin:
+    """This reads stdin for one run, and remembers whether the input has used it up."""
+
     def __init__(self, show_question: ShowQuestion, emit: Emit) -> None:
         self._show_question, self._emit = show_question, emit
         self._was_input = False
 
     async def input(self, texts: Sequence[str], words: Sequence[str], program: Program) -> str:
+        """Join the values of --input and the words into the input. A `-` stands for stdin."""
         if "-" in words:
-            piped = await self._whole()
+            piped = await self._read_all()
             if program.needs_input() and not piped.strip():  # the command before us has failed
                 raise UsageError(f"{program.file} needs an input, and stdin was empty")
             at = words.index("-")
-            before, after = [*texts, *words[:at]], [word for word in words[at:] if word != "-"]
-            return "\n\n".join(filter(None, [" ".join(before), piped, " ".join(after)]))
+            before = " ".join([*texts, *words[:at]])
+            after = " ".join(word for word in words[at:] if word != "-")
+            return "\n\n".join(filter(None, [before, piped, after]))
         if not texts and not words and program.takes_input() and not os.isatty(STDIN):
-            return await self._whole()
+            return await self._read_all()
         return " ".join([*texts, *words])
 
-    async def _whole(self) -> str:
+    async def _read_all(self) -> str:
         self._was_input = True
         data = bytearray()
         while block := await _read(STDIN, MEGABYTE):
@@ -59,7 +63,7 @@ class Stdin:
             return data.decode(stream_encoding(data), "replace")
 
     async def ask(self, question: Question) -> str | None:
-        """A person's answer, or None if there is nobody."""
+        """Return a person's answer, or None if there is nobody to ask."""
         if os.isatty(STDIN):
             return await self._ask_on_terminal(question.text, STDIN)
         if self._was_input:
@@ -77,7 +81,7 @@ class Stdin:
             return await self.line(descriptor)
 
     async def line(self, descriptor: int) -> str | None:
-        """Byte by byte, so that what follows the line stays for the next reader."""
+        """Read a line byte by byte, so that what follows it stays for the next reader."""
         data = bytearray()
         while not data.endswith(b"\n") and (byte := await _read(descriptor, 1)):
             data += byte
@@ -91,8 +95,8 @@ class Stdin:
             self._emit(Notice(text))
 
 
-def lines_of(file: str, errors: str = "replace") -> Iterator[str]:
-    """The lines of a file, or with `-` of stdin, each as soon as it has come."""
+def read_lines(file: str, errors: str = "replace") -> Iterator[str]:
+    """Yield each line of a file, or of stdin for `-`, as soon as it has come."""
     name = "stdin" if file == "-" else file
     try:
         with open(STDIN if file == "-" else file, "rb", closefd=file != "-") as data:
@@ -105,7 +109,7 @@ def lines_of(file: str, errors: str = "replace") -> Iterator[str]:
 
 
 async def _read(descriptor: int, size: int) -> bytes:
-    """Polls in a thread: an event loop cannot watch a regular file, nor a terminal on macOS."""
+    """Poll in a thread, since an event loop cannot watch a regular file or a macOS terminal."""
     await asyncio.sleep(0)
     ready = select.select([descriptor], [], [], 0)[0]
     while not ready:

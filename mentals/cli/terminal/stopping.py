@@ -1,4 +1,4 @@
-"""Running a task until it ends, or until a signal stops it."""
+"""This module runs a task until it ends, or until a signal stops it."""
 
 import asyncio
 from collections.abc import Coroutine
@@ -11,6 +11,7 @@ T = TypeVar("T")
 
 
 async def until_stopped(run: Coroutine[None, None, T]) -> T | MentalsError:
+    """Return the task's result, its error, or the error of the signal that cancelled it."""
     task, loop = asyncio.create_task(run), asyncio.get_running_loop()
     stopped: list[MentalsError] = []
 

@@ -1,5 +1,9 @@
-"""Writing to stdout and stderr: unbuffered, in UTF-8, and with no control over a terminal."""
+"""This module writes to stdout and stderr, unbuffered and in UTF-8.
 
+Control characters are escaped, so that outside text cannot control a terminal.
+"""
+
+import json
 import os
 import re
 import select
@@ -23,7 +27,7 @@ def printable(text: str) -> str:
 
 
 def write_stdout(text: str) -> None:
-    """The text, ending in exactly one newline."""
+    """Write the text, ending in exactly one newline. Raises OutputClosed."""
     _write_out((printable(text) if os.isatty(STDOUT) else text).rstrip("\n") + "\n")
 
 
@@ -36,9 +40,11 @@ def _write_out(text: str) -> None:
         raise OutputClosed(f"cannot write to stdout: {error.strerror}") from None
 
 
-def write_table(rows: Sequence[Mapping[str, object]]) -> None:
-    """Columns under a heading on a terminal, and otherwise one line of tabs for each row."""
-    if not os.isatty(STDOUT):
+def write_table(rows: Sequence[Mapping[str, object]], as_json: bool) -> None:
+    """Write JSON, or columns under a heading on a terminal, or else tab-separated lines."""
+    if as_json:
+        write_stdout(json.dumps(rows))
+    elif not os.isatty(STDOUT):
         for row in rows:
             write_stdout("\t".join(_cells(row)))
     elif rows:
@@ -57,13 +63,13 @@ def _cells(row: Mapping[str, object]) -> list[str]:
 
 
 def write_stderr(*lines: Line, end: str = "\n") -> None:
-    """A run does not depend on anybody reading its stderr."""
+    """Write styled lines. Errors are ignored, since a run does not depend on its stderr."""
     with suppress(OSError):
         _write(STDERR, _joined(lines, is_coloured()) + end)
 
 
 def write_report(*lines: Line) -> None:
-    """Styled lines on stdout, for a command whose product they are."""
+    """Write styled lines to stdout, for a command whose output they are."""
     _write_out(_joined(lines, is_coloured(STDOUT)) + "\n")
 
 
