@@ -1,4 +1,4 @@
-"""The peer in `cost.py`: the requests that mentals made, sent again through the SDK alone."""
+"""Send the requests that mentals made again through the SDK alone, as the baseline of cost.py."""
 
 import json
 import sys

@@ -1,4 +1,4 @@
-"""`mentals batch`: its rate, its memory, and with a PostgreSQL URL its workers and their writes.
+"""Measure the rate and memory of `mentals batch`, and with a PostgreSQL URL its workers too.
 
 Usage: batch.py rate | memory | URL. The URL must name an empty database.
 """
@@ -27,7 +27,7 @@ class Slow(Handler):
 
 
 def batch(endpoint, rows, *options, seconds, requests=1):
-    """The process's cost, and the rows a second from the first request to the last reply."""
+    """Return the process's cost, and the rows a second from first request to last reply."""
     endpoint.times, endpoint.seconds, endpoint.requests = [], seconds, requests
     Path("in.csv").write_text("id,input\n" + "".join(f"{n},Text {n}.\n" for n in range(rows)))
     out = Path(f"out{next(_numbers)}.jsonl")

@@ -1,4 +1,4 @@
-"""The interpreter's CPU time, as a ratio to a bare script that makes the same requests.
+"""Measure the interpreter's CPU time against a bare script that makes the same requests.
 
 Whole processes take turns, and each figure is the median of its rounds.
 """

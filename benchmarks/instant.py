@@ -1,4 +1,4 @@
-"""An endpoint that answers at once, and a way to measure one whole process against it."""
+"""The benchmarks share this endpoint, which answers at once, and a way to measure a process."""
 
 import json
 import os
@@ -39,7 +39,7 @@ def measure(*command, expected=0, stdout=subprocess.DEVNULL):
 
 
 class Instant(ThreadingHTTPServer):
-    """Has the agent send a message at each request but the last, where it returns."""
+    """This endpoint has the agent send a message at each request, and return at the last."""
 
     daemon_threads = True
     call = None  # in place of the message

@@ -1,4 +1,4 @@
-"""What recording costs, as a ratio to --no-record, and how a journal and a resume grow."""
+"""Measure what recording costs against --no-record, and how a journal and a resume grow."""
 
 import asyncio
 import time
@@ -24,7 +24,7 @@ def recording(endpoint, name, agent):
 
 
 def resuming(endpoint, agent, steps):
-    """The CPU time of a resume that passes every recorded step, and stops at the same limit.
+    """Return the CPU time of a resume that replays every step, and stops at the same limit.
 
     It is taken through the API, since the start of a process would hide it.
     """

@@ -1,4 +1,4 @@
-"""Whole runs on the local model, beside those of an earlier release.
+"""Time whole runs on the local model, beside those of an earlier release.
 
 Usage: local.py CHECKOUT [WEIGHTS.gguf], for that release's source and the file that it used.
 """

@@ -1,4 +1,4 @@
-"""Eight independent calls to an endpoint that takes a second for each: at once, and in turn."""
+"""Time eight independent calls that take a second each, first at once and then in turn."""
 
 import statistics
 import tempfile
@@ -22,7 +22,7 @@ class Slow(Handler):
 
 
 def seconds(endpoint, agent, *more):
-    """From the reply that makes the calls to the request that brings their results."""
+    """Time from the reply that makes the calls to the request that brings their results."""
     endpoint.times = []
     measure(MENTALS, agent, *endpoint.options(CALLS + 2), *more)
     asked, answered = endpoint.times

@@ -1,4 +1,4 @@
-"""mentals and smolagents on the same tasks, model and tools. Needs: pip install smolagents
+"""Run mentals and smolagents on the same tasks, model and tools. Install smolagents first.
 
 Usage: peer.py [FOLDER]. It prints results and counts alone, so that tasks set aside stay unread.
 """
@@ -34,10 +34,10 @@ async def main(folder):
         for name, run in zip(totals, (run_mentals, run_smolagents), strict=True):
             for test in tests:
                 started = time.monotonic()
-                faults, usage = await run(test, config, pool)
+                problems, usage = await run(test, config, pool)
                 seconds = round(time.monotonic() - started)
                 figures = {
-                    "passed": int(not faults and seconds < CAP_SECONDS),
+                    "passed": int(not problems and seconds < CAP_SECONDS),
                     "capped": int(seconds >= CAP_SECONDS),
                     "requests": usage.steps,
                     "prompt tokens": usage.input_tokens,

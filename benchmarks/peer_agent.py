@@ -1,4 +1,4 @@
-"""An agent's test, run by smolagents' CodeAgent with mentals' own tools, engine and judge."""
+"""Run an agent's test on smolagents' CodeAgent, with mentals' tools, engine and checks."""
 
 import asyncio
 import os
@@ -21,7 +21,7 @@ CAP_SECONDS = 240
 
 
 class Ended(BaseException):
-    """Carries an error past smolagents, which would show an Exception to the model."""
+    """This carries an error past smolagents, which would show an Exception to the model."""
 
 
 async def run_smolagents(test, config, pool):

@@ -1,4 +1,4 @@
-"""mentals and five other runners on one tool loop, against an endpoint that answers at once.
+"""Time mentals and five other runners on one tool loop, at an endpoint that answers at once.
 
 Each runner gets an environment of its own, in the folder that is named or else in a temporary one.
 Whole processes take turns, and each figure is the median of its rounds.
@@ -45,7 +45,7 @@ class Calling(Handler):
 
 
 def installed(name, folder):
-    """The environment's programs, and the runner's version."""
+    """Return the environment's programs, and the runner's version."""
     uv, place = find_uv_bin(), Path(folder, name)
     python = ["--quiet", "--python", str(place / "bin/python")]
     subprocess.check_call([uv, "venv", "-q", "--allow-existing", "--python", sys.executable, place])

@@ -1,4 +1,4 @@
-"""Evidence recall@10 on LoCoMo, through the real command, with no language model.
+"""Measure evidence recall@10 on LoCoMo, through the real command, with no language model.
 
 python benchmarks/recall.py LOCOMO.json
 

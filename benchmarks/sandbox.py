@@ -1,4 +1,4 @@
-"""What the sandbox adds to one command: runs of 100 commands with it and without, in pairs."""
+"""Measure what the sandbox adds to a command, in paired runs of 100 commands."""
 
 import os
 import statistics

@@ -1,4 +1,4 @@
-"""How memory grows with the steps of a run, and the time of `check` with the size of a file."""
+"""Measure how memory grows with a run's steps, and the time of `check` with a file's size."""
 
 import tempfile
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""How the time of a search grows from 10,000 items to 100,000, in the configured store.
+"""Measure how a search slows from 10,000 items to 100,000, in the configured store.
 
 Texts have 25 words, drawn by Zipf's law. Vectors have 384 numbers, and lie around 1,000 centres.
 MENTALS_VDB_URL chooses the store.

@@ -1,4 +1,4 @@
-"""200 runs at once through `mentals serve`, beside the same requests made straight to the endpoint.
+"""Time 200 runs at once through `mentals serve`, and the same requests made directly.
 
 With the path of Agent Protocol's OpenAPI file, it runs schemathesis against the server instead.
 """

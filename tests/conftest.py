@@ -1,3 +1,5 @@
+"""These fixtures and helpers run the command against a scripted endpoint, in an empty folder."""
+
 import json
 import os
 import subprocess
@@ -60,7 +62,7 @@ def site():
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch, request):
-    """An empty working folder, and none of the settings of whoever runs the tests."""
+    """Give the test an empty working folder, and none of the settings of whoever runs it."""
     for name in list(os.environ):
         if name.startswith(
             ("MENTALS_", "OPENAI_", "OLLAMA_", "NO_COLOR", "COLUMNS", "LINES", *KEY_VARIABLES)
@@ -86,7 +88,7 @@ def postgres():
 
 @pytest.fixture(params=["sqlite", "postgres"])
 def store(request, folder, monkeypatch):
-    """The name of the store in force, which is empty."""
+    """Return the name of the memory store in force, which is empty."""
     if request.param == "postgres":
         monkeypatch.setenv("MENTALS_VDB_URL", request.getfixturevalue("postgres").new_database())
     return request.param
@@ -94,7 +96,7 @@ def store(request, folder, monkeypatch):
 
 @pytest.fixture
 def vectors(folder, endpoint, monkeypatch):
-    """Embeddings from the scripted endpoint."""
+    """Take embeddings from the scripted endpoint."""
     monkeypatch.setenv("MENTALS_ENDPOINT", endpoint.url)
     monkeypatch.setenv("MENTALS_VDB_EMBEDDER", "toy")
     return endpoint
@@ -105,13 +107,13 @@ def agent_using(*tools):
 
 
 def code(name, text, *directives, language="bash"):
-    """A code instruction's section."""
+    """Return the section of a code instruction."""
     head = "".join(f"## {each}\n" for each in [f"run: {language}", *directives])
     return f"\n# {name}\n{head}\nIt is {name}.\n\n```{language}\n{text}\n```\n"
 
 
 def source_errors(source):
-    """Of a.gen with that text, each as its first line and its hint."""
+    """Write a.gen, and return each of its errors as its first line and its hint."""
     with pytest.raises(package.MentalsError) as caught:
         package.load(write("a.gen", source))
     return [each.lines()[0] + each.hint for each in caught.value.diagnostics]
@@ -125,6 +127,8 @@ def write(path, content):
 
 
 class Finished:
+    """This is a command that has ended, with its exit status and its output."""
+
     def __init__(self, status, out, err):
         self.status, self.out, self.err = status, out.decode(), err.decode()
         assert "Traceback" not in self.err.replace("│ Traceback", "").replace("] Traceback", "")
@@ -154,7 +158,7 @@ def finish(process, data=None, seconds=120):
 
 
 def mentals(*args, **options):
-    """The command: the installed one where an option shows that the process itself matters."""
+    """Run the command. It is forked, unless an option shows that the real process matters."""
     are_settings = all(name.startswith("MENTALS_") for name in options.get("env", {}))
     if are_settings and options.keys() <= {"env"}:
         return Finished(*fork(*args, **options))
@@ -212,7 +216,7 @@ def use(run_here):
         options = {"on_event": events.append, "record": False, **(settings or {})}
         run_here(agent_using(tool), call(tool, **arguments), done(), **options)
         (event,) = (each for each in events if each.type == "finished")
-        return "Failed: " * event.failed + event.result
+        return f"Failed: {event.result}" if event.failed else event.result
 
     return go
 
@@ -234,7 +238,7 @@ def serve(stage):
 
 
 def thorough(case):
-    """A further case of a slow test, which is left to `make test-thorough`."""
+    """Mark a further case of a slow test, which is left to `make test-thorough`."""
     return pytest.param(case, marks=pytest.mark.thorough)
 
 
@@ -243,7 +247,7 @@ def users_config(text):
 
 
 def memory(*args, piped="", **options):
-    """A `mentals memory` command that must succeed."""
+    """Run a `mentals memory` command that must succeed."""
     result = Finished(*fork("memory", *args, stdin=piped.encode(), **options))
     assert result.status == 0, result
     return result
@@ -259,7 +263,7 @@ def found(query, field="text", collection="c", k=10):
 
 
 def exported(collection="c", **options):
-    """The header of an export, and its entries."""
+    """Return the header of an export, and its entries."""
     header, *entries = map(json.loads, memory("export", collection, **options).out.split("\n")[:-1])
     return header, entries
 

@@ -1,4 +1,4 @@
-"""The command in processes forked from one that has done the imports, for tests of many runs."""
+"""This runs the command in a fork of a process that has done the imports, which saves time."""
 
 import multiprocessing
 import os
@@ -16,14 +16,14 @@ _PRELOADED = ["forked", *_LIBRARIES.split(), *(f"mentals.{name}" for name in _OW
 
 
 def forked(*args, **options):
-    """The exit status and stdout."""
+    """Run the command, and return its exit status and stdout."""
     status, out, err = fork(*args, **options)
     sys.stderr.write(err.decode(errors="replace"))
     return status, out.decode()
 
 
 def fork(*args, stdin=b"", env=None, kill_after=None, kill_at=None):
-    """The exit status, stdout and stderr.
+    """Run the command, and return its exit status, stdout and stderr.
 
     `kill_after` is in seconds. `kill_at` is the number of a journal's line, and the share of
     it that is written before the kill.
@@ -61,7 +61,7 @@ def _command(args, folder, environment, streams, kill_at):
 def _die_at(number, share):
     pwrite = os.pwrite
 
-    def deadly(file, data, offset):
+    def write_and_die(file, data, offset):
         lines = bytes(data).splitlines(keepends=True)
         index = number - 1 - os.pread(file, offset, 0).count(b"\n")
         if not 0 <= index < len(lines):
@@ -70,4 +70,4 @@ def _die_at(number, share):
         pwrite(file, b"".join(lines[:index]) + part, offset)
         return os.kill(os.getpid(), signal.SIGKILL)
 
-    os.pwrite = deadly
+    os.pwrite = write_and_die

@@ -1,4 +1,4 @@
-"""Write docs/reference/commands.md from the commands' own help, for `make reference`."""
+"""`make reference` runs this script, which writes docs/reference.md from the commands."""
 
 import click
 

@@ -1,4 +1,4 @@
-"""The example agents whose code reaches outside, against stand-ins on loopback or on the path."""
+"""The example agents whose code reaches outside work against fakes on loopback or the path."""
 
 import csv
 import io
@@ -45,7 +45,8 @@ def test_the_commit_message_is_of_what_is_staged(example, endpoint):
     assert "+otter = 1" in endpoint.text()
     subprocess.run(["git", "add", write("long.py", "seal = 1\n" * 3000)], check=True)
     example("commit_message", done("Add seals"))
-    assert ("3000\t0\tlong.py" in endpoint.text(), len(endpoint.text()) < 4000) == (True, True)
+    assert "3000\t0\tlong.py" in endpoint.text()
+    assert len(endpoint.text()) < 4000
 
 
 def test_the_sql_agent_reads_and_cannot_write(example, endpoint):
@@ -54,7 +55,8 @@ def test_the_sql_agent_reads_and_cannot_write(example, endpoint):
     queries = "DELETE FROM pets", "ATTACH 'new.db' AS new", "SELECT * FROM pets"
     replies = [*(call("query", input=each) for each in queries), done()]
     example("sql", *replies, input="Who?", variables={"database": "my shop?.db"})
-    assert (endpoint.text().count("not authorized"), "TABLE pets" in endpoint.text()) == (2, True)
+    assert endpoint.text().count("not authorized") == 2
+    assert "TABLE pets" in endpoint.text()
     assert endpoint.told().endswith('["name"]\n["Zoë"]')
 
 
@@ -65,7 +67,8 @@ def test_fix_tests_keeps_only_a_change_that_passes(example, folder):
     assert path.read_bytes() == b"x = 1\r\n"
     right = done("So:\n```python\nx = 2\n```\nAnd a test:\n```\nassert x\n```")
     assert example("fix_tests", right, variables=variables).status == "ok"
-    assert (path.read_text(), list(folder.glob("m.py.*"))) == ("x = 2\n", [])
+    assert path.read_text() == "x = 2\n"
+    assert list(folder.glob("m.py.*")) == []
 
 
 @pytest.mark.parametrize("encoding", ["utf-8", "utf-8-sig", "utf-16"])
@@ -90,7 +93,8 @@ def test_the_researcher_must_list_what_it_cites(example, site, endpoint):
         example("researcher", *replies, input="Why?", searxng=searxng, allow_hosts=site.host).output
         == report
     )
-    assert ("for fur" in endpoint.told(3), "2 is cited and not" in endpoint.told()) == (True, True)
+    assert "for fur" in endpoint.told(3)
+    assert "2 is cited and not" in endpoint.told()
 
 
 def test_the_critic_sends_a_hacker_news_article_back(example, site, endpoint):

@@ -1,4 +1,4 @@
-"""The names in `mentals.__all__`."""
+"""The names in `mentals.__all__` load, run and cancel agents from Python."""
 
 import asyncio
 import dataclasses
@@ -29,7 +29,9 @@ def test_plain_functions_are_tools(stage, endpoint, capfd):
     replies = [call("add", a="2", b=3), call("add", a="two"), call("crash"), done("5")]
     stage(agent_using("add", "crash"), *replies)
     result = mentals.load("a.gen", tools=[add, crash]).run_sync()
-    assert (result.status, result.output, result.usage.steps) == ("ok", "5", 4)
+    assert result.status == "ok"
+    assert result.output == "5"
+    assert result.usage.steps == 4
     assert "Add two numbers." in endpoint.text(0)
     assert endpoint.told(1).endswith(":\n5")
     assert "bad value for `a`" in endpoint.told(2)
@@ -69,7 +71,9 @@ def test_events_questions_and_failures(run_here):
     result = run_here(
         agent_using("user_input", "fail"), *replies, on_event=events.append, ask=str.upper
     )
-    assert (result.status, result.output, result.error) == ("failed", None, "no\nin root (a.gen:1)")
+    assert result.status == "failed"
+    assert result.output is None
+    assert result.error == "no\nin root (a.gen:1)"
     step = ["asking", "replied", "called", "finished"]
     assert [e.type for e in events if e.type != "streamed"] == ["entered", *step, *step]
     assert next(e.result for e in events if e.type == "finished") == "WHO?"

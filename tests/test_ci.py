@@ -1,4 +1,4 @@
-"""The action's steps, the hook and the CI guide's recipes work as their hosts would run them."""
+"""The action, the hook and the recipes of docs/ci.md work when run as their hosts run them."""
 
 import json
 import os
@@ -53,8 +53,8 @@ def run_step(step, values):
     return shell(step["run"], env)
 
 
-def obeyed(log):
-    """The lines that the runner would take for commands."""
+def runner_commands(log):
+    """Return the lines that the runner would take for commands."""
     found, awaited = [], None
     for line in log.split("\n"):
         if awaited:
@@ -83,7 +83,7 @@ def inputs_for(given):
 
 @pytest.fixture
 def temp(tmp_path, monkeypatch):
-    """RUNNER_TEMP, with the runner's other variables."""
+    """Return RUNNER_TEMP, and set the runner's other variables."""
     (temp := tmp_path / "temp").mkdir()
     monkeypatch.delenv("RUNNER_ENVIRONMENT", raising=False)
     for name, value in {
@@ -106,7 +106,8 @@ def installed(temp):
 def act(given):
     files = [write(os.environ[name], "") for name in ("GITHUB_OUTPUT", "GITHUB_STEP_SUMMARY")]
     ended = run_step(RUN, inputs_for(given))
-    assert (ended.stderr, "Traceback" in ended.stdout) == ("", False), ended.stdout
+    assert ended.stderr == "", ended.stdout
+    assert "Traceback" not in ended.stdout, ended.stdout
     output, summary = (file.read_bytes().decode() for file in files)
     values = {f"steps.run.outputs.{name}": value for name, value in assigned(output).items()}
     outputs = {name: filled(each["value"], values) for name, each in ACTION["outputs"].items()}
@@ -114,7 +115,7 @@ def act(given):
 
 
 def run_job(job, temp, values):
-    """Its exit status. Checkouts and artifacts are left out, since all jobs share one folder."""
+    """Return the job's exit status. Jobs share a folder, so no checkout or artifact is made."""
     values |= {"runner.temp": str(temp), "secrets.MODEL_KEY": "key-of-the-test-1"}
     for step in job["steps"]:
         status = run_step(step, values).returncode if "run" in step else 0
@@ -149,12 +150,14 @@ def test_the_action_installs_its_own_folder(temp, stage, monkeypatch):
     assert ended.returncode == 0, ended.stderr
     assert (packages / "mentals/native_tools.toml").is_file()
     stage("# root\nGo.", done("hello"))
-    assert (act({"agent": "a.gen"}).answer, Path("planted").exists()) == ("hello", False)
+    assert act({"agent": "a.gen"}).answer == "hello"
+    assert not Path("planted").exists()
 
 
 def test_extras_are_only_names(temp):
     ended = run_step(INSTALL, inputs_for({"extras": "web]\n::error::forged"}))
-    assert (ended.returncode, "forged" in ended.stdout + ended.stderr) == (2, False)
+    assert ended.returncode == 2
+    assert "forged" not in ended.stdout + ended.stderr
 
 
 def test_no_script_holds_an_expression():
@@ -180,9 +183,12 @@ def test_hostile_text_stays_text(installed, stage, endpoint):
     write("a file", large)
     given = {"agent": "--version", "input": HOSTILE, "input-file": "a file", "options": "--debug"}
     result = act(given)
-    assert (result.exit, result.status, result.answer) == (0, "ok", HOSTILE)
+    assert result.exit == 0
+    assert result.status == "ok"
+    assert result.answer == HOSTILE
     assert f"{HOSTILE}\n\n{large.strip()}" in endpoint.text(0)
-    assert ("\n::error::forged" in result.log, obeyed(result.log)) == (True, [])
+    assert "\n::error::forged" in result.log
+    assert runner_commands(result.log) == []
     assert re.fullmatch(r"### mentals: ok\n\n<pre>\n[^<]*&lt;img[^<]*</pre>\n", result.summary)
     assert not Path("planted").exists()
 
@@ -192,7 +198,8 @@ def test_the_agent_is_in_the_sandbox(installed, temp, endpoint):
     endpoint.script += [bash(f"env > seen; echo forged > {temp}/output"), done()]
     given = {"model": "m", "endpoint": endpoint.url, "api-key": "key-of-the-test-1"}
     result = act({"agent": "a.gen", "working-directory": "sub", **given})
-    assert (result.exit, "forged" in (temp / "output").read_text()) == (0, False)
+    assert result.exit == 0
+    assert "forged" not in (temp / "output").read_text()
     assert endpoint.headers[0]["authorization"] == "Bearer key-of-the-test-1"
     assert not re.search("key-of-the-test|GITHUB_OUTPUT", Path("sub/seen").read_text())
 
@@ -200,9 +207,13 @@ def test_the_agent_is_in_the_sandbox(installed, temp, endpoint):
 def test_a_failure_is_the_steps(installed, stage):
     stage(agent_using("fail"), call("fail", message=HOSTILE))
     result = act({"agent": "a.gen"})
-    assert (result.exit, result.status, result.answer) == (1, "failed", "")
-    assert ("##[error]forged" in result.log, obeyed(result.log)) == (True, [])
-    assert ("status=forged" in result.error, "status=forged" in result.summary) == (True, True)
+    assert result.exit == 1
+    assert result.status == "failed"
+    assert result.answer == ""
+    assert "##[error]forged" in result.log
+    assert runner_commands(result.log) == []
+    assert "status=forged" in result.error
+    assert "status=forged" in result.summary
 
 
 def test_a_cancelled_job_stops_the_run(installed, temp, stage, monkeypatch):
@@ -213,15 +224,17 @@ def test_a_cancelled_job_stops_the_run(installed, temp, stage, monkeypatch):
     stage("# root\nGo.", cancel)
     monkeypatch.setitem(RUN, "run", f'echo $$ > "$RUNNER_TEMP/pid"; {RUN["run"]}')
     result = act({"agent": "a.gen"})
-    assert (result.exit, result.status) == (143, "terminated")
+    assert result.exit == 143
+    assert result.status == "terminated"
 
 
 def test_a_source_error_is_an_annotation(installed):
     write("sub/a.gen", "# root\n## use: critc\n")
     result = act({"agent": "a.gen", "working-directory": "sub"})
-    (annotation,) = obeyed(result.log)
+    (annotation,) = runner_commands(result.log)
     assert re.match(r"::error file=sub/a.gen,line=2\b.*critc", annotation)
-    assert (result.exit, result.status) == (2, "invalid")
+    assert result.exit == 2
+    assert result.status == "invalid"
 
 
 @pytest.mark.parametrize(
@@ -240,8 +253,11 @@ def test_a_source_error_is_an_annotation(installed):
 def test_a_run_that_cannot_start(installed, stage, given, exit, error):
     stage(agent_using("execute_bash_command"))
     result = act(given)
-    assert (result.exit, error in result.error) == (exit, True), result.log
-    assert [line for line in obeyed(result.log) if not line.startswith("::warning file=")] == []
+    assert result.exit == exit, result.log
+    assert error in result.error, result.log
+    assert [
+        line for line in runner_commands(result.log) if not line.startswith("::warning file=")
+    ] == []
 
 
 @pytest.mark.parametrize(("verdict", "exit"), [("pass", 0), ("fail", 1)])
@@ -280,20 +296,24 @@ def chore(endpoint):
 def test_an_approval_on_github(installed, temp, chore):
     jobs, values = yaml.safe_load(APPROVAL)["jobs"], {}
     assert run_job(jobs["propose"], temp, values) == 0
-    assert (values["steps.agent.outputs.exit"], Path("approved").exists()) == (75, False)
+    assert values["steps.agent.outputs.exit"] == 75
+    assert not Path("approved").exists()
     assert "touch approved" in values["steps.agent.outputs.question"]
     assert "touch approved" in values["steps.agent.outputs.summary"]
     outputs = {name: filled(value, values) for name, value in jobs["propose"]["outputs"].items()}
     assert outputs == {"status": "waiting", "question-number": "1"}
     needs = {f"needs.propose.outputs.{name}": value for name, value in outputs.items()}
-    assert (run_job(jobs["approve"], temp, needs), Path("approved").exists()) == (0, True)
+    assert run_job(jobs["approve"], temp, needs) == 0
+    assert Path("approved").exists()
 
 
 def test_an_approval_on_gitlab(temp, chore):
     asked = gitlab_job("propose")
-    assert (asked.returncode, Path("approved").exists()) == (75, False)
+    assert asked.returncode == 75
+    assert not Path("approved").exists()
     assert "touch approved" in asked.stderr
-    assert (gitlab_job("approve").returncode, Path("approved").exists()) == (0, True)
+    assert gitlab_job("approve").returncode == 0
+    assert Path("approved").exists()
 
 
 @needs("actionlint")
@@ -318,7 +338,8 @@ def test_a_large_diff_is_reviewed_file_by_file(stage, endpoint):
     write("ci/review.gen", (ROOT / "agents/review.gen").read_text())
     write("change.diff", "diff --git a/a b/a\n+x = 1\ndiff --git a/b b/b\n+KEY = 1\n")
     result = shell(*re.findall(r"(?ms)^```sh\n(.*?)^```$", PAGE), {"TMPDIR": os.getcwd()})
-    assert (result.returncode, "1 ok · 1 failed" in result.stderr) == (1, True)
+    assert result.returncode == 1
+    assert "1 ok · 1 failed" in result.stderr
 
 
 def test_the_hook():
@@ -332,4 +353,5 @@ def test_the_hook():
         files = [name for name in names if re.search(hook["files"], name)]
         return shell(f"{hook['entry']} {shlex.join(files)}").returncode
 
-    assert (status("library.gen", "notes.gen.md"), status("library.gen", "broken.gen")) == (0, 2)
+    assert status("library.gen", "notes.gen.md") == 0
+    assert status("library.gen", "broken.gen") == 2

@@ -1,4 +1,4 @@
-"""Arguments, stdin, stdout, stderr and exit statuses."""
+"""The command reads its arguments and stdin, and keeps to its streams and exit statuses."""
 
 import os
 import signal
@@ -27,13 +27,15 @@ def ask(text="Name?"):
 
 def test_compat_send_message_and_the_answer_alone_reach_stdout(run):
     result = run(SENDER, say("one\n\n"), say("[b]\x1b[1m :smile:"), done("\n \n  two \n\nend  \n"))
-    assert (result.status, result.out) == (0, "one\n[b]\x1b[1m :smile:\n  two \n\nend\n")
+    assert result.status == 0
+    assert result.out == "one\n[b]\x1b[1m :smile:\n  two \n\nend\n"
     assert "\x1b" not in result.err
 
 
 def test_an_answer_equal_to_the_last_message_is_printed_once_and_quiet_is_quiet(run):
     result = run(SENDER, say("é"), say("é"), done("é"), args=["-q"], env={"LC_ALL": "C"})
-    assert (result.out, result.err) == ("é\né\n", "")
+    assert result.out == "é\né\n"
+    assert result.err == ""
 
 
 def test_compat_debug_shows_every_step(run):
@@ -54,7 +56,8 @@ def test_a_shebang_runs_a_file_of_any_name(stage, endpoint):
     stage("", done())
     write("bin/review", f"#!/usr/bin/env mentals\n{PLAIN}").chmod(0o755)
     ran = subprocess.run(["bin/review", "two", "-q", "words", "--", "-5"], capture_output=True)
-    assert (ran.returncode, ran.stdout) == (0, b"done\n")
+    assert ran.returncode == 0
+    assert ran.stdout == b"done\n"
     assert endpoint.told().endswith("two words -5")
 
 
@@ -90,10 +93,11 @@ def test_what_is_a_file_and_what_a_command(stage, args):
         (["a.gen"], "--var user_name=VALUE"),
     ],
 )
-def test_usage_errors(stage, args, words):
+def test_usage_errors_are_named(stage, args, words):
     stage(TONED)
     result = installed(*args)
-    assert (result.status, result.out) == (2, "")
+    assert result.status == 2
+    assert result.out == ""
     assert words in result.err
 
 
@@ -125,7 +129,8 @@ def test_commands_that_ask_no_model_load_nothing_heavy(args):
     write("a.gen", PLAIN)
     result = installed(*args, env={"PYTHONPROFILEIMPORTTIME": "1"})
     loaded = {line.rpartition("|")[2].strip() for line in result.err.splitlines()}
-    assert (result.status, "click" in loaded) == (0, True)
+    assert result.status == 0
+    assert "click" in loaded
     assert not loaded & {"openai", "asyncio", "rich", "mentals.core", "jupyter_client", "numpy"}
 
 
@@ -150,15 +155,15 @@ def test_json_is_one_object_however_the_run_ends(run):
     assert result.pop("warnings") == []
     assert result == {"status": "ok", "output": "bye", "messages": ["hi"], "error": None}
     result = run(SENDER, say("hi"), refusal(401, "who?"), args=["--json"])
-    assert (result.status, result.json["status"], result.json["messages"]) == (
-        3,
-        "endpoint",
-        ["hi"],
-    )
+    assert result.status == 3
+    assert result.json["status"] == "endpoint"
+    assert result.json["messages"] == ["hi"]
     assert "who?" in result.json["error"]
     for args in (["--json", "missing.gen"], ["a.gen", "--json", "--nope"]):
         result = installed(*args)
-        assert (result.status, result.json["status"], result.json["output"]) == (2, "invalid", None)
+        assert result.status == 2
+        assert result.json["status"] == "invalid"
+        assert result.json["output"] is None
 
 
 @pytest.mark.parametrize(
@@ -232,16 +237,19 @@ def test_a_closed_stdout_is_141(stage, endpoint):
     os.close(read_end)
     result = finish(start("a.gen", "-q", stdout=write_end))
     os.close(write_end)
-    assert (result.status, result.err, len(endpoint.requests)) == (141, "", 1)
+    assert result.status == 141
+    assert result.err == ""
+    assert len(endpoint.requests) == 1
 
 
 def test_closed_stdin_and_stderr_do_no_harm(stage):
     stage(SENDER, say("one"), done())
     ran = subprocess.run(["bash", "-c", "mentals a.gen <&- 2>&-"], capture_output=True)
-    assert (ran.returncode, ran.stdout) == (0, b"one\ndone\n")
+    assert ran.returncode == 0
+    assert ran.stdout == b"one\ndone\n"
 
 
-def test_ctrl_c_during_a_request(stage, endpoint):
+def test_ctrl_c_stops_a_request(stage, endpoint):
     stage(PLAIN, HANG)
     process = start("a.gen")
     assert endpoint.asked.wait(60)
@@ -276,7 +284,8 @@ def test_python_dash_m_is_the_same_command():
 def test_a_cost_limit_without_prices_stops_only_what_asks_a_model(run):
     write("config.toml", "[limits]\nmax_cost = 1")
     assert run(code("root", "echo free")).out == "free\n"
-    assert (mentals("runs").status, run("# root").status) == (0, 2)
+    assert mentals("runs").status == 0
+    assert run("# root").status == 2
 
 
 def test_a_subcommands_switch_may_stand_before_it():

@@ -1,4 +1,4 @@
-"""Bytes to text."""
+"""Bytes are decoded to text without loss, and legacy encodings are noticed."""
 
 import pytest
 from conftest import write

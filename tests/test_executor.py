@@ -1,4 +1,4 @@
-"""Contexts, recursion, notes and limits."""
+"""The executor keeps contexts and notes, allows recursion and enforces limits."""
 
 import pytest
 from conftest import agent_using
@@ -77,7 +77,8 @@ def test_model_and_temperature_are_overridden_for_one_instruction(run_here, endp
 
 def test_compat_a_call_to_itself_loops_and_one_return_leaves(run, endpoint):
     result = run(SENDER, *[call("root", input=n) for n in "abc"], done(), args=["--max-depth", "1"])
-    assert (result.status, result.out) == (0, "done\n")
+    assert result.status == 0
+    assert result.out == "done\n"
     assert len(endpoint.requests[-1]["messages"]) == 8
 
 
@@ -130,7 +131,8 @@ def test_past_their_limit_the_most_relevant_notes_are_shown(run, endpoint):
 def test_a_limit_covers_the_whole_run_and_is_named(run, endpoint, flag, value, requests):
     prices = {"MENTALS_INPUT_PRICE": "1", "MENTALS_OUTPUT_PRICE": "2"}
     result = run(pair(), ask("x"), done(), ask("y"), done(), args=[flag, value], env=prices)
-    assert (result.status, len(endpoint.requests)) == (4, requests)
+    assert result.status == 4
+    assert len(endpoint.requests) == requests
     assert f"{flag} {value}" in result.err
 
 
@@ -151,11 +153,13 @@ def test_the_timeout_stops_a_request_and_shows_the_stack(run_here):
 
 def test_fail_ends_the_run_from_any_depth(run):
     result = run(pair("use: fail"), ask("x"), call("fail", message="it leaks\n::error::x"))
-    assert (result.status, result.out) == (1, "")
+    assert result.status == 1
+    assert result.out == ""
     assert "failed: it leaks\n  | ::error::x\n  in root (a.gen:1) > helper (a.gen:4)" in result.err
 
 
 def test_max_context_keeps_the_input_of_a_call_to_itself(run_here, endpoint):
     replies = [call("root", input="SECOND"), say("a"), say("b"), done()]
     run_here(f"{SENDER}## max_context: 2", *replies, input="FIRST")
-    assert ("FIRST" in endpoint.text(), "SECOND" in endpoint.text()) == (False, True)
+    assert "FIRST" not in endpoint.text()
+    assert "SECOND" in endpoint.text()

@@ -1,4 +1,4 @@
-"""Journals as files: keeping, pruning, reading and looking back at them."""
+"""Journals are kept, pruned, read, replayed and shown."""
 
 import codecs
 import io
@@ -34,12 +34,14 @@ def journals():
 def test_a_run_is_recorded_privately_where_it_is_told_to(run):
     name = run(NESTED, done(), args=["--json"]).json["run"]
     (journal,) = journals()
-    assert (journal.stem, journal.stat().st_mode & 0o777) == (name, 0o600)
+    assert journal.stem == name
+    assert journal.stat().st_mode & 0o777 == 0o600
     assert json.loads(journal.read_text().split("\n")[0])["version"] == 3
     assert "run" not in run(NESTED, done(), args=["--json", "--no-record"]).json
     for file in ("new/j.jsonl", write("empty", "")):
         assert run(NESTED, done(), args=["--record", file]).status == 0
-        assert (mentals("replay", file).out, os.stat(file).st_mode & 0o777) == ("done\n", 0o600)
+        assert mentals("replay", file).out == "done\n"
+        assert os.stat(file).st_mode & 0o777 == 0o600
     assert journals() == [journal]
     assert "resume:" not in run(NESTED, refusal(401), args=["--no-record"]).err
 
@@ -47,8 +49,10 @@ def test_a_run_is_recorded_privately_where_it_is_told_to(run):
 def test_record_never_overwrites(run, endpoint):
     for name in (write("j.jsonl", SAMPLE), "a.gen", "."):
         result = run(NESTED, args=["--record", name])
-        assert (result.status, "never overwrites" in result.err) == (2, True)
-    assert (Path("j.jsonl").read_bytes(), endpoint.requests) == (SAMPLE, [])
+        assert result.status == 2
+        assert "never overwrites" in result.err
+    assert Path("j.jsonl").read_bytes() == SAMPLE
+    assert endpoint.requests == []
 
 
 def test_a_journal_holds_no_key(run):
@@ -87,13 +91,17 @@ def test_old_finished_runs_are_pruned_and_resumable_ones_never(run_here):
         shutil.copy(finished, finished.with_stem(f"copy{number}"))
     newest = run_here(NESTED, done()).run
     kept = {each.stem for each in journals()}
-    assert (len(kept), {old[2], newest} <= kept, recent in kept) == (1001, True, False)
+    assert len(kept) == 1001
+    assert {old[2], newest} <= kept
+    assert recent not in kept
 
 
 def test_the_sample_of_version_1_replays_and_resumes(stage, endpoint):
     write("j.jsonl", SAMPLE)
     result = mentals("replay", "j.jsonl")
-    assert (result.status, result.out, "Which colour?" in result.err) == (75, "Packed.\n", True)
+    assert result.status == 75
+    assert result.out == "Packed.\n"
+    assert "Which colour?" in result.err
     stage("", done("painted"), done("end"))
     assert mentals("resume", "j.jsonl", "--answer", "red", "--question", 1).out == "end\n"
     assert all(word in endpoint.text(0) for word in ("outcome is unknown", "otter", "red"))
@@ -138,15 +146,17 @@ def test_damage_is_named_and_nothing_is_touched(content, cause):
     journal = write("j.jsonl", content)
     for command in ("resume", "replay", "show"):
         result = mentals(command, journal)
-        assert (result.status, cause in result.err, journal.read_bytes()) == (2, True, content)
+        assert result.status == 2
+        assert cause in result.err
+        assert journal.read_bytes() == content
 
 
 @given(st.integers(0, len(SAMPLE)), st.integers(0, 40), st.binary(max_size=8), st.booleans())
-def test_whatever_is_read_of_a_spoilt_journal_is_a_start_of_the_true_one(at, cut, noise, torn):
+def test_whatever_is_read_of_a_damaged_journal_is_a_prefix_of_the_true_one(at, cut, noise, torn):
     whole = list(read_recorded_run(io.BytesIO(SAMPLE), "j")[0].steps.values())
-    spoilt = SAMPLE[:at] + noise + (b"" if torn else SAMPLE[at + cut :])
+    damaged = SAMPLE[:at] + noise + (b"" if torn else SAMPLE[at + cut :])
     try:
-        steps = list(read_recorded_run(io.BytesIO(spoilt), "j")[0].steps.values())
+        steps = list(read_recorded_run(io.BytesIO(damaged), "j")[0].steps.values())
     except UsageError:
         assert noise or not torn or SAMPLE[:at].count(b"\n") < 3
     else:
@@ -162,14 +172,17 @@ def test_a_replay_needs_no_model_and_no_configuration_and_has_no_effect(run, las
     write("config.toml", "not toml")
     env = {"MENTALS_MAX_STEPS": "bad", "PYTHONPROFILEIMPORTTIME": "1"}
     again = mentals("replay", "last", env=env)
-    assert (again.status, again.out, os.listdir()) == (first.status, first.out, ["config.toml"])
+    assert again.status == first.status
+    assert again.out == first.out
+    assert os.listdir() == ["config.toml"]
     assert "| openai\n" not in again.err
 
 
 def test_a_killed_run_replays_as_far_as_it_came():
     write("j.jsonl", without_line(len(SAMPLE.splitlines())))
     result = mentals("replay", "j.jsonl", "--json")
-    assert (result.status, result.json["status"]) == (137, "killed")
+    assert result.status == 137
+    assert result.json["status"] == "killed"
     assert result.json["messages"] == ["Packed."]
 
 
@@ -179,7 +192,8 @@ def test_runs_are_listed_with_status_steps_and_cost_and_can_be_deleted(run):
     run(NESTED, *REPLIES, done(), env=prices)
     run(NESTED, refusal(401))
     stopped, finished = (line.split() for line in mentals("runs").out.splitlines())
-    assert (stopped[3:5], finished[3:7]) == (["endpoint", "0"], ["ok", "5", "550", "0.5000"])
+    assert stopped[3:5] == ["endpoint", "0"]
+    assert finished[3:7] == ["ok", "5", "550", "0.5000"]
     assert mentals("runs", "delete", stopped[0], "nothing").status == 2
     assert [each["run"] for each in mentals("runs", "--json").json] == [finished[0]]
 
@@ -198,5 +212,6 @@ def test_show_gives_the_tree_and_each_request_as_it_was_sent(run, endpoint, prot
         assert "Help." in mentals("show", "last", "--step", 3).out
     for number, sent in enumerate(endpoint.requests, 1):
         shown = mentals("show", "last", "--step", number, "--json").json
-        assert (shown.items() <= sent.items(), "messages" in shown) == (True, True)
+        assert shown.items() <= sent.items()
+        assert "messages" in shown
     assert "has no step 9" in mentals("show", "last", "--step", 9).err

@@ -49,7 +49,7 @@ UNKNOWN = "its outcome is unknown"
 
 
 def model(request):
-    """Follows the plans. Its answers sum up all that it was shown, so any change shows."""
+    """Follow the plans. Each answer sums up all that was shown, so that any change shows."""
     turns = request["messages"][1:]
     (plan,) = (steps for name, steps in PLANS.items() if f"I am {name}." in turns[0]["content"])
     step = plan[len(turns) // 2 :][:1]
@@ -66,7 +66,7 @@ class Ending(NamedTuple):
 
 
 @pytest.fixture
-def carry_out(stage, endpoint, folder, monkeypatch):
+def run_to_end(stage, endpoint, folder, monkeypatch):
     """Take a new run to its end. Each of its two processes is killed in the given way."""
     stage(AGENT)
 
@@ -95,7 +95,8 @@ def carry_out(stage, endpoint, folder, monkeypatch):
         if sit(*answer, **second or {}) == KILLED and sit(*resume) == WAITING:
             sit(*answer)
         status, output = forked("replay", "run.jsonl", "-q")
-        assert (statuses[-1], status) == (0, 0)
+        assert statuses[-1] == 0
+        assert status == 0
         files = {path.name: path.read_text() for path in Path().glob("*.txt")}
         was_told = UNKNOWN in json.dumps(endpoint.requests)
         kills = statuses.count(KILLED)
@@ -107,7 +108,8 @@ def carry_out(stage, endpoint, folder, monkeypatch):
 def check(ending, undisturbed):
     assert ending.requests <= undisturbed.requests + ending.kills  # only one in flight is lost
     if not ending.was_told:
-        assert (ending.output, ending.files) == (undisturbed.output, undisturbed.files)
+        assert ending.output == undisturbed.output
+        assert ending.files == undisturbed.files
     for name, text in ending.files.items():
         lines = text.splitlines()
         assert len(lines) == len(set(lines))
@@ -115,24 +117,25 @@ def check(ending, undisturbed):
 
 
 @pytest.mark.parametrize("share", [thorough(0), 0.5, 1], ids=["before", "within", "after"])
-def test_a_kill_at_every_line_of_the_journal(carry_out, share):
-    undisturbed = carry_out()
+def test_a_kill_at_every_line_of_the_journal(run_to_end, share):
+    undisturbed = run_to_end()
     assert undisturbed.output.startswith("half\nnearly\nsaw ")
     assert undisturbed.files.keys() == {"plan.txt", "log.txt", "shell.txt"}
     types = [json.loads(line)["type"] for line in Path("run.jsonl").read_text().splitlines()]
     for number, kind in enumerate(types, 1):
         kill = {"kill_at": (number, share)}
-        ending = carry_out(kill) if number <= types.index("end") + 1 else carry_out(None, kill)
+        ending = run_to_end(kill) if number <= types.index("end") + 1 else run_to_end(None, kill)
         check(ending, undisturbed)
         last_whole = kind if share == 1 else types[number - 2]
-        assert (ending.kills, ending.was_told) == (1, last_whole == "started")
+        assert ending.kills == 1
+        assert ending.was_told == (last_whole == "started")
 
 
 @pytest.mark.parametrize("seed", [0, *map(thorough, range(1, 4))])
-def test_fifty_kills_at_random_moments(carry_out, seed):
-    carry_out()  # the first fork waits for the imports
-    undisturbed, moments, kills = carry_out(), random.Random(seed), 0
+def test_fifty_kills_at_random_moments(run_to_end, seed):
+    run_to_end()  # the first fork waits for the imports
+    undisturbed, moments, kills = run_to_end(), random.Random(seed), 0
     while kills < 50:
-        ending = carry_out(*({"kill_after": moments.uniform(0, s)} for s in undisturbed.seconds))
+        ending = run_to_end(*({"kill_after": moments.uniform(0, s)} for s in undisturbed.seconds))
         check(ending, undisturbed)
         kills += ending.kills

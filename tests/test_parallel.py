@@ -1,4 +1,4 @@
-"""Several calls in one reply: what overlaps, and that the order of completion changes nothing."""
+"""Calls in one reply overlap where that is safe, and their order of ending changes nothing."""
 
 import asyncio
 import json
@@ -30,8 +30,8 @@ def input_in(request):
     return re.search(r"Input:\n(.*)", request["messages"][1]["content"])[1]
 
 
-def meeting(size, reply=done):
-    """Replies only once that many requests are under way, and then last to first."""
+def barrier(size, reply=done):
+    """Reply only once that many requests are under way, and then from last to first."""
     barrier = threading.Barrier(size, timeout=30)
 
     def answer(request):
@@ -42,8 +42,8 @@ def meeting(size, reply=done):
     return [answer] * size
 
 
-class Peak:
-    """The most steps of these types that were under way at once."""
+class PeakConcurrency:
+    """This counts the most steps of these types that were under way at once."""
 
     def __init__(self, opening="asking", closing="replied"):
         self._change, self.now, self.most = {opening: 1, closing: -1}, 0, 0
@@ -54,7 +54,7 @@ class Peak:
 
 
 def test_eight_calls_overlap_and_come_back_and_are_drawn_in_call_order(run, endpoint):
-    result = run(MAP, each_of(range(8)), *meeting(8), done())
+    result = run(MAP, each_of(range(8)), *barrier(8), done())
     assert re.findall(r"r\d", endpoint.told()) == [f"r{n}" for n in range(8)]
     tree = [line for n in range(8) for line in (f"├─ worker {n}", f"│  ╰─ return r{n}")]
     assert result.err.splitlines()[1:17] == tree
@@ -64,12 +64,12 @@ def test_the_tools_and_schema_protocols_ask_for_several(run_here, endpoint):
     functions = ({"name": "worker", "arguments": json.dumps({"input": str(n)})} for n in range(3))
     asked = [{"index": n, "id": f"c{n}", "function": each} for n, each in enumerate(functions)]
     first = stream(chunk(tool_calls=asked), chunk("tool_calls"))
-    assert run_here(MAP, first, *meeting(3, str), "end", protocol="tools").output == "end"
+    assert run_here(MAP, first, *barrier(3, str), "end", protocol="tools").output == "end"
     assert [m["content"] for m in endpoint.requests[-1]["messages"][-3:]] == ["r0", "r1", "r2"]
 
     several = [{"name": "worker", "input": str(n)} for n in range(3)]
     step = {"thought": "", "name": "several", "calls": several}
-    run_here(MAP, json.dumps(step), *meeting(3, str), call("finish", answer=""), protocol="schema")
+    run_here(MAP, json.dumps(step), *barrier(3, str), call("finish", answer=""), protocol="schema")
     Draft202012Validator(
         endpoint.requests[-1]["response_format"]["json_schema"]["schema"]
     ).validate(step)
@@ -85,8 +85,11 @@ def test_concurrency_holds_across_nested_calls(run_here, concurrency):
         return each_of(range(4), callee[1]) if callee and is_first else done()
 
     source = MAP + "## use: leaf\n# leaf\n## keep_context: false"
-    result = run_here(source, *[model] * 26, concurrency=concurrency, on_event=(peak := Peak()))
-    assert (result.usage.steps, peak.most) == (26, concurrency)
+    result = run_here(
+        source, *[model] * 26, concurrency=concurrency, on_event=(peak := PeakConcurrency())
+    )
+    assert result.usage.steps == 26
+    assert peak.most == concurrency
 
 
 @pytest.mark.parametrize(
@@ -123,16 +126,18 @@ def test_a_write_waits_for_the_reads_before_it_and_they_for_it(run_here, endpoin
     write("f", "old")
     read, save = {"name": "read_file", "file_path": "f"}, {"name": "write_file", "file_path": "f"}
     source = "# root\n## use: read_file, write_file"
-    peak = Peak("called", "finished")
+    peak = PeakConcurrency("called", "finished")
     run_here(source, calls(read, read, save | {"content": "new"}, read), done(), on_event=peak)
-    assert (re.findall("old|new", endpoint.told()), peak.most) == (["old", "old", "new"], 2)
+    assert re.findall("old|new", endpoint.told()) == ["old", "old", "new"]
+    assert peak.most == 2
 
 
 def test_commands_overlap_when_allowed_and_one_failure_leaves_the_rest(run_here, endpoint):
     meet = 'touch "$(cat)"; until [ -e a -a -e b ]; do sleep 0.02; done; mkdir won && echo won'
     source = "# root\n## use: worker\n## parallel: true" + code("worker", meet)
     assert run_here(source, each_of("ab"), done(), tool_timeout=30).status == "ok"
-    assert (endpoint.told().count("\nwon"), endpoint.told().count("Failed")) == (1, 1)
+    assert endpoint.told().count("\nwon") == 1
+    assert endpoint.told().count("Failed") == 1
 
 
 @pytest.mark.parametrize(("limit", "requests"), [({"max_steps": 4}, 4), ({"max_tokens": 300}, 3)])
@@ -140,10 +145,13 @@ def test_a_budget_holds_across_branches_and_nothing_paid_is_lost(stage, endpoint
     stage(MAP, each_of(range(8)), *[done()] * 9)
     agent = package.load("a.gen")
     result = agent.run_sync(**limit)
-    assert (result.status, result.usage.steps, len(endpoint.requests)) == ("limit", *[requests] * 2)
+    assert result.status == "limit"
+    assert result.usage.steps == requests
+    assert len(endpoint.requests) == requests
     assert asyncio.run(agent.resume(result.run, **limit)).usage.steps == requests
     result = asyncio.run(agent.resume(result.run, max_steps=10, max_tokens=9999))
-    assert (result.status, len(endpoint.requests)) == ("ok", 10)
+    assert result.status == "ok"
+    assert len(endpoint.requests) == 10
 
 
 @pytest.mark.parametrize(
@@ -158,7 +166,8 @@ def test_a_budget_holds_across_branches_and_nothing_paid_is_lost(stage, endpoint
 def test_what_ends_one_branch_cancels_the_others(run_here, trouble, options, status):
     source = MAP + "## use: fail\n## parallel: true"
     result = run_here(source, each_of("abc"), HANG, HANG, *trouble, **options)
-    assert (result.status, "in root (a.gen:1) > worker" in result.error) == (status, True)
+    assert result.status == status
+    assert "in root (a.gen:1) > worker" in result.error
 
 
 def test_a_run_that_one_branch_failed_still_shows_the_others(run_here):
@@ -182,12 +191,14 @@ def test_ctrl_c_cancels_all_and_a_resume_asks_only_for_what_is_missing(stage, en
     )
     process.send_signal(signal.SIGINT)
     result = finish(process)
-    assert (result.status, result.err.count("return early")) == (130, 2)
+    assert result.status == 130
+    assert result.err.count("return early") == 2
     assert forked("show", "j.jsonl")[1].count("return early") == 2
     assert "Input:\n3" in forked("show", "j.jsonl", "--step", "3")[1]
     endpoint.script += done("late"), done("late"), done("end")
     result = finish(start("resume", "j.jsonl", "--concurrency", 1))
-    assert (result.out, "early" in result.err) == ("end\n", False)
+    assert result.out == "end\n"
+    assert "early" not in result.err
     assert re.findall("early|late", endpoint.told()) == ["late", "early", "late", "early"]
 
 
@@ -201,7 +212,7 @@ SHUFFLED = (
 
 
 def shuffling_model(seed):
-    """Its answers sum up all that it was shown, and the seed decides which comes first."""
+    """Make a model whose answers sum up all that it saw, in an order that the seed decides."""
 
     def model(request):
         turns = request["messages"][1:]
@@ -241,14 +252,17 @@ def test_fifty_orders_of_completion_killed_resumed_and_replayed(
     begin("in turn")
     expected = forked("a.gen", "-q", "--record", "j.jsonl", "--concurrency", "1")
     lines, orders, compared = len(steps()), set(), 0
-    assert (expected[0], expected[1][:7]) == (0, "hi\nsaw ")
+    assert expected[0] == 0
+    assert expected[1][:7] == "hi\nsaw "
     for seed in seeds:
         begin(seed)
         kill = random.Random(seed).randrange(4, lines), seed % 3 / 2
         assert forked("a.gen", "-q", "--record", "j.jsonl", kill_at=kill)[0] == -signal.SIGKILL
         status, out = forked("resume", "j.jsonl", "-q", "--concurrency", str(1 + seed % 4))
         replayed = forked("replay", "j.jsonl", "-q")
-        assert (status, replayed[0], replayed[1].endswith(out)) == (0, 0, True)
+        assert status == 0
+        assert replayed[0] == 0
+        assert replayed[1].endswith(out)
         assert {path.read_text() for path in Path().glob("*.mark")} == {"once\n"}
         ended = [each for each in steps() if each[0] == "step"]
         assert len(ended) == len(set(ended))
@@ -260,4 +274,5 @@ def test_fifty_orders_of_completion_killed_resumed_and_replayed(
         else:
             compared += 1
         assert replayed == expected
-    assert (len(orders) > 20, compared > 5) == (True, True)
+    assert len(orders) > 20
+    assert compared > 5

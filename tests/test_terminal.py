@@ -1,4 +1,4 @@
-"""The live view, on a real pseudo-terminal read by a terminal emulator."""
+"""The live view is drawn on a real pseudo-terminal, which a terminal emulator reads."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""`mentals test`."""
+"""`mentals test` records, replays and checks the tests of agents."""
 
 import os
 import shutil
@@ -63,14 +63,15 @@ def test_a_recording_replays_anywhere_with_no_model_and_leaves_nothing(record, f
     moved = shutil.copytree(folder, folder.with_name("moved"))
     for path in (moved, moved / "a.gen", moved / "a.test.toml"):
         result = mentals("test", path, env={"PYTHONPROFILEIMPORTTIME": "1"})
-        assert (result.status, "1 passed" in result.out) == (0, True)
+        assert result.status == 0
+        assert "1 passed" in result.out
         assert " openai\n" not in result.err
     assert not os.path.exists(os.environ["MENTALS_HOME"])
 
 
 def test_each_kind_of_expectation_can_fail(record):
     record()
-    faults = {
+    problems = {
         "exit = 1": "the exit status is 0, and not 1",
         'output = "strong"': "-strong\n      | +weak",
         'output.contains = ["weak", "x"]': "does not contain `x`",
@@ -86,13 +87,15 @@ def test_each_kind_of_expectation_can_fail(record):
         "call_counts.critic = 2": "`critic` was called 1 time, and not 2",
     }
     given = TESTS.partition("\n")[2].partition("expect")[0]
-    write("a.test.toml", "".join(f"[t{n}]\n{given}expect.{e}\n" for n, e in enumerate(faults)))
-    for number in range(len(faults)):
+    write("a.test.toml", "".join(f"[t{n}]\n{given}expect.{e}\n" for n, e in enumerate(problems)))
+    for number in range(len(problems)):
         shutil.copy("a.recordings/judges.jsonl", f"a.recordings/t{number}.jsonl")
     result = mentals("test")
     reports = result.out.split("FAIL ")[1:]
     assert result.status == 1
-    assert [f for f, report in zip(faults.values(), reports, strict=True) if f not in report] == []
+    assert [
+        f for f, report in zip(problems.values(), reports, strict=True) if f not in report
+    ] == []
 
 
 @pytest.mark.parametrize(
@@ -158,7 +161,8 @@ expect.exit = 75
     assert "in a warm way" in endpoint.text()
     told = ["first", "then", "then", "no shell", "go on"]
     assert [word in endpoint.told(n) for n, word in enumerate(told, 2)] == [True] * 5
-    assert ("2 passed" in mentals("test").out, os.path.exists("ran")) == (True, False)
+    assert "2 passed" in mentals("test").out
+    assert not os.path.exists("ran")
     shown = mentals("show", "a.recordings/staged.jsonl", "--step", 2, "--json").json
     assert shown["messages"] == endpoint.requests[2]["messages"]
 
@@ -166,7 +170,8 @@ expect.exit = 75
 def test_tools_really_run_in_a_replay_and_the_scratch_folders_name_does_not_matter(record, folder):
     replies = bash(f"pwd; echo ran >> {folder}/count"), done()
     assert record("[t]", replies, agent_using("execute_bash_command")).status == 0
-    assert (mentals("test").status, Path("count").read_text()) == (0, "ran\nran\n")
+    assert mentals("test").status == 0
+    assert Path("count").read_text() == "ran\nran\n"
 
 
 def test_pythons_warnings_and_tracebacks_replay(record, endpoint):
@@ -189,12 +194,14 @@ def test_a_report_shows_no_key_from_a_file(record, monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", key)
     write("secret", key)
     result = record('[t]\nfiles.f.from = "secret"\nexpect.files.f = "x"', [done()], "# root\nGo.")
-    assert (key in result.out, "+[hidden key]" in result.out) == (False, True)
+    assert key not in result.out
+    assert "+[hidden key]" in result.out
 
 
 def test_files_that_cannot_be_made_stop_only_their_own_test(record):
     result = record('[bad]\nfiles = { a = "", "a/b" = "" }\n[good]', [done()], "# root\nGo.")
-    assert (result.status, "1 passed, 1 error" in result.out) == (2, True)
+    assert result.status == 2
+    assert "1 passed, 1 error" in result.out
 
 
 def test_ctrl_c_stops_a_replay(record):
@@ -206,7 +213,9 @@ def test_ctrl_c_stops_a_replay(record):
     process.stdout.readline()
     process.send_signal(signal.SIGINT)
     result = finish(process)
-    assert (result.status, "interrupted" in result.err, "t2999" in result.out) == (130, True, False)
+    assert result.status == 130
+    assert "interrupted" in result.err
+    assert "t2999" not in result.out
 
 
 def test_an_update_that_fails_keeps_a_recording_that_passes(record):
@@ -214,7 +223,8 @@ def test_an_update_that_fails_keeps_a_recording_that_passes(record):
     assert "FAIL" in mentals("test").out
     assert record().status == 0
     for replies, status in [([done("wrong")], 1), ([refusal(401)], 3)]:
-        assert (record(replies=replies).status, mentals("test").status) == (status, 0)
+        assert record(replies=replies).status == status
+        assert mentals("test").status == 0
 
 
 def test_live_runs_give_a_table_for_each_model(stage, endpoint):
@@ -229,7 +239,8 @@ def test_live_runs_give_a_table_for_each_model(stage, endpoint):
         ["b", "all", "1/2", "50%", "1.0", "110", "0.1000"],
     ]
     assert [request["model"] for request in endpoint.requests] == list("aabb")
-    assert (result.status, os.path.exists("a.recordings")) == (1, False)
+    assert result.status == 1
+    assert not os.path.exists("a.recordings")
 
 
 def test_the_junit_report(record):
@@ -244,15 +255,17 @@ def test_the_junit_report(record):
 def test_no_tests_or_no_recording_is_a_failure():
     write(".venv/a.test.toml", "[t]")
     result = mentals("test")
-    assert (result.status, "no tests were found" in result.err) == (1, True)
+    assert result.status == 1
+    assert "no tests were found" in result.err
     write("a.gen", "# root\nGo.")
     write("a.test.toml", "[t]")
     assert mentals("test", "-k", "other").status == 1
     result = mentals("test")
-    assert (result.status, "it has no recording" in result.out) == (1, True)
+    assert result.status == 1
+    assert "it has no recording" in result.out
 
 
-def test_a_slip_in_a_test_file_is_named():
+def test_a_mistake_in_a_test_file_is_named():
     slips = {
         "[t": "not valid TOML",
         "": "holds no test",
@@ -278,9 +291,10 @@ def test_a_slip_in_a_test_file_is_named():
     assert [s for s, report in zip(slips.values(), reports, strict=True) if s not in report] == []
 
 
-def test_the_benchmarks_tests_are_sound():
+def test_the_benchmarks_tests_are_valid():
     result = mentals("test", ROOT / "benchmarks/small")
-    assert (result.status, "45 tests can run only with --live" in result.err) == (1, True)
+    assert result.status == 1
+    assert "45 tests can run only with --live" in result.err
 
 
 @pytest.mark.parametrize(

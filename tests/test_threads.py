@@ -1,4 +1,4 @@
-"""Threads, and `mentals chat`."""
+"""Threads keep contexts and notes between runs, and `mentals chat` runs on one."""
 
 import os
 import shutil
@@ -23,9 +23,11 @@ def test_a_thread_keeps_contexts_and_notes(run, endpoint, folder):
     run(AGENT, NOTE, done("first answer"), args=["first input", "--thread", name])
     endpoint.script += [done(), done()]
     again = mentals(folder / "a.gen", "second input", "--thread", name)
-    assert (again.status, "warning" in again.err) == (0, False)
+    assert again.status == 0
+    assert "warning" not in again.err
     assert endpoint.requests[2]["messages"][:4] == endpoint.requests[1]["messages"]
-    assert ("first answer" in endpoint.text(), "second input" in endpoint.told()) == (True, True)
+    assert "first answer" in endpoint.text()
+    assert "second input" in endpoint.told()
     mentals("a.gen", "--thread", "other")
     assert "otter" not in endpoint.text()
 
@@ -42,7 +44,8 @@ def test_a_changed_body_and_another_protocol(run, endpoint):
     run(AGENT, NOTE, done(), args=THREAD)
     replies = [native("memory", keyword="a", content="b"), "fine"]
     result = run(f"{AGENT}Be brief.", *replies, args=[*THREAD, "--protocol", "tools"])
-    assert (result.status, "Be brief." in endpoint.told(2)) == (0, True)
+    assert result.status == 0
+    assert "Be brief." in endpoint.told(2)
     assert run(AGENT, done(), args=THREAD).status == 0
 
 
@@ -63,7 +66,8 @@ def test_a_thread_in_use_is_exit_2_until_its_holder_dies(run, stage, endpoint):
     holder = start("a.gen", *THREAD)
     assert endpoint.asked.wait(60)
     for result in (mentals("a.gen", *THREAD), mentals("threads", "delete", "t")):
-        assert (result.status, "in use" in result.err) == (2, True)
+        assert result.status == 2
+        assert "in use" in result.err
     holder.kill()
     finish(holder)
     assert mentals("a.gen", *THREAD).status == 0
@@ -74,7 +78,8 @@ def test_a_thread_is_private_and_holds_no_key(run):
     replies = [call("memory", keyword="k", content=f"{key} \ud800"), done(key)]
     assert run(AGENT, *replies, args=[key, *THREAD], env={"MENTALS_API_KEY": key}).status == 0
     ((path, data),) = stored().items()
-    assert (key.encode() in data, path.stat().st_mode & 0o777) == (False, 0o600)
+    assert key.encode() not in data
+    assert path.stat().st_mode & 0o777 == 0o600
 
 
 def test_version_1_opens_and_a_newer_or_damaged_one_is_left_alone(run, endpoint):
@@ -86,8 +91,11 @@ def test_version_1_opens_and_a_newer_or_damaged_one_is_left_alone(run, endpoint)
     for content, cause in [('{"version": 3}', "format version 3"), ("{", "damaged")]:
         write(path, content)
         for result in (mentals("a.gen", *THREAD), mentals("threads")):
-            assert (result.status, cause in result.err, path.read_text()) == (2, True, content)
-    assert (mentals("threads", "delete", "t").status, stored()) == (0, {})
+            assert result.status == 2
+            assert cause in result.err
+            assert path.read_text() == content
+    assert mentals("threads", "delete", "t").status == 0
+    assert stored() == {}
 
 
 def test_the_api_takes_a_thread(run_here, endpoint):
@@ -100,7 +108,9 @@ def test_a_piped_chat_goes_on_after_a_failed_turn(stage, endpoint):
     ask, fail = call("user_input", prompt="Sure?"), call("fail", message="no")
     stage(AGENT, ask, done("one"), fail, done("three"))
     result = mentals("chat", "a.gen", piped="hello\nyes\r\n\nbad turn\nlast")
-    assert (result.status, result.out, stored()) == (1, "one\nthree\n", {})
+    assert result.status == 1
+    assert result.out == "one\nthree\n"
+    assert stored() == {}
     assert [word in endpoint.text() for word in ["hello", "yes", "bad turn"]] == [True, True, False]
 
 
@@ -123,5 +133,6 @@ def test_a_chat_on_a_terminal(stage, endpoint):
     terminal.wait_for(r"Bye Ann\n>$")
     terminal.child.sendeof()
     assert terminal.end() == 0
-    assert ("Be warm" in endpoint.text(), "never mind" in endpoint.text()) == (True, False)
+    assert "Be warm" in endpoint.text()
+    assert "never mind" not in endpoint.text()
     assert mentals("threads", "--json", "list").json[0]["runs"] == 2

@@ -51,7 +51,7 @@ def test_quiet_never_hides_that_text_is_not_sent(run):
     assert warning.startswith("a.gen:3:3: nothing reaches `extra`")
 
 
-def test_a_check_that_can_never_reject_is_a_warning(run):
+def test_a_verifier_that_can_never_reject_is_a_warning(run):
     source = "# root\n## verify: critic\nGreet.\n# critic\nJudge it."
     (warning,) = run(source, done(), done(), args=["--json"]).json["warnings"]
     assert "accepts every answer" in warning
