@@ -9,6 +9,7 @@ from smolagents.models import get_clean_message_list, tool_role_conversions
 
 from mentals.base.errors import AgentFailed, LimitError, MentalsError
 from mentals.base.text import as_text
+from mentals.core.reads import ReadLog
 from mentals.core.turns import Call, Usage
 from mentals.lang.output import validate_answer
 from mentals.lang.program import INPUT, Code, Prose, fill
@@ -35,7 +36,8 @@ async def run_smolagents(test, config, pool):
 
     with scratch_folder(test, config) as (folder, config), chdir(folder):
         memory = MemoryService(config, lambda event: None, "")
-        async with open_tools(test.program, (), config, folder, ask, memory, None) as offered:
+        tools = open_tools(test.program, (), config, folder, ask, memory, None, ReadLog())
+        async with tools as offered:
             run = Run(test, config, pool, tools=offered[0], run_code=offered[2])
             try:
                 ending = await asyncio.to_thread(run.perform, test.program.root, test.case.input)
