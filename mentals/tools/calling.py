@@ -12,22 +12,25 @@ from mentals.base.text import as_text, shorten
 from mentals.config.secrets import Secrets
 from mentals.core.ports import Outcome, Tool
 
+Perform = Callable[..., Awaitable[Outcome]]
+
 
 class ToolError(Exception):
     """The call has failed. The model is told the message, and can try something else."""
 
 
-def as_tool(
-    signature: Signature,
-    perform: Callable[..., Awaitable[Outcome]],
-    secrets: Secrets,
-    seconds: float | None,
-) -> Tool:
+def as_tool(signature: Signature, run: Perform, secrets: Secrets, seconds: float | None) -> Tool:
     """Make a tool of a coroutine function, whose annotations give the types of its arguments."""
-    hints = get_type_hints(perform)
+    hints = get_type_hints(run)
 
     async def call(arguments: Mapping[str, Any]) -> Outcome:
-        return await perform(**_convert_arguments(arguments, signature, hints))
+        converted = {}
+        for name in (parameter.name for parameter in signature.parameters):
+            value, hint = arguments.get(name), hints.get(name, Any)
+            is_absent = value is None or (value == "" and type(None) in get_args(hint))
+            if not is_absent:
+                converted[name] = _convert(name, value, hint)
+        return await run(**converted)
 
     return Tool(signature, lambda arguments: guarded(call(arguments), secrets, seconds))
 
@@ -62,21 +65,11 @@ def masked(outcome: Outcome, secrets: Secrets) -> Outcome:
     return msgspec.structs.replace(outcome, text=text, stderr=stderr)
 
 
-def _convert_arguments(
-    arguments: Mapping[str, Any], signature: Signature, hints: Mapping[str, Any]
-) -> dict[str, Any]:
-    converted = {}
-    for name in (each.name for each in signature.parameters):
-        value, hint = arguments.get(name), hints.get(name, Any)
-        if value is None or (value == "" and type(None) in get_args(hint)):
-            continue
-        try:
-            converted[name] = msgspec.convert(
-                as_text(value) if hint is str else value, hint, strict=False
-            )
-        except msgspec.ValidationError as error:
-            raise ToolError(f"bad value for `{name}`: {error}") from None
-    return converted
+def _convert(name: str, value: object, hint: Any) -> object:
+    try:
+        return msgspec.convert(as_text(value) if hint is str else value, hint, strict=False)
+    except msgspec.ValidationError as error:
+        raise ToolError(f"bad value for `{name}`: {error}") from None
 
 
 def _cause(error: Exception) -> str:

@@ -31,16 +31,15 @@ class Collections(Family):
         return Outcome(f"The collection `{name}` was deleted.")
 
     async def add_to_collection(self, collection_name: str, content: str) -> Outcome:
-        return await self._remember(collection_name, content=content)
+        return await self._remember(collection_name, {"content": content})
 
     async def add_fact(
         self, collection_name: str, subject: str, relation: str, object: str
     ) -> Outcome:
-        return await self._remember(
-            collection_name, subject=subject, relation=relation, object=object
-        )
+        parts = {"subject": subject, "relation": relation, "object": object}
+        return await self._remember(collection_name, parts)
 
-    async def _remember(self, name: str, **parts: str) -> Outcome:
+    async def _remember(self, name: str, parts: dict[str, str]) -> Outcome:
         """Store one part as a text, or three as a fact."""
         for key, text in parts.items():
             if not text.strip():
@@ -62,7 +61,6 @@ class Collections(Family):
         return Outcome(shorten(text, self.output_limit), recalled=hits, cut=is_cut)
 
     async def rate_memory(self, collection_name: str, number: int, useful: bool) -> Outcome:
-        await self.memory_service.use(
-            lambda store: editing.rate(store, collection_name, number, useful)
-        )
+        memory = self.memory_service
+        await memory.use(lambda store: editing.rate(store, collection_name, number, useful))
         return Outcome(f"Memory {number} now ranks {'higher' if useful else 'lower'}.")

@@ -13,7 +13,7 @@ from mentals.tools.family import Family
 from mentals.tools.filesystem.diffs import diff
 from mentals.tools.filesystem.line_ends import LINE_END, with_line_ends_of
 from mentals.tools.filesystem.remarks import refuse_new_remarks, with_legacy_remark
-from mentals.tools.filesystem.textfiles import binary_error, read_text_file
+from mentals.tools.filesystem.textfiles import read_text_file
 
 _MOST_PLACES = 10
 _MOST_LINES = 30
@@ -39,8 +39,6 @@ class Editing(Family):
             raise ToolError(f"{file_path} is larger than {WHOLE_FILE_BYTES // MEGABYTE} MB")
         with self.disk.open(path) as file:
             existing = read_text_file(file, file_path)
-            if existing is None:
-                raise binary_error(file, file_path)
             file.seek(0)
             if existing.start.as_bytes() != file.read():
                 raise ToolError(f"{file_path} is damaged, and an edit would change other bytes too")
@@ -59,7 +57,7 @@ class Editing(Family):
             edited = existing.start._replace(text=text[:start] + piece + text[end:])
             self.disk.replace(path, file_path, edited.as_bytes())
             outcome = Outcome(f"edited {file_path} at line {_line_of(plain, at)}")
-        return with_legacy_remark(outcome, self.disk.name_of(path), existing.is_legacy)
+        return with_legacy_remark(outcome, self.disk.name_of(path), existing.start.is_legacy)
 
 
 def _only_place(text: str, old: str, name: str) -> int:

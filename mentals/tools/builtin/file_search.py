@@ -14,7 +14,7 @@ from mentals.base.documents import LEGACY_REMARK, legacy_warning
 from mentals.core.ports import Outcome
 from mentals.tools.calling import ToolError
 from mentals.tools.family import Family
-from mentals.tools.filesystem.remarks import MORE_MATCHES
+from mentals.tools.filesystem.remarks import Remark
 from mentals.tools.filesystem.textfiles import BinaryFileError, TextReader
 from mentals.tools.filesystem.walking import walk
 
@@ -114,10 +114,11 @@ class FileSearch(Family):
     async def _collect(
         self, lines: AsyncIterator[str], if_empty: str, caveats: _Caveats
     ) -> Outcome:
-        kept, room = [], self.output_limit
+        kept: list[str] = []
+        room = self.output_limit
         async for line in lines:
             if (room := room - len(line) - 1) < 0:
-                kept.append(MORE_MATCHES)
+                kept.append(Remark.MORE_MATCHES)
                 break
             kept.append(line)
         kept = kept or [f"[{if_empty}]"]

@@ -20,7 +20,7 @@ from mentals.tools.filesystem.diffs import diff
 from mentals.tools.filesystem.line_ends import usual_line_end, with_line_ends_of
 from mentals.tools.filesystem.paging import line_count, read_lines
 from mentals.tools.filesystem.remarks import refuse_new_remarks, with_legacy_remark
-from mentals.tools.filesystem.textfiles import TextFile, TextReader, binary_error, read_text_file
+from mentals.tools.filesystem.textfiles import BinaryFileError, TextFile, TextReader, read_text_file
 
 _LONGEST_CHARACTER = 4  # bytes
 
@@ -78,7 +78,7 @@ class Files(Family):
             f"wrote {count(len(content), 'character')} to {file_path}",
             excerpt=Excerpt(source, 0, line_count(unix_line_ends(content)), is_last=True),
         )
-        return with_legacy_remark(outcome, source, bool(existing and existing.is_legacy))
+        return with_legacy_remark(outcome, source, bool(existing and existing.start.is_legacy))
 
     def preview_append_file(self, arguments: Mapping[str, str]) -> str:
         def append(old: str) -> str:
@@ -93,15 +93,13 @@ class Files(Family):
             return await self.write_file(file_path, content)
         with self.disk.open(path) as file:
             existing = read_text_file(file, file_path, to_end=not content.isascii())
-            if existing is None:
-                raise binary_error(file, file_path)
             file.seek(max(0, os.fstat(file.fileno()).st_size - _LONGEST_CHARACTER))
             last_bytes = file.read()
         refuse_new_remarks(content, existing.start.text)
         existing.check_can_hold(content)
         self.disk.append(path, _continuation(existing, last_bytes, content))
         outcome = Outcome(f"appended {count(len(content), 'character')} to {file_path}")
-        return with_legacy_remark(outcome, self.disk.name_of(path), existing.is_legacy)
+        return with_legacy_remark(outcome, self.disk.name_of(path), existing.start.is_legacy)
 
     def _is_partly_read(self, path: Path) -> bool:
         """Tell whether the model has read only part of the file, under any of its names."""
@@ -113,11 +111,11 @@ class Files(Family):
         return is_long and self.reads.may_be_cut(self.disk.name_of(path))
 
     def _as_text_file(self, path: Path, name: str) -> TextFile | None:
-        with self.disk.open(path) as file:
-            if attachments.media_type(file.read(attachments.SNIFF_BYTES)):
-                return None
-            file.seek(0)
-            return read_text_file(file, name)
+        with self.disk.open(path) as file, suppress(BinaryFileError):
+            if not attachments.media_type(file.read(attachments.SNIFF_BYTES)):
+                file.seek(0)
+                return read_text_file(file, name)
+        return None
 
 
 async def _in_one_piece(text: str) -> AsyncIterator[str]:

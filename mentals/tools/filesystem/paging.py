@@ -4,7 +4,7 @@ from collections.abc import AsyncIterator
 
 from mentals.core.ports import Outcome
 from mentals.core.turns import Excerpt
-from mentals.tools.filesystem import remarks
+from mentals.tools.filesystem.remarks import Remark
 from mentals.tools.runtime.clip import Clip
 
 
@@ -23,25 +23,25 @@ async def read_lines(
         if len(text) > room + 1:  # enough to know whether more follows what fits
             break
     if not text and start:
-        return Outcome(remarks.NO_SUCH_LINE.format(first))
+        return Outcome(Remark.NO_SUCH_LINE.format(first))
     if not text:
-        return Outcome(remarks.EMPTY_FILE, excerpt=Excerpt(source, 0, 0, is_last=True))
+        return Outcome(Remark.EMPTY_FILE.value, excerpt=Excerpt(source, 0, 0, is_last=True))
     wanted = text[: _after_lines(text, limit)] if limit else text
     wanted_end = start + limit if limit else None
     shown = wanted if len(wanted) <= room else wanted[: wanted.rfind("\n", 0, room + 1) + 1]
     if not shown:
         shown, goes_on = await _cut_line(text, pieces, room)
         if goes_on:
-            shown += f"\n{remarks.MORE_LINES.format(first, first + 1)}"
+            shown += f"\n{Remark.MORE_LINES.format(first, first + 1)}"
         excerpt = Excerpt(source, start, start, is_cut=True, wanted_end=wanted_end)
         return Outcome(shown, cut=True, excerpt=excerpt)
     end = start + line_count(shown)
     is_last = shown == text
     is_cut = shown != wanted
     if is_cut:
-        shown += remarks.MORE_LINES.format(end, end + 1)
+        shown += Remark.MORE_LINES.format(end, end + 1)
     elif not is_last:
-        shown += remarks.GOES_ON.format(end)
+        shown += Remark.GOES_ON.format(end)
     excerpt = Excerpt(source, start, end, is_last=is_last, is_cut=is_cut, wanted_end=wanted_end)
     return Outcome(shown, excerpt=excerpt)
 

@@ -1,6 +1,7 @@
 """Tools put these remarks beside a text, and a model must not copy them into a file."""
 
 import re
+from enum import StrEnum
 
 from msgspec.structs import replace
 
@@ -8,30 +9,23 @@ from mentals.base.documents import LEGACY_REMARK, legacy_warning
 from mentals.core.ports import Outcome
 from mentals.tools.calling import ToolError
 
-# Each `{}` stands for a number.
-EMPTY_FILE = "[the file is empty]"
-NO_SUCH_LINE = "[the file has no line {}]"
-GOES_ON = "[the file goes on after line {}]"
-MORE_LINES = "[cut short after line {}: pass offset {} to read on]"
-MORE_CHARACTERS = "[it has {} characters; pass offset {} to read on]"
-MORE_MATCHES = "[there are more; narrow it down]"
-TOO_DEEP = "[parts of it are nested too deeply to be read]"
-BAD_BYTES = "[some bytes are not in its encoding, and are shown as \ufffd]"
-_CUT = "[... {} characters cut ...]"  # as `text.shorten` writes it
 
-_REMARKS = (
-    EMPTY_FILE,
-    NO_SUCH_LINE,
-    GOES_ON,
-    MORE_LINES,
-    MORE_CHARACTERS,
-    MORE_MATCHES,
-    TOO_DEEP,
-    BAD_BYTES,
-    LEGACY_REMARK,
-    _CUT,
-)
-_ANY_REMARK = re.compile("|".join(re.escape(each).replace(r"\{\}", "[0-9,]+") for each in _REMARKS))
+class Remark(StrEnum):
+    """A remark, in which each `{}` stands for a number."""
+
+    EMPTY_FILE = "[the file is empty]"
+    NO_SUCH_LINE = "[the file has no line {}]"
+    GOES_ON = "[the file goes on after line {}]"
+    MORE_LINES = "[cut short after line {}: pass offset {} to read on]"
+    MORE_CHARACTERS = "[it has {} characters; pass offset {} to read on]"
+    MORE_MATCHES = "[there are more; narrow it down]"
+    TOO_DEEP = "[parts of it are nested too deeply to be read]"
+    BAD_BYTES = "[some bytes are not in its encoding, and are shown as \ufffd]"
+    CUT = "[... {} characters cut ...]"  # as `text.shorten` writes it
+    LEGACY = LEGACY_REMARK
+
+
+_ANY_REMARK = re.compile("|".join(re.escape(each).replace(r"\{\}", "[0-9,]+") for each in Remark))
 
 
 def refuse_new_remarks(new: str, existing: str) -> None:

@@ -19,10 +19,9 @@ _BEYOND_ASCII = re.compile(r"[^\x00-\x7f]+")
 class BinaryFileError(ToolError):
     """A tool that needs text was given other data."""
 
-
-def binary_error(file: io.BufferedReader, name: str) -> BinaryFileError:
-    size = count(os.fstat(file.fileno()).st_size, "byte")
-    return BinaryFileError(f"{name} is a binary file of {size}, not text")
+    def __init__(self, file: io.BufferedReader, name: str) -> None:
+        size = count(os.fstat(file.fileno()).st_size, "byte")
+        super().__init__(f"{name} is a binary file of {size}, not text")
 
 
 class TextReader:
@@ -37,7 +36,7 @@ class TextReader:
         """Yield the text with LF line ends. Only a line of many megabytes is ever split."""
         for number, block in enumerate(decode_blocks(self._file)):
             if number == 0 and block.is_binary:
-                raise binary_error(self._file, self._name)
+                raise BinaryFileError(self._file, self._name)
             self.is_legacy = self.is_legacy or block.is_legacy
             text = io.StringIO(block.text, newline=None)
             while piece := text.read(_PIECE) + text.readline():
@@ -52,10 +51,6 @@ class TextFile(NamedTuple):
     start: Document  # its first megabytes, with the encoding of the whole
     is_damaged: bool  # it is UTF-8 but for some bytes
 
-    @property
-    def is_legacy(self) -> bool:
-        return self.start.is_legacy
-
     def check_can_hold(self, text: str, in_place_of: str = "") -> None:
         """Raise ToolError if the text would leave the file with two encodings."""
         if self.is_damaged:
@@ -68,22 +63,22 @@ class TextFile(NamedTuple):
         try:
             text.encode(self.start.encoding)
         except UnicodeEncodeError as error:
-            encoding = "Windows-1252" if self.is_legacy else self.start.encoding
+            encoding = "Windows-1252" if self.start.is_legacy else self.start.encoding
             character = error.object[error.start]
             raise ToolError(
                 f"{self.name} is in {encoding}, which cannot hold {character!r}, and is unchanged"
             ) from None
 
 
-def read_text_file(file: io.BufferedReader, name: str, to_end: bool = True) -> TextFile | None:
-    """Find out how a file is encoded, or return None if it is binary.
+def read_text_file(file: io.BufferedReader, name: str, to_end: bool = True) -> TextFile:
+    """Find out how a file is encoded. Raises BinaryFileError.
 
     Without `to_end` only its start is looked at, which is enough for adding ASCII.
     """
     blocks = decode_blocks(file)
     start = next(blocks)
     if start.is_binary:
-        return None
+        raise BinaryFileError(file, name)
     holds_utf8 = start.holds_utf8
     while to_end and (block := next(blocks, None)):
         holds_utf8 = holds_utf8 or block.holds_utf8

@@ -67,17 +67,15 @@ class Connection:
 
     async def _transport(self, stack: AsyncExitStack) -> Any:
         settings = self._settings
-        if settings.url:
+        if url := settings.url:
             http = httpx2.AsyncClient(
                 headers=settings.headers,
                 timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-                trust_env=not is_loopback(settings.url),
+                trust_env=not is_loopback(url),
                 event_hooks={"response": [self._note_http_error]},
             )
             await stack.enter_async_context(http)
-            return streamable_http_client(
-                settings.url, http_client=http, keep_open_on_network_error=True
-            )
+            return streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
         assert settings.command is not None
         variables = settings.env | self._processes.mark()
         start = StdioServerParameters(

@@ -38,7 +38,7 @@ class Printed(NamedTuple):
 class _Pipe:
     def __init__(self, limit: int, is_whole: bool = False) -> None:
         """Open the pipe. With `is_whole` it is closed past the limit, which stops the writer."""
-        self._limit = limit
+        self.limit = limit
         self._is_whole = is_whole
         self.has_overflowed = self.has_bad_bytes = False
         self._clip = Clip(limit)
@@ -56,7 +56,7 @@ class _Pipe:
         text, bad_bytes = _BAD_BYTES.subn("\ufffd", self._decoder.decode(data, final=not data))
         self.has_bad_bytes |= bad_bytes > 0
         self._clip.add(text)
-        self.has_overflowed = self._is_whole and self._clip.length > self._limit
+        self.has_overflowed = self._is_whole and self._clip.length > self.limit
         if not data or self.has_overflowed:
             self.close()
         return self.open
@@ -65,7 +65,7 @@ class _Pipe:
         for _ in range(_READS_TO_DRAIN):
             if not (self.open and self._read()):
                 break
-        clip, self._clip = self._clip, Clip(self._limit)
+        clip, self._clip = self._clip, Clip(self.limit)
         return clip
 
     def close(self) -> None:
@@ -104,7 +104,7 @@ class Capture:
         return Outcome(
             out.text().rstrip("\n"),
             warnings=(NOT_UTF_8,) if self.stdout.has_bad_bytes else (),
-            cut=out.is_cut,
+            cut=out.length > self.stdout.limit,
             stderr=err.text().strip(),
         )
 

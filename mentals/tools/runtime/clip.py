@@ -12,10 +12,6 @@ class Clip:
         self._tail = ""
         self.length = 0
 
-    @property
-    def is_cut(self) -> bool:
-        return self.length > self._limit
-
     def add(self, text: str) -> None:
         if room := max(0, self._limit - self.length):
             self._head.append(text[:room])

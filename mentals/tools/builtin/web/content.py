@@ -1,7 +1,6 @@
 """This module turns a download into text or an image that a model can read."""
 
 import re
-from contextlib import suppress
 from html import unescape
 from typing import NamedTuple
 
@@ -9,7 +8,7 @@ from mentals.base import attachments
 from mentals.base.documents import LEGACY_REMARK, decode, legacy_warning
 from mentals.base.text import count, one_line
 from mentals.tools.builtin.web.fetching import Download
-from mentals.tools.filesystem.remarks import BAD_BYTES, TOO_DEEP
+from mentals.tools.filesystem.remarks import Remark
 
 _HTML = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 _TITLE = re.compile(r"<title[^<>]*>([^<]+)", re.IGNORECASE)
@@ -55,21 +54,18 @@ def _decode(page: Download, declared: str | None) -> Content:
     if document and not document.is_legacy and not page.data.isascii():
         return Content(document.text)
     if declared:
-        with suppress(LookupError):
-            return _decode_as(page, declared)
+        try:
+            return Content(page.data.decode(declared))
+        except UnicodeDecodeError:
+            warning = f"{page.url} holds bytes that are not {declared}; each became \ufffd"
+            return Content(page.data.decode(declared, "replace"), Remark.BAD_BYTES, (warning,))
+        except LookupError:
+            pass  # no such encoding is known
     if document is None:
         raise ValueError(f"it is {page.media_type or 'binary'}, of {count(len(page.data), 'byte')}")
     if document.is_legacy:
         return Content(document.text, LEGACY_REMARK, (legacy_warning(page.url),))
     return Content(document.text)
-
-
-def _decode_as(page: Download, encoding: str) -> Content:
-    try:
-        return Content(page.data.decode(encoding))
-    except UnicodeDecodeError:
-        warning = f"{page.url} holds bytes that are not {encoding}; each became \ufffd"
-        return Content(page.data.decode(encoding, "replace"), BAD_BYTES, (warning,))
 
 
 def _as_markdown(html: str, url: str) -> tuple[str, bool]:
@@ -92,4 +88,4 @@ def _as_markdown(html: str, url: str) -> tuple[str, bool]:
     if title and not text.startswith("# "):
         text = f"# {one_line(unescape(title[1]), 300)}\n\n{text}"
     is_cut = any("depth" in each.message.lower() for each in page.warnings)
-    return (f"{text}\n\n{TOO_DEEP}".strip() if is_cut else text), is_cut
+    return (f"{text}\n\n{Remark.TOO_DEEP}".strip() if is_cut else text), is_cut

@@ -16,7 +16,7 @@ from mentals.tools.builtin.web.content import Content, content_of
 from mentals.tools.builtin.web.fetching import download
 from mentals.tools.calling import ToolError, within_limit
 from mentals.tools.family import Family
-from mentals.tools.filesystem.remarks import MORE_CHARACTERS
+from mentals.tools.filesystem.remarks import Remark
 
 HITS = 8
 
@@ -61,7 +61,7 @@ class Web(Family):
         lines = [text[start:end] or nothing]
         goes_on = end < len(text)
         if goes_on:
-            lines.append(MORE_CHARACTERS.format(f"{len(text):,}", end))
+            lines.append(Remark.MORE_CHARACTERS.format(f"{len(text):,}", end))
         if content.remark:
             lines.append(content.remark)
         return Outcome(
@@ -90,10 +90,10 @@ class Web(Family):
         page = await download(str(asked), [*self._allowed, *own])
         with suppress(msgspec.MsgspecError):
             return msgspec.json.decode(page.data, type=_Hits).results
-        hint = (
-            "; its settings.yml must list json under search.formats" if page.status == 403 else ""
-        )
-        raise ToolError(f"SearXNG gave HTTP {page.status} and no results{hint}")
+        message = f"SearXNG gave HTTP {page.status} and no results"
+        if page.status == 403:
+            message += "; its settings.yml must list json under search.formats"
+        raise ToolError(message)
 
 
 def _duckduckgo(query: str) -> list[_Hit]:
