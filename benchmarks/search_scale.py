@@ -19,7 +19,7 @@ from mentals.memory.embedders import Embedder
 from mentals.memory.items import Entry, Item
 from mentals.memory.search import search
 from mentals.memory.store import Store
-from mentals.memory.vectors import packed
+from mentals.memory.vectors import pack
 
 RANDOM = np.random.default_rng(1)
 CENTRES = RANDOM.normal(size=(1000, 384))
@@ -32,7 +32,7 @@ def texts(count, words):
 
 def embed(batch):
     randoms = (np.random.default_rng(zlib.crc32(text.encode())) for text in batch)
-    return [packed(CENTRES[r.integers(len(CENTRES))] + r.normal(size=384)) for r in randoms]
+    return [pack(CENTRES[r.integers(len(CENTRES))] + r.normal(size=384)) for r in randoms]
 
 
 def opened():

@@ -12,8 +12,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from media import pdf
 
-from mentals.memory.jsonl import of_json_lines
-from mentals.memory.passages import of_markdown, of_text
+from mentals.memory.jsonl import parse_json_lines
+from mentals.memory.passages import split_markdown, split_text
 
 
 def texts(collection="c"):
@@ -97,7 +97,7 @@ def test_a_file_outlasts_a_link_to_it_but_not_a_folder_in_its_place():
 
 def test_headings_and_fences():
     text = "# Learning C#\n````\n```\n# code\n````\n## Next ##\nMore."
-    assert [item.title for item in of_markdown(text, "f")] == [
+    assert [item.title for item in split_markdown(text, "f")] == [
         "f > Learning C#",
         "f > Learning C# > Next",
     ]
@@ -252,7 +252,7 @@ def test_a_kill_while_writing_leaves_whole_files(store):
 @given(st.lists(st.sampled_from(["# H", "## é", "```", "", "word " * 90, "中文" * 500, " "])))
 def test_passages_lose_no_text(lines):
     text = "\n".join(lines)
-    for cut in (of_text, of_markdown):
+    for cut in (split_text, split_markdown):
         pieces = [item.text for item in cut(text, "title")]
         assert "".join("".join(pieces).split()) == "".join(text.split())
         assert all(0 < len(piece) <= 800 for piece in pieces)
@@ -260,7 +260,7 @@ def test_passages_lose_no_text(lines):
 
 def test_passages_lose_no_text_between_windows():
     words = [f"w{number}" for number in range(40_000)]
-    assert " ".join(item.text for item in of_text(" ".join(words), "")).split() == words
+    assert " ".join(item.text for item in split_text(" ".join(words), "")).split() == words
 
 
 VALUES = st.none() | st.booleans() | st.integers() | st.floats() | st.text() | st.just([])
@@ -270,7 +270,7 @@ KEYS = st.sampled_from(["text", "id", "time", "author", "source", "question", "a
 @given(st.lists(st.dictionaries(KEYS, VALUES).map(json.dumps) | st.text(), max_size=3))
 def test_json_lines_give_items_or_name_the_line(lines):
     try:
-        runs = of_json_lines("\n".join(lines), str, lambda _: None)
+        runs = parse_json_lines("\n".join(lines), str, lambda _: None)
     except ValueError as error:
         assert str(error).startswith("line ")
     else:

@@ -8,7 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scripted import Raw, call, calls, done
 
-from mentals.memory.dates import day_terms, named_dates, readings
+from mentals.memory.dates import day_terms, named_dates, possible_days
 from mentals.memory.words import terms
 
 TOOLS = agent_using(
@@ -232,13 +232,13 @@ def test_without_an_embedder_it_says_so(monkeypatch, tmp_path):
 def test_terms_and_dates_take_any_text(text):
     assert all(term and "\0" not in term and term[0] not in "#@" for term in terms(text))
     assert all(term.startswith("#") for term in named_dates(text))
-    assert all(len(day_terms(day)) == 5 for day in readings(text))
+    assert all(len(day_terms(day)) == 5 for day in possible_days(text))
 
 
 @given(st.dates(), st.sampled_from(["%Y-%m-%d", "%d %B %Y", "%b %d, %Y", "%Y年%m月%d日"]))
 def test_a_date_in_a_query_meets_the_same_date_in_a_row(date, form):
     written = date.replace(year=1972 + date.year % 16 * 4).strftime(form)
-    (day,) = readings(written)
+    (day,) = possible_days(written)
     assert named_dates(f"what happened on {written}?")[0] == f"#{day}"
 
 

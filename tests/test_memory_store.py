@@ -284,3 +284,18 @@ def test_a_summary_goes_with_a_text_that_is_forgotten(stage):
     memory("sleep", "c")
     memory("add", "c", write_rows("a.jsonl", *old(GARDEN[0])))
     assert found("roses") == GARDEN[:1]
+
+
+@pytest.mark.parametrize("embedder", ["none", "toy"])
+def test_the_memory_works_without_numpy(vectors, stage, monkeypatch, tmp_path, embedder):
+    write(tmp_path / "site/sitecustomize.py", "import sys; sys.modules['numpy'] = None")
+    monkeypatch.setenv("MENTALS_VDB_EMBEDDER", embedder)
+    env = {"PYTHONPATH": os.pathsep.join([str(tmp_path / "site"), str(ROOT)])}
+    vectors.synonyms = {"ship": "boat"}
+    memory("add", "c", write_rows("a.jsonl", *old(*GARDEN, BOAT[0])), env=env)
+    query = "boat" if embedder == "none" else "ship"
+    assert memory("search", "c", query, env=env).json[0]["text"] == BOAT[0]
+    stage("", done("roses"))
+    assert "merged 2 items into 1" in memory("sleep", "c", env=env).err
+    memory("import", "copy", piped=memory("export", "c", env=env).out, env=env)
+    assert exported("copy") == exported("c")

@@ -1,1 +1,4 @@
-"""Collections and the index of notes: one memory over two stores. It is synchronous."""
+"""This package keeps collections and the index of notes, in SQLite or PostgreSQL.
+
+All of it is synchronous, apart from `service`, through which a run uses it.
+"""

@@ -1,9 +1,10 @@
-"""Adding files to a collection. Each file goes in whole, or not at all."""
+"""This module adds files to a collection. Each file goes in whole, or not at all."""
 
 import os
 from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
+from typing import Literal
 
 from mentals.base.attachments import pdf_pages, textless_warning
 from mentals.base.documents import decode, legacy_warning, stored_path, unix_line_ends, walk
@@ -13,19 +14,25 @@ from mentals.base.text import count
 from mentals.core.events import Notice
 from mentals.memory import files
 from mentals.memory.files import Unreadable
-from mentals.memory.items import REACH, Entry, File, Item
-from mentals.memory.jsonl import of_json_lines
-from mentals.memory.passages import of_markdown, of_pages, of_text
+from mentals.memory.items import NEIGHBOUR_RANGE, Entry, File, Item
+from mentals.memory.jsonl import parse_json_lines
+from mentals.memory.passages import split_markdown, split_pages, split_text
 from mentals.memory.rows import Rows
 from mentals.memory.store import Store
 
+Change = Literal["added", "updated", "unchanged", "skipped", "forgotten", "unreadable"]
 
-class Adding:
-    def __init__(self, store: Store, name: str, on_fault: Callable[[UsageError], None]) -> None:
-        self._store, self._name, self._on_fault = store, name, on_fault
+
+class FileAdder:
+    """Adds files and folders to one collection, and counts what became of each file."""
+
+    def __init__(self, store: Store, name: str, on_error: Callable[[UsageError], None]) -> None:
+        self._store = store
+        self._name = name
+        self._on_error = on_error
         self._known: dict[str, File] = {}
         self._seen: set[str] = set()
-        self.tally: Counter[str] = Counter()  # of files, by what became of them
+        self.tally: Counter[Change] = Counter()  # how many files had each outcome
 
     def add(self, paths: Sequence[Path]) -> None:
         self._look_up_files()
@@ -40,7 +47,7 @@ class Adding:
             self._forget_what_left(folders)
 
     def add_upload(self, name: str, data: bytes) -> int:
-        """The number of its items. It replaces an upload of the same name. Raises UsageError."""
+        """Add a file in place of any upload of its name, and count its items. Raises UsageError."""
         if not name.strip(". ") or "/" in name or not name.isprintable():
             raise UsageError("the file needs a plain name")
         self._look_up_files()
@@ -61,12 +68,12 @@ class Adding:
     def _warn(self, text: str) -> None:
         self._store.emit(Notice(text))
 
-    def _fault(self, error: UsageError) -> None:
+    def _report(self, error: UsageError) -> None:
         self.tally["unreadable"] += 1
-        self._on_fault(error)
+        self._on_error(error)
 
     def _folder(self, folder: Path) -> None:
-        for path in walk(folder, self._fault):
+        for path in walk(folder, self._report):
             if files.is_document(path):
                 self._file(path, named=False)
             else:
@@ -111,7 +118,7 @@ class Adding:
             if file.is_legacy:
                 self._warn(legacy_warning(path))
         except Unreadable as error:
-            self._fault(error)
+            self._report(error)
 
     def _keep(self, known: File, file: File) -> None:
         if known != file:
@@ -121,7 +128,7 @@ class Adding:
         self.tally["unchanged"] += 1
 
     def _read_again(self, path: Path, data: bytes, known: File, file: File) -> None:
-        """Mend the items of an unchanged file whose record does not say how it was decoded."""
+        """Repair the items of an unchanged file whose record does not say how it was decoded."""
         entries = _entries(file, self._read(path, data))
         with self._store.reading(self._name) as rows:
             stored = {entry.position: entry for entry in rows.where("file = ?", file.key)}
@@ -135,13 +142,13 @@ class Adding:
                 entry.recalls = stored[entry.position].recalls
         self._store_file(path, file, entries, "updated")
 
-    def _store_file(self, path: Path, file: File, entries: Sequence[Entry], verb: str) -> None:
+    def _store_file(self, path: Path, file: File, entries: Sequence[Entry], verb: Change) -> None:
         self._replace(file, entries, path.name)
         self.tally[verb] += 1
         self._store.say(f"{verb} {path} ({count(len(entries), 'item')})")
 
     def _read(self, path: Path, data: bytes) -> list[list[Item]]:
-        """The items, in groups of neighbours."""
+        """Return a file's items, in groups of neighbours. Raises Unreadable."""
         clean, suffix = self._store.clean, path.suffix.lower()
         title = clean(path.stem)
         try:
@@ -149,28 +156,27 @@ class Adding:
                 pages = pdf_pages(data)
                 if textless := sum(not page.strip() for page in pages):
                     self._warn(textless_warning(path, textless))
-                return [of_pages(pages, title, clean)]
+                return [split_pages(pages, title, clean)]
             if (document := decode(data)) is None:
                 raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
             text = unix_line_ends(document.text)
             if suffix in files.JSON_LINES:
-                return of_json_lines(text, clean, lambda it: self._warn(f"{path}: {it}"))
-            return [
-                list((of_markdown if suffix in files.MARKDOWN else of_text)(clean(text), title))
-            ]
+                return parse_json_lines(text, clean, lambda it: self._warn(f"{path}: {it}"))
+            split = split_markdown if suffix in files.MARKDOWN else split_text
+            return [list(split(clean(text), title))]
         except ValueError as error:
             raise Unreadable(f"cannot read {path}: {error}") from None
         except UsageError as error:  # a missing extra
             raise Unreadable(f"cannot read {path}: {error.message}", error.hint) from None
 
     def _replace(self, file: File, entries: Sequence[Entry], label: str) -> None:
-        """The slow part, embedding, keeps no other writer waiting."""
+        """Store a file's entries. The slow part, embedding, keeps no other writer waiting."""
         store, name, vectors = self._store, self._name, {}
         if file.path in self._known:
             with store.reading(name) as rows:
                 store.check_embedder(rows, name)
                 vectors = {e.item.passage(): e.vector for e in rows.where("file = ?", file.key)}
-        vectors = store.embedded([entry.item for entry in entries], vectors, label)
+        vectors = store.embed_items([entry.item for entry in entries], vectors, label)
         for entry in entries:
             entry.vector = vectors[entry.item.passage()]
         with store.writing(name, create=True) as rows:
@@ -183,12 +189,12 @@ def _entries(file: File, groups: Sequence[Sequence[Item]]) -> list[Entry]:
     entries, position = [], 0
     for group in groups:
         entries += [Entry(item, file.key, at) for at, item in enumerate(group, position)]
-        position += len(group) + REACH
+        position += len(group) + NEIGHBOUR_RANGE
     return entries
 
 
 def _put_in_place(rows: Rows, file: File, entries: Sequence[Entry]) -> None:
-    """An item that is still there keeps its number, its rating and its summary."""
+    """Replace a file's entries. One that is unchanged keeps its number, rating and summary."""
     old: dict[str, list[Entry]] = {}
     for entry in rows.where("file = ? ORDER BY position DESC", file.key):
         old.setdefault(repr(entry.item), []).append(entry)

@@ -1,4 +1,4 @@
-"""Spreading activation: a good hit lifts the items that share an entity with it."""
+"""By spreading activation, a good hit lifts the items that share an entity with it."""
 
 import math
 from collections import Counter
@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 from mentals.memory.items import OBJECT, SUBJECT, Entry
-from mentals.memory.query import Query, best_holders, rarities
+from mentals.memory.query import Query, best_matches, idf_weights
 from mentals.memory.rows import Rows
 from mentals.memory.words import terms
 
@@ -18,6 +18,8 @@ _SAME_KIND = 0.25  # a colleague says less about Ingrid than her employer's town
 
 @dataclass
 class Scored:
+    """An entry with its score, and the chain of entries that led to it."""
+
     entry: Entry
     score: float
     chain: tuple[Entry, ...] = ()
@@ -45,16 +47,17 @@ def spread(
 
 
 def _links(rows: Rows, query: Query, seed: Entry) -> Iterator[tuple[Entry, float]]:
-    """Two items are linked if both name the subject or object of one of them.
+    """Yield the entries that share a fact's subject or object with the seed, and how strongly.
 
-    An entity that the query names has had its effect. Links of one kind share their strength.
+    An entity that the query names has had its effect already. Links of one kind share their
+    strength.
     """
     own = [term for entity in seed.item.entities().values() for term in terms(entity)]
     wanted = [term for term in own or seed.terms if term not in query.words]
     numbers: set[int] = set()
     for role, most in _LINKS.items():
         if role or own:
-            numbers.update(best_holders(rows, rarities(rows, (role + t for t in wanted)), most))
+            numbers.update(best_matches(rows, idf_weights(rows, (role + t for t in wanted)), most))
     links = [
         (entry, _kind(entry, entity), _kind(seed, entity))
         for entry in rows.numbered(numbers - {seed.number})
@@ -73,6 +76,6 @@ def _shared_entity(query: Query, one: Entry, other: Entry) -> frozenset[str] | N
 
 
 def _kind(entry: Entry, entity: frozenset[str]) -> object:
-    """How an item bears on an entity: by which relation, and from which end."""
+    """Return a key for how an item bears on an entity: by which relation, and from which end."""
     fact = entry.item.fact
     return entity, fact and (fact[1].casefold(), SUBJECT + min(entity) in entry.terms)

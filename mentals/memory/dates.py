@@ -1,4 +1,4 @@
-"""The day of an item, and the dates that a query names, both as terms that start with `#`."""
+"""This module turns an item's day and a query's dates into terms, which start with `#`."""
 
 import re
 from datetime import UTC, date, datetime
@@ -27,12 +27,14 @@ _UNIX_TIME = re.compile(r"(1\d{9}|\d{9}(?!\d))(?:\d{3})?(?:\.\d+)?")  # seconds 
 
 
 @lru_cache(maxsize=1024)
-def readings(time: str | float) -> tuple[str, ...]:
-    """The day that a time names, as YYYY-MM-DD. `03/04/2024` has two: month first, day first."""
+def possible_days(time: str | float) -> tuple[str, ...]:
+    """Return the days that a time may name, as YYYY-MM-DD.
+
+    `03/04/2024` gives two: first with the month leading, and then with the day.
+    """
     try:
         if stamp := _UNIX_TIME.fullmatch(str(time)):
-            seconds = int(stamp[1])
-            return (datetime.fromtimestamp(seconds, UTC).date().isoformat(),)
+            return (datetime.fromtimestamp(int(stamp[1]), UTC).date().isoformat(),)
         text = re.sub("[年月]", "-", str(time)[:100]).replace("日", " ")
         orders = [False] if _YEAR_FIRST.match(text) else [False, True]
         days = [_day(text, day_first, 2000) for day_first in orders]
@@ -44,9 +46,8 @@ def readings(time: str | float) -> tuple[str, ...]:
 
 
 def is_day_first(time: str) -> bool | None:
-    """What a date such as `25/03/2024` tells of the order in which its file writes dates."""
-    match = _IN_FIGURES.search(time)
-    if match is None:
+    """Tell whether a date such as `25/03/2024` starts with its day, or None if unclear."""
+    if not (match := _IN_FIGURES.search(time)):
         return None
     first, separator, second = match.groups()
     if int(second) > 12:
@@ -55,9 +56,8 @@ def is_day_first(time: str) -> bool | None:
 
 
 def _day(text: str, day_first: bool, year: int) -> date:
-    return parser.parse(
-        text, default=datetime(year, 1, 1), dayfirst=day_first, ignoretz=True
-    ).date()
+    default = datetime(year, 1, 1)
+    return parser.parse(text, default=default, dayfirst=day_first, ignoretz=True).date()
 
 
 def day_terms(day: str) -> list[str]:
@@ -67,7 +67,7 @@ def day_terms(day: str) -> list[str]:
 
 
 def named_dates(query: str) -> list[str]:
-    """The first date in a query: its own term, and for a day also the term of its month."""
+    """Return the term of the first date in a query, and for a day that of its month too."""
     folded = query.casefold()
     match = next(filter(None, (pattern.search(folded) for pattern in _IN_A_QUERY)), None)
     if match is None:

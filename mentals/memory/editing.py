@@ -1,4 +1,4 @@
-"""Small changes to a collection: remember, rate, forget and embed again."""
+"""This module makes small changes to a collection: remember, rate, forget and re-embed."""
 
 import datetime
 import os
@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from mentals.base.documents import stored_path
 from mentals.base.errors import BadRequest
 from mentals.base.text import as_text
-from mentals.memory.items import LOOSE, Entry, Item, loose
+from mentals.memory.items import NO_FILE, Entry, Item, standalone_entry
 from mentals.memory.rows import Rows
 from mentals.memory.store import Store
 
@@ -20,11 +20,11 @@ STRONGEST_RATING = 3
 def remember(store: Store, name: str, item: Item) -> None:
     """Store an item under today's date. The same one again only renews its date."""
     today = datetime.date.today().isoformat()
-    entry = loose(replace(item, time=today, day=today))
+    entry = standalone_entry(replace(item, time=today, day=today))
     (entry.vector,) = store.embedder.passages([item.passage()])
     with store.writing(name, create=True) as rows:
         store.adopt_embedder(rows, name)
-        for same in rows.at([(LOOSE, entry.position)]):
+        for same in rows.at([(NO_FILE, entry.position)]):
             rows.remove([same])
             entry.number, entry.rating, entry.recalls = same.number, same.rating, same.recalls
         rows.insert([entry])
@@ -50,25 +50,25 @@ def forget(
         if unknown := sources - {entry.item.source for entry in everything}:
             raise BadRequest(f"`{name}` holds nothing from {min(unknown)}")
         within = [e for e in everything if not places or e.item.source in sources]
-        within += [
-            e for key in files for e in rows.where("file = ?", key) if e.item.source not in sources
-        ]
+        for key in files:
+            within += [e for e in rows.where("file = ?", key) if e.item.source not in sources]
         gone += [_with_id(within, name, id) for id in ids] if ids else within
         rows.remove(gone)
-        for key in () if ids else files:
-            rows.set_file(key, None)
+        if not ids:
+            for key in files:
+                rows.set_file(key, None)
     return len({entry.number for entry in gone})
 
 
 def _numbered(rows: Rows, name: str, numbers: Collection[int]) -> list[Entry]:
-    entries = rows.numbered(number for number in numbers if 0 < number <= rows.head.last_number)
+    entries = rows.numbered(number for number in numbers if 0 < number <= rows.info.last_number)
     if missing := set(numbers) - {entry.number for entry in entries}:
         raise BadRequest(f"`{name}` has no memory with the number {min(missing)}")
     return entries
 
 
 def _places(rows: Rows, places: Sequence[str]) -> tuple[set[int], set[str]]:
-    """The keys of the files at the places, and the other places, which must be sources."""
+    """Return the keys of the files at the places, and the other places, which must be sources."""
     under: dict[Path, set[int]] = {}
     for file in rows.files():
         for path in map(Path, (file.path, file.found_as)):
@@ -89,16 +89,16 @@ def _with_id(entries: Sequence[Entry], name: str, id: str) -> Entry:
 
 
 def reembed(store: Store, name: str) -> int:
-    """The collection stays as it is until every new vector is ready."""
+    """Replace every vector. The collection stays as it is until all new ones are ready."""
     with store.reading(name) as rows:
         items = [entry.item for entry in rows.all()]
-    vectors = store.embedded(items, {}, name)
+    vectors = store.embed_items(items, {}, name)
     with store.writing(name) as rows:
         entries = list(rows.all())
-        vectors = store.embedded([entry.item for entry in entries], vectors, name)
+        vectors = store.embed_items([entry.item for entry in entries], vectors, name)
         for entry in entries:
             entry.vector = vectors[entry.item.passage()]
         rows.clear()
-        rows.head = rows.head._replace(embedder=store.embedder.name)
+        rows.info = rows.info._replace(embedder=store.embedder.name)
         rows.insert(entries)
     return len(entries)

@@ -1,4 +1,4 @@
-"""What turns text into vectors: a small local model, the endpoint, or nothing."""
+"""An embedder turns text into vectors, with a local model, an endpoint, or not at all."""
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -10,6 +10,7 @@ from mentals.base.extras import has_modules, install_command, require_extra
 from mentals.config.load import Config
 from mentals.config.tables import LOCAL, NO_EMBEDDER
 from mentals.core.events import Emit, Notice
+from mentals.memory.vectors import pack
 
 Embed = Callable[[Sequence[str]], list[bytes]]
 LOCAL_NAME = "local all-MiniLM-L6-v2"
@@ -21,6 +22,8 @@ _LETTER, _LATIN = regex.compile(r"\p{L}"), regex.compile(r"\p{Latin}")
 
 @dataclass
 class Embedder:
+    """Embeds passages and queries with one model. Without a model, each vector is empty."""
+
     model: str
     load: Callable[[], Embed]  # slow, so it is left until there is something to embed
     query_prefix: str | None = None
@@ -29,7 +32,7 @@ class Embedder:
 
     @property
     def name(self) -> str:
-        """What a collection records: all that shapes its vectors."""
+        """Return the name that a collection records, which covers all that shapes its vectors."""
         return f"{self.model} after {self.passage_prefix!r}" if self.passage_prefix else self.model
 
     @cached_property
@@ -38,25 +41,24 @@ class Embedder:
 
     def passages(self, texts: Sequence[str]) -> Iterator[bytes]:
         for at in range(0, len(texts), _BATCH):
-            yield from self._embed(
-                [_after(self.passage_prefix, t) for t in texts[at : at + _BATCH]]
-            )
+            batch = texts[at : at + _BATCH]
+            yield from self._embed([_with_prefix(self.passage_prefix, text) for text in batch])
 
     def query(self, text: str) -> bytes:
-        text = _after(self.query_prefix, text)
+        text = _with_prefix(self.query_prefix, text)
         if text not in self._last_query:
             self._last_query = {text: self._embed([text])[0]}
         return self._last_query[text]
 
-    def trust(self, text: str) -> float:
-        """How much a text's vector means, from 0 to 1. The local model knows Latin letters only."""
+    def confidence(self, text: str) -> float:
+        """Rate a text's vector from 0 to 1. The local model knows only Latin letters."""
         if self.model != LOCAL_NAME:
             return float(self.model != NO_EMBEDDER)
         start = text[:_LONGEST]
         return len(_LATIN.findall(start)) / max(1, len(_LETTER.findall(start)))
 
 
-def _after(prefix: str | None, text: str) -> str:
+def _with_prefix(prefix: str | None, text: str) -> str:
     return f"{prefix} {text[:_LONGEST]}" if prefix else text[:_LONGEST]
 
 
@@ -77,11 +79,10 @@ def choose_embedder(config: Config, emit: Emit) -> Embedder:
         return load_minilm(emit)
 
     def remote() -> Embed:
-        from mentals.memory.vectors import packed
         from mentals.models.apis.openai.embeddings import EmbeddingEndpoint
 
         endpoint = EmbeddingEndpoint(wanted, config)
-        return lambda texts: [packed(vector) for vector in endpoint.embed(texts)]
+        return lambda texts: [pack(vector) for vector in endpoint.embed(texts)]
 
     if wanted.lower() == NO_EMBEDDER:
         return Embedder(NO_EMBEDDER, nothing)

@@ -1,4 +1,4 @@
-"""Which files a path stands for, and which of a collection's files have left a folder."""
+"""This module decides which files to add, reads them, and tells which have gone."""
 
 import hashlib
 import mimetypes
@@ -14,18 +14,17 @@ from mentals.memory.items import File
 FILE_MEGABYTES = 100
 MARKDOWN = (".md", ".markdown", ".mdx", ".gen")
 JSON_LINES = (".jsonl", ".ndjson")
-PDF = ".pdf"
-_OTHER_TEXT = (".rst", ".org", ".adoc", ".tex", ".text", ".log", "")
+_OTHER_DOCUMENTS = (".pdf", ".rst", ".org", ".adoc", ".tex", ".text", ".log", "")
 
 
 class Unreadable(UsageError):
-    """A fault of one file, which does not keep the others from being added."""
+    """One file cannot be read, which does not keep the others from being added."""
 
 
 def is_document(path: Path) -> bool:
-    """Whether a file that was only found in a folder is of a kind to add."""
+    """Tell whether a file that was found in a folder is of a kind to add."""
     suffix = path.suffix.lower()
-    return suffix in (*MARKDOWN, *JSON_LINES, PDF, *_OTHER_TEXT) or suffix in _text_suffixes()
+    return suffix in (*MARKDOWN, *JSON_LINES, *_OTHER_DOCUMENTS) or suffix in _text_suffixes()
 
 
 @cache
@@ -47,7 +46,7 @@ def read_bytes(path: Path) -> bytes:
 
 
 def is_pdf(path: Path, data: bytes) -> bool:
-    return path.suffix.lower() == PDF or data.startswith(b"%PDF-")
+    return path.suffix.lower() == ".pdf" or data.startswith(b"%PDF-")
 
 
 def digest_of(path: Path, data: bytes) -> str:
@@ -62,7 +61,7 @@ def have_same_bytes(first: File, second: File) -> bool:
 
 
 def has_left(file: File, folders: set[Path]) -> bool:
-    """A file that merely cannot be looked at has not left."""
+    """Tell whether a file is gone from the folders. One that cannot be looked at is not."""
     if folders.isdisjoint(Path(file.found_as).parents):
         return False
     try:

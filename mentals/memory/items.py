@@ -1,4 +1,4 @@
-"""What a collection holds."""
+"""These types are what a collection holds. They are part of the stored format."""
 
 import hashlib
 from collections import Counter
@@ -10,9 +10,9 @@ from mentals.base.documents import is_legacy
 from mentals.memory.dates import day_terms
 from mentals.memory.words import terms
 
-LOOSE = 0  # the `file` of an item that came from none
-SUBJECT, OBJECT = "@", "^"  # start the terms of a fact's two entities
-REACH = 2  # how many neighbours on each side bear on an item's rank
+NO_FILE = 0  # the `file` of an item that came from none
+SUBJECT, OBJECT = "@", "^"  # prefixes for the terms of a fact's two entities
+NEIGHBOUR_RANGE = 2  # how many neighbours on each side bear on an item's rank
 
 # The bounds are checked when an export is read.
 Number = Annotated[int, Meta(ge=0, le=2**62)]
@@ -20,7 +20,7 @@ _Day = Annotated[str, Meta(pattern=r"^[0-9]{4}-[0-9]{2}-[0-9]{2}\Z")]
 
 
 class Item(Struct, frozen=True, omit_defaults=True):
-    """An item as it was given. Part of the stored format and of an export."""
+    """A passage, a row or a fact, as it was given."""
 
     text: str
     id: str | int | float | None = None
@@ -34,7 +34,7 @@ class Item(Struct, frozen=True, omit_defaults=True):
     summary_of: tuple[Number, ...] = ()
 
     def passage(self) -> str:
-        """What is embedded."""
+        """Return the text that is embedded."""
         lead = self.author or self.title
         return f"{lead}: {self.text}" if lead else self.text
 
@@ -49,11 +49,11 @@ class Item(Struct, frozen=True, omit_defaults=True):
 
 
 class Entry(Struct, omit_defaults=True):
-    """An item in its collection."""
+    """An item with its place, its vector and its history in a collection."""
 
     item: Item
-    file: Number = LOOSE
-    position: Number = 0  # neighbours in a source differ by one; for a loose item, its fingerprint
+    file: Number = NO_FILE
+    position: Number = 0  # neighbours in a source differ by one; without a file, a fingerprint
     number: Number = 0  # unique in the collection, and never used again
     added: Annotated[float, Meta(ge=0, le=1e11)] = 0.0
     rating: Annotated[int, Meta(ge=-9, le=9)] = 0
@@ -65,13 +65,15 @@ class Entry(Struct, omit_defaults=True):
 
 
 class File(Struct, frozen=True):
+    """The record of a file that was added, by which a change to it is noticed."""
+
     path: str  # resolved
     found_as: str  # absolute; it differs for a link in a folder
     digest: str  # of its bytes; `ENCODING:` leads it where they could be read in more than one way
 
     @property
     def is_legacy(self) -> bool:
-        """Whether its text was read as Windows-1252."""
+        """Tell whether its text was read as Windows-1252."""
         return is_legacy(self.digest.partition(":")[0])
 
     @property
@@ -80,10 +82,11 @@ class File(Struct, frozen=True):
 
 
 def fingerprint(text: str) -> int:
-    """A positive number that fits a database's integer."""
+    """Hash a text to a positive number that fits a database's integer."""
     digest = hashlib.sha256(text.encode("utf-8", "surrogatepass")).digest()
     return int.from_bytes(digest[:8]) >> 2 | 1
 
 
-def loose(item: Item) -> Entry:
-    return Entry(item, LOOSE, fingerprint(repr((item.text, item.id, item.fact))))
+def standalone_entry(item: Item) -> Entry:
+    """Make the entry of an item that came from no file."""
+    return Entry(item, NO_FILE, fingerprint(repr((item.text, item.id, item.fact))))

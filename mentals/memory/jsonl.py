@@ -1,4 +1,4 @@
-"""JSON Lines: one item for each row."""
+"""This module reads JSON Lines, with one item for each row."""
 
 import json
 import math
@@ -8,14 +8,14 @@ from typing import Any
 from msgspec.structs import replace
 
 from mentals.base.text import as_text, count, one_line
-from mentals.memory.dates import is_day_first, readings
+from mentals.memory.dates import is_day_first, possible_days
 from mentals.memory.items import Item
 
 Clean = Callable[[str], str]
 
 
-def of_json_lines(text: str, clean: Clean, warn: Callable[[str], None]) -> list[list[Item]]:
-    """The items in groups of neighbours. Raises ValueError, naming the line."""
+def parse_json_lines(text: str, clean: Clean, warn: Callable[[str], None]) -> list[list[Item]]:
+    """Return the items in groups of neighbours. Raises ValueError, which names the line."""
     rows: list[tuple[object, Item]] = []
     lines_of_ids: dict[object, int] = {}
     for number, line in enumerate(text.split("\n"), 1):
@@ -49,42 +49,41 @@ def _row(line: str, clean: Clean) -> dict[str, Any]:
 
 def _item(row: dict[str, Any]) -> Item:
     if "text" in row:
-        text = as_text(_plain(row, "text"))
+        text = as_text(_scalar(row, "text"))
     elif "question" in row and "answer" in row:
-        text = f"Q: {as_text(_plain(row, 'question'))}\nA: {as_text(_plain(row, 'answer'))}"
+        text = f"Q: {as_text(_scalar(row, 'question'))}\nA: {as_text(_scalar(row, 'answer'))}"
     else:
         raise ValueError("a row needs `text`, or `question` and `answer`")
-    source, author = (_plain(row, key) for key in ("source", "author"))
+    source, author = (_scalar(row, key) for key in ("source", "author"))
     return Item(
         text,
-        id=_plain(row, "id"),
+        id=_scalar(row, "id"),
         source=None if source in (None, "") else as_text(source),
         author=None if author in (None, "") else as_text(author),
-        time=None if row.get("time") == "" else _plain(row, "time"),
+        time=None if row.get("time") == "" else _scalar(row, "time"),
     )
 
 
-def _plain(row: dict[str, Any], key: str) -> Any:
+def _scalar(row: dict[str, Any], key: str) -> Any:
     value = row.get(key)
     if isinstance(value, bool) and key not in ("id", "time"):
         return value
-    if (
-        value is None
-        or type(value) in (str, int)
-        or (type(value) is float and math.isfinite(value))
-    ):
+    is_finite = type(value) is float and math.isfinite(value)
+    if value is None or type(value) in (str, int) or is_finite:
         return value
     raise ValueError(f"`{key}` must be a string or a number")
 
 
 def _dated(items: Sequence[Item], warn: Callable[[str], None]) -> list[Item]:
-    """Whether `03/04/2024` is in March is told by the file's other dates, or not at all."""
+    """Give each item its day. Only the file's other dates can tell what `03/04/2024` means."""
     orders = {is_day_first(str(item.time)) for item in items} - {None}
     dated, unread = [], []
     for item in items:
-        days = () if item.time is None else readings(item.time)
-        if len(days) == 2:
-            days = days[:1] if orders == {False} else days[1:] if orders == {True} else ()
+        days = () if item.time is None else possible_days(item.time)
+        if len(days) == 2 and len(orders) != 1:
+            days = ()
+        elif len(days) == 2 and orders == {True}:
+            days = days[1:]
         if item.time is not None and not days:
             unread.append(one_line(str(item.time), 40))
         dated.append(replace(item, day=days[0]) if days else item)

@@ -1,4 +1,4 @@
-"""The local embedder: all-MiniLM-L6-v2, quantised, on ONNX Runtime."""
+"""The local embedder is all-MiniLM-L6-v2, quantised, on ONNX Runtime."""
 
 from collections.abc import Callable, Sequence
 from functools import cache
@@ -10,7 +10,7 @@ from tokenizers import Tokenizer
 from mentals.base.errors import EndpointError
 from mentals.base.text import one_line
 from mentals.core.events import Emit, Notice
-from mentals.memory.vectors import packed
+from mentals.memory.vectors import pack
 from mentals.models.local.weights import model_file
 
 _REPOSITORY = "hf:Xenova/all-MiniLM-L6-v2"
@@ -41,13 +41,10 @@ def _loaded(weights: str, vocabulary: str) -> Callable[[Sequence[str]], list[byt
     options.add_session_config_entry("session.intra_op.allow_spinning", "0")
     session = onnxruntime.InferenceSession(weights, options, ["CPUExecutionProvider"])
 
-    def embed_one(text: str) -> bytes:
+    def embed(text: str) -> bytes:
         ids = np.array([tokenizer.encode(text).ids], np.int64)
         feed = {"attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        return packed(session.run(None, {"input_ids": ids, **feed})[0][0].mean(axis=0))
+        return pack(session.run(None, {"input_ids": ids, **feed})[0][0].mean(axis=0).tolist())
 
-    def embed(texts: Sequence[str]) -> list[bytes]:
-        # One at a time: the quantisation follows the batch, and would change each vector with it.
-        return [embed_one(text) for text in texts]
-
-    return embed
+    # One at a time: the quantisation follows the batch, and would change each vector with it.
+    return lambda texts: [embed(text) for text in texts]

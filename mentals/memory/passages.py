@@ -1,4 +1,4 @@
-"""Text, Markdown and PDF, cut into passages of a size that is worth recalling."""
+"""This module cuts text, Markdown and PDF into passages of a size worth recalling."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
@@ -16,7 +16,7 @@ _CLOSING_MARKS = re.compile(r"(\s#+)?\s*$")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
 
 
-def of_text(text: str, title: str, page: int | None = None) -> Iterator[Item]:
+def split_text(text: str, title: str, page: int | None = None) -> Iterator[Item]:
     title, rest = one_line(title, _LONGEST_TITLE), ""
     for at in range(0, len(text), _WINDOW):
         window = rest + text[at : at + _WINDOW]
@@ -26,25 +26,27 @@ def of_text(text: str, title: str, page: int | None = None) -> Iterator[Item]:
         yield from (Item(piece, title=title, page=page) for _, piece in pieces)
 
 
-def of_markdown(text: str, title: str) -> Iterator[Item]:
-    """A passage stays within its section, and is titled by the headings above it."""
+def split_markdown(text: str, title: str) -> Iterator[Item]:
+    """Yield passages that stay within their section, titled by the headings above them."""
     headings: dict[int, str] = {0: title}
     lines: list[str] = []
     fence, has_text = "", False
     for line in text.split("\n"):
         if mark := _FENCE.match(line):
-            fence = "" if fence and mark[1].startswith(fence) else fence or mark[1]
-        if heading := None if fence else _HEADING.match(line):
+            is_closing = fence and mark[1].startswith(fence)
+            fence = "" if is_closing else (fence or mark[1])
+        heading = None if fence else _HEADING.match(line)
+        if heading:
             if has_text:
-                yield from of_text("\n".join(lines), " > ".join(headings.values()))
+                yield from split_text("\n".join(lines), " > ".join(headings.values()))
                 lines, has_text = [], False
             level = len(heading[1])
             headings = {above: name for above, name in headings.items() if above < level}
             headings[level] = _CLOSING_MARKS.sub("", heading[2][:_LONGEST_TITLE])
         lines.append(line)
         has_text = has_text or bool(line.strip() and not heading)
-    yield from of_text("\n".join(lines), " > ".join(headings.values()))
+    yield from split_text("\n".join(lines), " > ".join(headings.values()))
 
 
-def of_pages(pages: Sequence[str], title: str, clean: Callable[[str], str]) -> list[Item]:
-    return [item for at, text in enumerate(pages, 1) for item in of_text(clean(text), title, at)]
+def split_pages(pages: Sequence[str], title: str, clean: Callable[[str], str]) -> list[Item]:
+    return [item for at, text in enumerate(pages, 1) for item in split_text(clean(text), title, at)]

@@ -1,4 +1,4 @@
-"""Searching a collection."""
+"""This module searches a collection, and turns the best entries into hits."""
 
 from collections.abc import Sequence
 from contextlib import suppress
@@ -9,7 +9,7 @@ from mentals.base.text import shorten
 from mentals.core.hits import LONGEST_QUERY, Hit
 from mentals.memory.association import Scored
 from mentals.memory.items import File
-from mentals.memory.query import read_query
+from mentals.memory.query import parse_query
 from mentals.memory.ranking import rank
 from mentals.memory.rows import Rows
 from mentals.memory.store import Kind, Store
@@ -19,25 +19,24 @@ _COUNTED_AS_RECALLED = 3
 
 
 def search(store: Store, name: str, text: str, count: int, kind: Kind = "collection") -> list[Hit]:
+    """Return up to `count` hits, the best first. Raises NoCollection."""
+    text = store.clean(shorten(text, LONGEST_QUERY))
     while True:
-        with suppress(Replaced):
-            return _search(store, name, store.clean(shorten(text, LONGEST_QUERY)), count, kind)
-
-
-def _search(store: Store, name: str, text: str, count: int, kind: Kind) -> list[Hit]:
-    with store.reading(name, kind) as rows:
-        if not (text.strip() and rows.head.items):
-            return []
-        store.check_embedder(rows, name)
-        best = rank(rows, read_query(text, rows, store.embedder), count)
-        files = {key: rows.file_of(key) for key in {each.entry.file for each in best}}
+        with suppress(Replaced), store.reading(name, kind) as rows:
+            if not (text.strip() and rows.info.items):
+                return []
+            store.check_embedder(rows, name)
+            best = rank(rows, parse_query(text, rows, store.embedder), count)
+            keys = {each.entry.file for each in best}
+            files = {key: file for key in keys for file in rows.files(key)}
+            break
     if kind == "collection" and best:
         _count_recalls(store, rows, best)
-    return [_hit(each, store.clean(name), files[each.entry.file]) for each in best]
+    return [_hit(each, store.clean(name), files.get(each.entry.file)) for each in best]
 
 
 def _count_recalls(store: Store, rows: Rows, best: Sequence[Scored]) -> None:
-    """For sleep, which spares what is in use. A search neither waits nor fails for this."""
+    """Count the clear hits as recalled, so that sleep spares them. This never waits or fails."""
     clear = (each for each in best[:_COUNTED_AS_RECALLED] if each.score >= best[0].score / 2)
     with suppress(Busy, StoreError), store.database.writing(wait=False):
         rows.update("recalls = recalls + 1", [each.entry.number for each in clear])

@@ -1,4 +1,4 @@
-"""The memory as a run uses it: asynchronous, and costing nothing until it is needed."""
+"""A run uses the memory through this service, which loads nothing until it is needed."""
 
 import asyncio
 import os
@@ -27,12 +27,16 @@ _CLOSE_SECONDS = 3
 
 
 class MemoryService:
-    def __init__(self, config: Config, emit: Emit, thread_id: str, run_id: str = "") -> None:
-        """`thread_id` names the index of notes if a stored thread owns it.
+    """Gives one run asynchronous access to collections, and to its index of notes."""
 
-        Otherwise its name starts with `run_id`, so that it can be deleted with the run.
+    def __init__(self, config: Config, emit: Emit, thread_id: str, run_id: str = "") -> None:
+        """Prepare the service. A stored thread's index of notes is named by `thread_id`.
+
+        Any other index has a name that starts with `run_id`, so that it can be deleted with the
+        run.
         """
-        self._config, self._emit = config, emit
+        self._config = config
+        self._emit = emit
         self._index_kind: Kind = "thread" if thread_id else "run"
         self.index_name = thread_id or f"{run_id}-{os.urandom(16).hex()}"
         self._lock = threading.Lock()  # work that was cancelled may still be running
@@ -41,6 +45,7 @@ class MemoryService:
         self._index_failed = False
 
     async def use(self, work: Callable[["Store"], T]) -> T:
+        """Call `work` with the store, in a thread of its own."""
         loop = asyncio.get_running_loop()
 
         def emit(event: Event) -> None:
@@ -71,11 +76,12 @@ class MemoryService:
             return ()
 
     async def index_note(self, note: Note) -> None:
-        """The embedded store is left alone until the notes no longer fit."""
+        """Index a note on a server. SQLite is left alone until the notes no longer fit."""
         if self._config.vdb.names_a_server():
             await self._with_index(lambda index: index.put([note]))
 
     async def choose_notes(self, notes: Sequence[Note], about: str, room: int) -> tuple[str, ...]:
+        """Return the keywords of the most relevant notes that fit in `room` characters."""
         from mentals.memory.notes import ranked_by_words
 
         ranked = await self._with_index(lambda index: index.ranked(notes, about))
@@ -88,7 +94,7 @@ class MemoryService:
         return tuple(chosen)
 
     async def keep_index(self) -> None:
-        """A new thread takes the run's index over."""
+        """Hand the run's index over to a new thread."""
         if self._index and self._index.kind == "run":
             await self._with_index(lambda index: index.keep_for_thread())
 
@@ -96,8 +102,7 @@ class MemoryService:
         def perform(store: "Store") -> T:
             from mentals.memory.notes import NoteIndex
 
-            if self._index is None:
-                self._index = NoteIndex(store, self._index_kind, self.index_name)
+            self._index = self._index or NoteIndex(store, self._index_kind, self.index_name)
             return work(self._index)
 
         try:

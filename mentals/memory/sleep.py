@@ -1,19 +1,18 @@
-"""Sleep: clusters of old, seldom recalled items, and the summaries that take their place."""
+"""Sleep merges clusters of old, seldom recalled items into summaries that take their place."""
 
 import datetime
 import math
 import zlib
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterator, Sequence
 
-import numpy as np
-
+from mentals.memory.embedders import Embedder
 from mentals.memory.items import Entry, Item
 from mentals.memory.store import Store
-from mentals.memory.vectors import BYTES_EACH, Vectors, matrix
+from mentals.memory.vectors import cosines
 from mentals.memory.words import terms
 
-OFTEN = 3  # recalls
+OFTEN = 3  # an item with this many recalls is spared
 _MOST_ITEMS, _MOST_CHARACTERS = 8, 4000  # in a cluster: what a small model can merge
 _BLOCK = 2000  # items that are compared with each other, which keeps the time linear
 _CLOSE_IN_MEANING, _CLOSE_IN_WORDS = 0.5, 0.25  # cosines
@@ -21,8 +20,11 @@ _TERM_SLOTS = 4096
 
 
 class Sleep:
+    """One sleep of a collection. It finds the `clusters`, and stores a summary of each."""
+
     def __init__(self, store: Store, name: str, days: int) -> None:
-        self._store, self._name = store, name
+        self._store = store
+        self._name = name
         latest = (datetime.date.today() - datetime.timedelta(days)).isoformat()
         with store.reading(name) as rows:
             store.check_embedder(rows, name)
@@ -34,30 +36,22 @@ class Sleep:
         self.clusters = [cluster for block in blocks for cluster in self._clusters(block)]
 
     def _clusters(self, block: Sequence[Entry]) -> Iterator[list[Entry]]:
-        closeness, free = self._closeness(block), np.ones(len(block), bool)
-        for seed, entry in enumerate(block):
-            if not free[seed]:
-                continue
-            free[seed] = False
-            members, room = [seed], _MOST_CHARACTERS - len(entry.item.text)
-            near = np.flatnonzero(free & (closeness[seed] >= 1))
-            for at in near[np.argsort(-closeness[seed, near], kind="stable")].tolist():
+        """Gather around each item, from the oldest on, the closest of those that are left."""
+        similarity = _Similarity(block, self._store.embedder)
+        free = list(range(len(block)))
+        while free:
+            seed = free.pop(0)
+            closeness = similarity.to(seed)
+            members = [seed]
+            room = _MOST_CHARACTERS - len(block[seed].item.text)
+            near = [at for at in free if closeness[at] >= 1]
+            for at in sorted(near, key=lambda at: -closeness[at]):
                 if len(members) < _MOST_ITEMS and len(block[at].item.text) <= room:
-                    free[at], room = False, room - len(block[at].item.text)
+                    room -= len(block[at].item.text)
                     members.append(at)
+                    free.remove(at)
             if len(members) > 1:
                 yield [block[at] for at in sorted(members)]
-
-    def _closeness(self, block: Sequence[Entry]) -> Vectors:
-        """1 or more for a pair that belongs together: by meaning where that is known, or words."""
-        words = _word_vectors(block)
-        closeness = words @ words.T / _CLOSE_IN_WORDS
-        if size := len(block[0].vector) // BYTES_EACH:
-            vectors = matrix(b"".join(entry.vector for entry in block), size)
-            known = np.array([self._store.embedder.trust(e.item.text) > 0.5 for e in block])
-            by_meaning = vectors @ vectors.T / _CLOSE_IN_MEANING
-            closeness = np.where(np.outer(known, known), by_meaning, closeness)
-        return np.asarray(closeness, np.float32)
 
     def merge(self, cluster: Sequence[Entry], text: str) -> bool:
         """Archive a cluster behind its summary, unless it has changed meanwhile."""
@@ -78,7 +72,7 @@ class Sleep:
 
 
 def undo_sleep(store: Store, name: str) -> int:
-    """Remove the summaries of the latest sleep. The number of items that came back."""
+    """Remove the summaries of the latest sleep, and return how many items came back."""
     with store.writing(name) as rows:
         summaries = rows.where("sleep > 0")
         latest = max((entry.sleep for entry in summaries), default=0)
@@ -88,11 +82,13 @@ def undo_sleep(store: Store, name: str) -> int:
 
 
 def as_input(cluster: Sequence[Entry]) -> str:
-    leads = (", ".join(filter(None, [e.item.day, e.item.author, e.item.title])) for e in cluster)
-    return "\n".join(
-        f"- {lead and f'({lead}) '}{' '.join(entry.item.text.split())}"
-        for lead, entry in zip(leads, cluster, strict=True)
-    )
+    """Write a cluster as the list that the model is asked to merge."""
+    lines = []
+    for item in (entry.item for entry in cluster):
+        lead = ", ".join(filter(None, [item.day, item.author, item.title]))
+        text = " ".join(item.text.split())
+        lines.append(f"- ({lead}) {text}" if lead else f"- {text}")
+    return "\n".join(lines)
 
 
 def _is_idle(entry: Entry) -> bool:
@@ -104,14 +100,40 @@ def _day(entry: Entry) -> str:
     return entry.item.day or datetime.date.fromtimestamp(entry.added).isoformat()
 
 
-def _word_vectors(block: Sequence[Entry]) -> Vectors:
-    found = [set(terms(entry.item.text)) for entry in block]
+class _Similarity:
+    """Compares the items of a block: by meaning where both vectors are reliable, else by words."""
+
+    def __init__(self, block: Sequence[Entry], embedder: Embedder) -> None:
+        self._block = block
+        self._vectors = b"".join(entry.vector for entry in block)
+        self._is_reliable = [embedder.confidence(entry.item.text) > 0.5 for entry in block]
+        self._words = list(_word_vectors(block))
+        self._by_slot: dict[int, list[tuple[int, float]]] = defaultdict(list)
+        for at, vector in enumerate(self._words):
+            for slot, weight in vector.items():
+                self._by_slot[slot].append((at, weight))
+
+    def to(self, seed: int) -> list[float]:
+        """Return each item's closeness to the seed, which is 1 or more if they belong together."""
+        closeness = [0.0] * len(self._block)
+        for slot, own_weight in self._words[seed].items():
+            for at, weight in self._by_slot[slot]:
+                closeness[at] += own_weight * weight / _CLOSE_IN_WORDS
+        if self._is_reliable[seed]:
+            for at, cosine in enumerate(cosines(self._block[seed].vector, self._vectors)):
+                if self._is_reliable[at]:
+                    closeness[at] = cosine / _CLOSE_IN_MEANING
+        return closeness
+
+
+def _word_vectors(block: Sequence[Entry]) -> Iterator[dict[int, float]]:
+    """Yield a sparse vector of length 1 for each item, in which rare terms weigh most."""
+    found = [sorted(set(terms(entry.item.text))) for entry in block]
     holders = Counter(term for each in found for term in each)
-    vectors = np.zeros((len(block), _TERM_SLOTS), np.float32)
-    for vector, each in zip(vectors, found, strict=True):
+    for each in found:
+        vector: dict[int, float] = defaultdict(float)
         for term in each:
-            vector[zlib.crc32(term.encode()) % _TERM_SLOTS] += math.log1p(
-                len(block) / holders[term]
-            )
-        vector /= np.linalg.norm(vector) or 1
-    return vectors
+            slot = zlib.crc32(term.encode()) % _TERM_SLOTS
+            vector[slot] += math.log1p(len(block) / holders[term])
+        length = math.hypot(*vector.values())
+        yield {slot: weight / length for slot, weight in vector.items()}

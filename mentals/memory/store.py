@@ -1,10 +1,10 @@
-"""The configured store, and the collections in it."""
+"""The store opens the configured database and embedder, and gives access to collections."""
 
 import json
 import shlex
 import time
 from collections.abc import Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Literal
 
@@ -16,17 +16,18 @@ from mentals.config.load import Config
 from mentals.core.events import Emit, Notice, Progress
 from mentals.memory.embedders import Embedder, choose_embedder
 from mentals.memory.items import Item
-from mentals.memory.rows import Rows, WrongSize, encoded
-from mentals.memory.stores.database import Database, Head
+from mentals.memory.rows import Rows, WrongSize, to_json
+from mentals.memory.stores.database import CollectionInfo, Database
 
 LONGEST_NAME = 200
 _SLOW_FROM = 50  # passages
 Kind = Literal["collection", "run", "thread"]  # the last two hold notes, and are not listed
-_HEAD = f"SELECT {', '.join(Head._fields)} FROM collections WHERE kind = ? AND name = ?"
+_INFO = ", ".join(CollectionInfo._fields)
+_SELECT_INFO = f"SELECT {_INFO} FROM collections WHERE kind = ? AND name = ?"
 
 
 class Store:
-    """It connects at first use. One thread at a time may use it."""
+    """Holds all collections. It connects at first use, and serves one thread at a time."""
 
     def __init__(self, config: Config, emit: Emit) -> None:
         self.config = config
@@ -57,20 +58,35 @@ class Store:
         sql = "SELECT name FROM collections WHERE kind = ? AND touched < ?"
         return sorted(json.loads(name) for (name,) in self.database.run(sql, kind, untouched_since))
 
+    def describe_collections(self) -> list[dict[str, object]]:
+        """Describe each collection by its name, its counts and its embedder."""
+        found: list[dict[str, object]] = []
+        for name in self.names():
+            with suppress(NoCollection), self.reading(name) as rows:  # it may be gone by now
+                info, archived = rows.info, rows.count() - rows.info.items
+                counts = {"items": info.items, "archived": archived, "files": len(rows.files())}
+                found.append({"name": name, **counts, "embedder": info.embedder})
+        return found
+
+    def describe_files(self, name: str) -> list[dict[str, object]]:
+        """Describe each file of a collection by its path and its number of items."""
+        with self.reading(name) as rows:
+            return [{"path": f.path, "items": rows.count(f"file = {f.key}")} for f in rows.files()]
+
     def has(self, name: str) -> bool:
-        return bool(self.database.run(_HEAD, "collection", _key(name)))
+        return bool(self.database.run(_SELECT_INFO, "collection", _key(name)))
 
     @contextmanager
     def reading(self, name: str, kind: Kind = "collection") -> Iterator[Rows]:
-        """The collection as it is at one moment."""
-        with _sizes_agreeing(name), self.database.reading():
+        """Yield the collection as it is at one moment. Raises NoCollection."""
+        with _reporting_wrong_size(name), self.database.reading():
             yield self._rows(name, kind)
 
     @contextmanager
     def writing(self, name: str, kind: Kind = "collection", create: bool = False) -> Iterator[Rows]:
-        """All of a change or none of it. The writers of one collection take turns."""
+        """Yield the collection for one transaction. The writers of a collection take turns."""
         run, key, now = self.database.run, _key(name), time.time()
-        with _sizes_agreeing(name), self.database.writing():
+        with _reporting_wrong_size(name), self.database.writing():
             if create:
                 sql = "INSERT INTO collections (kind, name, embedder, touched) VALUES (?, ?, '', ?)"
                 run(f"{sql} ON CONFLICT (kind, name) DO NOTHING", kind, key, now)
@@ -78,38 +94,39 @@ class Store:
             run(f"{sql} WHERE kind = ? AND name = ?", now, kind, key)
             rows = self._rows(name, kind)
             yield rows
-            changes = ", ".join(f"{field} = ?" for field in Head._fields[1:])
-            run(f"UPDATE collections SET {changes} WHERE id = ?", *rows.head[1:], rows.head.id)
+            changes = ", ".join(f"{field} = ?" for field in CollectionInfo._fields[1:])
+            run(f"UPDATE collections SET {changes} WHERE id = ?", *rows.info[1:], rows.info.id)
 
     def delete(self, name: str, kind: Kind = "collection") -> None:
         with self.writing(name, kind) as rows:
             rows.clear()
-            self.database.run("DELETE FROM files WHERE collection = ?", rows.head.id)
-            self.database.run("DELETE FROM collections WHERE id = ?", rows.head.id)
+            self.database.run("DELETE FROM files WHERE collection = ?", rows.info.id)
+            self.database.run("DELETE FROM collections WHERE id = ?", rows.info.id)
 
     def _rows(self, name: str, kind: Kind) -> Rows:
-        for row in self.database.run(_HEAD, kind, _key(name)):
-            return Rows(self.database, Head(*row))
+        if found := self.database.run(_SELECT_INFO, kind, _key(name)):
+            return Rows(self.database, CollectionInfo(*found[0]))
         names = self.names()
         known = f"the collections: {one_line(', '.join(names), 500)}" if names else "there are none"
         raise NoCollection(f"there is no collection `{name}`", did_you_mean(name, names) or known)
 
     def check_embedder(self, rows: Rows, name: str) -> None:
-        if rows.head.items and rows.head.embedder != self.embedder.name:
-            old, new = rows.head.embedder, self.embedder.name
+        """Raise UsageError if the collection's vectors come from another embedder."""
+        if rows.info.items and rows.info.embedder != self.embedder.name:
+            old, new = rows.info.embedder, self.embedder.name
             raise _mismatch(name, f"the embedder `{old}`, and the one in force is `{new}`")
 
     def adopt_embedder(self, rows: Rows, name: str) -> None:
-        """Before adding: an empty collection takes whichever embedder is in force."""
+        """Check the embedder before adding. An empty collection takes the configured one."""
         self.check_embedder(rows, name)
-        if not rows.head.items:
+        if not rows.info.items:
             rows.clear()
-            rows.head = rows.head._replace(embedder=self.embedder.name)
+            rows.info = rows.info._replace(embedder=self.embedder.name)
 
-    def embedded(
+    def embed_items(
         self, items: Iterable[Item], known: Mapping[str, bytes], label: str
     ) -> dict[str, bytes]:
-        """The vectors by passage: those that are known, and the rest, with progress shown."""
+        """Return vectors by passage. Those not yet `known` are computed, with progress shown."""
         missing = list(dict.fromkeys(p for item in items if (p := item.passage()) not in known))
         vectors = dict(known)
         for done, vector in enumerate(self.embedder.passages(missing)):
@@ -126,7 +143,7 @@ class Store:
 
 
 @contextmanager
-def _sizes_agreeing(name: str) -> Iterator[None]:
+def _reporting_wrong_size(name: str) -> Iterator[None]:
     try:
         yield
     except WrongSize as error:
@@ -134,13 +151,12 @@ def _sizes_agreeing(name: str) -> Iterator[None]:
 
 
 def _mismatch(name: str, held: str) -> UsageError:
-    hint = (
-        f"set `embedder` under [vdb] as it was, or run: mentals memory reembed {shlex.quote(name)}"
-    )
+    command = f"mentals memory reembed {shlex.quote(name)}"
+    hint = f"set `embedder` under [vdb] as it was, or run: {command}"
     return UsageError(f"the collection `{name}` was made with {held}", hint)
 
 
 def _key(name: str) -> str:
     if not name.strip() or len(name) > LONGEST_NAME:
         raise BadRequest(f"a collection's name has 1 to {LONGEST_NAME} characters")
-    return encoded(well_formed(name.strip()))
+    return to_json(well_formed(name.strip()))

@@ -1,20 +1,20 @@
-"""A collection as JSON Lines: a header, and then each entry with its vector."""
+"""An export is JSON Lines: a header, and then each entry of a collection with its vector."""
 
 from collections.abc import Generator, Iterable, Sequence
 from pathlib import Path
-from typing import Literal
+from typing import Final, Literal
 
 import msgspec
-import numpy as np
 
 from mentals.base.documents import decode_blocks
 from mentals.base.errors import UsageError, newer_format
 from mentals.memory.items import Entry, File, Number
-from mentals.memory.rows import encoded
+from mentals.memory.rows import to_json
 from mentals.memory.store import Store
-from mentals.memory.vectors import BYTES_EACH, matrix
+from mentals.memory.vectors import BYTES_EACH, unpack
 
 VERSION = 1
+_NAME: Final = "mentals collection"
 
 
 class _Format(msgspec.Struct):
@@ -29,17 +29,13 @@ class _Header(_Format):
     files: list[File]
 
 
-def exported(store: Store, name: str) -> Generator[str]:
+def export_collection(store: Store, name: str) -> Generator[str]:
     with store.reading(name) as rows:
-        head, files = rows.head, rows.files()
-        yield encoded(
-            _Header(
-                "mentals collection", VERSION, head.embedder, head.last_number, rows.count(), files
-            )
-        )
+        info, files = rows.info, rows.files()
+        yield to_json(_Header(_NAME, VERSION, info.embedder, info.last_number, rows.count(), files))
         for entry in rows.all():
             entry.terms = {}  # they follow from the item
-            yield encoded(entry)
+            yield to_json(entry)
 
 
 def may_be_overwritten(path: Path) -> bool:
@@ -54,14 +50,14 @@ def may_be_overwritten(path: Path) -> bool:
 
 
 def import_collection(store: Store, name: str, lines: Iterable[str], origin: str) -> int:
-    """All of an export, or nothing."""
+    """Fill an empty collection with all of an export, or nothing. Return the number of entries."""
     header, entries = _read(lines, origin)
     with store.writing(name, create=True) as rows:
         if rows.count() or rows.files():
             hint = "import under another name, or forget the collection first"
             raise UsageError(f"`{name}` is not empty", hint)
         rows.clear()
-        rows.head = rows.head._replace(embedder=header.embedder, last_number=header.last_number)
+        rows.info = rows.info._replace(embedder=header.embedder, last_number=header.last_number)
         rows.insert(entries)
         for file in header.files:
             rows.set_file(file.key, file)
@@ -85,12 +81,12 @@ def _read(lines: Iterable[str], origin: str) -> tuple[_Header, list[Entry]]:
             entries.append(decoder.decode(line))
     except (msgspec.DecodeError, RecursionError) as error:
         raise UsageError(f"{origin} is damaged at line {number}: {error}") from None
-    if fault := _fault(header, entries):
-        raise UsageError(f"{origin} is damaged: {fault}")
+    if damage := _damage(header, entries):
+        raise UsageError(f"{origin} is damaged: {damage}")
     return header, entries
 
 
-def _fault(header: _Header, entries: Sequence[Entry]) -> str | None:
+def _damage(header: _Header, entries: Sequence[Entry]) -> str | None:
     if len(entries) != header.entries:
         return f"it has {len(entries):,} entries of {header.entries:,}"
     if len({entry.number for entry in entries} - {0}) != len(entries):
@@ -103,6 +99,6 @@ def _fault(header: _Header, entries: Sequence[Entry]) -> str | None:
     sizes = {len(entry.vector) for entry in entries}
     if len(sizes) > 1 or any(size % BYTES_EACH for size in sizes):
         return "its vectors differ in length"
-    if not all(np.all(abs(matrix(e.vector, 1)) <= 1) for e in entries):
+    if not all(-1 <= value <= 1 for entry in entries for value in unpack(entry.vector)):
         return "a vector is out of range"
     return None

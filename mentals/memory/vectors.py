@@ -1,22 +1,33 @@
-"""Vectors as they are stored, and as numpy reads them."""
+"""A vector is stored as little-endian float32, and is scaled to length 1."""
 
-import numpy as np
-from numpy.typing import ArrayLike, NDArray
+import math
+import struct
+from collections.abc import Sequence
+from operator import mul
 
-Vectors = NDArray[np.float32]
+from mentals.base.extras import has_modules
+
 BYTES_EACH = 4
+_HAS_NUMPY = has_modules(["numpy"])  # it comes with the `memory` extra, and is much faster
 
 
-def matrix(data: bytes | bytearray, dimensions: int) -> Vectors:
-    return np.frombuffer(data, "<f4").reshape(-1, dimensions)
+def pack(values: Sequence[float]) -> bytes:
+    """Scale a vector to length 1, so that a dot product is a cosine, and return its bytes."""
+    length = math.hypot(*values) or 1
+    return struct.pack(f"<{len(values)}f", *(value / length for value in values))
 
 
-def packed(values: ArrayLike) -> bytes:
-    """Scaled to length 1, so that a dot product is a cosine."""
-    vector = np.asarray(values, np.float64)
-    return bytes((vector / (np.linalg.norm(vector) or 1)).astype("<f4").tobytes())
+def unpack(vector: bytes) -> list[float]:
+    return list(struct.unpack(f"<{len(vector) // BYTES_EACH}f", vector))
 
 
-def cosines(vector: bytes, others: list[bytes]) -> list[float]:
-    dimensions = len(vector) // BYTES_EACH
-    return list((matrix(b"".join(others), dimensions) @ matrix(vector, dimensions)[0]).tolist())
+def cosines(vector: bytes, others: bytes | bytearray) -> list[float]:
+    """Compare a vector with each of `others`, which are vectors of its size, joined together."""
+    size = len(vector) // BYTES_EACH
+    if not _HAS_NUMPY:
+        own = unpack(vector)
+        return [sum(map(mul, own, row)) for row in struct.iter_unpack(f"<{size}f", others)]
+    import numpy as np
+
+    matrix = np.frombuffer(others, "<f4").reshape(-1, size)
+    return list((matrix @ np.frombuffer(vector, "<f4")).tolist())

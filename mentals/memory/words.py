@@ -1,4 +1,4 @@
-"""Text to the terms by which it is found, in any script."""
+"""This module splits text in any script into the terms by which it is found."""
 
 import unicodedata
 from functools import lru_cache
@@ -41,7 +41,7 @@ _STOP = frozenset(_STOP_WORDS.split())
 
 
 def terms(text: str) -> list[str]:
-    """Stems, without English stop words. Text without spaces gives pairs of characters."""
+    """Return stems without English stop words, or pairs of characters for unspaced scripts."""
     folded = _CLITIC.sub("", unicodedata.normalize("NFKC", text).casefold())
     folded = _SIGNED.sub(lambda sign: sign[1] + ("sharp" if sign[2] == "#" else "pp"), folded)
     stop = _STOP.difference(map(str.lower, _ACRONYM.findall(text)))

@@ -29,21 +29,17 @@ async def _use(
 
 @routes.get("")
 async def list_collections(service: CurrentService) -> Response:
-    from mentals.memory.listing import collections
-
-    return await _use(service, collections)
+    return await _use(service, lambda store: store.describe_collections())
 
 
 @routes.get("/files")
 async def list_files(collection: str, service: CurrentService) -> Response:
-    from mentals.memory.listing import files
-
-    return await _use(service, lambda store: files(store, collection))
+    return await _use(service, lambda store: store.describe_files(collection))
 
 
 @routes.post("/files", max_body_size=UPLOAD_BYTES)
 async def upload(collection: str, file: UploadFile, service: CurrentService) -> Response:
-    from mentals.memory.adding import Adding
+    from mentals.memory.adding import FileAdder
 
     warnings: list[str] = []
 
@@ -52,7 +48,7 @@ async def upload(collection: str, file: UploadFile, service: CurrentService) -> 
             warnings.append(event.text)
 
     def add(store: "Store") -> Json:
-        adding = Adding(store, collection, lambda error: None)
+        adding = FileAdder(store, collection, lambda error: None)
         items = adding.add_upload(file.filename or "", file.file.read())
         return {"items": items, "warnings": warnings}
 

@@ -67,7 +67,6 @@ def inlined(schema: dict[str, Any]) -> dict[str, Any]:
 
 def function_tool(function: Function, config: Config) -> Tool:
     """Make a tool of a function. One that is not async runs in a thread."""
-    signature = signature_of(function)
 
     @functools.wraps(function)  # for its annotations
     async def perform(**arguments: Any) -> Outcome:
@@ -78,4 +77,4 @@ def function_tool(function: Function, config: Config) -> Tool:
         text = "done" if value is None else as_text(msgspec.to_builtins(value, enc_hook=str))
         return within_limit(text, config.limits.tool_output)
 
-    return as_tool(signature, perform, config.secrets, config.limits.tool_timeout)
+    return as_tool(signature_of(function), perform, config.secrets, config.limits.tool_timeout)

@@ -60,12 +60,12 @@ def add(collection: str, paths: Sequence[str], **options: Any) -> int:
     A changed file replaces its old text, and a file that has left its folder is forgotten.
     """
     from mentals.core.events import Notice
-    from mentals.memory.adding import Adding
+    from mentals.memory.adding import FileAdder
 
     if "" in paths:
         raise UsageError("a path is empty", "for the current folder, write .")
     with _open_store(**options) as store:
-        adding = Adding(store, collection, show_error)
+        adding = FileAdder(store, collection, show_error)
         adding.add([Path(path) for path in paths])
         tally = (f"{count(number, 'file')} {what}" for what, number in adding.tally.items())
         store.say(f"{collection}: {', '.join(tally) or 'no files were found'}")
@@ -105,10 +105,11 @@ def search(collection: str, query: Sequence[str], most: int, as_json: bool, **op
 @click.argument("collection", required=False)
 def list_collections(collection: str | None, as_json: bool, **options: Any) -> None:
     """List the collections, or the files in one."""
-    from mentals.memory.listing import collections, files
-
     with _open_store(**options) as store:
-        rows = collections(store) if collection is None else files(store, collection)
+        if collection is None:
+            rows = store.describe_collections()
+        else:
+            rows = store.describe_files(collection)
     write_table(rows, as_json)
 
 
@@ -148,9 +149,9 @@ def export(collection: str, file: str, **options: Any) -> None:
     """Write all of a collection to FILE, or to stdout."""
     from boltons.fileutils import atomic_save
 
-    from mentals.memory.transfer import exported, may_be_overwritten
+    from mentals.memory.transfer import export_collection, may_be_overwritten
 
-    with _open_store(**options) as store, closing(exported(store, collection)) as lines:
+    with _open_store(**options) as store, closing(export_collection(store, collection)) as lines:
         if file == "-":
             for line in lines:
                 write_stdout(line)

@@ -1,1 +1,1 @@
-"""The two databases, behind the few operations in which they differ."""
+"""This package holds the two databases, behind the few operations in which they differ."""

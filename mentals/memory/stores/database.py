@@ -1,4 +1,4 @@
-"""What both databases offer, and the tables that both hold.
+"""This module defines the tables of the memory, and what each database must offer.
 
 Text from users is stored inside JSON, since PostgreSQL refuses NUL.
 """
@@ -36,15 +36,15 @@ INSERT INTO format VALUES ({version})
 Row = tuple[Any, ...]
 
 
-class Head(NamedTuple):
-    """A collection's own row."""
+class CollectionInfo(NamedTuple):
+    """The row that describes a collection as a whole."""
 
     id: int
     embedder: str
     dimensions: int
     last_number: int
-    items: int  # those that are not archived
-    length: int  # of those, in terms
+    items: int  # the number that are not archived
+    length: int  # their total length, in terms
     revision: int
 
 
@@ -57,7 +57,7 @@ class Replaced(Exception):
 
 
 class Database(Protocol):
-    """Statements use `?` for values. Every method raises StoreError for a fault."""
+    """A connection to a database. Statements use `?` for values, and errors are StoreError."""
 
     name: str
 
@@ -66,24 +66,31 @@ class Database(Protocol):
     def insert(self, table: str, rows: Sequence[Sequence[object]]) -> None: ...
     def reading(self) -> AbstractContextManager[None]: ...
     def writing(self, wait: bool = True) -> AbstractContextManager[None]: ...
-    def index_vectors(self, head: Head, vectors: Sequence[tuple[int, bytes]]) -> None: ...
-    def unindex_vectors(self, head: Head, numbers: Sequence[int]) -> None: ...
-    def drop_vectors(self, head: Head) -> None: ...
-    def nearest(self, head: Head, vector: bytes, count: int) -> list[int]: ...
+    def nearest(self, info: CollectionInfo, vector: bytes, count: int) -> list[int]: ...
     def close(self) -> None: ...
 
+    def index_vectors(self, info: CollectionInfo, vectors: Sequence[tuple[int, bytes]]) -> None:
+        """Add items' vectors to the collection's index, if the database keeps one."""
+        return
 
-def create_tables(database: Database, **types: str) -> None:
-    for statement in _TABLES.format(version=VERSION, **types).split(";"):
-        database.run(statement)
+    def unindex_vectors(self, info: CollectionInfo, numbers: Sequence[int]) -> None:
+        """Remove items' vectors from the collection's index, if the database keeps one."""
+        return
+
+    def drop_vectors(self, info: CollectionInfo) -> None:
+        """Delete the collection's index, if the database keeps one."""
+        return
+
+    def create_tables(self, **types: str) -> None:
+        for statement in _TABLES.format(version=VERSION, **types).split(";"):
+            self.run(statement)
+
+    def check_version(self) -> None:
+        ((version,),) = self.run("SELECT version FROM format")
+        if version > VERSION:
+            raise newer_format(self.name, version, VERSION)
 
 
-def check_version(database: Database) -> None:
-    ((version,),) = database.run("SELECT version FROM format")
-    if version > VERSION:
-        raise newer_format(database.name, version, VERSION)
-
-
-def listed(numbers: Iterable[int]) -> str:
-    """Integers for `IN`, written out, since the number of parameters is limited."""
+def sql_list(numbers: Iterable[int]) -> str:
+    """Write out integers for `IN`, since the number of parameters is limited."""
     return "(" + (",".join(str(int(number)) for number in numbers) or "NULL") + ")"

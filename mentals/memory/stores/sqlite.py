@@ -1,5 +1,6 @@
-"""The embedded store: one SQLite file, whose vectors numpy scans."""
+"""The embedded store is one SQLite file. It scans every vector, and so needs no index."""
 
+import heapq
 import os
 import sqlite3
 import time
@@ -7,21 +8,23 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
-import numpy as np
-
 from mentals.base.errors import StoreError
-from mentals.memory.stores.database import Busy, Head, Row, check_version, create_tables
-from mentals.memory.vectors import Vectors, matrix
+from mentals.memory.stores.database import Busy, CollectionInfo, Database, Row
+from mentals.memory.vectors import cosines
 
 _POLL_SECONDS = 0.02
+_SERIAL = "INTEGER PRIMARY KEY AUTOINCREMENT"
+_TYPES = {"serial": _SERIAL, "bytes": "BLOB", "term": "TEXT", "compact": "WITHOUT ROWID"}
 _HAS_TABLES = "SELECT 1 FROM sqlite_master WHERE name = 'format'"
 
 
-class Sqlite:
+class Sqlite(Database):
+    """A connection to the SQLite file, which is made at first use."""
+
     def __init__(self, path: Path) -> None:
         self.name = str(path)
-        self._scanned: tuple[tuple[int, int], list[int], Vectors] | None = None
-        with self._faults():
+        self._scanned: tuple[CollectionInfo, list[int], bytearray] | None = None  # a cache
+        with self._store_errors():
             if not path.exists():  # closing a descriptor of a file in use would drop our locks
                 os.close(os.open(path, os.O_CREAT, 0o600))
             self._connection = sqlite3.connect(
@@ -32,14 +35,11 @@ class Sqlite:
         if not self.run(_HAS_TABLES):
             with self.writing():
                 if not self.run(_HAS_TABLES):
-                    serial = "INTEGER PRIMARY KEY AUTOINCREMENT"
-                    create_tables(
-                        self, serial=serial, bytes="BLOB", term="TEXT", compact="WITHOUT ROWID"
-                    )
-        check_version(self)
+                    self.create_tables(**_TYPES)
+        self.check_version()
 
     @contextmanager
-    def _faults(self) -> Iterator[None]:
+    def _store_errors(self) -> Iterator[None]:
         try:
             yield
         except (sqlite3.Error, OSError) as error:
@@ -48,19 +48,19 @@ class Sqlite:
             hint = "check its permissions and the free space, or set MENTALS_HOME"
             raise StoreError(f"cannot use the memory in {self.name}: {error}", hint) from None
 
-    def _try(self, sql: str, *values: object) -> list[Row]:
-        with self._faults():
+    def _run_once(self, sql: str, *values: object) -> list[Row]:
+        with self._store_errors():
             return self._connection.execute(sql, values).fetchall()
 
     def run(self, sql: str, *values: object) -> list[Row]:
         while True:  # SQLite's own wait for a lock would not hear Ctrl-C
             try:
-                return self._try(sql, *values)
+                return self._run_once(sql, *values)
             except Busy:
                 time.sleep(_POLL_SECONDS)
 
     def run_each(self, sql: str, rows: Iterable[Sequence[object]]) -> None:
-        with self._faults():
+        with self._store_errors():
             self._connection.executemany(sql, rows)
 
     def insert(self, table: str, rows: Sequence[Sequence[object]]) -> None:
@@ -77,36 +77,26 @@ class Sqlite:
 
     @contextmanager
     def writing(self, wait: bool = True) -> Iterator[None]:
-        (self.run if wait else self._try)("BEGIN IMMEDIATE")
+        execute = self.run if wait else self._run_once
+        execute("BEGIN IMMEDIATE")
         try:
             yield
             self.run("COMMIT")
         finally:
             self._connection.rollback()
 
-    def index_vectors(self, head: Head, vectors: Sequence[tuple[int, bytes]]) -> None:
-        """The items' own vectors are scanned, so there is no index to keep."""
-
-    def unindex_vectors(self, head: Head, numbers: Sequence[int]) -> None:
-        pass
-
-    def drop_vectors(self, head: Head) -> None:
-        pass
-
-    def nearest(self, head: Head, vector: bytes, count: int) -> list[int]:
-        if self._scanned is None or self._scanned[0] != (head.id, head.revision):
+    def nearest(self, info: CollectionInfo, vector: bytes, count: int) -> list[int]:
+        if self._scanned is None or self._scanned[0] != info:
             numbers, data = [], bytearray()
             sql = "SELECT number, vector FROM items WHERE collection = ? AND archived_in = 0"
-            with self._faults():
-                for number, stored in self._connection.execute(sql, [head.id]):
+            with self._store_errors():
+                for number, stored in self._connection.execute(sql, [info.id]):
                     numbers.append(number)
                     data += stored
-            self._scanned = (head.id, head.revision), numbers, matrix(data, head.dimensions)
+            self._scanned = info, numbers, data
         _, numbers, vectors = self._scanned
-        if len(numbers) <= count:
-            return numbers
-        closeness = vectors @ matrix(vector, head.dimensions)[0]
-        return [numbers[at] for at in np.argpartition(-closeness, count)[:count]]
+        scored = zip(cosines(vector, vectors), numbers, strict=True)
+        return [number for _, number in heapq.nlargest(count, scored)]
 
     def close(self) -> None:
         self._connection.close()

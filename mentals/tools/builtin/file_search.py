@@ -73,11 +73,7 @@ class FileSearch(Family):
         if os.path.isdir(resolved):
             base, rest = resolved, "**"
         wanted = glob.compile(rest if "/" in pattern else f"**/{rest}", flags=_GLOB)
-
-        def note_unreadable(folder: str) -> None:
-            caveats.unreadable.append(self.disk.name_of(folder))
-
-        for path in walk(base, self.disk, note_unreadable):
+        for path in walk(base, self.disk, caveats.unreadable.append):
             if wanted.match(os.path.relpath(path, base)):
                 yield path
             await asyncio.sleep(0)  # lets a timeout or Ctrl-C through

@@ -39,7 +39,7 @@ def walk(
         try:
             entries = sorted(os.scandir(folder), key=lambda entry: entry.name)
         except OSError:
-            on_unreadable(folder)
+            on_unreadable(disk.name_of(folder))
             continue
         names = {entry.name for entry in entries}
         inner = []
