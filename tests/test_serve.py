@@ -109,6 +109,8 @@ def test_a_question_ends_a_step_and_the_next_input_answers_it(serve, endpoint):
     server = serve()  # without --confirm, which the run keeps
     approval = server.step(task, "Ada", question=1)
     assert approval["output"].startswith("The agent wants to call execute_bash_command:\n> echo x")
+    assert approval["additional_output"]["question"]["callee"] == "execute_bash_command"
+    assert approval["additional_output"]["question"]["preview"].startswith("echo x")
     for status, body in [
         (409, {"input": "yes", "additional_input": {"question": 1}}),
         (422, {"input": "hm"}),

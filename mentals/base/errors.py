@@ -82,6 +82,8 @@ class Question(NamedTuple):
 
     text: str
     is_approval: bool = False
+    callee: str = ""  # what an approval would allow to be called
+    preview: str = ""  # what that call would do; the text holds both
 
 
 class WaitingForPerson(MentalsError):

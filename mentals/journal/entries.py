@@ -103,12 +103,14 @@ class Warned(Entry, tag="warning"):
     kind: NoticeKind = ""
 
 
-class NumberedQuestion(Struct):
+class NumberedQuestion(Struct, omit_defaults=True):
     """This is a question that a run waits on. Its number keeps a late answer from another one."""
 
     number: int
     text: str
     is_approval: bool | None = None
+    callee: str = ""
+    preview: str = ""
 
     def __post_init__(self) -> None:
         if self.is_approval is None:  # before version 3, only its words tell
@@ -117,7 +119,7 @@ class NumberedQuestion(Struct):
 
     @property
     def asked(self) -> Question:
-        return Question(self.text, bool(self.is_approval))
+        return Question(self.text, bool(self.is_approval), self.callee, self.preview)
 
 
 class End(Entry):

@@ -36,13 +36,13 @@ class Answer:
         if waiting_on.is_approval and said not in YES and first_word not in NO:
             hint = "answer yes, no, or `no, REASON`"
             raise UsageError(f"{recorded.name} waits for an approval", hint)
-        self._unused = {waiting_on.asked: text}
+        self._unused = {(waiting_on.text, waiting_on.is_approval): text}
 
     def before(self, ask: AskPerson | None) -> AskPerson:
         """Return a way to ask that gives this answer once, and otherwise turns to `ask`."""
 
         async def answer(question: Question) -> str | None:
-            text, self._unused = self._unused.get(question), {}
+            text, self._unused = self._unused.get((question.text, question.is_approval)), {}
             return await ask(question) if ask and text is None else text
 
         return answer

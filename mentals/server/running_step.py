@@ -129,7 +129,8 @@ class RunningStep:
         result.memories, result.warnings = run.memories, run.warnings
         if isinstance(ending, WaitingForPerson) and (asked := self._recorder.question):
             kind: Final = "approval" if asked.is_approval else "text"
-            result.error, result.question = None, Question(asked.number, kind, asked.text)
+            result.question = Question(asked.number, kind, asked.text, asked.callee, asked.preview)
+            result.error = None
         return result
 
 

@@ -18,12 +18,14 @@ StepKind = Literal["start", "answer", "resume"]
 SEPARATOR = "\n\n"  # between the texts of a chat reply
 
 
-class Question(Struct):
+class Question(Struct, omit_defaults=True):
     """This is the question on which a step has ended, as clients see it."""
 
     number: int
     kind: Literal["text", "approval"]
     text: str
+    callee: str = ""  # of an approval, as is the preview; version 1 stored neither
+    preview: str = ""
 
 
 class StepResult(Struct, omit_defaults=True):

@@ -1,4 +1,4 @@
-"""An approval shows a person exactly callee a call would do, and asks whether it may run."""
+"""An approval shows a person exactly what a call would do, and asks whether it may run."""
 
 import asyncio
 import json
@@ -40,7 +40,8 @@ class Approvals:
                 # The bar keeps a line of the call from passing for one of ours.
                 shown = "".join(f"\n> {line}" for line in preview.split("\n"))
                 text = f"The agent wants to call {callee.name}:{shown}\nAllow it? (yes/no)"
-                question = Question(self._config.secrets.clean(text), is_approval=True)
+                clean = self._config.secrets.clean
+                question = Question(clean(text), True, callee.name, clean(preview))
                 answer = await answer_to(question, self._ask)
                 if answer.strip().lower() not in YES:
                     said = one_line(self._config.secrets.hide(answer), 2000) or "no"

@@ -36,11 +36,12 @@ const recalledItems = (memories) =>
   h("details.used", h("summary", icon("memory"), `Recalled ${count(memories.length, "item")} from memory`), memories.map(hit));
 
 function approval(question, answer) {
-  const [title, ...quoted] = question.text.split("\n").slice(0, -1);
-  const lines = quoted.map((line) => line.slice("> ".length));
+  const { callee, preview = "", text } = question; // an earlier release stored only the text
+  const title = callee ? `The agent wants to call ${callee}:` : "The agent asks for approval:";
+  const lines = (callee ? preview : text).split("\n");
   const isDiff = lines[0]?.startsWith("--- ");
   const shown = lines.map((line, at) => h("span", { "data-sign": isDiff && at > 1 && line[0] }, `${visible(line)}\n`));
-  const button = (kind, text, word) => h(kind, { onclick: action(() => answer(word)) }, text);
+  const button = (kind, label, word) => h(kind, { onclick: action(() => answer(word)) }, label);
   return h(
     "section.card.approval",
     h("header", title),
