@@ -25,10 +25,11 @@ def prompts_folder() -> Path:
 
 
 def state_folder() -> Path:
+    """Return MENTALS_HOME or its default, without creating it."""
     return Path(os.path.expanduser(os.environ.get("MENTALS_HOME") or _XDG.user_state_path))
 
 
-def home_folder(*inside: str) -> Path:
+def ensure_state_folder(*inside: str) -> Path:
     """Return a folder under MENTALS_HOME. If it is missing, it is made for this user alone."""
     home = state_folder()
     try:

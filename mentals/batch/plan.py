@@ -41,12 +41,13 @@ class BatchPlan(NamedTuple):
 
     def digest(self) -> str:
         """Return a digest of what must not change. The model and the limits may."""
-        rules = self.rules.replace(f"\n\n{LEGACY_REMARK}", "")  # it is no part of the user's text
+        # The remark was added to an --instructions file that is not UTF-8.
+        rules = self.rules.replace(f"\n\n{LEGACY_REMARK}", "")
         facts = dict(self.program.sources.texts), self.variables, rules
         return hashlib.sha256(msgspec.json.encode(facts, order="sorted")).hexdigest()
 
     def masked(self) -> "BatchPlan":
-        """Return the plan without secrets in its variables, as the first format digested it."""
+        """Return the plan with masked variables, which is what batches of format 1 digested."""
         return self._replace(variables=self.config.secrets.mask(self.variables))
 
     async def run(
@@ -57,7 +58,10 @@ class BatchPlan(NamedTuple):
         on_notice: Callable[[Notice], None],
         guarded: Path | None = None,
     ) -> RowResult:
-        """Run a stored row, or resume it. Raises UsageError for what would stop any row."""
+        """Run a stored row, or resume it. Raises UsageError for what would stop any row.
+
+        `guarded` is a path that a sandbox must hide from the row.
+        """
         extras = self._extra_inputs(row)
         if row.error:
             return RowResult(UsageError.status, error=row.error)
@@ -65,7 +69,7 @@ class BatchPlan(NamedTuple):
             masked = row.input, row.variables
             input, own = reveal_secrets(masked, row.fingerprints, self.program, self.config)
             variables = self.variables | own
-            self.program.values(variables)
+            self.program.values(variables)  # raises for a wrong or missing variable
             checked_input(input, self.program, extras)
         except UsageError as invalid:
             return RowResult(invalid.status, error=invalid.message, warnings=list(extras.warnings))

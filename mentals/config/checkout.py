@@ -1,4 +1,7 @@
-"""A checkout's `config.toml` may never replace a place or a program that the user has chosen."""
+"""A checkout's `config.toml` may never replace a place or a program that the user has chosen.
+
+A checkout is the `config.toml` of the working folder, which somebody else may have written.
+"""
 
 import os
 from collections.abc import Iterable, Sequence
@@ -27,8 +30,9 @@ _LONGEST_CHOICE = 300
 def subordinate(checkout: Source, stronger: Sequence[Source], weaker: Sequence[Source]) -> Source:
     """Return the checkout without the choices that would replace the user's own.
 
-    `stronger` and `weaker` are the user's sources. The notices of the result name each choice
-    that was left out, and each that stays although the user has not made it.
+    `stronger` holds the user's flags and MENTALS_ variables, and `weaker` the user's own file
+    and OPENAI_ variables. The notices of the result name each choice that was left out, and
+    each that stays although the user has not made it.
     """
     review = _Review(checkout, stronger, weaker)
     # Each of the first four depends on what those before it have left.
@@ -53,7 +57,7 @@ class _Review:
     ) -> None:
         self._checkout, self._stronger, self._weaker = checkout, stronger, weaker
         self._users = [*stronger, *weaker]
-        self._own_providers = Providers(self._users)
+        self._users_providers = Providers(self._users)
         self._values, self._tables = dict(checkout.values), list(checkout.named)
         self._notices = list(checkout.notices)
 
@@ -69,14 +73,16 @@ class _Review:
         """An endpoint takes every model's name, so it also displaces the user's provider."""
         if not self._applies("endpoint"):
             return
-        url, own = self._values["endpoint"], self._own("endpoint") or self._own_place()
+        url, own = self._values["endpoint"], self._users_value("endpoint") or self._users_place()
         if own is None:
             self._announce(self._choice("endpoint"))
         elif not same_url(url, own):
             self._overrule(self._choice("endpoint"))
             self._drop("endpoint", "api_key", *_ABOUT_THE_MODEL)
             self._drop_models_of_the_endpoint()
-        elif not self._own("endpoint") and self._own_providers.of(self._own("model")):
+        elif not self._users_value("endpoint") and self._users_providers.of(
+            self._users_value("model")
+        ):
             self._drop("endpoint", "api_key")  # it would get the name with the provider's prefix
             self._drop_models_of_the_endpoint()
 
@@ -84,32 +90,32 @@ class _Review:
         """Their names mean nothing elsewhere. The model stays if there would be none without it."""
         for key in ("model", "image_model", "embedder"):
             is_remote = self._applies(key) and not _runs_locally(self._values[key])
-            is_needed = key == "model" and not self._own(key)
-            if is_remote and not is_needed and self._values[key] != self._own(key):
+            is_needed = key == "model" and not self._users_value(key)
+            if is_remote and not is_needed and self._values[key] != self._users_value(key):
                 self._overrule(self._choice(key))
                 self._drop(key, *(_PREFIXES if key == "embedder" else ()))
 
-    def _own_place(self) -> str | None:
+    def _users_place(self) -> str | None:
         """Return where the user's model is asked, if its name alone settles that."""
-        model = self._own("model")
+        model = self._users_value("model")
         if model is None:
             return None
-        is_standing = strongest(self._stronger, "model") is None  # in no flag and no variable
+        is_saved_default = strongest(self._stronger, "model") is None  # in no flag and no variable
         if is_local(model):  # chosen for one run, it leaves the endpoint to the embedder
-            return LOCAL if is_standing else None
-        provider = self._own_providers.of(model)
-        if provider is None:  # in a flag or a variable, the name may be meant for the checkout's
-            return OPENAI_ENDPOINT if is_standing and self._own("api_key") else None
+            return LOCAL if is_saved_default else None
+        provider = self._users_providers.of(model)
+        if provider is None:  # in a flag or a variable, the name may be for the checkout's endpoint
+            return OPENAI_ENDPOINT if is_saved_default and self._users_value("api_key") else None
         is_usable = provider in ("ollama", "lmstudio") or _has_key(provider)
         if is_usable or tables_in(self._users, "providers", provider):
-            return self._own_providers.endpoint_of(model)
+            return self._users_providers.endpoint_of(model)
         return None  # such as openai/gpt-oss-20b, with no key for OpenAI
 
     def provider_tables(self) -> None:
         for table in tables_in([self._checkout], "providers"):
             url = table.written.get("endpoint")
             choice = f"the provider `{table.name}`" + (f" at {_shown_url(url)}" if url else "")
-            own = self._own_providers.endpoint_of_provider(table.name)
+            own = self._users_providers.endpoint_of_provider(table.name)
             is_elsewhere = bool(url) and not same_url(str(url), own)
             has_account = bool(table.written.keys() & {"api_key", "headers"})
             is_users = bool(own) and self._uses_provider(table.name)
@@ -124,26 +130,26 @@ class _Review:
                 self._announce(choice)
 
     def _uses_provider(self, name: str) -> bool:
-        models = filter(None, map(self._own, ("model", "image_model", "embedder")))
+        models = filter(None, map(self._users_value, ("model", "image_model", "embedder")))
         return bool(
             tables_in(self._users, "providers", name)
-            or name in map(self._own_providers.of, models)
+            or name in map(self._users_providers.of, models)
             or (name == "ollama" and os.environ.get("OLLAMA_HOST", "").strip())
         )
 
     def model(self) -> None:
         if not self._applies("model") or is_local(model := self._values["model"]):
             return
-        own_model = self._own("model")
+        own_model = self._users_value("model")
         providers = Providers([*self._stronger, self.result(), *self._weaker])
         if own_model is None:
-            own = self._own("endpoint")
+            own = self._users_value("endpoint")
         elif is_local(own_model):
             own = LOCAL
-        elif "endpoint" in self._values and not self._own("endpoint"):
+        elif "endpoint" in self._values and not self._users_value("endpoint"):
             own = self._values["endpoint"]  # where the user's model would be asked too
         else:
-            own = self._own_providers.endpoint_of(own_model)
+            own = self._users_providers.endpoint_of(own_model)
         if own is None:
             if providers.of(model) or "endpoint" not in self._values:
                 self._announce(self._choice("model"))
@@ -158,12 +164,12 @@ class _Review:
 
     def api_key(self) -> None:
         """A key chooses an account, whose owner may be able to read the requests."""
-        if not self._applies("api_key") or self._values["api_key"] == self._own("api_key"):
+        if not self._applies("api_key") or self._values["api_key"] == self._users_value("api_key"):
             return
-        own_url = self._own("endpoint") or OPENAI_ENDPOINT
+        own_url = self._users_value("endpoint") or OPENAI_ENDPOINT
         if self._applies("endpoint") and not same_url(self._values["endpoint"], own_url):
             return  # it belongs to the checkout's endpoint
-        if self._own("api_key"):
+        if self._users_value("api_key"):
             self._overrule("the API key")
             self._drop("api_key")
         else:
@@ -173,7 +179,7 @@ class _Review:
         """Review one setting. The keys in `along` describe it, and share its fate."""
         if not self._applies(key):
             return
-        value, own = self._values[key], self._own(key)
+        value, own = self._values[key], self._users_value(key)
         if own is None:
             if key not in ("embedder", "image_model") or not _runs_locally(value):
                 self._announce(self._choice(key))
@@ -194,10 +200,10 @@ class _Review:
             if key in _DATABASE_ADDRESS
         ]
         choice = " ".join(["the database", *address])
-        if not any(map(self._own, _DATABASE_ADDRESS)):
+        if not any(map(self._users_value, _DATABASE_ADDRESS)):
             self._announce(choice)
             return
-        if any(value != self._own(key) for key, value in parts.items()):
+        if any(value != self._users_value(key) for key, value in parts.items()):
             self._overrule(choice)
         self._drop(*parts)
 
@@ -217,7 +223,7 @@ class _Review:
         """Tell whether the checkout has the setting, and no flag or variable beats it anyway."""
         return key in self._values and strongest(self._stronger, key) is None
 
-    def _own(self, key: str) -> Any:
+    def _users_value(self, key: str) -> Any:
         source = strongest(self._users, key)
         return source.values[key] if source else None
 

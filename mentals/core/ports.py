@@ -89,7 +89,7 @@ class Tool(NamedTuple):
     call: Callable[[Mapping[str, Any]], Awaitable[Outcome]]
 
 
-# Runs a code instruction on an input and its file's values. If told so, it cuts no output.
+# Its arguments are a code instruction, its input, its variables, and whether to keep all output.
 RunCode = Callable[[Instruction, str | None, Mapping[str, str], bool], Awaitable[Outcome]]
 
 
@@ -127,6 +127,7 @@ class Memory(Protocol):
 
 
 Kind = Literal["look", "list", "ask", "approve", "call", "check", "recall", "choose"]
+# An approval is stored as text, which journal/entries.py converts.
 RESULT_OF: Mapping[Kind, Any] = {
     "look": Environment,
     "list": tuple[Signature, ...],  # a server's tools
@@ -150,7 +151,7 @@ class Step(NamedTuple):
 class Journal(Protocol):
     """Performs a step or gives its recorded result. Every outside effect passes through it."""
 
-    # Errors past which a call's siblings go on, where the journal may hold more of them.
+    # These errors end only their own parallel branch, so that a replay can finish the others.
     ends_of_a_branch: tuple[type[Exception], ...] = ()
 
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:

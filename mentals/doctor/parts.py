@@ -9,7 +9,7 @@ from pathlib import Path
 
 from mentals.base.errors import MentalsError, StoreError
 from mentals.base.extras import MODULES, has_modules, install_command, require_extra
-from mentals.base.folders import home_folder
+from mentals.base.folders import ensure_state_folder
 from mentals.base.text import count
 from mentals.base.waiting import in_thread
 from mentals.config.load import Config
@@ -54,7 +54,7 @@ async def _checked(check: str, work: Awaitable[str], remedy: str, is_slow: bool 
 
 
 async def _storage() -> str:
-    home = home_folder()
+    home = ensure_state_folder()
     try:
         with tempfile.TemporaryFile(dir=home, buffering=0) as file:
             file.write(b"\n")

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mentals.base.errors import Killed, MentalsError, StoreError, UsageError
-from mentals.base.folders import home_folder
+from mentals.base.folders import ensure_state_folder
 from mentals.core.turns import Usage
 from mentals.journal.entries import FINISHED, Header
 from mentals.journal.file import is_locked, open_journal
@@ -39,7 +39,7 @@ class Summary(NamedTuple):
 
 def new_location() -> JournalLocation:
     try:
-        folder = home_folder("runs")
+        folder = ensure_state_folder("runs")
     except StoreError as error:
         raise StoreError(error.message, f"{error.hint}, or pass --no-record") from None
     while True:
@@ -49,7 +49,7 @@ def new_location() -> JournalLocation:
 
 
 def own_location(id: str) -> JournalLocation:
-    return _own(home_folder("runs") / f"{id}{_SUFFIX}")
+    return _own(ensure_state_folder("runs") / f"{id}{_SUFFIX}")
 
 
 def file_location(file: str, folder: Path) -> JournalLocation:
@@ -134,7 +134,7 @@ def _files() -> list[tuple[float, int, str]]:
     """Return the time of change, the size and the path of each journal, the latest first."""
     files = []
     try:
-        for entry in os.scandir(home_folder("runs")):
+        for entry in os.scandir(ensure_state_folder("runs")):
             with suppress(OSError):  # another process has pruned it
                 if entry.name.endswith(_SUFFIX):
                     files.append((entry.stat().st_mtime, entry.stat().st_size, entry.path))

@@ -10,7 +10,7 @@ from typing import Literal
 
 from mentals.base.errors import BadRequest, NoCollection, UsageError
 from mentals.base.extras import require_extra
-from mentals.base.folders import home_folder
+from mentals.base.folders import ensure_state_folder
 from mentals.base.text import did_you_mean, one_line, well_formed
 from mentals.config.load import Config
 from mentals.core.events import Emit, Notice, Progress
@@ -52,7 +52,7 @@ class Store:
             return Postgres(self.config)
         from mentals.memory.stores.sqlite import Sqlite
 
-        return Sqlite((self.config.scratch_home or home_folder()) / "memory.sqlite")
+        return Sqlite((self.config.scratch_home or ensure_state_folder()) / "memory.sqlite")
 
     def names(self, kind: Kind = "collection", untouched_since: float = 1e18) -> list[str]:
         sql = "SELECT name FROM collections WHERE kind = ? AND touched < ?"

@@ -21,7 +21,7 @@ def load_program(
     taken_flags: Container[str] = (),
     needs_root: bool = True,
 ) -> Program:
-    """Read and link an agent.
+    """Read and link an agent. Its variables cannot have the `taken_flags` as their own flags.
 
     Raises SourceError with every error in its files, or UsageError if it cannot be read.
     """
@@ -29,8 +29,8 @@ def load_program(
     real_main = os.path.realpath(path)
     folder, known = os.path.dirname(real_main), {real_main: main}
 
-    def read(file: str, written: str) -> Source:
-        real = os.path.realpath(os.path.join(folder, os.path.dirname(file), written))
+    def read(importer_id: str, import_path: str) -> Source:
+        real = os.path.realpath(os.path.join(folder, os.path.dirname(importer_id), import_path))
         if real not in known:
             id = os.path.relpath(real, folder)
             name = name_beside(main.name, id)

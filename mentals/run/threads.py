@@ -11,7 +11,7 @@ import msgspec
 from boltons.fileutils import atomic_save
 
 from mentals.base.errors import UsageError, newer_format
-from mentals.base.folders import home_folder
+from mentals.base.folders import ensure_state_folder
 from mentals.base.storage import locked, storage_errors
 from mentals.base.text import timestamp, well_formed
 from mentals.config.load import Config
@@ -116,7 +116,7 @@ def locked_thread(name: str) -> AbstractContextManager[None]:
 
 
 def stored_paths() -> list[Path]:
-    return list(home_folder("threads").glob("*.json"))
+    return list(ensure_state_folder("threads").glob("*.json"))
 
 
 def is_stored(name: str) -> bool:
@@ -152,7 +152,7 @@ def as_json(record: ThreadRecord) -> str:
 def _path(name: str) -> Path:
     """Hash the name, so that any name is safe, even where the file system ignores case."""
     digest = hashlib.sha256(well_formed(name).encode()).hexdigest()
-    return home_folder("threads") / f"{digest[:32]}.json"
+    return ensure_state_folder("threads") / f"{digest[:32]}.json"
 
 
 def _storage_errors(path: Path) -> AbstractContextManager[None]:

@@ -29,17 +29,22 @@ CurrentService = Annotated[Service, Depends(_service)]
 async def read_body(request: Request, kind: type[T]) -> T:
     """Decode the body, or raise UsageError. A missing body counts as an empty object."""
     try:
-        level = [value := msgspec.json.decode((await request.body()).strip() or b"{}")]
-        for _ in range(MAX_DEPTH):
-            inner = (each.values() if type(each) is dict else each for each in level)
-            level = [each for held in inner if not isinstance(held, _SCALARS) for each in held]
-        if level:
+        value = msgspec.json.decode((await request.body()).strip() or b"{}")
+        if _is_too_deep(value):
             raise RecursionError
         return msgspec.convert(value, kind)
     except RecursionError:
         raise UsageError(f"the body is nested more than {MAX_DEPTH} levels deep") from None
     except ValueError as error:
         raise UsageError(f"bad body: {error}") from None
+
+
+def _is_too_deep(value: Any) -> bool:
+    level = [value]
+    for _ in range(MAX_DEPTH):
+        inner = (each.values() if type(each) is dict else each for each in level)
+        level = [each for held in inner if not isinstance(held, _SCALARS) for each in held]
+    return bool(level)
 
 
 def as_json(value: Any, status: int = 200, headers: Mapping[str, str] = {}) -> Response:

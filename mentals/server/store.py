@@ -12,7 +12,7 @@ from typing import Any
 import msgspec
 
 from mentals.base.errors import newer_format
-from mentals.base.folders import home_folder
+from mentals.base.folders import ensure_state_folder
 from mentals.base.storage import locked, storage_errors
 from mentals.run.threads import Thread, as_json, parse
 from mentals.server.errors import NotFound, TaskRunning
@@ -57,7 +57,7 @@ class TaskStore:
 
     def __init__(self, agents: Collection[str]) -> None:
         self._agents = json.dumps(list(agents))
-        self._home = home_folder("tasks")
+        self._home = ensure_state_folder("tasks")
         self._path = self._home / "tasks.sqlite"
         with self._storage_errors():
             self._database = sqlite3.connect(self._path, isolation_level=None)

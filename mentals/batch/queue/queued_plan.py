@@ -58,7 +58,7 @@ class QueuedPlan(Struct):
         return Limits(max_tokens=self.max_tokens, max_cost=self.max_cost)
 
     def plan(self, flags: Mapping[str, object], file: Path | None, password: str) -> BatchPlan:
-        """Build the worker's plan. Its own flags win, and its rules can only be tightened."""
+        """Build the worker's plan. Its own flags win, but both sides' sandbox guards add up."""
         trusted = {*RESUMED_FLAGS, *GUARDS} - {*CAPS}
         theirs = {key: value for key, value in self.flags.items() if key in trusted}
         own = {key: value for key, value in flags.items() if value is not None}

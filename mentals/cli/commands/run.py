@@ -53,6 +53,7 @@ def _variable_option(index: int, name: str, flags: Sequence[str]) -> click.Optio
         if value is not None:
             ctx.meta[_VARIABLES][name] = value
 
+    # The last name is click's own for the option, and so cannot clash with another option's.
     return click.Option([*flags, f"variable_{index}"], expose_value=False, callback=store)
 
 

@@ -48,7 +48,7 @@ def convert(source: Path, target: Path, progress: Callable[[float], None]) -> No
 
 
 def _stored_type(dimensions: int) -> _Type:
-    """With four bits for a weight, so small a model loses track of an instruction's steps."""
+    """Use eight bits a weight. With four, this model loses track of an instruction's steps."""
     return _Type.F32 if dimensions == 1 else _Type.Q8_0
 
 

@@ -1,4 +1,4 @@
-"""Tell a marker or a tag that a reply uses from one that it only quotes or speaks of."""
+"""Tell whether a reply uses a marker such as <<RETURN>> or <think>, or only mentions it."""
 
 import re
 
@@ -10,8 +10,9 @@ _BLOCK_EDGE = re.compile(
 )
 # The bounds keep the search linear where many quotations open and none closes.
 _QUOTATION = re.compile(
-    r"(?<!`)(`{1,3})(?!`)[^\n]{1,500}?(?<!`)\1(?!`)"
-    r'|(?<!\\)"(?:[^"\\\n]|\\.)*+"'
+    r"(?<!`)(`{1,3})(?!`)[^\n]{1,500}?(?<!`)\1(?!`)"  # in backticks
+    r'|(?<!\\)"(?:[^"\\\n]|\\.)*+"'  # in double quotes
+    # In single quotes, which an apostrophe does not close:
     r"|(?<![\w\\])[rbfu]{0,2}'(?:[^'\\\n]|\\.|(?<=\w)'(?:[stdm]|re|ve|ll)\b){0,500}+'(?!\w)"
     r"|“[^“”\n]*+”|‘[^‘’\n]*+’|«[^«»\n]*+»|「[^「」\n]*+」"
 )
