@@ -346,3 +346,46 @@ def test_the_first_format_opens_and_a_newer_one_is_refused(serve, endpoint, fold
     result = mentals("serve", "a.gen", "--port", 0)
     assert result.status == 2
     assert "format version 3" in result.err
+
+
+def test_a_waiting_task_keeps_to_its_endpoint(serve, endpoint, other_endpoint):
+    server = serve(ASKER, call("user_input", prompt="Who?"))
+    server.step(task := server.task("private"))
+    server.kill()
+    moved = serve(env={"MENTALS_ENDPOINT": other_endpoint.url})
+    refused = moved.post(f"{task}/steps", json={"input": "Ada"})
+    assert refused.status_code == 409
+    assert f"context to {other_endpoint.url}" in refused.json()["message"]
+    assert "start the server again" in refused.json()["message"]
+    assert moved.step(task)["output"] == "Who?"
+    assert other_endpoint.requests == []
+    moved.kill()
+    other_endpoint.script.append(done())
+    assert serve(args=["--endpoint", other_endpoint.url]).step(task, "Ada")["output"] == "done"
+
+
+def test_a_killed_step_keeps_to_its_endpoint(serve, endpoint, other_endpoint):
+    server = serve(ASKER, HANG, done())
+    server.begin(task := server.task())
+    eventually(lambda: endpoint.requests)
+    server.kill()
+    moved = serve(env={"MENTALS_ENDPOINT": other_endpoint.url})
+    eventually(lambda: moved.ok("GET", f"{task}/steps")["steps"][0]["is_last"])
+    assert f"went to {endpoint.url}" in moved.ok("GET", f"{task}/steps")["steps"][0]["output"]
+    assert other_endpoint.requests == []
+    moved.kill()
+    assert serve().step(task)["output"] == "done"
+
+
+def test_a_tasks_earlier_runs_keep_to_their_endpoint(serve, endpoint, other_endpoint):
+    server = serve(ASKER, done())
+    server.step(task := server.task("private"))
+    server.kill()
+    moved = serve(env={"MENTALS_ENDPOINT": other_endpoint.url})
+    refused = moved.post(f"{page_route(task)}/steps", json={"kind": "start", "input": "more"})
+    assert refused.status_code == 409
+    assert f"the task went to {endpoint.url}" in refused.json()["message"]
+    assert other_endpoint.requests == []
+    assert len(list(home().glob("runs/*.jsonl"))) == 1
+    other_endpoint.script.append(done())
+    assert moved.step(moved.task("new"))["output"] == "done"

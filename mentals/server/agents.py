@@ -12,15 +12,24 @@ from mentals.config.load import Config, load_config
 from mentals.config.rules import tighten_rules
 from mentals.core.events import Emit
 from mentals.core.ports import ExtraInputs
+from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.recorder import Recorder
 from mentals.lang.program import ROOT, Key, Program
 from mentals.lang.sources import MAIN
 from mentals.models.pool import ModelPool
 from mentals.run.deny_rules import enforce_deny_rules
+from mentals.run.destinations import (
+    destinations,
+    has_chosen_destination,
+    keep_to_destination,
+    refuse_new,
+)
 from mentals.run.inputs import reveal_secrets
 from mentals.run.loader import load_program
 from mentals.run.session import Session
 from mentals.run.spec import Answer, RunSpec
+from mentals.run.threads import ThreadRecord
+from mentals.server.errors import Conflict
 
 T = TypeVar("T")
 
@@ -63,6 +72,21 @@ class ServedAgent:
     def reveal_secrets(self, value: T, fingerprints: Sequence[str]) -> T:
         """Put the secrets back in a stored value. Raises UsageError if code would miss one."""
         return reveal_secrets(value, fingerprints, self.program, self.config)
+
+    def keep_to_destination(self, recorded: RecordedRun | None, thread: ThreadRecord) -> None:
+        """Raise UsageError if a task's context would go to a place that nobody has chosen."""
+        config = self.config
+        model = recorded.attempts[-1].model if recorded else thread.model
+        if has_chosen_destination(config.flags, config.file, model):
+            return
+        models = (recorded.program() if recorded else self.program).models()
+        try:
+            if recorded:
+                keep_to_destination(recorded, config, models)
+            elif thread.destinations:
+                refuse_new("the task", model, thread.destinations, destinations(config, models))
+        except UsageError as error:
+            raise Conflict(error.message, f"start the server again, and {error.hint}") from None
 
     def session(
         self, recorder: Recorder, folder: Path, emit: Emit, answer: Answer | None, rules: str = ""

@@ -122,13 +122,16 @@ class Service:
             is_stale = self.store.get(task.id).steps != task.steps
             if is_stale or (new_step and task.status == "running"):
                 raise TaskRunning("the task has moved on", "look at its steps again")
+            agent, thread = self.agent_of(task), self.store.thread(task).record
+            if new_step and new_step.kind == "start":  # before a journal is made in vain
+                agent.keep_to_destination(None, thread)
             recorder = recorder_for(task, new_step, self.store.folder(task))
             held.callback(recorder.close)
+            agent.keep_to_destination(recorder.recorded, thread)
             if new_step:
                 with self.store.transaction(task.id) as task:
                     task.steps.append(new_step)
                     task.unanswered = new_step.chat
-            agent = self.agent_of(task)
             running = RunningStep(task, agent, self.store, recorder, held, not new_step)
         self.running_steps[task.id] = running
         running.done.add_done_callback(lambda _: self._on_step_done(running))
