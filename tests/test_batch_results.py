@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, code, eventually, finish, start, write
+from media import pdf
 from scripted import bash, call, done, refusal
 from test_batch import PLAIN, WORKER, batch, echo, results, words
 
@@ -59,6 +60,16 @@ def test_a_legacy_encoding_is_reported_to_the_user_and_the_model(stage, endpoint
     assert "a.txt is not UTF-8" in batch("-q", inputs="in", out="o.csv").err
     assert "Windows-1252" in endpoint.text(2)
     assert table()[0].popitem() == ("warnings", "a.txt is not UTF-8, and is read as Windows-1252")
+
+
+@pytest.mark.parametrize("text", ["tea", "café"])
+def test_a_pdf_page_without_text_is_reported_as_that(stage, endpoint, text):
+    stage(PLAIN, done())
+    write("in/a.pdf", pdf(text, ""))
+    warning = "a.pdf: it has 1 page without text; a scanned page needs OCR first"
+    assert warning in batch("-q", inputs="in").err
+    assert results("warnings") == [([warning],)]
+    assert "Windows-1252" not in endpoint.text()
 
 
 def test_a_legacy_encoding_changes_neither_what_code_gets_nor_the_row():

@@ -14,6 +14,7 @@ from mentals.base.attachments import SNIFF_BYTES, attach, media_type
 from mentals.base.documents import (
     INPUT_MEGABYTES,
     LEGACY_ENCODING,
+    LEGACY_REMARK,
     MEGABYTE,
     encoding_of,
     legacy_warning,
@@ -142,4 +143,6 @@ def _file_row(id: str, path: Path, check: PathCheck) -> Row:
         return Row(id, error=str(error))
     if file.is_image:
         return Row(id, image=file)
-    return Row(id, file.data, encoding_warning=legacy_warning(id) if file.remark else "")
+    if file.remark == LEGACY_REMARK:
+        return Row(id, file.data, encoding_warning=legacy_warning(id))
+    return Row(id, file.data, pdf_warning=f"{id}: {file.remark.strip('[]')}" if file.remark else "")

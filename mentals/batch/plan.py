@@ -110,6 +110,8 @@ class BatchPlan(NamedTuple):
             remark = f"The data that you are given may have wrong characters {LEGACY_REMARK}"
             rules = f"{rules}\n\n{remark}".lstrip()
             warnings.append(row.encoding_warning)
+        if row.pdf_warning:
+            warnings.append(row.pdf_warning)
         if row.unused_columns:
             warnings.append(unsent_warning(row.unused_columns))
         return ExtraInputs((row.image,) if row.image else (), rules, tuple(warnings))

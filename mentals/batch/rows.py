@@ -21,6 +21,7 @@ class Row(Struct, frozen=True, omit_defaults=True):
     image: Attachment | None = None
     error: str = field(default="", name="fault")  # why its file cannot be read
     encoding_warning: str = field(default="", name="remark")
+    pdf_warning: str = ""  # of pages without text
     fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in it
     is_forbidden: bool = field(default=False, name="is_barred")  # its file must not be read
     unused_columns: tuple[str, ...] = ()  # a stored row keeps them only for a warning
