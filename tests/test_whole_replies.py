@@ -158,11 +158,26 @@ def test_text_after_the_marker_is_dropped_with_a_warning(run):
 
 @protocols
 def test_text_before_a_lone_closing_tag_is_dropped_with_a_warning(run, protocol):
-    reply = f"Part one.\n</think>\n{answer(protocol, 'Part two.')}"
+    reply = f"Part one.</think>\n{answer(protocol, 'Part two.')}"
     result = run(SENDER, reply, args=["--json", "--protocol", protocol])
     assert result.json["output"] == "Part two."
     (warning,) = result.json["warnings"]
     assert "Part one." in warning
+
+
+@protocols
+def test_a_lone_closing_tag_on_its_own_line_needs_no_warning(run, protocol):
+    reply = f"Let me see.\n</think>\n\n{answer(protocol, 'Four.')}"
+    result = run(SENDER, reply, args=["--json", "--protocol", protocol])
+    assert result.json["output"] == "Four."
+    assert result.json["warnings"] == []
+
+
+@pytest.mark.parametrize("opening, warnings", [("", 0), ("<think>", 1)])
+def test_a_lone_closing_tag_needs_no_warning_after_an_earlier_one(run, opening, warnings):
+    result = run(SENDER, f"{opening}Hm.</think>{HI}", f"Hm.</think>{done()}", args=["--json"])
+    assert result.json["output"] == "done"
+    assert len(result.json["warnings"]) == warnings
 
 
 def test_a_whole_block_of_thinking_and_thinking_before_a_call_need_no_warning(run):

@@ -18,7 +18,11 @@ from mentals.models.middleware.silent_truncation import TruncationDetector
 from mentals.models.protocols import schema as schema_protocol
 from mentals.models.protocols import text as text_protocol
 from mentals.models.protocols.reading import CallProtocol, read_reply
-from mentals.models.protocols.thinking import before_lone_closing_tag, without_thinking
+from mentals.models.protocols.thinking import (
+    doubtful_thinking,
+    has_lone_closing_tag,
+    without_thinking,
+)
 from mentals.models.small.aids import SmallModelAids
 
 CHARACTERS_PER_TOKEN = 4  # an estimate, for servers that report no usage
@@ -35,6 +39,7 @@ class ChatModel:
     settings: Llm
     secrets: Secrets
     _thinks_inline: bool = False
+    _template_opens_thinking: bool = False
     _truncation: TruncationDetector = field(default_factory=TruncationDetector)
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
@@ -51,6 +56,7 @@ class ChatModel:
         if reply.answer is not None:
             for change in self._changes_to_answer(response, reply):
                 emit(Notice(f"`{request.instruction}` {change}"))
+        self._template_opens_thinking |= has_lone_closing_tag(response)
         return replace(reply, usage=replace(reply.usage, steps=1))
 
     async def _ask(
@@ -105,7 +111,8 @@ class ChatModel:
         """Describe each way in which the answer differs from what the model wrote."""
         if response.is_masked and HIDDEN in (reply.answer or ""):
             yield f"wrote a secret, and its answer has {HIDDEN} in that place"
-        if start := one_line(before_lone_closing_tag(response), _QUOTED_WIDTH):
+        start = one_line(doubtful_thinking(response), _QUOTED_WIDTH)
+        if start and not self._template_opens_thinking:
             yield f"wrote a lone </think>, and its answer leaves out what came before: {start}"
         if self.protocol is text_protocol:
             rest = one_line(text_protocol.text_after_answer(response, reply), _QUOTED_WIDTH)

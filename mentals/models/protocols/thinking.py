@@ -33,12 +33,17 @@ def without_thinking(response: ChatResponse) -> str:
     return ""
 
 
-def before_lone_closing_tag(response: ChatResponse) -> str:
-    """Return the text that counts as thinking only because a closing tag follows it."""
-    if _LEADING.match(response.text):
+def has_lone_closing_tag(response: ChatResponse) -> bool:
+    return not _LEADING.match(response.text) and without_thinking(response) != response.text
+
+
+def doubtful_thinking(response: ChatResponse) -> str:
+    """Return the text before a lone closing tag, unless the tag has its line to itself."""
+    if not has_lone_closing_tag(response):
         return ""
-    removed = response.text.removesuffix(without_thinking(response))
-    return _CLOSING.sub("", removed).strip()
+    text = response.text
+    *_, tag = _CLOSING.finditer(text, endpos=_end_of_unopened_block(text))
+    return "" if stands_alone(text, tag) else text[: tag.start()].strip()
 
 
 def values_to_act_on(text: str) -> list[JsonSpan]:
