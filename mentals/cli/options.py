@@ -13,6 +13,8 @@ from mentals.cli.terminal.streams import write_stdout
 from mentals.config.tables import DEFAULTS, FLAGS, flag_of
 from mentals.lang.program import INPUT
 
+PATH = click.Path(readable=False)  # for completion; mentals itself reports what it cannot read
+
 
 def help_option() -> click.Option:
     return _printing(["-h", "--help"], "Show this help.", click.Context.get_help)
@@ -44,10 +46,7 @@ def run_options() -> tuple[click.Option, ...]:
         json_option("Print the result as one JSON object."),
         click.Option(["--thread"], metavar="NAME", help="Keep contexts and notes between runs."),
         click.Option(
-            ["--record"],
-            type=click.Path(readable=False),
-            metavar="FILE",
-            help="Put the run's journal in this new file.",
+            ["--record"], type=PATH, metavar="FILE", help="Put the run's journal in this new file."
         ),
         click.Option(["--no-record"], is_flag=True, help="Keep no journal."),
         *configuring(),
@@ -111,7 +110,7 @@ def json_option(help: str = "Print JSON.") -> click.Option:
 def config_option() -> click.Option:
     return click.Option(
         ["--config"],
-        type=click.Path(readable=False),
+        type=PATH,
         callback=lambda _, __, name: Path(name) if name else None,
         metavar="FILE",
         help="Read this in place of ./config.toml.",
@@ -134,7 +133,7 @@ def setting_option(key: str) -> click.Option:
         metavar=metavar,
         help=help,
         multiple=isinstance(DEFAULTS[key], list),
-        type=click.Path(readable=False) if metavar == "PATH" else None,
+        type=PATH if metavar == "PATH" else None,
         shell_complete=complete if len(choices) > 1 else None,
     )
 

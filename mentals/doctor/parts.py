@@ -2,7 +2,7 @@
 
 import asyncio
 import tempfile
-from collections.abc import AsyncIterator, Awaitable, Iterator
+from collections.abc import Awaitable, Iterator
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -29,7 +29,7 @@ from mentals.tools.runtime.processes import Processes
 SECONDS = 15  # for each check; they run side by side
 
 
-async def check_parts(config: Config, folder: Path) -> AsyncIterator[Finding]:
+async def check_parts(config: Config, folder: Path) -> list[Finding]:
     checks = [
         _checked("storage", _storage(), "set MENTALS_HOME to a folder that you can write to"),
         _checked("bash", _run_code(config, "bash"), "install bash, and put it on the PATH"),
@@ -38,8 +38,7 @@ async def check_parts(config: Config, folder: Path) -> AsyncIterator[Finding]:
         _checked("memory", in_thread(lambda: _memory(config)), "check the settings under [vdb]"),
         *_servers(config, folder),
     ]
-    for finding in [*await asyncio.gather(*checks), *_extras()]:
-        yield finding
+    return [*await asyncio.gather(*checks), *_extras()]
 
 
 async def _checked(check: str, work: Awaitable[str], remedy: str, is_slow: bool = False) -> Finding:

@@ -98,7 +98,6 @@ def reembed(store: Store, name: str) -> int:
         vectors = store.embed_items([entry.item for entry in entries], vectors, name)
         for entry in entries:
             entry.vector = vectors[entry.item.passage()]
-        rows.clear()
-        rows.info = rows.info._replace(embedder=store.embedder.name)
+        rows.clear(store.embedder.name)
         rows.insert(entries)
     return len(entries)

@@ -33,8 +33,7 @@ class NoteIndex:
         store, clean = self._store, self._store.clean
         with store.writing(self._name, self.kind, create=True) as rows:
             if rows.info.embedder != store.embedder.name:  # or the index is new
-                rows.clear()
-                rows.info = rows.info._replace(embedder=store.embedder.name)
+                rows.clear(store.embedder.name)
                 self._indexed = {}
             changed = {
                 fingerprint(note.keyword): note

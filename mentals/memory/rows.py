@@ -148,12 +148,12 @@ class Rows:
         sql = f"UPDATE items SET position = ? WHERE collection = {self.info.id} AND number = ?"
         self._db.run_each(sql, [(position, number) for number, position in positions.items()])
 
-    def clear(self) -> None:
-        """Remove every item. The files and the last number stay."""
+    def clear(self, embedder: str) -> None:
+        """Remove every item, and start over with this embedder. Files and the last number stay."""
         self._db.drop_vectors(self.info)
         for table in ("items", "postings", "terms"):
             self._db.run(f"DELETE FROM {table} WHERE collection = ?", self.info.id)
-        self.info = self.info._replace(dimensions=0, items=0, length=0)
+        self.info = self.info._replace(embedder=embedder, dimensions=0, items=0, length=0)
 
     def _check_size(self, vectors: Iterable[bytes]) -> None:
         if sizes := {len(vector) // BYTES_EACH for vector in vectors} - {self.info.dimensions}:

@@ -99,7 +99,7 @@ class Store:
 
     def delete(self, name: str, kind: Kind = "collection") -> None:
         with self.writing(name, kind) as rows:
-            rows.clear()
+            rows.clear(embedder="")
             self.database.run("DELETE FROM files WHERE collection = ?", rows.info.id)
             self.database.run("DELETE FROM collections WHERE id = ?", rows.info.id)
 
@@ -120,8 +120,7 @@ class Store:
         """Check the embedder before adding. An empty collection takes the configured one."""
         self.check_embedder(rows, name)
         if not rows.info.items:
-            rows.clear()
-            rows.info = rows.info._replace(embedder=self.embedder.name)
+            rows.clear(self.embedder.name)
 
     def embed_items(
         self, items: Iterable[Item], known: Mapping[str, bytes], label: str

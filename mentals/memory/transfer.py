@@ -56,8 +56,8 @@ def import_collection(store: Store, name: str, lines: Iterable[str], origin: str
         if rows.count() or rows.files():
             hint = "import under another name, or forget the collection first"
             raise UsageError(f"`{name}` is not empty", hint)
-        rows.clear()
-        rows.info = rows.info._replace(embedder=header.embedder, last_number=header.last_number)
+        rows.clear(header.embedder)
+        rows.info = rows.info._replace(last_number=header.last_number)
         rows.insert(entries)
         for file in header.files:
             rows.set_file(file.key, file)

@@ -17,12 +17,8 @@ from mentals.models.errors import ContextFull, Looping
 from mentals.models.middleware.silent_truncation import TruncationDetector
 from mentals.models.protocols import schema as schema_protocol
 from mentals.models.protocols import text as text_protocol
+from mentals.models.protocols import thinking
 from mentals.models.protocols.reading import CallProtocol, read_reply
-from mentals.models.protocols.thinking import (
-    doubtful_thinking,
-    has_lone_closing_tag,
-    without_thinking,
-)
 from mentals.models.small.aids import SmallModelAids
 
 CHARACTERS_PER_TOKEN = 4  # an estimate, for servers that report no usage
@@ -56,7 +52,7 @@ class ChatModel:
         if reply.answer is not None:
             for change in self._changes_to_answer(response, reply):
                 emit(Notice(f"`{request.instruction}` {change}"))
-        self._template_opens_thinking |= has_lone_closing_tag(response)
+        self._template_opens_thinking |= thinking.has_lone_closing_tag(response)
         return replace(reply, usage=replace(reply.usage, steps=1))
 
     async def _ask(
@@ -86,7 +82,7 @@ class ChatModel:
             response = ChatResponse(loop.written, "cut")
             flaw = Flaw("cut_off", "as it kept repeating")
             reply = Reply(self.secrets.clean(loop.first_round), flaw=flaw)
-        self._thinks_inline |= without_thinking(response) != response.text
+        self._thinks_inline |= thinking.without_thinking(response) != response.text
         evidence = await self._truncation.evidence(request.path[:-1], chat, response, send_probe)
         spent += replace(self._usage(chat, response), seconds=time.monotonic() - started)
         if evidence:
@@ -111,7 +107,7 @@ class ChatModel:
         """Describe each way in which the answer differs from what the model wrote."""
         if response.is_masked and HIDDEN in (reply.answer or ""):
             yield f"wrote a secret, and its answer has {HIDDEN} in that place"
-        start = one_line(doubtful_thinking(response), _QUOTED_WIDTH)
+        start = one_line(thinking.doubtful_thinking(response), _QUOTED_WIDTH)
         if start and not self._template_opens_thinking:
             yield f"wrote a lone </think>, and its answer leaves out what came before: {start}"
         if self.protocol is text_protocol:

@@ -89,10 +89,9 @@ class Worker:
         try:
             while True:
                 try:
-                    while True:
-                        await fetcher.run()  # until too many consecutive rows have failed
-                        await asyncio.sleep(_PAUSE_SECONDS)
-                        self._failures = 0
+                    await fetcher.run()  # until too many consecutive rows have failed
+                    await asyncio.sleep(_PAUSE_SECONDS)
+                    self._failures = 0
                 except StoreError as error:  # the queue may have dropped it for being silent
                     self._database_errors += 1
                     if self._database_errors == _MAX_DATABASE_ERRORS:

@@ -4,11 +4,10 @@ from typing import Any
 
 import click
 
-from mentals.cli.options import command, configuring, instructions_option, quiet_option, var_option
+from mentals.cli import options
 
 MOST_JOBS, TAKEOVER_SECONDS = 1000, 30
 _CAPS = ("max_tokens", "max_cost")  # these belong to a batch, and not to its workers
-_PATH = click.Path(readable=False)
 
 
 def _shared_options(is_worker: bool) -> list[click.Option]:
@@ -25,21 +24,23 @@ def _shared_options(is_worker: bool) -> list[click.Option]:
             metavar="URL",
             help="The PostgreSQL database in which workers find the rows.",
         ),
-        quiet_option(),
-        *(configuring(*_CAPS) if is_worker else configuring()),
+        options.quiet_option(),
+        *(options.configuring(*_CAPS) if is_worker else options.configuring()),
     ]
 
 
-@command(
-    click.Option(["-o", "--out"], type=_PATH, required=True, help="The results: .jsonl or .csv."),
+@options.command(
+    click.Option(
+        ["-o", "--out"], type=options.PATH, required=True, help="The results: .jsonl or .csv."
+    ),
     click.Option(["--retry-failed"], is_flag=True, help="Run the rows that failed again."),
     click.Option(["--cancel"], is_flag=True, help="Take the rows back from the queue."),
-    var_option(),
-    instructions_option(),
+    options.var_option(),
+    options.instructions_option(),
     *_shared_options(is_worker=False),
 )
-@click.argument("file", type=_PATH)
-@click.argument("inputs", type=_PATH)
+@click.argument("file", type=options.PATH)
+@click.argument("inputs", type=options.PATH)
 def batch(**given: Any) -> int:
     """Run an agent on each row of a table, or each file of a folder."""
     from mentals.cli.runners.batch import run_batch
@@ -47,7 +48,7 @@ def batch(**given: Any) -> int:
     return run_batch(given)
 
 
-@command(
+@options.command(
     click.Option(
         ["--takeover"],
         type=click.FloatRange(3, 86_400),

@@ -8,7 +8,7 @@ import click
 
 from mentals.base.errors import UsageError
 from mentals.cli.agent import load_agent
-from mentals.cli.options import command, json_option
+from mentals.cli.options import PATH, command, json_option
 from mentals.cli.render.report import show_diagnostics, show_error
 from mentals.cli.terminal.streams import write_stdout
 from mentals.lang.diagnostics import Diagnostic, SourceError
@@ -16,9 +16,7 @@ from mentals.lang.graph import mermaid
 
 
 @command(json_option("With --permissions: one JSON object for each file."))
-@click.argument(
-    "files", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE..."
-)
+@click.argument("files", nargs=-1, required=True, type=PATH, metavar="FILE...")
 @click.option("--graph", is_flag=True, help="Print the call graph as Mermaid.")
 @click.option("--permissions", is_flag=True, help="List what the agent can reach, and why.")
 @click.option("--libraries", is_flag=True, help="Accept a file that has no root.")

@@ -7,31 +7,27 @@ from typing import TYPE_CHECKING, Any
 import click
 
 from mentals.base.errors import MentalsError, UsageError
+from mentals.cli import options
 from mentals.cli.commands.runs import run_argument
-from mentals.cli.options import (
-    command,
-    configuring,
-    json_option,
-    settings_in,
-    view_options,
-    working_folder,
-)
 from mentals.cli.render.report import show_error
 
 if TYPE_CHECKING:
     from mentals.journal.recorded_run import RecordedRun
     from mentals.journal.runs import JournalLocation
 
-_OUTPUT_OPTIONS = [*view_options(), json_option("Print the result as one JSON object.")]
+_OUTPUT_OPTIONS = [
+    *options.view_options(),
+    options.json_option("Print the result as one JSON object."),
+]
 
 
-@command(
+@options.command(
     click.Option(["--answer"], metavar="TEXT", help="Answer the question that was shown."),
     click.Option(
         ["--question"], type=int, metavar="N", help="Refuse the answer unless it is to this one."
     ),
     *_OUTPUT_OPTIONS,
-    *configuring(),
+    *options.configuring(),
 )
 @run_argument
 def resume(word: str, answer: str | None, question: int | None, **given: Any) -> int:
@@ -44,7 +40,7 @@ def resume(word: str, answer: str | None, question: int | None, **given: Any) ->
 
     if question is not None and answer is None:
         raise UsageError("--question needs --answer")
-    location = find(word, working_folder())
+    location = find(word, options.working_folder())
     recorder, recorded = reopen(location)
     with closing(recorder):
         reply = None if answer is None else Answer(recorded, answer, question)
@@ -53,20 +49,22 @@ def resume(word: str, answer: str | None, question: int | None, **given: Any) ->
         if recorded.inputs.functions:
             hint = "go on from Python, with agent.resume"
             raise UsageError(f"{location} has Python functions as tools", hint)
-        spec = resume_spec(recorder, settings_in(given), given["config"], Path(), answer=reply)
+        spec = resume_spec(
+            recorder, options.settings_in(given), given["config"], Path(), answer=reply
+        )
         quiet = given["quiet"] and not given["debug"]
         invocation = Invocation(given["debug"], quiet, given["as_json"], recorded.thread_name)
         return run_agent(spec, invocation)
 
 
-@command(*_OUTPUT_OPTIONS)
+@options.command(*_OUTPUT_OPTIONS)
 @run_argument
 def replay(word: str, **given: Any) -> int:
     """Give a run's stdout and exit status again, with no model and no effect."""
     from mentals.journal.file import load_journal
     from mentals.journal.runs import find
 
-    location = find(word, working_folder())
+    location = find(word, options.working_folder())
     return _show_replay(
         location, load_journal(location.path, str(location)), given, only_the_end=False
     )

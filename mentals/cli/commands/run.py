@@ -10,7 +10,7 @@ import click
 from mentals.base.errors import UsageError
 from mentals.cli.agent import load_agent, variable_flags, write_help
 from mentals.cli.argv import first_word, require_values
-from mentals.cli.options import assignment, run_options, settings_in, working_folder
+from mentals.cli.options import PATH, assignment, run_options, settings_in, working_folder
 
 if TYPE_CHECKING:
     from mentals.cli.runners.run import Invocation
@@ -58,8 +58,8 @@ def _variable_option(index: int, name: str, flags: Sequence[str]) -> click.Optio
 
 
 @click.command(cls=_Run, params=list(run_options()), add_help_option=False)
-@click.argument("file", type=click.Path(readable=False))
-@click.argument("words", nargs=-1, type=click.Path(readable=False), metavar="[INPUT]...")
+@click.argument("file", type=PATH)
+@click.argument("words", nargs=-1, type=PATH, metavar="[INPUT]...")
 @click.pass_context
 def run(ctx: click.Context, /, **given: Any) -> int:
     """Run an agent. `mentals FILE` is the same."""
@@ -77,7 +77,7 @@ def run(ctx: click.Context, /, **given: Any) -> int:
 
 
 @click.command(cls=_Run, params=list(_CHAT_OPTIONS), add_help_option=False)
-@click.argument("file", type=click.Path(readable=False))
+@click.argument("file", type=PATH)
 @click.pass_context
 def chat(ctx: click.Context, /, **given: Any) -> int:
     """Talk with an agent: each line is the input of one run on the same thread."""

@@ -12,15 +12,7 @@ import click
 import mentals
 from mentals.base.errors import Interrupted, MentalsError, Terminated, UsageError
 from mentals.base.text import count, one_line
-from mentals.cli.options import (
-    assignment,
-    command,
-    configuring,
-    quiet_option,
-    settings_in,
-    var_option,
-    working_folder,
-)
+from mentals.cli import options
 from mentals.cli.render.report import say, show_diagnostics, warn
 from mentals.cli.terminal.streams import write_stderr, write_stdout
 
@@ -28,13 +20,17 @@ if TYPE_CHECKING:
     from mentals.server.agents import Agents
 
 PORT, MOST_RUNS = 8000, 256
-_SHARED_OPTIONS = [var_option(), quiet_option("Show only errors on stderr."), *configuring()]
+_SHARED_OPTIONS = [
+    options.var_option(),
+    options.quiet_option("Show only errors on stderr."),
+    *options.configuring(),
+]
 _paths = click.argument(
-    "paths", nargs=-1, required=True, type=click.Path(readable=False), metavar="FILE|FOLDER..."
+    "paths", nargs=-1, required=True, type=options.PATH, metavar="FILE|FOLDER..."
 )
 
 
-@command(
+@options.command(
     click.Option(["--host"], default="127.0.0.1", help="Listen here (default 127.0.0.1)."),
     click.Option(
         ["--port"],
@@ -87,7 +83,7 @@ def serve(host: str, port: int, names: Sequence[str], max_runs: int, **given: An
         return _until_stopped(app.serve(service, listener, token, host, names, ready), agents)
 
 
-@command(*_SHARED_OPTIONS)
+@options.command(*_SHARED_OPTIONS)
 @_paths
 def mcp(**given: Any) -> int:
     """Offer agents as MCP tools, over stdio."""
@@ -122,10 +118,11 @@ def _load_agents(given: dict[str, Any]) -> "Agents":
     def left_out(path: Path, error: UsageError) -> None:
         warn(f"{path} is left out: {one_line(error.message, 300)}")
 
-    working_folder()
+    options.working_folder()
     if "" in given["paths"]:
         raise UsageError("a path is empty", "for the current folder, write .")
-    agents = Agents(settings_in(given), given["config"], dict(map(assignment, given["pairs"])))
+    presets = dict(map(options.assignment, given["pairs"]))
+    agents = Agents(options.settings_in(given), given["config"], presets)
     agents.load([Path(each) for each in given["paths"]], left_out)
     configs = [agents.config, *(agent.config for agent in agents.values())]
     for text in dict.fromkeys(text for config in configs for text in config.notices):

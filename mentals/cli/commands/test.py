@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mentals.base.errors import UsageError
-from mentals.cli.options import command, configuring, settings_in, view_options
+from mentals.cli.options import PATH, command, configuring, settings_in, view_options
 
 
 @command(
@@ -21,13 +21,11 @@ from mentals.cli.options import command, configuring, settings_in, view_options
     click.Option(
         ["-k", "--only"], multiple=True, metavar="TEXT", help="Only tests with this in the name."
     ),
-    click.Option(
-        ["--junit"], type=click.Path(readable=False), metavar="FILE", help="Write a report."
-    ),
+    click.Option(["--junit"], type=PATH, metavar="FILE", help="Write a report."),
     *view_options(),
     *configuring("model", "concurrency"),
 )
-@click.argument("paths", nargs=-1, type=click.Path(readable=False), metavar="[PATH]...")
+@click.argument("paths", nargs=-1, type=PATH, metavar="[PATH]...")
 def test(paths: Sequence[str], **given: Any) -> int:
     """Run the tests in each NAME.test.toml, on their recordings."""
     from mentals.cli.runners.test import TestRun

@@ -57,7 +57,7 @@ class DoctorReport:
             if isinstance(event, Notice):
                 add(Finding("model", "note", event.text))
 
-        async for finding in check_parts(config, working_folder()):
+        for finding in await check_parts(config, working_folder()):
             add(finding)
         async for finding in check_model(config, seconds, add_notice):
             add(finding)

@@ -8,9 +8,7 @@ from mentals.base.signatures import Signature
 from mentals.base.text import Json
 from mentals.core.turns import Call, Flaw
 from mentals.lang.names import fold
-from mentals.models.chat import (
-    ChatResponse,
-)
+from mentals.models.chat import ChatResponse
 from mentals.models.protocols.json_scanner import load_json
 
 _NESTING_KEYS = ("arguments", "parameters")

@@ -5,10 +5,7 @@ from typing import Protocol
 from mentals.base.text import strip_answer
 from mentals.core.ports import Request
 from mentals.core.turns import Flaw, Reply
-from mentals.models.chat import (
-    ChatRequest,
-    ChatResponse,
-)
+from mentals.models.chat import ChatRequest, ChatResponse
 from mentals.models.protocols.thinking import without_thinking
 
 

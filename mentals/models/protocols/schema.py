@@ -9,11 +9,7 @@ from mentals.core.ports import Request
 from mentals.core.turns import Flaw, Keywords, Reply
 from mentals.lang.names import fold
 from mentals.lang.output import embeddable_schema
-from mentals.models.chat import (
-    ChatRequest,
-    ChatResponse,
-    NamedSchema,
-)
+from mentals.models.chat import ChatRequest, ChatResponse, NamedSchema
 from mentals.models.parts import parts_of
 from mentals.models.protocols.calls import arguments_schema, as_object, is_nested, read_calls
 from mentals.models.protocols.markers import without_final_return

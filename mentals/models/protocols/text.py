@@ -9,10 +9,7 @@ from mentals.core.ports import Request
 from mentals.core.turns import Flaw, Input, Prompt, Reply
 from mentals.lang.names import fold
 from mentals.models import wording
-from mentals.models.chat import (
-    ChatRequest,
-    ChatResponse,
-)
+from mentals.models.chat import ChatRequest, ChatResponse
 from mentals.models.parts import parts_of
 from mentals.models.protocols.calls import as_object, is_nested, read_calls, read_native_calls
 from mentals.models.protocols.json_scanner import JsonSpan, load_json

@@ -8,16 +8,7 @@ from collections.abc import Iterator
 from mentals.base.text import Json
 from mentals.core.ports import Request
 from mentals.core.turns import Call, Flaw, Prompt, Reply, Result
-from mentals.models import wording
-from mentals.models.chat import (
-    AssistantMessage,
-    ChatRequest,
-    ChatResponse,
-    Message,
-    NamedSchema,
-    ToolCall,
-    ToolMessage,
-)
+from mentals.models import chat, wording
 from mentals.models.protocols.calls import arguments_schema, read_calls, read_native_calls
 from mentals.models.protocols.json_scanner import json_values
 from mentals.models.protocols.markers import without_final_return
@@ -29,18 +20,18 @@ _TAG = "<tool_call>"
 _REMINDER = "Go on: call a function, or give the final answer."
 
 
-def write(request: Request) -> ChatRequest:
-    messages: list[Message] = []
+def write(request: Request) -> chat.ChatRequest:
+    messages: list[chat.Message] = []
     for at, turn in enumerate(request.turns):
         if isinstance(turn, Prompt):
             messages.extend(_prompt_messages(turn, at))
         else:
             messages.append(_reply_message(turn, at))
     tools = tuple(
-        NamedSchema(_wire_name(each.name), arguments_schema(each), each.description)
+        chat.NamedSchema(_wire_name(each.name), arguments_schema(each), each.description)
         for each in request.callables
     )
-    return ChatRequest(system_prompt("tools", request), tuple(messages), tools)
+    return chat.ChatRequest(system_prompt("tools", request), tuple(messages), tools)
 
 
 def _opaque_with_id(call: Call, turn: int, index: int) -> Json:
@@ -55,12 +46,12 @@ def _wire_name(name: str) -> str:
     return f"f{zlib.crc32(name.encode()):08x}_{re.sub(r'[^A-Za-z0-9_]', '', name)[:50]}"
 
 
-def _prompt_messages(prompt: Prompt, at: int) -> Iterator[Message]:
+def _prompt_messages(prompt: Prompt, at: int) -> Iterator[chat.Message]:
     rest = []
     for index, part in enumerate(prompt.parts):
         if isinstance(part, Result):
             call_id = _opaque_with_id(part.call, at - 1, index)["id"]
-            yield ToolMessage(wording.result_text(part), call_id)
+            yield chat.ToolMessage(wording.result_text(part), call_id)
         else:
             rest.append(wording.part_text(part, prompt))
     if len(rest) == len(prompt.parts):
@@ -71,17 +62,19 @@ def _prompt_messages(prompt: Prompt, at: int) -> Iterator[Message]:
         yield user_message(wording.joined(*rest) or "The images of those results:", prompt)
 
 
-def _reply_message(reply: Reply, at: int) -> AssistantMessage:
+def _reply_message(reply: Reply, at: int) -> chat.AssistantMessage:
     if not reply.calls:
-        return AssistantMessage(reply.text.strip() or wording.NOTHING)
+        return chat.AssistantMessage(reply.text.strip() or wording.NOTHING)
     calls = []
     for index, call in enumerate(reply.calls):
         arguments = json.dumps(call.arguments, ensure_ascii=False)
-        calls.append(ToolCall(_wire_name(call.name), arguments, _opaque_with_id(call, at, index)))
-    return AssistantMessage(reply.text.strip(), tuple(calls), reply.opaque, reply.provider)
+        calls.append(
+            chat.ToolCall(_wire_name(call.name), arguments, _opaque_with_id(call, at, index))
+        )
+    return chat.AssistantMessage(reply.text.strip(), tuple(calls), reply.opaque, reply.provider)
 
 
-def read(response: ChatResponse, request: Request) -> Reply:
+def read(response: chat.ChatResponse, request: Request) -> Reply:
     text = without_thinking(response)
     calls = read_native_calls(response)
     if not calls and request.callables and text.lstrip().startswith(_TAG):

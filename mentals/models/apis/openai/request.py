@@ -1,22 +1,15 @@
 """Encode a `ChatRequest` as the body of a request to `/chat/completions`."""
 
 from mentals.base.text import Json
+from mentals.models import chat
 from mentals.models.apis.openai import PROVIDER
 from mentals.models.apis.openai.response import text_in
-from mentals.models.chat import (
-    AssistantMessage,
-    ChatRequest,
-    Message,
-    NamedSchema,
-    ToolMessage,
-    UserMessage,
-)
 
 # A request works without any of these, since replies are cut and checked on our side.
 OPTIONAL = ("stop", "temperature", "stream_options", "stream", "response_format", "max_tokens")
 
 
-def encode(request: ChatRequest, streams: bool = True) -> Json:
+def encode(request: chat.ChatRequest, streams: bool = True) -> Json:
     system = {"role": "system", "content": request.system}
     body: Json = {"model": request.model, "messages": [system, *map(_message, request.messages)]}
     if request.tools:
@@ -36,25 +29,25 @@ def encode(request: ChatRequest, streams: bool = True) -> Json:
     return {key: value for key, value in body.items() if key not in request.omitted}
 
 
-def _tool(tool: NamedSchema) -> Json:
+def _tool(tool: chat.NamedSchema) -> Json:
     function = {"name": tool.name, "description": tool.description, "parameters": tool.schema}
     return {"type": "function", "function": function}
 
 
-def _message(message: Message) -> Json:
+def _message(message: chat.Message) -> Json:
     match message:
-        case ToolMessage():
+        case chat.ToolMessage():
             return {"role": "tool", "tool_call_id": message.call_id, "content": message.text}
-        case AssistantMessage():
+        case chat.AssistantMessage():
             return _assistant_message(message)
-        case UserMessage(images=()):
+        case chat.UserMessage(images=()):
             return {"role": "user", "content": message.text}
     urls = (f"data:{image.media_type};base64,{image.data}" for image in message.images)
     images = [{"type": "image_url", "image_url": {"url": url}} for url in urls]
     return {"role": "user", "content": [{"type": "text", "text": message.text}, *images]}
 
 
-def _assistant_message(message: AssistantMessage) -> Json:
+def _assistant_message(message: chat.AssistantMessage) -> Json:
     if not message.calls:
         return {"role": "assistant", "content": message.text}
     is_ours = message.provider == PROVIDER
