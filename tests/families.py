@@ -8,4 +8,4 @@ from mentals.tools.filesystem.disk import Disk
 
 def file_tools(family, output_limit=30_000):
     unused = dict.fromkeys(["config", "processes", "memory_service", "ask"])
-    return family(disk=Disk(Path()), output_limit=output_limit, reads=ReadLog(), **unused)
+    return family(disk=Disk(Path()), model_limit=output_limit, reads=ReadLog(), **unused)

@@ -26,6 +26,14 @@ class AgentFailed(MentalsError):
     status, exit_code = "failed", 1
 
 
+class Unsuccessful(AgentFailed):
+    """Root has given an answer, for which its `## success:` condition is false."""
+
+    def __init__(self, message: str, answer: str) -> None:
+        super().__init__(message)
+        self.answer = answer
+
+
 class UsageError(MentalsError):
     """The command, the configuration or the agent's source is wrong."""
 
@@ -84,6 +92,7 @@ class Question(NamedTuple):
     is_approval: bool = False
     callee: str = ""  # what an approval would allow to be called
     preview: str = ""  # what that call would do; the text holds both
+    choices: tuple[str, ...] = ()  # the only answers, if it is neither an approval nor open
 
 
 class WaitingForPerson(MentalsError):

@@ -40,6 +40,7 @@ class Signature(NamedTuple):
     origin: str = ""  # `mcp:SERVER/tool`, for the tool of an MCP server
     takes_any_argument: bool = False  # it accepts arguments that are not among its parameters
     task: str | None = None  # an instruction's first paragraph, if it has no description
+    has_result: bool = True  # otherwise a successful call only confirms its effect
 
     @property
     def has_effects(self) -> bool:

@@ -15,7 +15,7 @@ from mentals.batch.rows import Row
 from mentals.batch.state import BatchState, StoredRow
 from mentals.core.events import Emit, Notice
 from mentals.journal.entries import FINISHED, OK
-from mentals.lang.program import INPUT, Code, Program, Prose, inserts, variable_in_code
+from mentals.lang.program import INPUT, Code, Flow, Program, Prose, inserts, variable_in_code
 
 _GARBLED = "it was run on garbled text, its UTF-8 read as Windows-1252; --retry-failed runs it anew"
 
@@ -146,7 +146,7 @@ def _asks_for_input(program: Program) -> bool:
     collections = [body.memory for body in bodies if isinstance(body, Prose) and body.memory]
     if program.takes_input() or any(inserts(each, INPUT) for each in collections):
         return True
-    if root.input == ():
+    if root.input == () or isinstance(root.body, Flow):
         return False
     if not isinstance(root.body, Prose):
         return True

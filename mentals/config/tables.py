@@ -94,6 +94,11 @@ class Limits(NamedTuple):
     notes: _Count = 32_000
     concurrency: Annotated[_Count, Flag("N", "Let N requests and calls overlap (default 8).")] = 8
     max_rejections: _Count = 3
+    flow_calls: Annotated[_Count, Flag("N", "Let flows make N calls (default 200000).")] = 200_000
+    flow_seconds: Annotated[
+        _Seconds, Flag("SECONDS", "Let a flow compute this long, calls aside (default 20).")
+    ] = 20
+    flow_megabytes: Annotated[_Count, Flag("N", "Let a flow hold N MB (default 1000).")] = 1000
 
 
 class Python(NamedTuple):

@@ -30,7 +30,7 @@ class Callables:
         self._targets: dict[str, Instruction | Tool] = {fold(caller.name): caller}
         self._targets[caller.key.name] = caller  # an imported root has its file's name too
         signatures, callees = [], []
-        tools = bindings[caller.key]
+        tools = bindings.get(caller.key, {})  # a flow's question has none
         for use in caller.uses:
             for tool in tools.get(use, ()):
                 self._targets[fold(tool.signature.name)] = tool

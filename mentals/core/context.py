@@ -97,9 +97,6 @@ class State(Struct):
                     if isinstance(part, Result) and part.excerpt:
                         yield part.excerpt
 
-    def context_of(self, key: Key) -> Context:
-        return self.contexts.setdefault(key, Context())
-
     def contexts_by_name(self) -> dict[str, Context]:
         """Return the contexts for storing. That of an imported instruction is `FILE#name`."""
         return {"#".join(filter(None, key)): context for key, context in self.contexts.items()}

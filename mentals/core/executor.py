@@ -4,6 +4,7 @@ An instruction's turns with the model are a loop, and only a call to another ins
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import aclosing
 from dataclasses import dataclass
 from functools import partial
 
@@ -17,15 +18,26 @@ from mentals.core.approvals import check_confirmed_names
 from mentals.core.branches import in_own_task, run_branches
 from mentals.core.callables import Callables, input_of
 from mentals.core.context import Context, State
-from mentals.core.frame import Frame, NoAnswer, Rejected, Role, UnknownOutcome
+from mentals.core.frame import Frame, NoAnswer, Rejected, Role, Skipped, UnknownOutcome
 from mentals.core.limits import StallDetector
 from mentals.core.parallel import ParallelPlanner
 from mentals.core.ports import Denied, Environment, ExtraInputs, Ports, Tool
 from mentals.core.steps import Steps
 from mentals.core.tool_bindings import ToolBindings, bind_tools
 from mentals.core.turns import Call, Flaw, Input, Part, Result
-from mentals.lang.output import validate_answer
-from mentals.lang.program import INPUT, Code, Instruction, Program, Prose, Skill, Use, Values, fill
+from mentals.lang.output import bare_answer_as_json, validate_answer
+from mentals.lang.program import (
+    INPUT,
+    Code,
+    Flow,
+    Instruction,
+    Program,
+    Prose,
+    Skill,
+    Use,
+    Values,
+    fill,
+)
 from mentals.lang.sources import MAIN
 
 
@@ -58,7 +70,30 @@ class Executor:
         self._planner = ParallelPlanner(self.program, self.bindings, self.emit)
         if mcp_tools:  # a wrong name shows before anything is spent
             check_confirmed_names(self.program, self.bindings, self.emit)
-        root = Frame(self.program.root, None, (1,), self.values[MAIN][INPUT] or None, "root")
+        if not self.program.flows() and not self.program.root.success:
+            return await self._call_root()
+        from mentals.core.flow_runner import FlowRunner
+
+        self._flows = FlowRunner(
+            program=self.program,
+            bindings=self.bindings,
+            planner=self._planner,
+            steps=self.steps,
+            journal=self.ports.journal,
+            limits=self.limits,
+            emit=self.emit,
+            call_instruction=self._call,
+        )
+        self._flows.check_calls_of_servers()
+        async with aclosing(self._flows.interpreter):
+            answer = await self._call_root()
+            if self.program.root.success:
+                await self._flows.require_success(self.program.root, answer)
+        return answer
+
+    async def _call_root(self) -> str:
+        input = self.values[MAIN][INPUT] or None
+        root = Frame(self.program.root, None, (1,), input, "root", self.state.contexts)
         try:
             answer = await self._call(root)
         except NoAnswer as failure:
@@ -78,12 +113,15 @@ class Executor:
         try:
             self.steps.budget.check_depth(frame.depth)
             is_entered = True
-            self.emit(events.Entered(path, instruction.name, input))
+            self.emit(events.Entered(path, instruction.name, _shown_input(instruction, input)))
             answer = await self._run_body(frame, input)
         except (NoAnswer, Rejected) as failure:
             if isinstance(failure, Rejected) and frame.keeps_context():
-                self.state.contexts.pop(instruction.key, None)  # its last call has no result
+                frame.contexts.pop(instruction.key, None)  # its last call has no result
             self.emit(events.Failed(path, instruction.name, failure.reason))
+            raise
+        except Skipped:
+            self.emit(events.Returned(path, instruction.name, ""))
             raise
         except BaseException:
             self.stopped_in = self.stopped_in or frame
@@ -105,20 +143,24 @@ class Executor:
             case Prose() as prose:
                 return await self._converse(frame, prose, input)
             case Code():
-                return await self._run_code(frame)
+                output = await self.steps.run_code(frame, self._values(frame))
+                return await self._computed_answer(frame, output, instruction.has_checked_answer)
+            case Flow() as flow:
+                answer = await self.steps.stand_in_for(frame)
+                if answer is None:
+                    answer = await self._flows.run(frame, flow, self._values(frame))
+                return await self._computed_answer(frame, answer, is_whole=True)
             case Skill(text):
                 return f"The skill's folder is {self.program.folder_of(instruction)}\n\n{text}"
 
-    async def _run_code(self, frame: Frame) -> str:
-        output = await self.steps.run_code(frame, self._values(frame))
-        if not frame.instruction.has_checked_answer:
-            return output
+    async def _computed_answer(self, frame: Frame, output: str, is_whole: bool) -> str:
+        """Check the output of code or a flow, and cut it to size if a model is to read it."""
         answer = await self._check_answer(frame, output)
         if isinstance(answer, Flaw):
             raise NoAnswer(str(answer), frame)
-        if frame.role == "call" and len(answer) > self.limits.tool_output:
+        if is_whole and frame.role == "call" and len(answer) > self.limits.tool_output:
             self.steps.warn_of_cut(frame.instruction.name)
-            return shorten(answer, self.limits.tool_output)
+            return shorten(self.ports.mask(answer), self.limits.tool_output)
         return answer
 
     async def _converse(self, frame: Frame, prose: Prose, input: str | None) -> str:
@@ -129,7 +171,9 @@ class Executor:
         callables.signatures = mask(callables.signatures)
         body = mask(fill(prose.text, {**values, **await self._insert(frame, prose.insertions)}))
         recalled = await self.steps.recall(frame, prose, values, body, input)
-        context = self.state.context_of(instruction.key) if frame.keeps_context() else Context()
+        context = Context()
+        if frame.keeps_context():
+            context = frame.contexts.setdefault(instruction.key, context)
         files = self.extras.attachments if frame.role == "root" else ()
         about_input = fill(instruction.input or (), values)
         parts = context.enter(body, Input(input, about_input, recalled, files))
@@ -169,6 +213,8 @@ class Executor:
     async def _check_answer(self, frame: Frame, answer: str) -> str | Flaw:
         """Return the answer as its caller gets it, or why its type or its verifier rejects it."""
         output, verifier = frame.instruction.output, frame.instruction.verifier
+        if output and frame.instruction.is_question:
+            answer = bare_answer_as_json(answer, output)
         try:
             answer = validate_answer(answer, output) if output else answer
         except ValueError as error:
@@ -181,7 +227,8 @@ class Executor:
         return answer
 
     async def _enter(self, caller: Frame, use: Use, input: str | None, role: Role) -> str:
-        frame = Frame(self.program.target(use), caller, caller.next_path(), input, role)
+        callee = self.program.target(use)
+        frame = Frame(callee, caller, caller.next_path(), input, role, caller.contexts)
         return await in_own_task(self._call(frame))
 
     async def _make_calls(
@@ -207,13 +254,21 @@ class Executor:
             self.emit(events.Refused(path, str(target)))
             return Result(call, failed=True, flaw=target)
         if isinstance(target, Tool):
-            return await self.steps.call_tool(frame, path, target, call)
+            outcome = await self.steps.call_tool(frame, path, target, call)
+            return Result(
+                call,
+                outcome.text,
+                outcome.failed,
+                images=outcome.images,
+                excerpt=outcome.excerpt,
+                exit_status=outcome.exit_status,
+            )
         if target is frame.instruction:  # it loops in the same context
             self.emit(events.Called(path, target.name, call.arguments))
             self.emit(events.Finished(path, target.name, "", failed=False))
             return Result(call, again=True)
         try:
-            callee = Frame(target, frame, path, input_of(call), "call")
+            callee = Frame(target, frame, path, input_of(call), "call", frame.contexts)
             return Result(call, await in_own_task(self._call(callee)))
         except UnknownOutcome as failure:
             return Result(call, failure.reason)
@@ -223,3 +278,10 @@ class Executor:
             text = f"`{target.name}` failed, and `{frame.instruction.name}` went on: {cause}"
             self.emit(events.Notice(text, kind="failed_call"))
             return Result(call, failure.reason, failed=True)
+
+
+def _shown_input(instruction: Instruction, input: str | None) -> str | None:
+    """A question has no section in the source, so its events show it along with its text."""
+    if isinstance(instruction.body, Prose) and instruction.is_question:
+        return "\n\n".join(filter(None, [fill(instruction.body.text, {}), input]))
+    return input

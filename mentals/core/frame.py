@@ -4,11 +4,12 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Literal
 
+from mentals.core.context import Context
 from mentals.core.events import Path
-from mentals.lang.program import Instruction
+from mentals.lang.program import Instruction, Key
 
 _FRAMES_SHOWN = 10
-Role = Literal["root", "call", "insert", "verify"]
+Role = Literal["root", "call", "flow_call", "insert", "verify"]  # "call" is a model's
 
 
 @dataclass(slots=True)
@@ -20,6 +21,8 @@ class Frame:
     path: Path
     input: str | None
     role: Role
+    contexts: dict[Key, Context]  # the kept ones; each item of an `each` has its own
+    line: int | None = None  # where a flow stands in its file
     steps: int = 0  # how many paths it has given out
     chosen_notes: tuple[int, frozenset[str]] | None = None  # a change count, and keywords
 
@@ -50,8 +53,12 @@ class Frame:
 
     def stack(self) -> str:
         """Return the agent's stack as one line, with the middle of a deep one left out."""
-        stack = reversed([self.instruction, *self.callers()])
-        names = [f"{each.name} ({each.position.file}:{each.position.line})" for each in stack]
+        names: list[str] = []
+        frame: Frame | None = self
+        while frame is not None:
+            name, position = frame.instruction.name, frame.instruction.position
+            names.insert(0, f"{name} ({position.file}:{frame.line or position.line})")
+            frame = frame.parent
         if len(names) > _FRAMES_SHOWN + 1:
             names[_FRAMES_SHOWN // 2 : -_FRAMES_SHOWN // 2] = [f"{len(names) - _FRAMES_SHOWN} more"]
         return " > ".join(names)
@@ -66,6 +73,10 @@ class NoAnswer(Exception):
 
 class UnknownOutcome(NoAnswer):
     """A code instruction was under way when an earlier attempt stopped."""
+
+
+class Skipped(Exception):
+    """A person has chosen not to repeat a flow's call whose outcome is unknown."""
 
 
 class Rejected(Exception):

@@ -35,6 +35,11 @@ class Hit(Struct, frozen=True, omit_defaults=True):
         parts = [source, self.page and f"page {self.page}", self.author, self.time]
         return ", ".join(str(part) for part in parts if part)
 
+    def in_full(self) -> str:
+        """Return the number, the whole text and the origin, as a flow gets them."""
+        origin = f" (from {self.origin()})" if self.origin() else ""
+        return f"[{self.number}] {self.text}{origin}"
+
     def for_model(self) -> str:
         details = [f"from {self.origin()}"] if self.origin() else []
         if self.chain:

@@ -35,7 +35,7 @@ class Notes:
         self._changes = 0
         self._warned = False
 
-    def apply(self, outcome: Outcome) -> Outcome:
+    def apply(self, outcome: Outcome, for_flow: bool) -> Outcome:
         """Store or fetch the note that a tool names."""
         if note := outcome.note:
             old = self.stored.pop(note.keyword, None)
@@ -45,6 +45,8 @@ class Notes:
         if (keyword := outcome.wanted_note) is None:
             return outcome
         if note := self.stored.get(keyword):
+            if for_flow:
+                return replace(outcome, text=note.content)
             text = f"Note `{keyword}`:\n{shorten(note.content, self.longest_result)}"
             return replace(outcome, text=text, cut=len(note.content) > self.longest_result)
         hint = did_you_mean(keyword, self.stored) or "to store one, give its `content`"

@@ -70,6 +70,15 @@ class ParallelPlanner:
         footprint = self._footprint(instruction)
         return not (footprint.kept_contexts or footprint.serial_tool or footprint.has_effects)
 
+    def items_can_overlap(
+        self, frame: Frame, first: Instruction | Tool, second: Instruction | Tool
+    ) -> bool:
+        """Tell whether two calls may overlap that belong to different items of an `each`."""
+        cause = self._obstacle(frame, self._footprint(first), self._footprint(second), set())
+        if cause:
+            self._explain(frame.instruction, cause)
+        return not cause
+
     def _obstacle(self, frame: Frame, last: Footprint, this: Footprint, in_use: set[Key]) -> str:
         """Return why a call must wait for the one before it, or "" if it need not."""
         if tool := last.serial_tool or this.serial_tool:

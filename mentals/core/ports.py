@@ -1,6 +1,7 @@
 """The ports are all that the executor needs from outside: a model, tools, memory and a journal."""
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any, Literal, NamedTuple, Protocol, TypeVar
 
 from msgspec import Struct
@@ -18,11 +19,12 @@ from mentals.lang.program import Instruction
 T = TypeVar("T")
 
 
-class Environment(Struct, frozen=True):
+class Environment(Struct, frozen=True, omit_defaults=True):
     """What the model is told about where and when it runs."""
 
     date: str
     platform: str
+    utc_offset: int = 0  # in seconds, for the clock of a flow
 
 
 class ExtraInputs(Struct, frozen=True, omit_defaults=True):
@@ -47,6 +49,7 @@ class Request(Struct, frozen=True):
     can_overlap: bool = False  # several calls in one reply would save time
     rules: str = ""  # of --instructions
     file: str = ""  # the instruction's
+    is_question: bool = False  # it comes from a flow's `ask`
 
 
 class RequestTooLong(LimitError):
@@ -80,13 +83,15 @@ class Outcome(Struct, frozen=True, omit_defaults=True):
     excerpt: Excerpt | None = None
     exit_status: int | None = None  # of a command
     stderr: str = ""  # of code that succeeded
+    is_json: bool = False  # a flow gets the text as a value
 
 
 class Tool(NamedTuple):
     """A function that an instruction can call."""
 
     signature: Signature
-    call: Callable[[Mapping[str, Any]], Awaitable[Outcome]]
+    # With True, the call is a flow's: it gets the bare result, whole and unmasked, or a failure.
+    call: Callable[[Mapping[str, Any], bool], Awaitable[Outcome]]
 
 
 # Its arguments are a code instruction, its input, its variables, and whether to keep all output.
@@ -101,7 +106,9 @@ class Servers(Protocol):
 
     async def list(self, server: str) -> tuple[Signature, ...]: ...
 
-    async def call(self, server: str, tool: str, arguments: Mapping[str, Any]) -> Outcome: ...
+    async def call(
+        self, server: str, tool: str, arguments: Mapping[str, Any], for_flow: bool
+    ) -> Outcome: ...
 
 
 class Approved(Struct, frozen=True):
@@ -115,6 +122,8 @@ class Denied(Struct, frozen=True):
 
 
 Approve = Callable[[Instruction | Signature, Mapping[str, Any]], Awaitable[Approved | Denied]]
+# Asks a person whether to make a call again, after a stop has left its outcome unknown.
+ShouldRepeat = Callable[[Instruction | Signature, Mapping[str, Any]], Awaitable[bool]]
 
 
 class Memory(Protocol):
@@ -126,7 +135,9 @@ class Memory(Protocol):
         """Return the keywords of the most relevant notes that fit in `room` characters."""
 
 
-Kind = Literal["look", "list", "ask", "approve", "call", "check", "recall", "choose"]
+Kind = Literal[
+    "look", "list", "ask", "approve", "call", "check", "recall", "choose", "repeat", "system"
+]
 # An approval is stored as text, which journal/entries.py converts.
 RESULT_OF: Mapping[Kind, Any] = {
     "look": Environment,
@@ -136,6 +147,8 @@ RESULT_OF: Mapping[Kind, Any] = {
     "check": Outcome,  # of code whose output is read only if it fails
     "recall": tuple[Hit, ...],
     "choose": tuple[str, ...],
+    "repeat": bool,  # a person's decision about a call whose outcome is unknown
+    "system": float | str,  # for a flow: the time, the length of a pause, or a random seed
 }
 
 
@@ -167,6 +180,14 @@ class Journal(Protocol):
         """Tell whether it gives that step's result without performing it."""
         return False
 
+    def stands_in(self, step: Step) -> bool:
+        """Tell whether a test gives this step's result in place of running a whole flow."""
+        return self.holds(step.path)
+
+    def computing(self) -> AbstractContextManager[None]:
+        """Mark a time in which the run waits for a flow's process, and not for any step."""
+        return nullcontext()
+
 
 class JournalExhausted(Exception):
     """A journal that is only being read has no more steps in this branch."""
@@ -187,6 +208,7 @@ class Ports(NamedTuple):
     servers: Servers
     run_code: RunCode
     approve: Approve
+    should_repeat: ShouldRepeat
     memory: Memory
     journal: Journal
     reads: ReadLog

@@ -1,10 +1,11 @@
 """Each of the executor's contacts with the outside is a step of the journal, and has events."""
 
 import asyncio
+import itertools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
 from contextlib import nullcontext, suppress
 from functools import partial
-from typing import Any, TypeVar
+from typing import Any, NoReturn, TypeVar
 
 from mentals.base.errors import AgentFailed, MentalsError, WaitingForPerson
 from mentals.base.signatures import Signature
@@ -17,7 +18,7 @@ from mentals.core.arguments import HOLDS_THE_MARK, refusal_of
 from mentals.core.branches import run_branches
 from mentals.core.callables import Callables
 from mentals.core.context import Context
-from mentals.core.frame import Frame, NoAnswer, Rejected, UnknownOutcome
+from mentals.core.frame import Frame, NoAnswer, Rejected, Skipped, UnknownOutcome
 from mentals.core.hits import LONGEST_QUERY
 from mentals.core.limits import Budget, StallDetector
 from mentals.core.notes import Notes
@@ -34,8 +35,8 @@ from mentals.core.ports import (
     Tool,
 )
 from mentals.core.restarts import Restarts
-from mentals.core.turns import Call, Note, Part, Reply, Result
-from mentals.lang.program import INPUT, Instruction, Prose, fill
+from mentals.core.turns import Call, Note, Part, Reply
+from mentals.lang.program import INPUT, Flow, Instruction, Prose, fill
 
 T = TypeVar("T")
 GRACE_SECONDS = 2  # for the steps under way, once one of them has stopped the run
@@ -61,7 +62,7 @@ class Steps:
         self, read_environment: Callable[[], Awaitable[Environment]], rules: str
     ) -> None:
         """Settle what every request of the run is told."""
-        self._environment = await self._take(Step((0,), "look"), read_environment)
+        self.environment = await self._take(Step((0,), "look"), read_environment)
         self._rules = self._ports.mask(rules)
 
     async def list_tools(self, servers: Sequence[str]) -> dict[str, Sequence[Signature]]:
@@ -125,11 +126,12 @@ class Steps:
         """
         instruction, prose = frame.instruction, frame.instruction.body
         assert isinstance(prose, Prose)
-        chosen_notes = await self._notes.choose(frame, topic)
+        notes = () if prose.is_question else self._notes.stored.values()
+        chosen_notes = () if prose.is_question else await self._notes.choose(frame, topic)
         path = frame.next_path()
         restarts = self._restarts.untold(frame, path, callables.signatures)
         parts = [*self._ports.mask(parts), *restarts]
-        context.add_prompt(parts, self._notes.stored.values(), chosen_notes, prose.max_context)
+        context.add_prompt(parts, notes, chosen_notes, prose.max_context)
 
         async def perform() -> Reply:
             stall_detector.check_before_request()
@@ -140,13 +142,14 @@ class Steps:
                 instruction=instruction.name,
                 callables=callables.signatures,
                 turns=tuple(context.turns),
-                environment=self._environment,
+                environment=self.environment,
                 model=prose.model,
                 temperature=prose.temperature,
                 output=instruction.output,
                 can_overlap=callables.can_overlap,
                 rules=self._rules,
                 file=instruction.position.file,
+                is_question=prose.is_question,
             )
             try:
                 return await self._ports.model.reply(request, self._emit)
@@ -164,7 +167,7 @@ class Steps:
         self._emit(events.Replied(path, instruction.name, reply.text, is_reasoning, reply.usage))
         return reply
 
-    async def call_tool(self, frame: Frame, path: events.Path, tool: Tool, call: Call) -> Result:
+    async def call_tool(self, frame: Frame, path: events.Path, tool: Tool, call: Call) -> Outcome:
         """Call a tool, and apply what its outcome does to the run."""
         name = tool.signature.name
         self._emit(events.Called(path, name, call.arguments))
@@ -185,52 +188,86 @@ class Steps:
             self._emit(events.Message(outcome.message))
         if outcome.recalled:
             self._emit(events.Recalled(path, outcome.recalled[0].collection, outcome.recalled))
-        return Result(
-            call,
-            outcome.text,
-            outcome.failed,
-            images=outcome.images,
-            excerpt=outcome.excerpt,
-            exit_status=outcome.exit_status,
-        )
+        if outcome.stderr:
+            self._show_stderr(name, outcome.stderr, is_suspect=True)
+        return outcome
 
     async def _approved_call(
         self, frame: Frame, path: events.Path, tool: Tool, call: Call
     ) -> Outcome:
-        signature = tool.signature
+        signature, for_flow = tool.signature, isinstance(frame.instruction.body, Flow)
         decision = await self.request_approval(signature, call.arguments, frame, path)
         if isinstance(decision, Denied):
             return Outcome(decision.reason, failed=True)
 
         async def perform() -> Outcome:
-            return refusal_of(signature, call.arguments) or await tool.call(call.arguments)
+            return refusal_of(signature, call.arguments) or await tool.call(
+                call.arguments, for_flow
+            )
 
-        outcome = await self._take(
-            Step(path, "call", signature.name, signature.repeatable), perform
-        )
+        step = Step(path, "call", signature.name, signature.repeatable)
+        outcome = await self._take(step, perform)
+        if for_flow:
+            outcome = await self._settle(step, perform, outcome, signature, call.arguments)
         self._restarts.record_call(path, signature)
-        return self._notes.apply(outcome)
+        return self._notes.apply(outcome, for_flow)
+
+    async def _settle(
+        self,
+        step: Step,
+        perform: Callable[[], Awaitable[Outcome]],
+        outcome: Outcome,
+        callee: Instruction | Signature,
+        arguments: Mapping[str, Any],
+    ) -> Outcome:
+        """Have a person decide about a flow's call whose outcome is unknown, as code cannot.
+
+        Each decision and each new try is a step below the first one.
+        """
+        numbers = itertools.count(1)
+        while outcome.unknown:
+            decision = Step((*step.path, next(numbers)), "repeat", step.name)
+            if not await self._take(decision, lambda: self._ports.should_repeat(callee, arguments)):
+                return Outcome("", unknown=True)
+            outcome = await self._take(step._replace(path=(*step.path, next(numbers))), perform)
+        return outcome
+
+    async def stand_in_for(self, frame: Frame) -> str | None:
+        """Return the answer that a test gives in place of a flow, if any. Raises NoAnswer."""
+        step = Step((*frame.path, 0, 0), "call", frame.instruction.name)
+        if not self._ports.journal.stands_in(step):
+            return None
+        outcome: Outcome = await self._take(step, _never)
+        if outcome.failed:
+            raise NoAnswer(outcome.text, frame)
+        return outcome.text
+
+    async def read_system(self, frame: Frame, name: str, read: Callable[[], Awaitable[T]]) -> T:
+        """Read the clock or a random seed for a flow, or let it pause."""
+        return await self._take(Step(frame.next_path(), "system", name), read)
 
     async def run_code(self, frame: Frame, values: Mapping[str, str]) -> str:
         """Run a code instruction, and return what it prints. Raises NoAnswer."""
         instruction, role = frame.instruction, frame.role
         # A plain verifier counts by its exit status, and a plain call gives a model a cut result.
         is_unread = role == "verify" and not instruction.has_checked_answer
-        is_whole = instruction.has_checked_answer or role in ("root", "insert")
+        is_whole = instruction.has_checked_answer or role in ("root", "insert", "flow_call")
         is_repeatable = role in ("insert", "verify")  # every entry or answer runs it anyway
         kind: Kind = "check" if is_unread else "call"
 
         async def perform() -> Outcome:
-            if role == "call" and HIDDEN in (frame.input or ""):
+            if role in ("call", "flow_call") and HIDDEN in (frame.input or ""):
                 return HOLDS_THE_MARK
             return await self._ports.run_code(instruction, frame.input, values, is_whole)
 
         step = Step(frame.next_path(), kind, instruction.name, is_repeatable)
         outcome = await self._take(step, perform)
+        if role == "flow_call":
+            outcome = await self._settle(step, perform, outcome, instruction, {INPUT: frame.input})
         if outcome.failed or not is_unread:
             self._warn_about(instruction.name, outcome)
         if outcome.unknown:
-            raise UnknownOutcome(outcome.text, frame)
+            raise Skipped if role == "flow_call" else UnknownOutcome(outcome.text, frame)
         if outcome.failed:
             raise NoAnswer(outcome.text, frame)
         return self._with_stderr(frame, outcome) if outcome.stderr else outcome.text
@@ -244,12 +281,15 @@ class Steps:
         is_empty = not outcome.text.strip()
         if is_empty and frame.role == "insert":
             raise NoAnswer(f"it printed nothing but this, on stderr:\n{stderr}", frame)
-        text = f"`{instruction.name}` wrote to stderr: {stderr}"
-        is_suspect = frame.role in ("insert", "call") or (frame.role == "verify" and is_empty)
-        self._emit(events.Notice(text, warning=is_suspect))
+        is_suspect = is_empty if frame.role == "verify" else frame.role != "root"
+        self._show_stderr(instruction.name, outcome.stderr, is_suspect)
         if is_empty and frame.role == "call" and not instruction.has_checked_answer:
             return f"[stderr]\n{stderr}"
         return outcome.text
+
+    def _show_stderr(self, name: str, stderr: str, is_suspect: bool) -> None:
+        text = f"`{name}` wrote to stderr: {shorten(stderr, _STDERR_SHOWN)}"
+        self._emit(events.Notice(text, warning=is_suspect))
 
     async def recall(
         self, frame: Frame, prose: Prose, values: Mapping[str, str], body: str, input: str | None
@@ -313,3 +353,7 @@ class Steps:
             self._under_way -= 1
             if not self._under_way:
                 self._idle.set()
+
+
+async def _never() -> NoReturn:
+    raise AssertionError("a stand-in is never performed")

@@ -111,6 +111,7 @@ class NumberedQuestion(Struct, omit_defaults=True):
     is_approval: bool | None = None
     callee: str = ""
     preview: str = ""
+    choices: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         if self.is_approval is None:  # before version 3, only its words tell
@@ -119,7 +120,7 @@ class NumberedQuestion(Struct, omit_defaults=True):
 
     @property
     def asked(self) -> Question:
-        return Question(self.text, bool(self.is_approval), self.callee, self.preview)
+        return Question(self.text, bool(self.is_approval), self.callee, self.preview, self.choices)
 
 
 class End(Entry):

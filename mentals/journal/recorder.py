@@ -7,8 +7,8 @@ import asyncio
 import os
 import pathlib
 import time
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import Awaitable, Callable, Iterator
+from contextlib import contextmanager, suppress
 from typing import Protocol, TypeVar, cast
 
 from mentals.base.errors import (
@@ -36,6 +36,7 @@ _UNKNOWN_OUTCOME = Outcome(
     unknown=True,
 )
 _MOST_IDLE_ROUNDS = 10_000
+_BUSY_PAUSE = 0.005  # seconds
 
 
 class Storage(Protocol):
@@ -90,6 +91,7 @@ class Recorder(Journal):
         self._opening_entries: list[Entry] = []
         self._warnings: list[Entry] = []
         self._replayed_steps = 0
+        self._computing = 0  # flows
         self._catching_up = asyncio.Lock()
         self._is_live = header is not None  # it has no recorded step left to replay
         self._has_begun = self._has_appended = False
@@ -128,6 +130,14 @@ class Recorder(Journal):
     def holds(self, path: Path) -> bool:
         return self.recorded is not None and path in self.recorded.steps
 
+    @contextmanager
+    def computing(self) -> Iterator[None]:
+        self._computing += 1
+        try:
+            yield
+        finally:
+            self._computing -= 1
+
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
         recorded, start = self.recorded, time.monotonic()
         if recorded and step.path in recorded.steps:
@@ -151,14 +161,15 @@ class Recorder(Journal):
     async def _catch_up(self, recorded: RecordedRun, step: Step) -> None:
         """Wait until calls that overlapped have all been replayed, before any of them goes on.
 
-        Replaying never waits for the outside. So if the event loop keeps turning and no step is
-        replayed, the run has departed from its journal.
+        Replaying waits for nothing but flows. So if none is computing, the event loop keeps
+        turning and no step is replayed, the run has departed from its journal.
         """
         async with self._catching_up:
             idle_rounds = 0
             while (replayed := self._replayed_steps) < len(recorded.steps):
-                await asyncio.sleep(0)
-                idle_rounds = idle_rounds + 1 if replayed == self._replayed_steps else 0
+                is_busy = self._computing > 0
+                await asyncio.sleep(_BUSY_PAUSE if is_busy else 0)
+                idle_rounds = 0 if is_busy or replayed != self._replayed_steps else idle_rounds + 1
                 if idle_rounds > _MOST_IDLE_ROUNDS:
                     raise recorded.diverged(step)
             if not self._is_live:

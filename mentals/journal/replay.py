@@ -1,10 +1,9 @@
 """A replay runs a program on its journal alone, with no model, no configuration and no effect."""
 
-import sys
 from collections.abc import Awaitable, Callable
 from typing import Any, NoReturn, TypeVar, cast
 
-from mentals.base.errors import AgentFailed, Killed, UsageError
+from mentals.base.errors import AgentFailed, Killed, LimitReached, Unsuccessful, UsageError
 from mentals.base.signatures import native_signatures
 from mentals.base.text import count
 from mentals.config.tables import Limits
@@ -15,6 +14,7 @@ from mentals.core.reads import ReadLog
 from mentals.journal.recorded_run import RecordedRun
 
 T = TypeVar("T")
+_NO_LIMIT = 10**9
 
 
 class _RequestReached(Exception):
@@ -27,6 +27,14 @@ class _RequestReached(Exception):
 def _as_is(value: T) -> T:
     """A journal holds no secret, so a replay has none to mask."""
     return value
+
+
+def _limits_for(recorded: RecordedRun) -> Limits:
+    """Let the journal alone decide how far a replay goes, unless a flow may never end."""
+    limits = Limits(max_steps=_NO_LIMIT, max_depth=_NO_LIMIT, flow_calls=_NO_LIMIT, concurrency=1)
+    if recorded.is_finished:
+        return limits._replace(flow_seconds=_NO_LIMIT, flow_megabytes=_NO_LIMIT)
+    return limits
 
 
 class _Playback(NoJournal):
@@ -45,11 +53,10 @@ class _Playback(NoJournal):
         recorded, program = self._recorded, self._recorded.program()
         signatures = [*native_signatures().values(), *recorded.inputs.functions]
         tools = {each.name: Tool(each, self._never) for each in signatures}
-        limits = recorded.limits(
-            Limits(max_steps=sys.maxsize, max_depth=sys.maxsize, concurrency=1)
-        )
+        limits = recorded.limits(_limits_for(recorded))
         values, state = recorded.values(program), recorded.state()
-        ports = Ports(self, tools, self, self._never, self._never, self, self, ReadLog(), _as_is)
+        never = self._never
+        ports = Ports(self, tools, self, never, never, never, self, self, ReadLog(), _as_is)
         executor = Executor(
             program=program,
             values=values,
@@ -94,16 +101,23 @@ class _Playback(NoJournal):
 
 async def replay(recorded: RecordedRun, emit: Emit) -> str:
     """Return the run's answer, or raise the error that it ended with."""
+    answer: str | Unsuccessful | None
     try:
         answer = await _Playback(recorded).run(emit)
-    except (JournalExhausted, AgentFailed):
+    except Unsuccessful as error:
+        answer = error
+    except (JournalExhausted, AgentFailed, LimitReached):
         answer = None
     for warning in recorded.warnings:  # those that the steps alone do not bring about
         emit(warning)
     if recorded.end is None:
         raise Killed(f"{recorded.name} breaks off here: it was killed, or is still running")
-    if error := recorded.end.error():
-        raise error
+    if isinstance(answer, Unsuccessful):
+        if recorded.is_finished:
+            raise answer
+        answer = None
+    if ending := recorded.end.error():
+        raise ending
     if answer is None:
         raise recorded.diverged(Step((), "ask", "the answer"))
     return answer
@@ -118,7 +132,7 @@ async def request_of(recorded: RecordedRun, number: int) -> Request:
         await _Playback(recorded, number).run(lambda event: None)
     except _RequestReached as reached:
         return reached.request
-    except (JournalExhausted, AgentFailed):
+    except (JournalExhausted, AgentFailed, LimitReached):
         pass
     raise UsageError(
         f"{recorded.name} has no step {number}: it took {count(recorded.usage.steps, 'step')}"

@@ -1,27 +1,30 @@
-"""This module takes the script of a `## run:` instruction out of its section."""
+"""This module takes the script or the flow of a `## run:` instruction out of its section."""
 
 import re
-from collections.abc import Container, Sequence
+from collections.abc import Sequence
 from itertools import groupby
 
 import tomli
 
 from mentals.lang.diagnostics import Report
+from mentals.lang.flow import read_flow
 from mentals.lang.outline import Line
 from mentals.lang.parse import Section
-from mentals.lang.program import Code, Slot, variable_in_code
+from mentals.lang.program import Code, Flow, Slot, variable_in_code
+from mentals.lang.scope import Scope
+from mentals.lang.sources import Read
 from mentals.lang.variables import template
 
+FLOW = "flow"
 _OPENING = re.compile(r"(?P<indent>[^`~]*)(?P<fence>`+|~+)\s*(?P<tag>\w*).*")
 _LANGUAGES = {"bash": "bash", "sh": "bash", "shell": "bash", "python": "python", "py": "python"}
 _METADATA, _METADATA_END = "# /// script", "# ///"
 
 
-def take_code(
-    section: Section, variables: Container[str], report: Report
-) -> tuple[Code, list[Line]]:
-    """Return the code, and the prose that remains."""
-    _, language, at, _ = section.directives["run"]
+def take_code(section: Section, scope: Scope, read: Read) -> tuple[Code | Flow, list[Line]]:
+    """Return the code or the flow, and the prose that remains."""
+    _, runner, at, _ = section.directives["run"]
+    language, report = "python" if runner == FLOW else runner, scope.report
     runs = groupby(section.body, lambda line: line.fence)
     blocks = [list(lines) for fence, lines in runs if fence]
     if len(blocks) > 1:
@@ -29,19 +32,22 @@ def take_code(
     if len(blocks) != 1:
         hint = f"put the code in one block that starts with ```{language or 'bash'}"
         report.error(at, f"`{section.name}` has {len(blocks) or 'no'} fenced blocks to run", hint)
-        return Code(language, ""), section.body
+        return Flow("") if runner == FLOW else Code(language, ""), section.body
     block = blocks[0]
     lines = _inside(block, report)
     if language and _language(block) not in (None, language):
         message = f"the block is marked as {_language(block)}, but would be run by {language}"
         report.error(block[0].whole(report.file), message, "mend the mark or the `## run:` line")
     for slot in template(block, report.file):
-        if isinstance(slot, Slot) and slot.name in variables:
+        if isinstance(slot, Slot) and slot.name in scope.syntax.variables:
             hint = f"it is in the environment, as {variable_in_code(slot.name)}"
+            hint = f'write variables["{slot.name}"]' if runner == FLOW else hint
             report.warn(slot.position, "no value is inserted into code", hint)
+    prose = [line for line in section.body if line.fence != block[0].fence]
+    if runner == FLOW:
+        return read_flow(lines, len(_opening(block)["indent"]), scope.id, read, report), prose
     text = "".join(f"{line.text}\n" for line in lines)
     dependencies, python = _script_metadata(lines, report) if language == "python" else ((), "")
-    prose = [line for line in section.body if line.fence != block[0].fence]
     return Code(language, text, dependencies, python), prose
 
 

@@ -83,7 +83,7 @@ _ROWS = (
     Declaration(
         "memory", _word, "a collection's name, in one word", is_template=True, is_for_model=True
     ),
-    Declaration("run", _matching("bash|python"), "`bash` or `python`"),
+    Declaration("run", _matching("bash|python|flow"), "`bash`, `python` or `flow`"),
     Declaration("output", _matching(r"(?!\{\{)[{\[].*|[^\s\0]+\.json")),
     Declaration("verify", _reference, "the name of one instruction", is_guard=True),
     Declaration("parallel", _boolean, "`true` or `false`"),

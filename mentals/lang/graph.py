@@ -3,7 +3,7 @@
 import re
 from collections import defaultdict
 
-from mentals.lang.program import Code, Instruction, Key, Program, Prose
+from mentals.lang.program import Code, Flow, Instruction, Key, Program, Prose
 from mentals.lang.sources import MAIN
 
 
@@ -17,7 +17,7 @@ def mermaid(program: Program) -> str:
     for key, it in program.instructions.items():
         remarks = remarks_on(it)
         box = f'["{it.name} ({remarks})"]' if remarks else f'["{it.name}"]'
-        nodes[key.file].append(ids[key] + (f"[{box}]" if isinstance(it.body, Code) else box))
+        nodes[key.file].append(ids[key] + (f"[{box}]" if isinstance(it.body, Code | Flow) else box))
     edges = []
     for it in program.instructions.values():
         for kind, use in it.named_edges():
@@ -38,8 +38,10 @@ def mermaid(program: Program) -> str:
 def remarks_on(it: Instruction) -> str:
     """Return the words that mark an instruction in a graph, such as `bash, typed`."""
     remarks = []
-    if not isinstance(it.body, Prose):
-        remarks.append(it.body.language if isinstance(it.body, Code) else "skill")
+    if isinstance(it.body, Code):
+        remarks.append(it.body.language)
+    elif not isinstance(it.body, Prose):
+        remarks.append("flow" if isinstance(it.body, Flow) else "skill")
     if it.output:
         remarks.append("typed")
     if it.parallel:

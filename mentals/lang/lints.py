@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Mapping
 
 from mentals.lang.diagnostics import Report
 from mentals.lang.parse import Section
-from mentals.lang.program import ROOT, Code, Instruction, Key
+from mentals.lang.program import ROOT, Code, Flow, Instruction, Key
 from mentals.lang.reachability import Reachability
 from mentals.lang.scope import Scope
 from mentals.lang.sources import MAIN
@@ -17,7 +17,7 @@ def lint_calls(
     if it.verifier and it.verifier.target:
         verifier = others[it.verifier.target]
         name = verifier.name
-        can_fail = isinstance(verifier.body, Code) or reach.can_fail(verifier.key)
+        can_fail = isinstance(verifier.body, Code | Flow) or reach.can_fail(verifier.key)
         if not (can_fail or verifier.verifier):
             message = f"`{name}` accepts every answer, since a check rejects only by failing"
             report.warn(it.verifier.position, message, "give it `## use: fail`", is_serious=True)

@@ -14,6 +14,8 @@ from mentals.lang.sources import Read, warn_if_legacy
 
 _FENCE = re.compile(r"^[ \t]*```.*$", re.MULTILINE)
 _IF_PROSE = "if the line is body text, write `## Output:`"
+_TRUTH = {"yes": "true", "true": "true", "no": "false", "false": "false"}
+_NUMBER = re.compile(r"-?\d+(\.\d+)?")
 _MOST_ERRORS = 5
 _LONGEST_ERROR = 300
 
@@ -30,6 +32,18 @@ class Output(NamedTuple):
         if self.form:
             return f"has the form {self.form}"
         return f"fits this JSON Schema: {json.dumps(self.schema, ensure_ascii=False)}"
+
+    @property
+    def is_structured(self) -> bool:
+        """Tell whether the answer is an object or a list."""
+        return self.schema.get("type") in ("object", "array")
+
+
+def choice_among(choices: list[Any]) -> Output:
+    """Return the type whose values are just these."""
+    kind = {"type": "string"} if all(isinstance(each, str) for each in choices) else {}
+    form = " | ".join(json.dumps(each, ensure_ascii=False) for each in choices)
+    return Output({**kind, "enum": choices}, form)
 
 
 def read_output(written: Line, file: str, read: Read, report: Report) -> Output | None:
@@ -122,6 +136,23 @@ def validate_answer(answer: str, output: Output) -> str:
         raise ValueError("it is nested too deeply, or holds too large a number") from None
     except re.error as error:  # the oldest drafts let a bad pattern through
         raise UsageError(f"the schema of `output` has a bad pattern: {error}") from None
+
+
+def bare_answer_as_json(answer: str, output: Output) -> str:
+    """Return the JSON for an answer to a question that was given as a word, such as `Yes.`"""
+    word = answer.strip().removesuffix(".").strip("`*\"'").removesuffix(".")
+    members = [output.schema, *output.schema.get("anyOf", ())]
+    choices = [choice for member in members for choice in member.get("enum", ())]
+    for fold in (str, str.casefold):
+        for choice in choices:
+            if isinstance(choice, str) and fold(choice) in (fold(answer), fold(word)):
+                return json.dumps(choice, ensure_ascii=False)
+    kinds = [member.get("type") for member in members if "enum" not in member]
+    if "boolean" in kinds and word.lower() in _TRUTH:
+        return _TRUTH[word.lower()]
+    if ("integer" in kinds or "number" in kinds) and _NUMBER.fullmatch(word):
+        return word
+    return answer
 
 
 def _value_in(answer: str) -> Any:

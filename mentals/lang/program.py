@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Iterable, Iterator, Mapping
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -10,6 +11,7 @@ from mentals.base.errors import MissingVariable, UsageError
 from mentals.base.text import did_you_mean
 from mentals.lang.diagnostics import Diagnostic, Position
 from mentals.lang.names import fold
+from mentals.lang.shorthand import BadType, parse_type
 from mentals.lang.sources import MAIN, Sources, parse_mcp_name
 
 if TYPE_CHECKING:
@@ -80,6 +82,7 @@ class Prose(NamedTuple):
     model: str | None = None
     temperature: float | None = None
     memory: Template | None = None  # the collection that is searched for each input
+    is_question: bool = False  # a flow's `ask` has made it
 
 
 class Code(NamedTuple):
@@ -91,13 +94,46 @@ class Code(NamedTuple):
     python: str = ""  # the versions that it needs
 
 
+class Flow(NamedTuple):
+    """This kind of body is Python that calls tools and instructions, and reaches nothing else."""
+
+    text: str
+    line_numbers: tuple[int, ...] = ()  # of each of its lines in the file
+    indent: int = 0  # of its block in the file
+    names: frozenset[str] = frozenset()  # all that its code reads
+    variables: tuple[tuple[Slot, bool], ...] = ()  # each that it reads, and whether it needs it
+    schemas: Mapping[str, "Output"] = {}  # for `ask`, by the name of their file
+    model: str | None = None  # for `ask`, like the next
+    temperature: float | None = None
+
+    @property
+    def asks(self) -> bool:
+        return "ask" in self.names
+
+    def line_in_file(self, line: int | None) -> int | None:
+        """Translate a line of the code, counted from 1."""
+        if line is None or not self.line_numbers:
+            return None
+        return self.line_numbers[max(1, min(line, len(self.line_numbers))) - 1]
+
+    def position(self, file: str, line: int, column: int, width: int = 1) -> Position:
+        return Position(file, self.line_in_file(line) or 1, column + self.indent, width)
+
+
 class Skill(NamedTuple):
     """This is the body of an Agent Skill. A call only returns its text."""
 
     text: str
 
 
-Body = Prose | Code | Skill
+Body = Prose | Code | Flow | Skill
+
+
+class Condition(NamedTuple):
+    """A condition is a Python expression over root's answer."""
+
+    text: str
+    position: Position
 
 
 def variable_in_code(name: str, prefix: str = "VAR_") -> str:
@@ -121,15 +157,28 @@ class Instruction:
     verifier: Use | None = None  # of `## verify:`
     parallel: bool = False
     confirm: tuple[tuple[str, Position], ...] = ()  # what a person must approve, here and below
+    success: Condition | None = None
 
     @property
     def keeps_context(self) -> bool:
         return isinstance(self.body, Prose) and self.body.keep_context
 
     @property
+    def is_question(self) -> bool:
+        return isinstance(self.body, Prose) and self.body.is_question
+
+    @property
     def has_checked_answer(self) -> bool:
         """Tell whether its answer must fit a type or pass a verifier."""
         return self.output is not None or self.verifier is not None
+
+    @property
+    def input_fields(self) -> tuple[str, ...]:
+        """Return the keys of an `## input:` line such as `{ file: str, line: int }`."""
+        with suppress(BadType):
+            if (text := fill(self.input or (), {})).startswith("{"):
+                return tuple(parse_type(text).schema.get("properties", ()))
+        return ()
 
     def inserts_input(self) -> bool:
         return isinstance(self.body, Prose) and inserts(self.body.text, INPUT)
@@ -212,16 +261,31 @@ class Program:
 
     def models(self) -> list[str | None]:
         """Return the models that a run can ask. None stands for the configured one."""
-        return [each.body.model for each in self.reachable() if isinstance(each.body, Prose)]
+        bodies = [each.body for each in self.reachable()]
+        return [
+            body.model
+            for body in bodies
+            if isinstance(body, Prose) or (isinstance(body, Flow) and body.asks)
+        ]
 
     def code(self) -> list[Code]:
         """Return the scripts that a run can reach."""
         return [each.body for each in self.reachable() if isinstance(each.body, Code)]
 
+    def flows(self) -> list[Flow]:
+        """Return the flows that a run can reach."""
+        return [each.body for each in self.reachable() if isinstance(each.body, Flow)]
+
+    def computes(self) -> bool:
+        """Tell whether a run can reach a script or a flow, which need real secrets."""
+        return bool(self.code() or self.flows())
+
     def needs_input(self) -> bool:
         return bool(self.root.input)
 
     def takes_input(self) -> bool:
+        if isinstance(self.root.body, Flow) and INPUT in self.root.body.names:
+            return self.root.input != ()
         return self.needs_input() or any(each.inserts_input() for each in self.reachable())
 
     def values(self, given: Mapping[str, str], input: str = "") -> Values:

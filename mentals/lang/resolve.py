@@ -1,17 +1,32 @@
 """The resolver turns a section into an `Instruction` by looking up every name in it."""
 
 import re
+from dataclasses import replace
 from itertools import takewhile
 
 from mentals.lang.code import take_code
 from mentals.lang.diagnostics import Report
 from mentals.lang.directives import DIRECTIVES
+from mentals.lang.flow import refuse_clashing_names
 from mentals.lang.names import fold
 from mentals.lang.output import read_output
 from mentals.lang.parse import Section, trimmed
-from mentals.lang.program import INPUT, ROOT, Body, Instruction, Key, Prose, Slot, Template, Use
+from mentals.lang.program import (
+    INPUT,
+    ROOT,
+    Body,
+    Code,
+    Flow,
+    Instruction,
+    Key,
+    Prose,
+    Slot,
+    Template,
+    Use,
+)
 from mentals.lang.scope import Scope
 from mentals.lang.sources import Read
+from mentals.lang.success import take_condition
 from mentals.lang.variables import template
 
 _NO_INPUT = re.compile(r"[`\"'.]*(null|none|nothing)[`\"'.]*", re.IGNORECASE)
@@ -29,12 +44,22 @@ def resolve(section: Section, scope: Scope, read: Read) -> Instruction:
     for word, position in section.uses:
         if use := scope.find(word, position, "use"):
             uses.setdefault(fold(use.name), use)
+    if "output" in fields:
+        fields["output"] = read_output(directives["output"].written, scope.id, read, report)
+    is_root = key.name == ROOT
+    fields["success"], lines = take_condition(section.body, fields.get("output"), is_root, report)
+    section = replace(section, body=trimmed(lines))
     body: Body
     if "run" in directives:
         del fields["run"]
-        _warn_of_idle_directives(section, report)
-        body, prose = take_code(section, scope.syntax.variables, report)
-        summary, uses = trimmed(prose), {}
+        body, prose = take_code(section, scope, read)
+        summary = trimmed(prose)
+        _warn_of_idle_directives(section, body, report)
+        if isinstance(body, Flow):
+            body = body._replace(**{k: each for k, each in for_model.items() if k in Flow._fields})
+            refuse_clashing_names(uses.values(), report)
+        else:
+            uses = {}
     else:
         text = template(section.body, report.file)
         body = Prose(text, _insertions(text, scope), **for_model)
@@ -44,13 +69,11 @@ def resolve(section: Section, scope: Scope, read: Read) -> Instruction:
         fields["description"] = template(summary, report.file)
     if "input" in fields and _NO_INPUT.fullmatch(directives["input"].written.text):
         fields["input"] = ()
-    if "output" in fields:
-        fields["output"] = read_output(directives["output"].written, scope.id, read, report)
     if fields.pop("verify", None):
         fields["verifier"] = _verifier(section, key, scope)
     return Instruction(
         key=key,
-        name=scope.root_name if key.name == ROOT and scope.root_name else section.name,
+        name=scope.root_name if is_root and scope.root_name else section.name,
         position=section.position,
         body=body,
         described="description" in directives or "run" in directives,
@@ -81,13 +104,15 @@ def _verifier(section: Section, key: Key, scope: Scope) -> Use | None:
     return verifier
 
 
-def _warn_of_idle_directives(section: Section, report: Report) -> None:
+def _warn_of_idle_directives(section: Section, body: Code | Flow, report: Report) -> None:
     positions = {key: each.position for key, each in section.directives.items()}
-    if section.uses:
+    if section.uses and isinstance(body, Code):
         positions["use"] = section.uses[0][1]
+    asks = isinstance(body, Flow) and body.asks
+    cause = "is a flow, which has no context" if asks else "asks no model"
     for key, at in positions.items():
-        if DIRECTIVES[key].is_for_model:
-            report.warn(at, f"`{key}` does nothing here, since `{section.name}` asks no model")
+        if DIRECTIVES[key].is_for_model and not (asks and key in Flow._fields):
+            report.warn(at, f"`{key}` does nothing here, since `{section.name}` {cause}")
 
 
 def _warn_of_unlisted_tools(section: Section, scope: Scope, listed: set[str]) -> None:

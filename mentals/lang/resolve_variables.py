@@ -4,7 +4,16 @@ from collections.abc import Collection, Container, Iterator
 from itertools import chain
 
 from mentals.lang.directives import DIRECTIVES
-from mentals.lang.program import INPUT, Code, Instruction, Prose, Slot, Variable, variable_in_code
+from mentals.lang.program import (
+    INPUT,
+    Code,
+    Flow,
+    Instruction,
+    Prose,
+    Slot,
+    Variable,
+    variable_in_code,
+)
 from mentals.lang.scope import Scope
 from mentals.lang.sources import MAIN
 from mentals.lang.variables import template
@@ -17,9 +26,11 @@ def resolve_variables(
     _warn_of_unsent_definitions(scope)
     report, defined = scope.report, scope.syntax.variables
     slots = [slot for each in instructions for slot in _slots(each)]
+    flows = [each.body for each in instructions if isinstance(each.body, Flow)]
+    read_by_flows = [each for flow in flows for each in flow.variables]
     variables = dict(defined)
     if scope.id != MAIN:  # what only the rest of a library needs is not required
-        names = {slot.name for slot in slots}
+        names = {slot.name for slot in [*slots, *(slot for slot, _ in read_by_flows)]}
         code = "".join(each.body.text for each in instructions if isinstance(each.body, Code))
         variables = {
             name: each
@@ -41,6 +52,13 @@ def resolve_variables(
             )
             message = f"unknown variable `{name}` stays as written"
             report.warn(position, message, hint or f"define it, or pass --var {name}=VALUE")
+    for (name, position), is_needed in read_by_flows:
+        if name == INPUT:
+            report.error(position, "the input is not among the variables", "write `input`")
+        elif name not in variables:
+            variables[name] = Variable(name, "" if is_needed else None, position)
+            if hint := report.suggest(name, defined):
+                report.warn(position, f"unknown variable `{name}`", hint)
     return variables
 
 

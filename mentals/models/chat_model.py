@@ -15,6 +15,7 @@ from mentals.core.turns import Flaw, Reply, Usage
 from mentals.models.chat import ChatClient, ChatRequest, ChatResponse
 from mentals.models.errors import ContextFull, Looping
 from mentals.models.middleware.silent_truncation import TruncationDetector
+from mentals.models.protocols import question
 from mentals.models.protocols import schema as schema_protocol
 from mentals.models.protocols import text as text_protocol
 from mentals.models.protocols import thinking
@@ -42,7 +43,9 @@ class ChatModel:
         temperature = request.temperature
         if temperature is None:
             temperature = self.settings.temperature
-        chat = replace(self.protocol.write(request), model=self.name, temperature=temperature)
+        chat = replace(
+            self._protocol_for(request).write(request), model=self.name, temperature=temperature
+        )
         # Where the template opens the thinking, a stop inside it would look like a real call.
         if self._thinks_inline:
             chat = replace(chat, stop=())
@@ -50,10 +53,13 @@ class ChatModel:
         if chat.stop and text_protocol.may_have_stopped_early(response, reply, request):
             reply, response = await self._ask(replace(chat, stop=()), request, emit, reply.usage)
         if reply.answer is not None:
-            for change in self._changes_to_answer(response, reply):
+            for change in self._changes_to_answer(request, response, reply):
                 emit(Notice(f"`{request.instruction}` {change}"))
         self._template_opens_thinking |= thinking.has_lone_closing_tag(response)
         return replace(reply, usage=replace(reply.usage, steps=1))
+
+    def _protocol_for(self, request: Request) -> CallProtocol:
+        return question if request.is_question else self.protocol
 
     async def _ask(
         self, chat: ChatRequest, request: Request, emit: Emit, spent: Usage
@@ -77,7 +83,7 @@ class ChatModel:
 
         try:
             response = await self.client.complete(chat, on_text, emit)
-            reply = read_reply(self.protocol, response, request)
+            reply = read_reply(self._protocol_for(request), response, request)
         except Looping as loop:  # Repetitions stay out of the context, where they would breed more.
             response = ChatResponse(loop.written, "cut")
             flaw = Flaw("cut_off", "as it kept repeating")
@@ -103,14 +109,16 @@ class ChatModel:
         cached = response.tokens.cached
         return Usage(input_tokens=read, cached_tokens=cached, output_tokens=wrote, cost=cost)
 
-    def _changes_to_answer(self, response: ChatResponse, reply: Reply) -> Iterator[str]:
+    def _changes_to_answer(
+        self, request: Request, response: ChatResponse, reply: Reply
+    ) -> Iterator[str]:
         """Describe each way in which the answer differs from what the model wrote."""
         if response.is_masked and HIDDEN in (reply.answer or ""):
             yield f"wrote a secret, and its answer has {HIDDEN} in that place"
         start = one_line(thinking.doubtful_thinking(response), _QUOTED_WIDTH)
         if start and not self._template_opens_thinking:
             yield f"wrote a lone </think>, and its answer leaves out what came before: {start}"
-        if self.protocol is text_protocol:
+        if self._protocol_for(request) is text_protocol:
             rest = one_line(text_protocol.text_after_answer(response, reply), _QUOTED_WIDTH)
             if rest:
                 yield f"wrote on after <<RETURN>>, and its answer leaves that out: {rest}"

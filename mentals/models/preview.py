@@ -7,8 +7,10 @@ from mentals.config.tables import ProtocolName
 from mentals.core.ports import Request
 from mentals.models.apis.openai.request import encode
 from mentals.models.pool import PROTOCOLS, protocol_for
+from mentals.models.protocols import question
 
 
 def request_body(request: Request, model: str, configured: ProtocolName | None) -> Json:
-    chat = PROTOCOLS[protocol_for(model, configured)].write(request)
+    protocol = PROTOCOLS[protocol_for(model, configured)]
+    chat = question.write(request) if request.is_question else protocol.write(request)
     return encode(replace(chat, model=model, temperature=request.temperature), streams=False)

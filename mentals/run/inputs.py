@@ -65,7 +65,7 @@ def reveal_secrets(value: T, fingerprints: Sequence[str], program: Program, conf
 
     Raises UsageError if one is not known here, and the program's code would run on its mask.
     """
-    if program.code() and not config.secrets.can_reveal(fingerprints):
+    if program.computes() and not config.secrets.can_reveal(fingerprints):
         raise UsageError(
             "it was given a secret that is not set where it runs, and its code needs the real "
             "text: set the same key or environment variable there"

@@ -1,15 +1,16 @@
 """The loader reads an agent's files from the disk, and hands them to the language's linker."""
 
 import os
-from collections.abc import Container, Iterable
+from collections.abc import Collection, Container
 from pathlib import Path
 
 from mentals.base.documents import read_document
 from mentals.base.errors import UsageError
 from mentals.base.signatures import native_signatures
 from mentals.base.text import did_you_mean
+from mentals.lang.diagnostics import SourceError
 from mentals.lang.link import analyze, name_beside
-from mentals.lang.program import Program
+from mentals.lang.program import Flow, Program
 from mentals.lang.sources import MAIN, Source
 
 AGENT_MEGABYTES = 5
@@ -17,7 +18,7 @@ AGENT_MEGABYTES = 5
 
 def load_program(
     path: Path,
-    extra_tools: Iterable[str] = (),
+    extra_tools: Collection[str] = (),
     taken_flags: Container[str] = (),
     needs_root: bool = True,
 ) -> Program:
@@ -41,7 +42,13 @@ def load_program(
         return known[real]
 
     tools = [*native_signatures(), *extra_tools]
-    return analyze(main, folder, read, tools, taken_flags, needs_root).require_program()
+    program = analyze(main, folder, read, tools, taken_flags, needs_root).require_program()
+    if any(isinstance(each.body, Flow) for each in program.instructions.values()):
+        from mentals.flows.typecheck import check_program
+
+        if errors := check_program(program, extra_tools):
+            raise SourceError((*program.warnings, *errors))
+    return program
 
 
 def _source(id: str, name: str) -> Source:

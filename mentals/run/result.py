@@ -2,7 +2,7 @@
 
 from msgspec import Struct
 
-from mentals.base.errors import MentalsError, WaitingForPerson
+from mentals.base.errors import MentalsError, Unsuccessful, WaitingForPerson
 from mentals.core.events import Event, Message, Notice, Recalled
 from mentals.core.hits import Hit
 from mentals.core.turns import Usage
@@ -49,7 +49,7 @@ class ResultCollector:
         error = None if isinstance(ending, str) else ending
         return Result(
             status=error.status if error else "ok",
-            output=ending if isinstance(ending, str) else None,
+            output=answer_in(ending),
             messages=self._messages,
             usage=usage,
             error=str(error) if error else None,
@@ -59,6 +59,13 @@ class ResultCollector:
             question=error.question.text if isinstance(error, WaitingForPerson) else None,
             resume=resume,
         )
+
+
+def answer_in(ending: Ending) -> str | None:
+    """Return root's answer. A run that fails by its `## success:` has one too."""
+    if isinstance(ending, Unsuccessful):
+        return ending.answer
+    return ending if isinstance(ending, str) else None
 
 
 def final_output(answer: str, last_message: str) -> str:

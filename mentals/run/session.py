@@ -9,7 +9,7 @@ from contextlib import aclosing
 from pathlib import Path
 from typing import TYPE_CHECKING, Protocol
 
-from mentals.base.errors import Interrupted, LimitReached, MentalsError, UsageError
+from mentals.base.errors import Interrupted, LimitReached, MentalsError, Unsuccessful, UsageError
 from mentals.base.text import well_formed
 from mentals.core.context import State
 from mentals.core.events import Emit, Event, Notice
@@ -25,7 +25,7 @@ from mentals.memory.service import MemoryService
 from mentals.run.deny_rules import enforce_deny_rules
 from mentals.run.event_stream import EventStream
 from mentals.run.inputs import checked_input
-from mentals.run.result import Ending, Result
+from mentals.run.result import Ending, Result, answer_in
 from mentals.run.resume import attempt_for, changed_files, resume_command
 from mentals.run.spec import RunSpec
 from mentals.tools.functions import signature_of
@@ -144,23 +144,24 @@ class Session:
         return ending
 
     def result(self, ending: Ending, gives_input_back: bool = False) -> Result:
-        """Describe a finished attempt, with no secret in it. See `masked_answer`."""
-        if isinstance(ending, str):
-            ending = self.masked_answer(ending, gives_input_back)
+        """Describe a finished attempt, with no secret in it. See `with_masked_answer`."""
+        ending = self.with_masked_answer(ending, gives_input_back)
         resume = self.resume_command(ending)
         return self._events.collector.result(ending, self.usage, self.name, resume)
 
-    def masked_answer(self, answer: str, gives_input_back: bool) -> str:
-        """Mask the answer of a code root, with a warning if that changes it.
+    def with_masked_answer(self, ending: Ending, gives_input_back: bool) -> Ending:
+        """Mask the answer of a script or a flow, with a warning if that changes it.
 
         With `gives_input_back`, a secret that the caller itself passed in is left as it is.
         """
+        if (answer := answer_in(ending)) is None:
+            return ending
         masked = self.spec.config.secrets.hide(
             answer, unless_in=self._given_texts if gives_input_back else ()
         )
         if masked != answer:
             self.emit(Notice("the answer holds a secret, which is masked"))
-        return masked
+        return Unsuccessful(ending.message, masked) if isinstance(ending, Unsuccessful) else masked
 
     def resume_command(self, ending: Ending) -> str | None:
         """Return the command that goes on with a finished attempt, if its run can go on."""
@@ -211,9 +212,12 @@ class Session:
         self._listener(event)
 
     def _require_secrets(self) -> None:
-        """Code must never compute on a mark that stands for a secret of the run's input."""
-        recorded = self.spec.recorded
-        if recorded and recorded.inputs.secrets and self.spec.program.code():
+        """Code must never compute on a mark that stands for a secret."""
+        recorded, program = self.spec.recorded, self.spec.program
+        if recorded is None:
+            return
+        in_results = program.flows() and any(step.secrets for step in recorded.steps.values())
+        if in_results or (recorded.inputs.secrets and program.computes()):
             raise UsageError(
                 f"{recorded.name} was given a secret that is not set now, and its code needs it",
                 "set the variable or the key as it was, or start a new run",
@@ -291,4 +295,6 @@ def _thread_mark(thread: "Thread | None") -> ThreadMark | None:
 
 async def read_environment() -> Environment:
     system = {"Darwin": "macOS"}.get(platform.system(), platform.system())
-    return Environment(datetime.date.today().isoformat(), system)
+    now = datetime.datetime.now().astimezone()
+    utc_offset = now.utcoffset() or datetime.timedelta()
+    return Environment(now.date().isoformat(), system, int(utc_offset.total_seconds()))

@@ -36,14 +36,21 @@ class Answer:
         if waiting_on.is_approval and said not in YES and first_word not in NO:
             hint = "answer yes, no, or `no, REASON`"
             raise UsageError(f"{recorded.name} waits for an approval", hint)
+        if waiting_on.choices and said not in waiting_on.choices:
+            hint = f"answer {' or '.join(waiting_on.choices)}"
+            raise UsageError(f"{recorded.name} waits for another answer", hint)
         self._unused = {(waiting_on.text, waiting_on.is_approval): text}
 
     def before(self, ask: AskPerson | None) -> AskPerson:
         """Return a way to ask that gives this answer once, and otherwise turns to `ask`."""
 
         async def answer(question: Question) -> str | None:
-            text, self._unused = self._unused.get((question.text, question.is_approval)), {}
-            return await ask(question) if ask and text is None else text
+            text = self._unused.get((question.text, question.is_approval))
+            if text is None and ask:
+                text = await ask(question)
+            if text is not None:  # else a call that overlaps may yet come to the right question
+                self._unused = {}
+            return text
 
         return answer
 

@@ -198,7 +198,8 @@ async def _ask_user(context: McpRequest, question: types.ElicitRequestFormParams
 
 def _question(waiting: _WaitingRun) -> types.ElicitRequestFormParams:
     text = "\n\n".join([*waiting.messages, waiting.question.text])
-    kind = {"type": "string"} | ({"enum": ["yes", "no"]} if waiting.question.is_approval else {})
+    choices = ["yes", "no"] if waiting.question.is_approval else list(waiting.question.choices)
+    kind = {"type": "string"} | ({"enum": choices} if choices else {})
     schema = {"type": "object", "properties": {_ANSWER: kind}, "required": [_ANSWER]}
     return types.ElicitRequestFormParams(message=text, requested_schema=schema)
 

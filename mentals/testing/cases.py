@@ -10,9 +10,10 @@ from msgspec import Meta, Struct, field
 
 from mentals.base.errors import UsageError
 from mentals.base.text import did_you_mean
+from mentals.lang.flow import ASK
 from mentals.lang.names import fold
 from mentals.lang.output import validate_answer
-from mentals.lang.program import Code, Instruction, Program, Skill
+from mentals.lang.program import Code, Flow, Instruction, Program, Skill
 
 Texts = str | list[str]
 _UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*?)`(.*)", re.DOTALL)
@@ -120,7 +121,7 @@ def read_case(table: Any, program: Program) -> Case:
         if name == program.root.key.name:
             raise UsageError(f"`{name}` is what is tested, and cannot have a stand-in")
         for instruction in program.reachable():
-            if fold(instruction.name) != name or isinstance(instruction.body, Code):
+            if fold(instruction.name) != name or isinstance(instruction.body, Code | Flow):
                 continue
             if isinstance(instruction.body, Skill):
                 message = f"`{name}` is a skill, which only gives its text, and has no stand-in"
@@ -133,6 +134,8 @@ def read_case(table: Any, program: Program) -> Case:
 def check_names(case: Case, program: Program, tools: Iterable[str]) -> None:
     """Raise UsageError if the case names a tool or an instruction that is out of reach."""
     names = {fold(name): name for name in [*tools, *(each.name for each in program.reachable())]}
+    if any(flow.asks for flow in program.flows()):
+        names[ASK] = ASK
     called = [call.name for call in case.expect.ordered_calls()]
     for name in [*case.stand_ins, *case.expect.call_counts, *called]:
         if fold(name) not in names:

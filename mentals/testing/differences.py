@@ -3,15 +3,18 @@
 Both are read by this release, so a change in mentals' prompts makes no difference.
 """
 
+import ast
 import difflib
 from collections.abc import Callable, Iterator, Mapping
+from dataclasses import replace
 from itertools import islice
 from typing import NamedTuple
 
 from mentals.base.text import as_text, shorten
 from mentals.journal.recorded_run import RecordedRun
+from mentals.lang.flow import VARIABLES, parse_python
 from mentals.lang.names import fold
-from mentals.lang.program import INPUT, Code, Instruction, Program, Prose, Skill, Values, fill
+from mentals.lang.program import INPUT, Code, Flow, Instruction, Program, Prose, Skill, Values, fill
 from mentals.lang.sources import MAIN
 
 _MOST_LINES, _LONGEST_LINE = 40, 400
@@ -57,10 +60,31 @@ def agent_changes(
     by_name = {fold(each.name): each for each in program.reachable()}  # a file may have moved
     for was in recorded.reachable():
         now = program.instructions.get(was.key) or by_name.get(fold(was.name))
+        if now and isinstance(was.body, Flow) and _may_ask(was, recorded):
+            old_flow, new_flow = _flow(was, before[was.key.file]), _flow(now, values[now.key.file])
+            yield from differences(f"`{now.name}` has changed", hide(old_flow), hide(new_flow))
         if now and (was.name in asked or was.key in offered):
             view = _in_full if was.name in asked else _as_offered
             old_text, new_text = view(was, before[was.key.file]), view(now, values[now.key.file])
             yield from differences(f"`{now.name}` has changed", hide(old_text), hide(new_text))
+
+
+def _may_ask(flow: Instruction, program: Program) -> bool:
+    return bool(replace(program, root=flow).models())
+
+
+def _flow(it: Instruction, values: Mapping[str, str]) -> str:
+    """Return all that decides what a flow gives to a model, without comments and layout."""
+    if not isinstance(it.body, Flow):
+        return _in_full(it, values)
+    variables = {name: value for name, value in values.items() if name != INPUT}
+    directives = {
+        "model": it.body.model,
+        "temperature": as_text(it.body.temperature) if it.body.temperature is not None else "",
+        "variables": VARIABLES in it.body.names and as_text(variables),
+        "schemas": as_text(it.body.schemas) if it.body.schemas else "",
+    }
+    return _section(it, directives, ast.unparse(parse_python(it.body.text)))
 
 
 def _in_full(it: Instruction, values: Mapping[str, str]) -> str:

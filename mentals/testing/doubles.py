@@ -50,6 +50,9 @@ class StandIns(NoJournal):
 
         return await self._journal.step(step, perform_or_stand_in)
 
+    def stands_in(self, step: Step) -> bool:
+        return fold(step.name) in self._results
+
     def _stand_in(self, step: Step) -> Reply | Outcome:
         """Return the next of the results. The last one is repeated."""
         results = self._results[fold(step.name)]
@@ -75,7 +78,7 @@ class TestReplay(NoJournal):
             )
         if step.kind == "ask" and fold(step.name) not in self._stand_ins:
             return cast(T, self._reply(step, done.result if done else None))
-        if done and step.kind in ("look", "list", "choose"):
+        if done and step.kind in ("look", "list", "choose", "system"):
             return cast(T, done.result)
         result = await perform()
         if done:

@@ -15,7 +15,7 @@ from mentals.core.turns import Call
 from mentals.lang.names import fold
 from mentals.lang.output import load_value
 from mentals.lang.program import INPUT
-from mentals.run.result import final_output
+from mentals.run.result import answer_in, final_output
 from mentals.testing.cases import Expect, ExpectedCall, Pattern, listed
 from mentals.testing.differences import Problem, differences
 
@@ -42,7 +42,7 @@ class Observed:
 
     def stdout(self, ending: str | MentalsError) -> str:
         last = self.messages[-1] if self.messages else ""
-        closing = final_output(ending, last) if isinstance(ending, str) else ""
+        closing = final_output(answer_in(ending) or "", last)
         texts = [*self.messages, closing] if closing else self.messages
         return "".join(text.rstrip("\n") + "\n" for text in texts)
 

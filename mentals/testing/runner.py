@@ -141,6 +141,6 @@ async def _run(
     if test.program.servers():
         check_names(test.case, test.program, session.tool_names())
     hide, is_typed = config.secrets.hide, test.program.root.output is not None
-    ending = hide(ending) if isinstance(ending, str) else ending
+    ending = session.with_masked_answer(ending, gives_input_back=False)
     found = unmet_expectations(test.case.expect, observed, ending, folder, hide, is_typed)
     return TestResult(test, config.secrets.mask(found), session.usage, seconds)

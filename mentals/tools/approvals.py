@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from contextlib import suppress
 from typing import Any
 
-from mentals.base.errors import Question
+from mentals.base.errors import Question, WaitingForPerson
 from mentals.base.signatures import Signature
 from mentals.base.text import YES, as_text, one_line
 from mentals.config.load import Config
@@ -16,6 +16,8 @@ from mentals.lang.sources import parse_mcp_name
 from mentals.tools.calling import ToolError
 from mentals.tools.questions import AskPerson, answer_to
 
+REPEAT, SKIP = "repeat", "skip"
+_TRIES = 3  # to give one of these two answers
 Preview = Callable[[Mapping[str, str]], str]  # describes a native tool's call from its arguments
 
 
@@ -37,9 +39,9 @@ class Approvals:
         async with self._one_at_a_time:
             approved = None
             while approved != (preview := self._preview(callee, arguments)):  # a file may change
-                # The bar keeps a line of the call from passing for one of ours.
-                shown = "".join(f"\n> {line}" for line in preview.split("\n"))
-                text = f"The agent wants to call {callee.name}:{shown}\nAllow it? (yes/no)"
+                text = (
+                    f"The agent wants to call {callee.name}:{_quoted(preview)}\nAllow it? (yes/no)"
+                )
                 clean = self._config.secrets.clean
                 question = Question(clean(text), True, callee.name, clean(preview))
                 answer = await answer_to(question, self._ask)
@@ -48,6 +50,26 @@ class Approvals:
                     return Denied(f"Not run: the user refused, and said: {said}")
                 approved = preview
         return Approved()
+
+    async def should_repeat(
+        self, callee: Instruction | Signature, arguments: Mapping[str, Any]
+    ) -> bool:
+        """Ask a person whether to make a call again whose outcome is unknown."""
+        if isinstance(callee, Instruction):
+            shown = self._preview(callee, arguments)
+        else:  # a preview would show the files as they are now, and not as the call found them
+            shown = json.dumps(arguments, ensure_ascii=False, indent=2)
+        text = (
+            f"The run was stopped during this call of {callee.name}, so it may have taken effect "
+            f"in full, in part or not at all:{_quoted(shown)}\nMake it again? (repeat/skip)"
+        )
+        question = Question(self._config.secrets.clean(text), choices=(REPEAT, SKIP))
+        async with self._one_at_a_time:
+            for _ in range(_TRIES):
+                answer = (await answer_to(question, self._ask)).strip().lower()
+                if answer in question.choices:
+                    return answer == REPEAT
+        raise WaitingForPerson(question)
 
     def _preview(self, callee: Instruction | Signature, arguments: Mapping[str, Any]) -> str:
         texts = {key: as_text(value) for key, value in arguments.items() if value is not None}
@@ -69,6 +91,11 @@ class Approvals:
             return "\n".join(sections)
         program = self._config.checkout_program(None) if callee.body.language == "python" else ""
         return with_program("\n".join([callee.body.text.rstrip("\n"), *sections]), program)
+
+
+def _quoted(preview: str) -> str:
+    """Put a bar before each line, so that no line of a call can pass for one of ours."""
+    return "".join(f"\n> {line}" for line in preview.split("\n"))
 
 
 def with_program(preview: str, program: str) -> str:

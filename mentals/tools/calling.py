@@ -2,10 +2,12 @@
 
 import asyncio
 from collections.abc import Awaitable, Callable, Mapping
+from contextvars import ContextVar
 from typing import Any, get_args, get_type_hints
 
 import msgspec
 
+from mentals.base.documents import INPUT_MEGABYTES, MEGABYTE
 from mentals.base.errors import BadRequest, MentalsError
 from mentals.base.signatures import Signature
 from mentals.base.text import as_text, shorten
@@ -13,6 +15,8 @@ from mentals.config.secrets import Secrets
 from mentals.core.ports import Outcome, Tool
 
 Perform = Callable[..., Awaitable[Outcome]]
+FLOW_RESULT_LIMIT = INPUT_MEGABYTES * MEGABYTE
+_for_flow = ContextVar("for_flow", default=False)
 
 
 class ToolError(Exception):
@@ -32,12 +36,42 @@ def as_tool(signature: Signature, run: Perform, secrets: Secrets, seconds: float
                 converted[name] = _convert(name, value, hint)
         return await run(**converted)
 
-    return Tool(signature, lambda arguments: guarded(call(arguments), secrets, seconds))
+    async def guarded_call(arguments: Mapping[str, Any], for_flow: bool) -> Outcome:
+        outcome = await guarded(call(arguments), secrets, seconds, for_flow)
+        is_receipt = for_flow and not signature.has_result and not outcome.failed
+        return msgspec.structs.replace(outcome, text="") if is_receipt else outcome
+
+    return Tool(signature, guarded_call)
 
 
-async def guarded(work: Awaitable[Outcome], secrets: Secrets, seconds: float | None) -> Outcome:
-    """Return the outcome of a tool's work as the model may see it."""
-    return masked(await outcome_of(work, seconds), secrets)
+def is_for_flow() -> bool:
+    """Tell whether a flow has made the call that is under way, and not a model."""
+    return _for_flow.get()
+
+
+def result_limit(for_model: int) -> int:
+    """Return how many characters the result of the call that is under way may have."""
+    return FLOW_RESULT_LIMIT if is_for_flow() else for_model
+
+
+async def guarded(
+    work: Awaitable[Outcome], secrets: Secrets, seconds: float | None, for_flow: bool
+) -> Outcome:
+    """Return the outcome of a tool's work, as a model or a flow may see it."""
+    token = _for_flow.set(for_flow)
+    try:
+        outcome = await outcome_of(work, seconds)
+    finally:
+        _for_flow.reset(token)
+    if not for_flow or outcome.failed:
+        return masked(outcome, secrets)
+    if outcome.cut:  # code would take the part for the whole
+        text = f"its result cannot be read whole; the limit is {INPUT_MEGABYTES} MB"
+        return Outcome(text, failed=True)
+    if outcome.images:
+        return Outcome("its result holds an image, which only a model can be shown", failed=True)
+    stderr, note = secrets.clean(outcome.stderr), secrets.mask(outcome.note)
+    return msgspec.structs.replace(outcome, stderr=stderr, note=note, excerpt=None)
 
 
 async def outcome_of(work: Awaitable[Outcome], seconds: float | None) -> Outcome:

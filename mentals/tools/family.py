@@ -9,6 +9,7 @@ names. With `name = "count_lines"` and `family = "lines.Lines"`, builtin/lines.p
                 return Outcome(str(len(file.readlines())))
 
 A model's arguments are converted to the annotated types. A tool fails by raising ToolError.
+A flow needs the bare result, so leave out any words for a model where `is_for_flow()` is true.
 
 A person who must approve a call is shown its arguments as JSON. To show something else, add a
 method `preview_count_lines`, which gets a mapping of the arguments as text and returns a string.
@@ -21,6 +22,7 @@ from typing import ClassVar
 from mentals.config.load import Config
 from mentals.core.reads import ReadLog
 from mentals.memory.service import MemoryService
+from mentals.tools.calling import result_limit
 from mentals.tools.filesystem.disk import Disk
 from mentals.tools.questions import AskPerson
 from mentals.tools.runtime.processes import Processes
@@ -31,7 +33,7 @@ class Family:
     """The base of every family. A run imports and creates only those that its agent can call."""
 
     config: Config
-    output_limit: int  # characters in one result
+    model_limit: int  # characters in one result for a model
     disk: Disk  # files and processes are reached through these two, so that a sandbox holds
     processes: Processes
     memory_service: MemoryService
@@ -39,6 +41,11 @@ class Family:
     ask: AskPerson | None
 
     has_timeout: ClassVar[bool] = True  # a call is cancelled after `tool_timeout` seconds
+
+    @property
+    def output_limit(self) -> int:
+        """Return how many characters the result of the present call may have."""
+        return result_limit(self.model_limit)
 
     def __post_init__(self) -> None:
         """Set up the family's own state. Raise UsageError if its tools cannot work here."""

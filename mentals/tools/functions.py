@@ -14,7 +14,7 @@ from mentals.base.text import as_text
 from mentals.config.load import Config
 from mentals.core.ports import Outcome, Tool
 from mentals.lang.names import is_name
-from mentals.tools.calling import as_tool, within_limit
+from mentals.tools.calling import as_tool, is_for_flow, result_limit, within_limit
 
 Function = Callable[..., Any]
 _DEEPEST_REFERENCE = 5
@@ -74,7 +74,9 @@ def function_tool(function: Function, config: Config) -> Tool:
             value = await function(**arguments)
         else:
             value = await asyncio.to_thread(function, **arguments)
-        text = "done" if value is None else as_text(msgspec.to_builtins(value, enc_hook=str))
-        return within_limit(text, config.limits.tool_output)
+        if value is None:
+            return Outcome("" if is_for_flow() else "done")
+        text = as_text(msgspec.to_builtins(value, enc_hook=str))
+        return within_limit(text, result_limit(config.limits.tool_output))
 
     return as_tool(signature_of(function), perform, config.secrets, config.limits.tool_timeout)

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from mentals.base.signatures import native_families, native_signatures
 from mentals.config.load import Config
-from mentals.core.ports import Approve, RunCode, Servers, Tool
+from mentals.core.ports import Approve, RunCode, Servers, ShouldRepeat, Tool
 from mentals.core.reads import ReadLog
 from mentals.lang.program import Program
 from mentals.memory.service import MemoryService
@@ -33,8 +33,8 @@ async def open_tools(
     memory: MemoryService,
     journal: Path | None,
     reads: ReadLog,
-) -> AsyncIterator[tuple[dict[str, Tool], Servers, RunCode, Approve]]:
-    """Yield the tools by name, the MCP servers, the runner of code and the approver of calls.
+) -> AsyncIterator[tuple[dict[str, Tool], Servers, RunCode, Approve, ShouldRepeat]]:
+    """Yield the tools by name, the MCP servers, the runner of code, and two ways to ask a person.
 
     A function takes the place of a native tool of the same name. A sandbox hides `journal`.
     """
@@ -75,4 +75,5 @@ async def open_tools(
             if preview := getattr(family, f"preview_{name}", None):
                 previews[name] = preview
         run_code = CodeRunner(processes, config, program).run
-        yield tools, servers, run_code, Approvals(ask, config, previews).approve
+        approvals = Approvals(ask, config, previews)
+        yield tools, servers, run_code, approvals.approve, approvals.should_repeat

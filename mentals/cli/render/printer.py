@@ -8,7 +8,7 @@ from mentals.cli.render.views import View
 from mentals.cli.terminal.streams import write_stdout
 from mentals.core import events
 from mentals.journal.recorded_run import RecordedRun
-from mentals.run.result import Ending, Result, final_output
+from mentals.run.result import Ending, Result, answer_in, final_output
 
 
 class Printer:
@@ -58,7 +58,7 @@ class Printer:
         try:
             if self._as_json:
                 report.print_result(result())
-            elif isinstance(ending, str) and (text := final_output(ending, self._last_printed)):
+            elif text := final_output(answer_in(ending) or "", self._last_printed):
                 write_stdout(text)
         except OutputClosed as closed:
             return error or closed

@@ -5,7 +5,13 @@ from collections.abc import Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from mentals.base.errors import AgentFailed, MentalsError, OutputClosed, WaitingForPerson
+from mentals.base.errors import (
+    AgentFailed,
+    MentalsError,
+    OutputClosed,
+    Unsuccessful,
+    WaitingForPerson,
+)
 from mentals.cli.terminal.streams import write_stderr, write_stdout
 from mentals.lang.diagnostics import Diagnostic, SourceError
 
@@ -13,7 +19,7 @@ if TYPE_CHECKING:
     from mentals.config.load import Config
     from mentals.run.result import Result
 
-_LABELS = {AgentFailed: "failed", WaitingForPerson: "waiting"}
+_LABELS = {AgentFailed: "failed", Unsuccessful: "failed", WaitingForPerson: "waiting"}
 
 
 def say(text: str) -> None:

@@ -118,8 +118,8 @@ class ShownRun:
         if line is None and session.has_begun:
             self._stdin.warn_if_unread()
         # What code prints into a pipe or a file is data, and must stay as it was computed.
-        if isinstance(ending, str) and (invocation.as_json or os.isatty(STDOUT)):
-            ending = session.masked_answer(ending, gives_input_back=not os.isatty(STDOUT))
+        if invocation.as_json or os.isatty(STDOUT):
+            ending = session.with_masked_answer(ending, gives_input_back=not os.isatty(STDOUT))
         await session.finish(ending)
         self._resume = session.resume_command(ending)
         return self._printer.finish(ending, lambda: session.result(ending, gives_input_back=True))

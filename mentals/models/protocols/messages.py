@@ -20,7 +20,9 @@ def _template(name: str) -> str:
     return (_PROMPTS / f"{name}_system.prompt").read_text("utf-8").strip()
 
 
-def system_prompt(name: str, request: Request, callables: str = "") -> str:
+def system_prompt(
+    name: str, request: Request, callables: str = "", describes_answer: bool = True
+) -> str:
     fields = {
         "instruction": request.instruction,
         "callables": callables,
@@ -28,7 +30,8 @@ def system_prompt(name: str, request: Request, callables: str = "") -> str:
         "platform": request.environment.platform,
     }
     rules = f"Follow these rules of the project too:\n{request.rules}" if request.rules else ""
-    form = f"The answer is JSON alone, which {request.output.text}" if request.output else ""
+    output = request.output if describes_answer else None
+    form = f"The answer is JSON alone, which {output.text}" if output else ""
     return joined(filled(_template(name), fields), rules, form)
 
 

@@ -5,7 +5,7 @@ from mentals.core.ports import Outcome
 from mentals.memory import editing
 from mentals.memory.items import Item
 from mentals.memory.store import Store
-from mentals.tools.calling import ToolError, within_limit
+from mentals.tools.calling import ToolError, is_for_flow, within_limit
 from mentals.tools.family import Family
 
 
@@ -16,7 +16,8 @@ class Collections(Family):
 
     async def list_collections(self) -> Outcome:
         names = await self.memory_service.use(Store.names)
-        return within_limit("\n".join(names) or "There are no collections.", self.output_limit)
+        if_empty = "" if is_for_flow() else "There are no collections."
+        return within_limit("\n".join(names) or if_empty, self.output_limit)
 
     async def create_collection(self, name: str) -> Outcome:
         def create(store: Store) -> Outcome:
@@ -56,6 +57,8 @@ class Collections(Family):
 
     async def find_in_collection(self, collection_name: str, search_text: str) -> Outcome:
         hits = await self.memory_service.find(collection_name, search_text)
+        if is_for_flow():
+            return Outcome("\n".join(hit.in_full() for hit in hits), recalled=hits)
         text = "\n".join(hit.for_model() for hit in hits) or "Nothing was found."
         is_cut = len(text) > self.output_limit or any(hit.is_too_long for hit in hits)
         return Outcome(shorten(text, self.output_limit), recalled=hits, cut=is_cut)

@@ -12,7 +12,7 @@ from wcmatch import glob
 
 from mentals.base.documents import LEGACY_REMARK, legacy_warning
 from mentals.core.ports import Outcome
-from mentals.tools.calling import ToolError
+from mentals.tools.calling import ToolError, is_for_flow
 from mentals.tools.family import Family
 from mentals.tools.filesystem.remarks import Remark
 from mentals.tools.filesystem.textfiles import BinaryFileError, TextReader
@@ -117,18 +117,19 @@ class FileSearch(Family):
                 kept.append(Remark.MORE_MATCHES)
                 break
             kept.append(line)
-        kept = kept or [f"[{if_empty}]"]
+        remarks = [] if kept else [f"[{if_empty}]"]
         warnings: list[str] = []
         if caveats.legacy:
-            kept.append(f"{LEGACY_REMARK} {_some_of(caveats.legacy)}")
+            remarks.append(f"{LEGACY_REMARK} {_some_of(caveats.legacy)}")
             warnings += map(legacy_warning, caveats.legacy[:_MOST_NAMES])
             if others := caveats.legacy[_MOST_NAMES:]:
                 warnings.append(f"nor are these UTF-8: {_some_of(others)}")
         if caveats.unreadable:
             names = _some_of(caveats.unreadable)
-            kept.append(f"[not searched, since they cannot be read] {names}")
+            remarks.append(f"[not searched, since they cannot be read] {names}")
             warnings.append(f"a search left out what it cannot read: {names}")
-        return Outcome("\n".join(kept), warnings=tuple(warnings), cut=room < 0)
+        text = "\n".join(kept if is_for_flow() else kept + remarks)
+        return Outcome(text, warnings=tuple(warnings), cut=room < 0)
 
     def _resolve(self, name: str) -> Path:
         return self.disk.find(name.strip())
@@ -140,6 +141,8 @@ def _some_of(names: Sequence[str]) -> str:
 
 
 def _snippet(line: str, at: int) -> str:
+    if is_for_flow():
+        return line
     start = max(0, at - _LONGEST_LINE // 3) if len(line) > _LONGEST_LINE else 0
     end = start + _LONGEST_LINE
     return f"{'…' if start else ''}{line[start:end]}{'…' if line[end:] else ''}"

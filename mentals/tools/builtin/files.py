@@ -14,7 +14,7 @@ from mentals.base.text import count
 from mentals.base.waiting import in_thread
 from mentals.core.ports import Outcome
 from mentals.core.turns import Excerpt
-from mentals.tools.calling import ToolError
+from mentals.tools.calling import ToolError, is_for_flow
 from mentals.tools.family import Family
 from mentals.tools.filesystem.diffs import diff
 from mentals.tools.filesystem.line_ends import usual_line_end, with_line_ends_of
@@ -65,7 +65,7 @@ class Files(Family):
         source = self.disk.name_of(path)
         existing = None
         if _has_content(path):
-            if self._is_partly_read(path):
+            if not is_for_flow() and self._is_partly_read(path):
                 raise ToolError(
                     f"you have read only part of {file_path}, so overwriting it would lose the "
                     "rest. It is unchanged. Use edit_file, or first read all of it."
@@ -107,7 +107,7 @@ class Files(Family):
             with suppress(OSError, ValueError):
                 if path.samefile(self.disk.folder / source):
                     return True
-        is_long = path.stat().st_size > self.output_limit
+        is_long = path.stat().st_size > self.model_limit
         return is_long and self.reads.may_be_cut(self.disk.name_of(path))
 
     def _as_text_file(self, path: Path, name: str) -> TextFile | None:

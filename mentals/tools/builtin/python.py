@@ -10,7 +10,7 @@ from mentals.base.text import EXIT_STATUS
 from mentals.base.waiting import ProcessDied
 from mentals.core.ports import Outcome
 from mentals.tools.approvals import with_program
-from mentals.tools.calling import ToolError
+from mentals.tools.calling import ToolError, is_for_flow
 from mentals.tools.family import Family
 from mentals.tools.runtime import packages
 
@@ -52,9 +52,12 @@ class Python(Family):
         kernel = self._kernel or await self._start()
         if self._installed:
             kernel.send(_first_on_path(self._installed), silent=True)
+        kernel.child.output.stdout.set_limit(self.output_limit)
         cell = kernel.send(script)
         problem = await self._wait(kernel, cell)
         errors, ending = ("", f"[{problem}]") if problem else _errors(cell)
+        if is_for_flow() and not (errors or ending):
+            return kernel.child.output.take_apart(cell.value)
         output = kernel.child.output.take(cell.value, errors)
         text = "\n".join(filter(None, [*remarks, *output.sections, ending]))
         return output.outcome(text or "[it printed nothing]", failed=bool(errors or ending))

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from msgspec.structs import replace
 
 from mentals.core.ports import Outcome
-from mentals.tools.calling import ToolError
+from mentals.tools.calling import ToolError, is_for_flow
 from mentals.tools.family import Family
 from mentals.tools.runtime.processes import describe_exit
 
@@ -29,6 +29,13 @@ class Shell(Family):
         with tempfile.TemporaryFile(dir=self.processes.scratch()) as script:
             script.write(command.encode())
             script.seek(0)
-            status, output = await self.processes.run(["bash", "-c", _RUN_STDIN], seconds, script)
+            whole_up_to = self.output_limit if is_for_flow() else None
+            child = await self.processes.spawn(
+                ["bash", "-c", _RUN_STDIN], script, None, whole_up_to
+            )
+            status = await self.processes.wait(child, seconds)
+        if is_for_flow() and (status == 0 or child.output.stdout.has_overflowed):
+            return child.output.take_apart()
+        output = child.output.take()
         text = "\n".join([*output.sections, describe_exit(status, seconds)])
         return replace(output.outcome(text, failed=status != 0), exit_status=status)

@@ -4,6 +4,7 @@ from collections.abc import AsyncIterator
 
 from mentals.core.ports import Outcome
 from mentals.core.turns import Excerpt
+from mentals.tools.calling import is_for_flow
 from mentals.tools.filesystem.remarks import Remark
 from mentals.tools.runtime.clip import Clip
 
@@ -17,6 +18,8 @@ async def read_lines(
     """
     start = first - 1
     pieces = _skipping_lines(pieces, start)
+    if is_for_flow():
+        return await _bare_lines(pieces, limit, room)
     text = ""
     async for piece in pieces:
         text += piece
@@ -44,6 +47,17 @@ async def read_lines(
         shown += Remark.GOES_ON.format(end)
     excerpt = Excerpt(source, start, end, is_last=is_last, is_cut=is_cut, wanted_end=wanted_end)
     return Outcome(shown, excerpt=excerpt)
+
+
+async def _bare_lines(pieces: AsyncIterator[str], limit: int | None, room: int) -> Outcome:
+    kept = []
+    async for piece in pieces:
+        kept.append(piece[: _after_lines(piece, limit)] if limit else piece)
+        if (room := room - len(kept[-1])) < 0:
+            return Outcome("", cut=True)
+        if limit and (limit := limit - piece.count("\n")) <= 0:
+            break
+    return Outcome("".join(kept))
 
 
 def line_count(text: str) -> int:

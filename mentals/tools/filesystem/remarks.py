@@ -7,7 +7,7 @@ from msgspec.structs import replace
 
 from mentals.base.documents import LEGACY_REMARK, legacy_warning
 from mentals.core.ports import Outcome
-from mentals.tools.calling import ToolError
+from mentals.tools.calling import ToolError, is_for_flow
 
 
 class Remark(StrEnum):
@@ -30,6 +30,8 @@ _ANY_REMARK = re.compile("|".join(re.escape(each).replace(r"\{\}", "[0-9,]+") fo
 
 def refuse_new_remarks(new: str, existing: str) -> None:
     """Raise ToolError if a model has copied a remark into text for a file that lacks it."""
+    if is_for_flow():  # which is never given one
+        return
     for remark in _ANY_REMARK.findall(new):
         if remark not in existing:
             raise ToolError(
@@ -42,6 +44,8 @@ def with_legacy_remark(outcome: Outcome, name: str, is_legacy: bool) -> Outcome:
     """Tell both the model and the user if a file was taken for Windows-1252."""
     if not is_legacy:
         return outcome
-    text = outcome.text.removesuffix("\n")
     warnings = (*outcome.warnings, legacy_warning(name))
+    if is_for_flow():
+        return replace(outcome, warnings=warnings)
+    text = outcome.text.removesuffix("\n")
     return replace(outcome, text=f"{text}\n{LEGACY_REMARK}", warnings=warnings)

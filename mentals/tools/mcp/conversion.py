@@ -13,7 +13,7 @@ from mentals.base.signatures import Parameter, Signature
 from mentals.base.text import as_text, one_line
 from mentals.config.secrets import Secrets
 from mentals.core.ports import Outcome
-from mentals.tools.calling import within_limit
+from mentals.tools.calling import is_for_flow, within_limit
 from mentals.tools.functions import inlined
 
 _LONGEST_DESCRIPTION = 2000
@@ -73,11 +73,23 @@ def outcome_of(result: types.CallToolResult, limit: int) -> Outcome:
             case _:
                 texts.append(f"[{block.type} content, which cannot be shown]")
                 lost.append(block.type)
-    if result.structured_content is not None and not _repeats(texts, result.structured_content):
-        texts.append(as_text(result.structured_content))
+    data = result.structured_content
+    if data is not None and is_for_flow() and not result.is_error:
+        value = json.dumps(_unwrapped(data, texts), ensure_ascii=False)
+        return replace(within_limit(value, limit), is_json=True)
+    if data is not None and not _repeats(texts, data):
+        texts.append(as_text(data))
     warnings = tuple(f"an MCP result holds {kind} content that cannot be shown" for kind in lost)
     outcome = within_limit("\n".join(texts), limit)
     return replace(outcome, failed=bool(result.is_error), images=tuple(images), warnings=warnings)
+
+
+def _unwrapped(data: object, texts: Sequence[str]) -> object:
+    """Return what the tool itself returned, without the object that a server put around it."""
+    is_wrapped = isinstance(data, dict) and data.keys() in ({"result"}, {"content"})
+    if isinstance(data, dict) and is_wrapped and data not in map(_value_in, texts):
+        return next(iter(data.values()))
+    return data
 
 
 def _repeats(texts: Sequence[str], data: object) -> bool:

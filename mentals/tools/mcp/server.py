@@ -14,7 +14,7 @@ from mentals.base.text import one_line
 from mentals.config.load import Config
 from mentals.config.tables import Mcp
 from mentals.core.ports import Outcome
-from mentals.tools.calling import ToolError
+from mentals.tools.calling import ToolError, result_limit
 from mentals.tools.mcp.connection import Connection
 from mentals.tools.mcp.conversion import outcome_of, signature_of
 from mentals.tools.runtime.processes import Processes
@@ -73,7 +73,7 @@ class Server:
             raise self._drop(connection, error, "has stopped, so the outcome is unknown") from None
         except MCPError as error:
             raise ToolError(one_line(error.message, 2000)) from None
-        return outcome_of(result, self._config.limits.tool_output)
+        return outcome_of(result, result_limit(self._config.limits.tool_output))
 
     def _connection(self) -> Connection:
         if self._current is None:

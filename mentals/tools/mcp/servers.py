@@ -29,8 +29,11 @@ class McpServers:
     async def list(self, server: str) -> tuple[Signature, ...]:
         return await self._server(server).signatures()
 
-    async def call(self, server: str, tool: str, arguments: Mapping[str, Any]) -> Outcome:
-        return await guarded(self._server(server).call(tool, arguments), self._config.secrets, None)
+    async def call(
+        self, server: str, tool: str, arguments: Mapping[str, Any], for_flow: bool
+    ) -> Outcome:
+        work = self._server(server).call(tool, arguments)
+        return await guarded(work, self._config.secrets, None, for_flow)
 
     def _server(self, name: str) -> "Server":
         if name not in self._servers:

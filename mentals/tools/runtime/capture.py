@@ -61,6 +61,11 @@ class _Pipe:
             self.close()
         return self.open
 
+    def set_limit(self, limit: int) -> None:
+        pending = self._clip.text()
+        self._limit, self._clip = limit, Clip(limit)
+        self._clip.add(pending)
+
     def take(self) -> Clip:
         for _ in range(_READS_TO_DRAIN):
             if not (self.open and self._read()):
@@ -98,9 +103,10 @@ class Capture:
         has_bad_bytes = self.stdout.has_bad_bytes or self.stderr.has_bad_bytes
         return Printed(output, errors, out.length + err.length > self._limit, has_bad_bytes)
 
-    def take_apart(self) -> Outcome:
+    def take_apart(self, more_output: str = "") -> Outcome:
         """Return stdout as the text of a successful outcome, with stderr beside it."""
         out, err = self.stdout.take(), self.stderr.take()
+        out.add(more_output)
         return Outcome(
             out.text().rstrip("\n"),
             warnings=(NOT_UTF_8,) if self.stdout.has_bad_bytes else (),

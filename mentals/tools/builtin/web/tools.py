@@ -14,7 +14,7 @@ from mentals.core.ports import Outcome
 from mentals.core.turns import Excerpt
 from mentals.tools.builtin.web.content import Content, content_of
 from mentals.tools.builtin.web.fetching import download
-from mentals.tools.calling import ToolError, within_limit
+from mentals.tools.calling import ToolError, is_for_flow, within_limit
 from mentals.tools.family import Family
 from mentals.tools.filesystem.remarks import Remark
 
@@ -57,6 +57,9 @@ class Web(Family):
             return Outcome(text, images=(content.image,))
         start = min(max(0, offset or 0), len(text))
         end = min(start + self.output_limit, len(text))
+        if is_for_flow():
+            is_cut = content.is_cut or end < len(text)
+            return Outcome(text[start:end], warnings=content.warnings, cut=is_cut)
         nothing = "[it has no more text]" if text else "[it has no text, and may need a browser]"
         lines = [text[start:end] or nothing]
         goes_on = end < len(text)
@@ -79,7 +82,8 @@ class Web(Family):
         else:
             hits = await in_thread(lambda: _duckduckgo(query))
         text = "\n\n".join([str(hit) for hit in hits if hit.url][:HITS])
-        return within_limit(text, self.output_limit) if text else Outcome("[nothing was found]")
+        if_empty = "" if is_for_flow() else "[nothing was found]"
+        return within_limit(text or if_empty, self.output_limit)
 
     async def _searxng(self, server: str, query: str) -> list[_Hit]:
         source = strongest(self.config.sources, "searxng")

@@ -1,0 +1,255 @@
+"""This module runs flows. Each call that a flow makes goes through the executor's own steps."""
+
+from collections.abc import Callable, Coroutine, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from mentals.base.errors import LimitReached, Unsuccessful
+from mentals.base.text import one_line
+from mentals.config.tables import Limits
+from mentals.core import events
+from mentals.core.branches import in_own_task, run_branches
+from mentals.core.context import Context
+from mentals.core.flow_calls import FlowCall, ToolCall, bind, bind_question
+from mentals.core.flow_each import Each, Failure
+from mentals.core.flow_system import serve_system_call
+from mentals.core.frame import Frame, NoAnswer, Skipped
+from mentals.core.parallel import ParallelPlanner
+from mentals.core.ports import Journal, Tool
+from mentals.core.steps import Steps
+from mentals.core.tool_bindings import ToolBindings
+from mentals.flows import script
+from mentals.flows.interpreter import FlowError, HostCall, Interpreter, Raise
+from mentals.flows.values import as_json
+from mentals.lang.diagnostics import SourceError
+from mentals.lang.flow import ASK, python_name
+from mentals.lang.program import INPUT, Flow, Instruction, Key, Program
+from mentals.lang.success import names_for
+
+_MOST_PRINTED = 100_000  # characters, from one call of a flow
+
+
+@dataclass(kw_only=True)
+class FlowRunner:
+    """Runs the flows of one run, and holds them all to its limit on calls."""
+
+    program: Program
+    bindings: ToolBindings
+    planner: ParallelPlanner
+    steps: Steps
+    journal: Journal
+    limits: Limits
+    emit: events.Emit
+    call_instruction: Callable[[Frame], Coroutine[None, None, str]]
+
+    def __post_init__(self) -> None:
+        utc_offset = self.steps.environment.utc_offset
+        self.interpreter = Interpreter(self.limits, utc_offset, self.journal.computing)
+        self._calls = 0
+
+    def count_call(self) -> None:
+        self._calls += 1
+        if self._calls > self.limits.flow_calls:
+            raise LimitReached("flow_calls", self.limits.flow_calls)
+
+    def functions_of(self, instruction: Instruction) -> dict[str, Instruction | Tool]:
+        """Return what a flow may call, by the names that Python can spell."""
+        functions: dict[str, Instruction | Tool] = {}
+        for use in instruction.uses:
+            if use.target:
+                functions[python_name(use.name)] = self.program.target(use)
+            for tool in self.bindings[instruction.key].get(use, ()):
+                functions.setdefault(python_name(tool.signature.name), tool)
+        return functions
+
+    def check_calls_of_servers(self) -> None:
+        """Type-check the flows that use MCP tools, which are known by now. Raises SourceError."""
+        for instruction in self.program.reachable():
+            if isinstance(instruction.body, Flow) and any(use.server for use in instruction.uses):
+                from mentals.flows.typecheck import check_flow
+
+                callees = {
+                    name: each.signature if isinstance(each, Tool) else each
+                    for name, each in self.functions_of(instruction).items()
+                }
+                if errors := check_flow(instruction, self.program, callees):
+                    raise SourceError(tuple(errors))
+
+    async def run(self, frame: Frame, flow: Flow, values: Mapping[str, str]) -> str:
+        """Return the flow's answer. Raises NoAnswer."""
+        return await _RunningFlow(self, frame, flow).run(values)
+
+    async def require_success(self, root: Instruction, answer: str) -> None:
+        """Raise Unsuccessful unless root's `## success:` condition holds for the answer."""
+        assert root.success is not None
+        condition, values = root.success.text, names_for(answer, root.output)
+        try:
+            code = f"return bool({condition}\n)"
+            holds = await self.interpreter.run(code, values, (), _NoHost())
+        except FlowError as error:
+            message = f"`{condition}` cannot be decided: {error.kind}: {error.message}"
+            raise Unsuccessful(f"{root.success.position}: {message}", answer) from None
+        if not holds:
+            raise Unsuccessful(f"the answer is no success, as `{condition}` is false", answer)
+
+
+class _NoHost:
+    """A condition can call nothing."""
+
+    def count_call(self) -> None:
+        pass
+
+    def show(self, printed: str) -> None:
+        pass
+
+    async def serve(self, call: HostCall) -> Any:
+        raise Raise("NameError", f"name '{call.name}' is not defined")
+
+
+class _RunningFlow:
+    """Serves the calls of one call of a flow."""
+
+    def __init__(self, runner: FlowRunner, frame: Frame, flow: Flow) -> None:
+        self._runner, self._frame, self._flow = runner, frame, flow
+        self.count_call = runner.count_call
+        functions = runner.functions_of(frame.instruction)
+        self._functions = {name: functions[name] for name in functions.keys() & flow.names}
+        self._open: list[Each] = []  # the innermost is last
+        self._last_failure: Failure | None = None  # it was raised in the flow
+        self._left_item = ""  # an exception has just left this item of an `each`
+        self._printed = 0
+
+    async def run(self, values: Mapping[str, str]) -> str:
+        frame, flow = self._frame, self._flow
+        variables = {name: value for name, value in values.items() if name != INPUT}
+        inputs = {INPUT: frame.input or "", "variables": variables}
+        functions = [*self._functions, *([ASK] if flow.asks else [])]
+        try:
+            value = await self._runner.interpreter.run(flow.text, inputs, functions, self)
+        except FlowError as error:
+            raise self._no_answer(error) from None
+        frame.line = None
+        if frame.role == "verify" and value is False:
+            raise NoAnswer("it returned False", frame)
+        output = frame.instruction.output
+        if isinstance(value, str) and (output is None or output.is_structured):
+            return value
+        try:
+            return "" if value is None and output is None else as_json(value)
+        except ValueError as error:
+            message = f"`{frame.instruction.name}` returned what is not JSON: {error}"
+            raise NoAnswer(message, frame) from None
+
+    def _no_answer(self, error: FlowError) -> NoAnswer:
+        frame, failure = self._frame, self._last_failure
+        frame.line = self._flow.line_in_file(error.line)
+        if frame.role == "verify" and error.kind == "AssertionError" and error.message:
+            return NoAnswer(error.message, frame)  # it is meant for the model
+        if failure and error.kind == "RuntimeError" and error.message == failure.message:
+            cause, origin = failure
+        else:
+            cause = f"{error.kind}: {error.message}".removesuffix(": ")
+            cause, origin = f"{self._left_item}: {cause}".removeprefix(": "), frame
+        if error.line is None:
+            return NoAnswer(cause, origin)
+        reason = f"{frame.instruction.position.file}:{frame.line}: {cause}"
+        if origin is frame or not isinstance(origin.instruction.body, Flow):
+            source = one_line(self._flow.text.split("\n")[error.line - 1], 200)
+            reason += f"\nline {frame.line}: {source}"
+        return NoAnswer(reason, origin)
+
+    def show(self, printed: str) -> None:
+        if self._printed <= _MOST_PRINTED:
+            self._printed += len(printed)
+            more = "\n(what it prints from here on is left out)"
+            text = printed + (more if self._printed > _MOST_PRINTED else "")
+            name = self._frame.instruction.name
+            self._runner.emit(events.Notice(f"`{name}` printed: {text}", warning=False))
+
+    async def serve(self, call: HostCall) -> Any:
+        if call.name in script.MARKERS and call.line is None:
+            return await self._follow_each(call)
+        self.count_call()
+        self._frame.line, self._left_item = self._flow.line_in_file(call.line), ""
+        if call.is_system:
+            return await serve_system_call(call, self._frame, self._runner.steps)
+        if call.name in self._functions:
+            bound = bind(call, self._functions[call.name])
+        elif call.name == ASK and self._flow.asks:
+            bound = bind_question(call, self._frame.instruction, self._flow)
+        else:
+            raise Raise("NameError", f"name '{call.name}' is not defined")
+        return await self._call_or_defer(bound, call.is_whole_item)
+
+    async def _call_or_defer(self, call: FlowCall, is_whole_item: bool) -> Any:
+        """Make the call, or put it off to overlap with those of the next items of an `each`."""
+        can_overlap = partial(self._runner.planner.items_can_overlap, self._frame, call.target)
+        for each in self._open:
+            if each.deferred and not can_overlap(each.deferred[-1][1].target):
+                await self._make_deferred_calls(each)
+            if each.failure:
+                raise self._raised(each.failure)
+        item = self._open[-1].item if self._open else None
+        if item and is_whole_item and can_overlap(call.target):
+            self._open[-1].deferred.append((item, call))
+            return None
+        contexts = item.contexts if item else self._frame.contexts
+        result = await self._call(call, self._frame.next_path(), contexts)
+        if isinstance(result, Failure):
+            raise self._raised(result)
+        return result
+
+    async def _follow_each(self, call: HostCall) -> Any:
+        """Follow the steps of the `each` that the script's prelude defines."""
+        if call.name == script.BEGIN_EACH:
+            self.count_call()
+            self._open.append(Each(size=call.args[0]))
+            return None
+        if call.name == script.BEGIN_ITEM:
+            return self._open[-1].begin_item(call.args[0])
+        each = self._open.pop()
+        await self._make_deferred_calls(each)
+        label = each.item.label if each.item else ""
+        if call.name == script.LEAVE_EACH:
+            self._left_item = self._left_item or label
+            return None
+        if each.failure:
+            raise self._raised(each.failure)
+        if (message := call.args[0]) is not None:
+            last = self._last_failure
+            origin = last.frame if last and last.message == message else self._frame
+            raise self._raised(Failure(f"{label}: {message}", origin))
+        return each.results
+
+    async def _make_deferred_calls(self, each: Each) -> None:
+        """All of them are made even if one fails, or the journal would depend on their timing."""
+        deferred, each.deferred = each.deferred, []
+        branches = {}
+        for item, call in deferred:
+            path = self._frame.next_path()
+            branches[path] = partial(self._call, call, path, item.contexts)
+        width, journal = self._runner.limits.concurrency, self._runner.journal
+        results = await run_branches(branches, width, journal)
+        for (item, _), result in zip(deferred, results, strict=True):
+            each.add_result(item, result)
+
+    async def _call(self, call: FlowCall, path: events.Path, contexts: dict[Key, Context]) -> Any:
+        """Return the call's value, or a `Failure`."""
+        if isinstance(call, ToolCall):
+            steps, name = self._runner.steps, call.call.name
+            outcome = await steps.call_tool(self._frame, path, call.target, call.call)
+            if outcome.failed:
+                return Failure(f"`{name}` failed: {outcome.text}", self._frame)
+            return call.value_of(outcome)
+        callee = Frame(call.target, self._frame, path, call.input, "flow_call", contexts)
+        try:
+            return call.value_of(await in_own_task(self._runner.call_instruction(callee)))
+        except Skipped:
+            return None if call.target.output else ""
+        except NoAnswer as failure:
+            return Failure(f"`{call.target.name}` failed: {failure.reason}", failure.frame)
+
+    def _raised(self, failure: Failure) -> Raise:
+        self._last_failure = failure
+        return Raise("RuntimeError", failure.message)

@@ -1,0 +1,198 @@
+"""This module finds a flow's wrong names, arguments and keys before anything is spent."""
+
+import ast
+import builtins
+import json
+import re
+from collections.abc import Container, Iterator, Mapping
+from typing import Any
+
+import pydantic_monty as monty
+
+from mentals.base.signatures import native_signatures
+from mentals.base.text import did_you_mean
+from mentals.flows.interpreter import MODULES
+from mentals.flows.stubs import Callee, stubs_for
+from mentals.lang.diagnostics import Diagnostic
+from mentals.lang.flow import BUILT_IN_NAMES, calls_of, parse_python, python_name
+from mentals.lang.program import Flow, Instruction, Program
+
+_STOP = "stop_before_running"  # the checker sees no name of the stubs that starts with `_`
+# Only these of the checker's rules stand for code that fails when it is run.
+_RULES = {
+    "call-non-callable",
+    "invalid-argument-type",
+    "invalid-await",
+    "invalid-key",
+    "missing-argument",
+    "no-matching-overload",
+    "not-iterable",
+    "not-subscriptable",
+    "parameter-already-assigned",
+    "too-many-positional-arguments",
+    "unknown-argument",
+    "unresolved-attribute",
+    "unresolved-reference",
+    "unsupported-operator",
+}
+# A value of one of several types may well be the right one when the flow runs.
+_ONLY_POSSIBLE = re.compile(r"in union|\bmay\b|(found|of type|and) `[^`]* \| [^`]*`")
+_WORD = re.compile(r"""\w+|"[^"]*"|'[^']*'|.""")
+
+
+def check_program(program: Program, functions: Container[str]) -> list[Diagnostic]:
+    """Return the errors of each flow. The `functions` are Python's, and hide native tools."""
+    errors = []
+    with monty.Monty() as pool:
+        for instruction in program.instructions.values():
+            if isinstance(instruction.body, Flow):
+                callees = dict(_callees(instruction, program, functions))
+                errors += _Checker(instruction, program, callees).errors(pool)
+    return errors
+
+
+def check_flow(
+    instruction: Instruction, program: Program, callees: Mapping[str, Callee]
+) -> list[Diagnostic]:
+    """Return the errors of one flow, once its MCP servers have listed their tools."""
+    with monty.Monty() as pool:
+        return _Checker(instruction, program, callees).errors(pool)
+
+
+def _callees(
+    instruction: Instruction, program: Program, functions: Container[str]
+) -> Iterator[tuple[str, Callee]]:
+    """Yield each function as far as the source tells. A server's tool could have any name."""
+    assert isinstance(instruction.body, Flow)
+    if any(use.server for use in instruction.uses):
+        for name in instruction.body.names - BUILT_IN_NAMES - set(dir(builtins)):
+            yield name, None
+    for use in instruction.uses:
+        if use.target:
+            yield python_name(use.name), program.target(use)
+        elif not use.server:
+            tool = None if use.name in functions else native_signatures()[use.name]
+            yield python_name(use.name), tool
+
+
+class _Checker:
+    """Checks one flow, and reports at the lines of its file."""
+
+    def __init__(
+        self, instruction: Instruction, program: Program, callees: Mapping[str, Callee]
+    ) -> None:
+        assert isinstance(instruction.body, Flow)
+        self._flow, self._program, self._callees = instruction.body, program, callees
+        self._instruction = instruction
+        self._tree = parse_python(self._flow.text)
+
+    def errors(self, pool: monty.Monty) -> list[Diagnostic]:
+        found = [*self._type_errors(pool), *self._missing_modules(pool), *self._missing_inputs()]
+        return sorted(set(found), key=lambda each: (each.position, each.message))
+
+    def _type_errors(self, pool: monty.Monty) -> Iterator[Diagnostic]:
+        stubs = f"{stubs_for(self._callees)}\ndef {_STOP}() -> None: ..."
+        checkout = pool.checkout(
+            type_check=True,
+            type_check_stubs=stubs,
+            type_check_format="json",
+            external_modules=MODULES,
+        )
+        with checkout as session:
+            try:
+                _feed(session, self._flow.text, skip_type_check=False)
+            except monty.MontyTypingError as error:
+                for finding in json.loads(error.display()):
+                    if self._is_certain(finding):
+                        yield self._from_finding(finding)
+            except monty.MontyError:
+                pass  # it is reported below
+        with pool.checkout() as session:  # only compiling shows syntax that Monty lacks
+            try:
+                _feed(session, self._flow.text, skip_type_check=True)
+            except (monty.MontyRuntimeError, monty.MontySyntaxError) as error:
+                frames = error.traceback()
+                line, column = (frames[-1].line - 1, frames[-1].column) if frames else (1, 1)
+                cause = error.display("msg").removeprefix("The monty syntax parser ")
+                yield self._error(line, column, f"Monty, which runs flows, {cause}")
+
+    def _missing_modules(self, pool: monty.Monty) -> Iterator[Diagnostic]:
+        """The checker knows more modules than Monty has, so each import is tried."""
+        for node in ast.walk(self._tree):
+            if isinstance(node, ast.Import | ast.ImportFrom):
+                with pool.checkout(external_modules=MODULES) as session:
+                    try:
+                        session.feed_run(ast.unparse(node))
+                    except monty.MontyError as error:
+                        message = f"a flow cannot import this: {error.exception()}"
+                        hint = "for all of Python, call an instruction with `## run: python`"
+                        yield self._error(node.lineno, node.col_offset + 1, message, hint)
+
+    def _is_certain(self, finding: Mapping[str, Any]) -> bool:
+        if finding["code"] not in _RULES or _ONLY_POSSIBLE.search(finding["message"]):
+            return False
+        if finding["code"] == "invalid-key":  # a flow may add keys of its own to an answer
+            return not any(f'"{key}"' in finding["message"] for key in self._added_keys())
+        return True
+
+    def _added_keys(self) -> Iterator[object]:
+        for node in ast.walk(self._tree):
+            match node:
+                case ast.Subscript(slice=ast.Constant(key), ctx=ast.Store()):
+                    yield key
+                case (
+                    ast.keyword(arg=key)
+                    | ast.Call(
+                        func=ast.Attribute(attr="setdefault" | "get"), args=[ast.Constant(key), *_]
+                    )
+                ):
+                    yield key
+                case ast.Call(func=ast.Attribute(attr="update"), args=[ast.Dict(keys)]):
+                    yield from (each.value for each in keys if isinstance(each, ast.Constant))
+
+    def _from_finding(self, finding: Mapping[str, Any]) -> Diagnostic:
+        line, column = finding["location"]["row"] - 1, finding["location"]["column"]
+        message = finding["message"].partition("\n")[0]
+        message = re.sub(r"TypedDict `_Answer\d+`|`_Answer\d+`", "a typed answer", message)
+        message = re.sub(r"^\w+: ", "", message[:1].lower() + message[1:])
+        if finding["code"] != "unresolved-reference":
+            return self._error(line, column, message)
+        name = self._word_at(line, column)
+        return self._error(line, column, f"`{name}` is not defined", self._hint_for(name))
+
+    def _hint_for(self, name: str) -> str:
+        file = self._instruction.key.file
+        instructions = [
+            it.name for key, it in self._program.instructions.items() if key.file == file
+        ]
+        for candidate in [*instructions, *native_signatures()]:
+            if python_name(candidate) == name:
+                return f"add `## use: {candidate}`"
+        if name in self._program.variables_by_file[file]:
+            return f'write variables["{name}"]'
+        return did_you_mean(name, {*self._callees, *self._flow.names} - {name})
+
+    def _missing_inputs(self) -> Iterator[Diagnostic]:
+        for name, callee in self._callees.items():
+            if isinstance(callee, Instruction) and callee.input:
+                for call in calls_of(self._tree, name):
+                    if not call.args and not call.keywords:
+                        message = f"`{name}` needs an input, and is given none"
+                        yield self._error(call.lineno, call.col_offset + 1, message)
+
+    def _word_at(self, line: int, column: int) -> str:
+        text = "".join(self._flow.text.split("\n")[line - 1 : line])
+        match = _WORD.match(text, column - 1)
+        return match[0] if match else ""
+
+    def _error(self, line: int, column: int, message: str, hint: str = "") -> Diagnostic:
+        file, width = self._instruction.position.file, len(self._word_at(line, column))
+        position = self._flow.position(file, line, column, width)
+        return Diagnostic("error", position, message, hint, self._program.line_at(position))
+
+
+def _feed(session: monty.MontySession, code: str, skip_type_check: bool) -> None:
+    """Have Monty check and compile the code, which stops at an added first line."""
+    state = session.feed_start(f"{_STOP}()\n{code}", skip_type_check=skip_type_check)
+    while isinstance(state, monty.FunctionSnapshot) and state.is_os_function:
+        state = state.resume_auto()  # it asks for the stubs of each module that is imported
