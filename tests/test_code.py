@@ -170,7 +170,7 @@ def test_a_failed_insertion_fails_its_instruction_before_any_request(run, run_he
         ("## run: bash\n```\na\n```\n```\nb\n```", "has 2 fenced blocks"),
         ("## run: bash\n```bash\nrm -r build/", "unless its fence is closed"),
         ("## run: bash\n```python\nimport os\n```", "marked as python"),
-        ("## run: ruby\n```\n```", "expected `bash` or `python`"),
+        ("## run: ruby\n```\n```", "expected `bash`, `python` or `flow`"),
         ("## run: python\n```\n# /// script\n# dependencies = ['-e .']\n# ///\n```", "metadata"),
         ("## run: python\n```\n# /// script\n# dependencies = 'a'\n# ///\n```", "a list"),
         ("## run: python\n```\n# /// script\n# dependencies = []\n```", "no line `# ///`"),

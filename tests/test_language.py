@@ -214,7 +214,7 @@ def test_an_analysis_with_only_warnings_has_a_program():
 
 def test_each_directive_for_a_model_has_a_field_and_is_idle_on_code():
     keys = {key for key, row in DIRECTIVES.items() if row.is_for_model}
-    assert keys - {"use"} == set(Prose._fields) - {"text", "insertions"}
+    assert keys - {"use"} == set(Prose._fields) - {"text", "insertions", "is_question"}
     ((_, message),) = warnings(code("root", "true", "memory: notes"))
     assert "`memory` does nothing here" in message
 

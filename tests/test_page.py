@@ -5,6 +5,7 @@ from pathlib import Path
 
 import pytest
 from conftest import agent_using, code, eventually, users_config, write
+from flows import flow
 from playwright.sync_api import expect, sync_playwright
 from programs import needs
 from scripted import HANG, bash, call, done
@@ -167,3 +168,23 @@ def test_a_run_shows_its_warnings(page, serve):
     page.goto(server.link)
     page.goto(f"{server.url}#/tasks/{task.rpartition('/')[2]}")
     expect(page.locator(".trouble[data-status=warning]")).to_contain_text("helper")
+
+
+def test_a_flow_with_an_unknown_outcome_and_an_answer_that_is_no_success(page, serve):
+    text = "job()\nreturn each(lambda word: ask('Well?', word), ['a'])[0]"
+    source = flow("root", text, "use: job", "success: answer == 'yes'")
+    source += code("job", "[ -e ran ] || { touch ran; echo > $HOME_OF_TEST/begun; sleep 60; }")
+    server = serve(source, "no", env={"HOME_OF_TEST": str(Path.cwd())})
+    page.goto(server.link)
+    page.get_by_role("link", name="Graph").click()
+    expect(page.locator(".graph .instruction text")).to_have_text(["root", "job"])
+    page.get_by_role("link", name="Run", exact=True).click()
+    press(page, "Run")
+    eventually(Path("begun").exists)
+    press(page, "Stop")
+    press(page, "Resume")
+    expect(page.locator(".question")).to_contain_text("Make it again?")
+    send(page, "Your answer", "repeat")
+    expect(page.locator(".said").last).to_have_text("no")
+    expect(page.locator(".trouble").last).to_contain_text("is false")
+    expect(page.locator(".tree .name")).to_contain_text(["root", "job", "ask"])

@@ -150,7 +150,9 @@ class _RunningFlow:
             cause, origin = failure
         else:
             cause = f"{error.kind}: {error.message}".removesuffix(": ")
-            cause, origin = f"{self._left_item}: {cause}".removeprefix(": "), frame
+            origin = frame
+            if error.is_from_each and self._left_item:
+                cause = f"{self._left_item}: {cause}"
         if error.line is None:
             return NoAnswer(cause, origin)
         reason = f"{frame.instruction.position.file}:{frame.line}: {cause}"
@@ -207,6 +209,7 @@ class _RunningFlow:
             self._open.append(Each(size=call.args[0]))
             return None
         if call.name == script.BEGIN_ITEM:
+            self._left_item = ""
             return self._open[-1].begin_item(call.args[0])
         each = self._open.pop()
         await self._make_deferred_calls(each)

@@ -97,7 +97,7 @@ class ParallelPlanner:
             self._emit(Notice(f"calls of `{caller.name}` run in turn: {cause}", warning=False))
 
     def _footprint(self, target: Instruction | Tool | Flaw) -> Footprint:
-        if isinstance(target, Instruction):
+        if isinstance(target, Instruction) and not target.is_question:
             if target.key not in self._footprints:
                 self._footprints[target.key] = self._walk(target)
             return self._footprints[target.key]

@@ -128,6 +128,8 @@ class Steps:
         assert isinstance(prose, Prose)
         notes = () if prose.is_question else self._notes.stored.values()
         chosen_notes = () if prose.is_question else await self._notes.choose(frame, topic)
+        # A flow may have computed the choices of its question.
+        output = self._ports.mask(instruction.output) if prose.is_question else instruction.output
         path = frame.next_path()
         restarts = self._restarts.untold(frame, path, callables.signatures)
         parts = [*self._ports.mask(parts), *restarts]
@@ -145,7 +147,7 @@ class Steps:
                 environment=self.environment,
                 model=prose.model,
                 temperature=prose.temperature,
-                output=instruction.output,
+                output=output,
                 can_overlap=callables.can_overlap,
                 rules=self._rules,
                 file=instruction.position.file,

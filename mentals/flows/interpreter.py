@@ -3,8 +3,8 @@
 import asyncio
 import shlex
 import sys
-from collections.abc import Awaitable, Callable, Iterable, Mapping
-from contextlib import AbstractContextManager, AsyncExitStack
+from collections.abc import Awaitable, Callable, Collection, Mapping
+from contextlib import AbstractContextManager, AsyncExitStack, closing
 from typing import Any, NamedTuple, Protocol, TypeVar
 
 import pydantic_monty as monty
@@ -12,7 +12,9 @@ import pydantic_monty as monty
 from mentals.base.documents import MEGABYTE
 from mentals.base.errors import EndpointError, LimitReached
 from mentals.config.tables import Limits
-from mentals.flows.script import PRELUDE, Script, script_for
+from mentals.flows.script import ITEM_CALL_IN_PRELUDE, PRELUDE, Script, script_for
+from mentals.flows.watchdog import Watchdog
+from mentals.lang.flow import EACH
 
 T = TypeVar("T")
 
@@ -28,6 +30,7 @@ MODULES = {
 }
 _Pause = monty.AsyncFunctionSnapshot | monty.AsyncNameLookupSnapshot | monty.AsyncFutureSnapshot
 _PRELUDE_FILE, _FLOW_FILE = "<python-input-0>", "<python-input-1>"  # as Monty names its feeds
+_LIBRARY_FILE = "<monty-frozen>"  # the modules that Monty has in Python, such as functools
 # A resume starts every item that had begun. This keeps it from starting a process for each.
 _MOST_COMPUTING = 4
 
@@ -57,8 +60,9 @@ class Unhandled(Exception):
 class FlowError(Exception):
     """A flow has ended with an exception."""
 
-    def __init__(self, kind: str, message: str, line: int | None) -> None:
+    def __init__(self, kind: str, message: str, line: int | None, is_from_each: bool) -> None:
         self.kind, self.message, self.line = kind, message, line
+        self.is_from_each = is_from_each
 
 
 class Host(Protocol):
@@ -90,10 +94,10 @@ class Interpreter:
         await self._stack.aclose()
 
     async def run(
-        self, code: str, values: Mapping[str, Any], functions: Iterable[str], host: Host
+        self, code: str, values: Mapping[str, Any], functions: Collection[str], host: Host
     ) -> Any:
         """Return what the code returns. Raises FlowError, LimitReached, or the host's errors."""
-        script = script_for(code)
+        script = script_for(code, frozenset(functions))
         inputs = {**values, **{name: _host_function(name) for name in functions}}
         try:
             async with AsyncExitStack() as stack:
@@ -120,6 +124,7 @@ class Interpreter:
     async def _new_session(self, stack: AsyncExitStack) -> monty.AsyncMontySession:
         if self._pool is None:  # a flow keeps its worker while a callee runs, so there is no cap
             pool = monty.AsyncMonty(min_processes=0, max_processes=1_000_000)
+            self._watchdog = self._stack.enter_context(closing(Watchdog()))
             self._pool = await self._stack.enter_async_context(pool)
         checkout = self._pool.checkout(
             limits={
@@ -137,6 +142,8 @@ class Interpreter:
             assert_message_annotations=False,
         )
         session = await stack.enter_async_context(checkout)
+        if worker := session.worker_pid:
+            stack.enter_context(self._watchdog.watching(worker))
         await session.feed_run(PRELUDE)
         return session
 
@@ -177,7 +184,9 @@ class Interpreter:
         if isinstance(cause, MemoryError):
             return LimitReached("flow_megabytes", self._limits.flow_megabytes)
         lines = [frame.line for frame in error.traceback() if frame.filename == _FLOW_FILE]
-        return FlowError(type(cause).__name__, error.display("msg"), lines[-1] if lines else None)
+        is_from_each = any(frame.function_name == EACH for frame in error.traceback())
+        line = lines[-1] if lines else None
+        return FlowError(type(cause).__name__, error.display("msg"), line, is_from_each)
 
 
 def _host_function(name: str) -> Callable[[], None]:
@@ -196,7 +205,9 @@ def _host_call(state: monty.AsyncFunctionSnapshot, script: Script) -> HostCall:
         line = script.line_at(position.start)
         is_whole_item = (position.start, position.end) in script.item_calls
     elif position.filename == _PRELUDE_FILE:
-        line, is_whole_item = None, True
+        line, is_whole_item = None, position.start == ITEM_CALL_IN_PRELUDE
+    elif position.filename == _LIBRARY_FILE:
+        line, is_whole_item = None, False
     else:
         raise Raise("NameError", "a flow cannot run text as code")
     return HostCall(

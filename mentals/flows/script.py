@@ -7,7 +7,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
-from mentals.lang.flow import EACH, calls_of, parse_python, top_level_returns
+from mentals.lang.flow import EACH, bound_names, calls_of, parse_python, top_level_returns
 
 BEGIN_EACH, BEGIN_ITEM, END_EACH, LEAVE_EACH = MARKERS = (
     "_begin_each",
@@ -18,20 +18,24 @@ BEGIN_EACH, BEGIN_ITEM, END_EACH, LEAVE_EACH = MARKERS = (
 
 # A function cannot leave Monty, so `each` runs inside it and tells the host where it stands.
 # The host may put off an item's call, and then `_end_each` returns its result by index.
+# A flow shares the prelude's globals, and may well have a `type` or a `list` of its own.
 PRELUDE = f"""
+_dict, _isinstance, _iter, _len = dict, isinstance, iter, len
+_repr, _str, _texts, _type = repr, str, (str, bytes), type
+
 def {EACH}(function, items):
-    if isinstance(items, str):
+    if _isinstance(items, _str):
         raise TypeError("each needs a list, and got a text; split it, as with .splitlines()")
-    items = list(items)
+    items = [item for item in items]
     results = []
     failure = None
-    {BEGIN_EACH}(len(items))
+    {BEGIN_EACH}(_len(items))
     try:
         for item in items:
-            {BEGIN_ITEM}(repr(item)[:200])
+            {BEGIN_ITEM}(_repr(item)[:200])
             results.append(function(item))
     except RuntimeError as error:
-        failure = str(error)
+        failure = _str(error)
     except Exception:
         {LEAVE_EACH}()
         raise
@@ -40,14 +44,14 @@ def {EACH}(function, items):
     return results
 
 def _as_data(value):
-    if isinstance(value, dict):
-        return {{key: _as_data(item) for key, item in value.items()}}
-    if type(value) is type(_as_data):
-        raise TypeError("a flow cannot return a function; call it")
-    if isinstance(value, (str, bytes)):
+    if _isinstance(value, _texts):
         return value
+    if _isinstance(value, _dict):
+        return {{key: _as_data(item) for key, item in value.items()}}
+    if _type(value) is _type(_as_data):
+        raise TypeError("a function cannot leave a flow; call it")
     try:
-        items = iter(value)
+        items = _iter(value)
     except TypeError:
         return value
     return [_as_data(item) for item in items]
@@ -57,6 +61,7 @@ def eval(*arguments):
 
 exec = eval
 """
+ITEM_CALL_IN_PRELUDE = PRELUDE.index("function(item)")
 
 
 class Script(NamedTuple):
@@ -72,23 +77,41 @@ class Script(NamedTuple):
 
 
 @lru_cache(maxsize=256)
-def script_for(code: str) -> Script:
+def script_for(code: str, functions: frozenset[str]) -> Script:
+    """Prepare code that may call these functions of the host."""
     # Without the last line, Monty would take the value of a final expression for the answer.
-    text = _with_returns_as_data(code) + "\nNone"
+    text = _with_values_as_data(code, functions) + "\nNone"
     starts = _line_starts(text.encode())
     spans = (_span(call, starts) for call in _item_calls(parse_python(text)))
     return Script(text, starts, frozenset(spans))
 
 
-def _with_returns_as_data(code: str) -> str:
+def _with_values_as_data(code: str, functions: frozenset[str]) -> str:
     """Turn ranges and the views of a dict into lists, which would leave Monty as their repr."""
-    data = bytearray(code.encode())
+    data, tree = bytearray(code.encode()), parse_python(code)
     starts = _line_starts(bytes(data))
-    values = [each.value for each in top_level_returns(parse_python(code)) if each.value]
-    for start, end in sorted((_span(value, starts) for value in values), reverse=True):
-        data[end:end] = b"))"
-        data[start:start] = b" _as_data(("
+    values = [each.value for each in top_level_returns(tree) if each.value]
+    values += _arguments(tree, functions - bound_names(tree))
+    insertions = []
+    for start, end in (_span(value, starts) for value in values):
+        insertions += [(start, b" _as_data(("), (end, b"))")]
+    for offset, text in sorted(insertions, reverse=True):
+        data[offset:offset] = text
     return data.decode()
+
+
+def _arguments(tree: ast.Module, functions: frozenset[str]) -> Iterator[ast.expr]:
+    """Yield each argument of these functions that may not be plain data."""
+    pending: list[ast.AST] = [tree]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in functions:
+            for argument in [*node.args, *(keyword.value for keyword in node.keywords)]:
+                value = argument.value if isinstance(argument, ast.Starred) else argument
+                if not isinstance(value, ast.Constant | ast.JoinedStr | ast.GeneratorExp):
+                    yield value
+        if not isinstance(node, ast.JoinedStr):  # Python 3.11 has no exact places within one
+            pending += ast.iter_child_nodes(node)
 
 
 def _item_calls(tree: ast.Module) -> Iterator[ast.Call]:

@@ -1,7 +1,7 @@
 """This module declares what a flow can see, as Python stubs for the type checker."""
 
-from collections.abc import Mapping
-from typing import Any
+from collections.abc import Collection, Mapping
+from typing import Any, NamedTuple
 
 from mentals.base.signatures import Parameter, Signature
 from mentals.lang.flow import python_name
@@ -23,14 +23,24 @@ _TAKE_ANY_VALUE = ("message", "content")  # a number or a list is written there 
 Callee = Instruction | Signature | None  # None is a function of which only the name is known
 
 
-def stubs_for(callees: Mapping[str, Callee]) -> str:
-    """Return the declarations of the built-in names, and of each function by its name."""
-    records: list[str] = []
+class _Records(NamedTuple):
+    """The declarations of typed answers, as they are collected."""
+
+    own_keys: Collection[str]
+    lines: list[str]
+
+
+def stubs_for(callees: Mapping[str, Callee], own_keys: Collection[str]) -> str:
+    """Return the declarations of the built-in names, and of each function by its name.
+
+    The flow itself sets `own_keys`, so any answer may have them, with any value.
+    """
+    records = _Records(own_keys, [])
     functions = [f"def {name}{_signature(each, records)}: ..." for name, each in callees.items()]
-    return "\n".join([_BUILT_INS, *records, *functions])
+    return "\n".join([_BUILT_INS, *records.lines, *functions])
 
 
-def _signature(callee: Callee, records: list[str]) -> str:
+def _signature(callee: Callee, records: _Records) -> str:
     match callee:
         case Instruction():
             result = _type(callee.output.schema, records) if callee.output else "str"
@@ -64,7 +74,7 @@ def _parameter(parameter: Parameter, is_native: bool) -> str:
     return f"{parameter.name}: {kind}" + ("" if parameter.required else " | None = None")
 
 
-def _type(schema: Any, records: list[str]) -> str:
+def _type(schema: Any, records: _Records) -> str:
     """Return the annotation for a JSON Schema. A closed object is added to `records`."""
     kind = schema.get("type") if isinstance(schema, dict) else None
     if kind == "array":
@@ -72,9 +82,9 @@ def _type(schema: Any, records: list[str]) -> str:
     if kind == "object" and schema.get("additionalProperties") is False:
         if "patternProperties" in schema:
             return "Any"
-        fields = schema.get("properties", {}).items()
-        declared = ", ".join(f"{key!r}: {_type(each, records)}" for key, each in fields)
-        name = f"_Answer{len(records) + 1}"
-        records.append(f"{name} = TypedDict({name!r}, {{{declared}}})")
+        fields = schema.get("properties", {}) | dict.fromkeys(records.own_keys)
+        declared = ", ".join(f"{key!r}: {_type(each, records)}" for key, each in fields.items())
+        name = f"_Answer{len(records.lines) + 1}"
+        records.lines.append(f"{name} = TypedDict({name!r}, {{{declared}}})")
         return name
     return _SCALARS.get(str(kind), "Any")

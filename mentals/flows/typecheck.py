@@ -11,6 +11,7 @@ import pydantic_monty as monty
 
 from mentals.base.signatures import native_signatures
 from mentals.base.text import did_you_mean
+from mentals.flows.features import Features, set_attributes
 from mentals.flows.interpreter import MODULES
 from mentals.flows.stubs import Callee, stubs_for
 from mentals.lang.diagnostics import Diagnostic
@@ -18,25 +19,29 @@ from mentals.lang.flow import BUILT_IN_NAMES, calls_of, parse_python, python_nam
 from mentals.lang.program import Flow, Instruction, Program
 
 _STOP = "stop_before_running"  # the checker sees no name of the stubs that starts with `_`
-# Only these of the checker's rules stand for code that fails when it is run.
+# The checker also objects to much that works, as to a sum over mixed dicts. So a finding
+# counts only under one of these rules, and only if its message has this form.
+_OF_A_FUNCTION = r"(function|method|class) `"
 _RULES = {
-    "call-non-callable",
-    "invalid-argument-type",
-    "invalid-await",
-    "invalid-key",
-    "missing-argument",
-    "no-matching-overload",
-    "not-iterable",
-    "not-subscriptable",
-    "parameter-already-assigned",
-    "too-many-positional-arguments",
-    "unknown-argument",
-    "unresolved-attribute",
-    "unresolved-reference",
-    "unsupported-operator",
+    "call-non-callable": "",
+    "invalid-argument-type": r"function `(?P<callee>\w+)`",
+    "invalid-await": "",
+    "invalid-key": "^Unknown key",
+    "missing-argument": _OF_A_FUNCTION,
+    "no-matching-overload": r"function `(?P<callee>\w+)`",
+    "not-iterable": "",
+    "not-subscriptable": "",
+    "parameter-already-assigned": _OF_A_FUNCTION,
+    "too-many-positional-arguments": _OF_A_FUNCTION,
+    "unknown-argument": _OF_A_FUNCTION,
+    "unresolved-attribute": r"(attribute|member) `(?P<attribute>\w+)`",
+    "unresolved-reference": r"`(?P<name>\w+)`",
+    "unsupported-operator": "",
 }
-# A value of one of several types may well be the right one when the flow runs.
-_ONLY_POSSIBLE = re.compile(r"in union|\bmay\b|(found|of type|and) `[^`]* \| [^`]*`")
+# A value of one of several types, or one that began as None, may well be right when the flow runs.
+_ONLY_POSSIBLE = re.compile(
+    r"in union|\bmay\b|(found|of type|and) `([^`]* \| [^`]*|None|\w*Path)`"
+)
 _WORD = re.compile(r"""\w+|"[^"]*"|'[^']*'|.""")
 
 
@@ -87,11 +92,12 @@ class _Checker:
         self._tree = parse_python(self._flow.text)
 
     def errors(self, pool: monty.Monty) -> list[Diagnostic]:
-        found = [*self._type_errors(pool), *self._missing_modules(pool), *self._missing_inputs()]
+        found = [*self._type_errors(pool), *self._missing_features(pool), *self._missing_inputs()]
         return sorted(set(found), key=lambda each: (each.position, each.message))
 
     def _type_errors(self, pool: monty.Monty) -> Iterator[Diagnostic]:
-        stubs = f"{stubs_for(self._callees)}\ndef {_STOP}() -> None: ..."
+        own_keys = sorted({key for key in self._own_keys() if isinstance(key, str)})
+        stubs = f"{stubs_for(self._callees, own_keys)}\ndef {_STOP}() -> None: ..."
         checkout = pool.checkout(
             type_check=True,
             type_check_stubs=stubs,
@@ -116,39 +122,41 @@ class _Checker:
                 cause = error.display("msg").removeprefix("The monty syntax parser ")
                 yield self._error(line, column, f"Monty, which runs flows, {cause}")
 
-    def _missing_modules(self, pool: monty.Monty) -> Iterator[Diagnostic]:
-        """The checker knows more modules than Monty has, so each import is tried."""
-        for node in ast.walk(self._tree):
-            if isinstance(node, ast.Import | ast.ImportFrom):
-                with pool.checkout(external_modules=MODULES) as session:
-                    try:
-                        session.feed_run(ast.unparse(node))
-                    except monty.MontyError as error:
-                        message = f"a flow cannot import this: {error.exception()}"
-                        hint = "for all of Python, call an instruction with `## run: python`"
-                        yield self._error(node.lineno, node.col_offset + 1, message, hint)
+    def _missing_features(self, pool: monty.Monty) -> Iterator[Diagnostic]:
+        for node, message, hint in Features(self._tree, self._callees, pool).missing():
+            line = self._flow.text.split("\n")[node.lineno - 1].encode()
+            yield self._error(node.lineno, len(line[: node.col_offset].decode()) + 1, message, hint)
 
     def _is_certain(self, finding: Mapping[str, Any]) -> bool:
-        if finding["code"] not in _RULES or _ONLY_POSSIBLE.search(finding["message"]):
+        rule, message = finding["code"], finding["message"].partition("\n")[0]
+        match = re.search(_RULES[rule], message) if rule in _RULES else None
+        if match is None or _ONLY_POSSIBLE.search(message):
             return False
-        if finding["code"] == "invalid-key":  # a flow may add keys of its own to an answer
-            return not any(f'"{key}"' in finding["message"] for key in self._added_keys())
+        match match.groupdict():
+            case {"callee": callee}:  # the flow's own annotations bind nothing
+                return callee in self._callees or callee in BUILT_IN_NAMES
+            case {"attribute": attribute}:
+                is_of_dict = "_Answer" in message and hasattr(dict, attribute)
+                return not is_of_dict and attribute not in set_attributes(self._tree)
+            case {"name": name}:  # built-in names are tried out, as the checker's list is wrong
+                statements = [each for each in ast.walk(self._tree) if isinstance(each, ast.Global)]
+                return not hasattr(builtins, name) and all(name not in s.names for s in statements)
         return True
 
-    def _added_keys(self) -> Iterator[object]:
+    def _own_keys(self) -> Iterator[object]:
+        """Yield each key that the flow may add to an answer, or whose absence it allows for."""
         for node in ast.walk(self._tree):
             match node:
                 case ast.Subscript(slice=ast.Constant(key), ctx=ast.Store()):
                     yield key
-                case (
-                    ast.keyword(arg=key)
-                    | ast.Call(
-                        func=ast.Attribute(attr="setdefault" | "get"), args=[ast.Constant(key), *_]
-                    )
+                case ast.Call(
+                    ast.Attribute(attr="setdefault" | "get" | "pop"), [ast.Constant(key), *_]
                 ):
                     yield key
-                case ast.Call(func=ast.Attribute(attr="update"), args=[ast.Dict(keys)]):
-                    yield from (each.value for each in keys if isinstance(each, ast.Constant))
+                case ast.Call(ast.Attribute(attr="update"), arguments, keywords):
+                    yield from (each.arg for each in keywords)
+                    for keys in (each.keys for each in arguments if isinstance(each, ast.Dict)):
+                        yield from (each.value for each in keys if isinstance(each, ast.Constant))
 
     def _from_finding(self, finding: Mapping[str, Any]) -> Diagnostic:
         line, column = finding["location"]["row"] - 1, finding["location"]["column"]

@@ -96,6 +96,20 @@ def calls_of(tree: ast.AST, name: str) -> Iterator[ast.Call]:
             yield node
 
 
+def bound_names(tree: ast.AST) -> set[str]:
+    """Return the names to which the code itself gives a value, in any scope."""
+    names = set()
+    for node in ast.walk(tree):
+        match node:
+            case ast.Name(name, ast.Store()) | ast.arg(name) | ast.ExceptHandler(name=str(name)):
+                names.add(name)
+            case ast.FunctionDef(name) | ast.AsyncFunctionDef(name) | ast.ClassDef(name):
+                names.add(name)
+            case ast.alias(name, other_name):
+                names.add(other_name or name.partition(".")[0])
+    return names
+
+
 def top_level_returns(tree: ast.AST) -> Iterator[ast.Return]:
     """Yield each `return` that ends the flow, and not one of its functions."""
     pending = [tree]
@@ -116,7 +130,7 @@ class _Reader:
         self.read_names = frozenset(name.id for name in self._names if type(name.ctx) is ast.Load)
 
     def refuse_what_cannot_work(self) -> None:
-        assigned = {name.id for name in self._names if type(name.ctx) is ast.Store}
+        assigned = bound_names(self._tree)
         for name in self._names:
             if name.id in _REFUSED and name.id not in assigned:
                 self._report.error(self._at(name), f"a flow has no `{name.id}`", _REFUSED[name.id])

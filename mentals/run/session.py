@@ -199,12 +199,17 @@ class Session:
                     extras=spec.extras,
                     confirm=config.sandbox.confirm,
                 )
-                answer = await self._executor.run(read_environment)
+                try:
+                    ending: str | Unsuccessful = await self._executor.run(read_environment)
+                except Unsuccessful as error:  # it has answered, so its thread goes on from here
+                    ending = error
             if thread:
                 if thread.is_stored:
                     await memory.keep_index()
                 thread.save(program, config, state, memory.index_name)
-        return answer
+        if isinstance(ending, Unsuccessful):
+            raise ending
+        return ending
 
     def _pass_on(self, event: Event) -> None:
         if self.spec.recorder and isinstance(event, Notice) and event.warning:

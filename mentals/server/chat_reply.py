@@ -71,7 +71,7 @@ class ChatReply:
             code = http_status(STATUSES[result.status])
             return error_response(code, result.error or "", result.status)
         content = SEPARATOR.join([*self._task.earlier_messages(), *result.texts()])
-        self._writer.add_warnings(result.warnings)
+        self._writer.add_warnings(result.reply_warnings())
         return as_json(self._writer.whole(content, _last_step_usage(self._task)))
 
     async def _chunks(self, with_usage: bool) -> AsyncIterator[bytes]:
@@ -97,7 +97,7 @@ class ChatReply:
             yield _event(error_object(result.error or "", result.status))
             return
         unsent = unsent_chunks(result.texts())
-        writer.add_warnings(result.warnings)  # from the chunk that ends the reply on
+        writer.add_warnings(result.reply_warnings())  # from the chunk that ends the reply on
         yield unsent + _event(writer.last_chunk())
         if with_usage:
             yield _event(writer.usage_chunk(_last_step_usage(self._task)))

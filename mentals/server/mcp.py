@@ -212,7 +212,8 @@ def _tool_result(agent: ServedAgent, result: Result) -> types.CallToolResult:
         error = "\n".join(filter(None, [cause, remedy]))
         return _reply([*result.messages, error, *warnings], is_error=True)
     answer = final_output(result.output, "".join(result.messages[-1:]))
-    reply = _reply([*result.messages, answer, *warnings])
+    texts = [*result.messages, answer, result.error or "", *warnings]
+    reply = _reply(texts, is_error=result.error is not None)  # if `## success:` is false
     if agent.program.root.output:
         value = json.loads(result.output)
         reply.structured_content = {_RESULT: value} if _is_wrapped(agent) else value

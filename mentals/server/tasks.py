@@ -43,7 +43,11 @@ class StepResult(Struct, omit_defaults=True):
 
     @property
     def is_reply(self) -> bool:
-        return self.status == OK or self.question is not None
+        return self.status == OK or self.output is not None or self.question is not None
+
+    def reply_warnings(self) -> list[str]:
+        """Return the warnings of a reply. One of them tells of a `## success:` that is false."""
+        return [*self.warnings, self.error] if self.error else self.warnings
 
     def texts(self) -> list[str]:
         """Return what the agent said, as the command would print it."""

@@ -63,7 +63,7 @@ class _Pipe:
 
     def set_limit(self, limit: int) -> None:
         pending = self._clip.text()
-        self._limit, self._clip = limit, Clip(limit)
+        self.limit, self._clip = limit, Clip(limit)
         self._clip.add(pending)
 
     def take(self) -> Clip:
