@@ -112,13 +112,19 @@ def test_an_error_points_at_its_place_in_an_imported_file(fillers, indent, newli
         assert error.diagnostics[0].lines()[0].startswith(f"{place}{len(indent) + 12}:")
 
 
-PIECES = """return yield lambda: def f(): class import from . * os re if else for in while global
+WORDS = """return yield lambda: def f(): class import from . * os re if else for in while global
     nonlocal del try: except finally: with as match case async raise break ask( each( same( input
     variables[ variables.get( answer n ( ) [ ] { } , : = := == 'é' "x.json" f"{ ' \"\"\" 1 \\ # @
-    type= ** 1e999 b'x' '\\ud800' __future__ __debug__ None""".split()
+    type= ** 1e999 b'x' '\\ud800' __future__ __debug__ None"""
+PIECES = WORDS.split()
 TEXTS = st.lists(st.sampled_from([*PIECES, "\n", "\n  ", "\0", "\r", "\x0c", "\t"]), max_size=8)
 STATEMENTS = ["return", "yield 1", "break", "nonlocal n", "global n", "from . import x", "del n"]
-STATEMENTS += ["from os import *", "from __future__ import annotations", "import a.b as c", "n: int"]
+STATEMENTS += [
+    "from os import *",
+    "from __future__ import annotations",
+    "import a.b as c",
+    "n: int",
+]
 STATEMENTS += ["x = " + "-" * 900 + "1", "x = 1" + " + 1" * 900, "'\\ud800'", "return *[1], 2"]
 STATEMENTS += ["variables['']", "variables['a b']", "variables['input']", "ask('?', 1, '\\0.json')"]
 STATEMENTS += ["ask('?', 1, '\\ud800.json')", "x = " + "9" * 5000, "def f(a, a): pass", "f'{n!z}'"]

@@ -2,10 +2,8 @@
 
 import json
 
-
-
 import pytest
-from conftest import code, eventually, finish, mentals, start, write
+from conftest import finish, mentals, start, write
 from flows import flow
 from scripted import done
 from test_batch import batch, results

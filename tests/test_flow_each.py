@@ -31,7 +31,7 @@ def test_calls_overlap_and_their_results_keep_their_order(run, function):
 
 
 def test_effects_keep_their_order_unless_the_author_allows_otherwise():
-    job = code("job", 'n=$(cat); [ $n = 1 ] && sleep 0.5; echo $n >> log')
+    job = code("job", "n=$(cat); [ $n = 1 ] && sleep 0.5; echo $n >> log")
     run_flow("each(job, [1, 2])", "use: job", more=job)
     assert Path("log").read_text() == "1\n2\n"
     Path("log").unlink()
@@ -74,7 +74,7 @@ def test_a_text_is_no_list_of_items():
 
 @pytest.mark.parametrize(("parallel", "made"), [("false", "ab"), ("true", "abcd")])
 def test_the_first_failure_is_raised_with_its_item(parallel, made):
-    job = code("job", 'w=$(cat); echo $w >> log; [ $w = a ] || [ $w = c ]')
+    job = code("job", "w=$(cat); echo $w >> log; [ $w = a ] || [ $w = c ]")
     result = run_flow("each(job, list('abcd'))", "use: job", f"parallel: {parallel}", more=job)
     assert result.status == 1
     assert "item 2 of 4, 'b'" in result.err

@@ -51,7 +51,7 @@ def run_to_end(stage, endpoint, folder, monkeypatch):
     def has_happened(question):
         if "write_file" in question:
             return False
-        file = Path("a.txt" if any(a in question for a in ['"a.txt"', ": a\n"]) else "b.txt")
+        file = Path("a.txt" if any(a in question for a in ['"a.txt"', "> a\n"]) else "b.txt")
         return file.exists() and ("one" if "append_file" in question else "two") in file.read_text()
 
     def go(*args, **kill):
@@ -98,7 +98,9 @@ def test_kills_at_random_moments(run_to_end, case):
 def kill_during(text, *directives, calls=1):
     """Kill a run while so many calls of `job` are under way. Later calls of it end at once."""
     script = 'echo "$(cat)" >> log; until [ -e go ]; do sleep 0.05; done; echo 7'
-    write("a.gen", flow("root", text, "use: job", "parallel: true") + code("job", script, *directives))
+    write(
+        "a.gen", flow("root", text, "use: job", "parallel: true") + code("job", script, *directives)
+    )
     log = write("log", "")
     process = start("a.gen", "--record", "j.jsonl")
     try:
@@ -168,4 +170,5 @@ def test_the_stored_sample_goes_on():
     """It has steps for the clock, a pause, a seed, an `ask` and a skip, and waits on a second."""
     shutil.copy(ROOT / "tests/samples/journal-3-flow.jsonl", "j.jsonl")
     assert mentals("show", "j.jsonl").status == 0
-    assert mentals("resume", "j.jsonl", "--answer", "repeat").json == SAMPLE_OUTPUT
+    result = mentals("resume", "j.jsonl", "--answer", "repeat")
+    assert result.json == ["2026-12-29", 387, True, "", "b"]

@@ -88,7 +88,17 @@ def test_arguments_are_positional_or_by_keyword():
     assert field == "f"
 
 
-@pytest.mark.parametrize("argument", ["range(2)", "{0: 0, 1: 1}.keys()", "n for n in [0, 1]", "map(int, '01')", "*[range(2)]", "input=range(2)"])
+@pytest.mark.parametrize(
+    "argument",
+    [
+        "range(2)",
+        "{0: 0, 1: 1}.keys()",
+        "n for n in [0, 1]",
+        "map(int, '01')",
+        "*[range(2)]",
+        "input=range(2)",
+    ],
+)
 def test_a_range_a_view_or_a_generator_is_passed_as_a_list(argument):
     assert value_of(f"return same({argument})", "use: same", more=SAME) == [0, 1]
 
@@ -228,7 +238,9 @@ def test_the_time_of_calls_does_not_count_as_computing():
     [(signal.SIGINT, 130), (signal.SIGTERM, 143), (signal.SIGKILL, -9), ("timeout", 4)],
 )
 def test_a_stop_during_a_runaway_loop_leaves_no_worker(how, status):
-    write("a.gen", flow("root", "write_file('begun', '')\nwhile True:\n    pass", "use: write_file"))
+    write(
+        "a.gen", flow("root", "write_file('begun', '')\nwhile True:\n    pass", "use: write_file")
+    )
     process = start("a.gen", "--flow-seconds", 60, *(["--timeout", 3] if how == "timeout" else []))
     eventually(Path("begun").exists)
     (worker,) = workers_of(process)

@@ -117,7 +117,8 @@ class _RunningFlow:
         self._functions = {name: functions[name] for name in functions.keys() & flow.names}
         self._open: list[Each] = []  # the innermost is last
         self._last_failure: Failure | None = None  # it was raised in the flow
-        self._left_item = ""  # an exception has just left this item of an `each`
+        # This is the innermost item of an `each` that an exception has just left, by its message.
+        self._left_item: dict[str, str] = {}
         self._printed = 0
 
     async def run(self, values: Mapping[str, str]) -> str:
@@ -151,8 +152,8 @@ class _RunningFlow:
         else:
             cause = f"{error.kind}: {error.message}".removesuffix(": ")
             origin = frame
-            if error.is_from_each and self._left_item:
-                cause = f"{self._left_item}: {cause}"
+            if item := self._left_item.get(error.message):
+                cause = f"{item}: {cause}"
         if error.line is None:
             return NoAnswer(cause, origin)
         reason = f"{frame.instruction.position.file}:{frame.line}: {cause}"
@@ -173,7 +174,8 @@ class _RunningFlow:
         if call.name in script.MARKERS and call.line is None:
             return await self._follow_each(call)
         self.count_call()
-        self._frame.line, self._left_item = self._flow.line_in_file(call.line), ""
+        self._frame.line = self._flow.line_in_file(call.line)
+        self._left_item.clear()
         if call.is_system:
             return await serve_system_call(call, self._frame, self._runner.steps)
         if call.name in self._functions:
@@ -209,13 +211,13 @@ class _RunningFlow:
             self._open.append(Each(size=call.args[0]))
             return None
         if call.name == script.BEGIN_ITEM:
-            self._left_item = ""
+            self._left_item.clear()
             return self._open[-1].begin_item(call.args[0])
         each = self._open.pop()
         await self._make_deferred_calls(each)
         label = each.item.label if each.item else ""
         if call.name == script.LEAVE_EACH:
-            self._left_item = self._left_item or label
+            self._left_item.setdefault(call.args[0], label)
             return None
         if each.failure:
             raise self._raised(each.failure)

@@ -30,9 +30,10 @@ class Features:
         tries = (node for node in self._nodes if isinstance(node, ast.Try) and node.handlers)
         optional = {statement for each in tries for statement in each.body}
         for node in self._nodes:
-            if isinstance(node, ast.expr | ast.stmt) and node not in optional:
-                if message := self._what_it_lacks(node):
-                    yield node, message, _USE_A_SCRIPT
+            if node in optional or not isinstance(node, ast.expr | ast.stmt):
+                continue
+            if message := self._what_it_lacks(node):
+                yield node, message, _USE_A_SCRIPT
             if isinstance(node, ast.Call):
                 yield from self._bad_callbacks(node)
 
@@ -64,10 +65,10 @@ class Features:
             case ast.Call(ast.Name("list"), [ast.Call(ast.Name("map" | "filter"), [first, *_])]):
                 callbacks = [first]
         for callback in callbacks:
-            if isinstance(callback, ast.Attribute):
-                if (sample := self._on_a_sample(callback)) and self._is_absent(sample):
-                    hint = f"write `lambda item: {ast.unparse(callback)}(item)`"
-                    yield callback, "a flow cannot pass a method as a function", hint
+            sample = self._on_a_sample(callback) if isinstance(callback, ast.Attribute) else ""
+            if sample and self._is_absent(sample):
+                hint = f"write `lambda item: {ast.unparse(callback)}(item)`"
+                yield callback, "a flow cannot pass a method as a function", hint
             called = [each.func for each in ast.walk(callback) if isinstance(each, ast.Call)]
             for each in called if isinstance(callback, ast.Lambda) else [callback]:
                 if isinstance(each, ast.Name) and each.id in self._functions:

@@ -14,7 +14,6 @@ from mentals.base.errors import EndpointError, LimitReached
 from mentals.config.tables import Limits
 from mentals.flows.script import ITEM_CALL_IN_PRELUDE, PRELUDE, Script, script_for
 from mentals.flows.watchdog import Watchdog
-from mentals.lang.flow import EACH
 
 T = TypeVar("T")
 
@@ -60,9 +59,8 @@ class Unhandled(Exception):
 class FlowError(Exception):
     """A flow has ended with an exception."""
 
-    def __init__(self, kind: str, message: str, line: int | None, is_from_each: bool) -> None:
+    def __init__(self, kind: str, message: str, line: int | None) -> None:
         self.kind, self.message, self.line = kind, message, line
-        self.is_from_each = is_from_each
 
 
 class Host(Protocol):
@@ -184,9 +182,7 @@ class Interpreter:
         if isinstance(cause, MemoryError):
             return LimitReached("flow_megabytes", self._limits.flow_megabytes)
         lines = [frame.line for frame in error.traceback() if frame.filename == _FLOW_FILE]
-        is_from_each = any(frame.function_name == EACH for frame in error.traceback())
-        line = lines[-1] if lines else None
-        return FlowError(type(cause).__name__, error.display("msg"), line, is_from_each)
+        return FlowError(type(cause).__name__, error.display("msg"), lines[-1] if lines else None)
 
 
 def _host_function(name: str) -> Callable[[], None]:

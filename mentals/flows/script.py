@@ -36,8 +36,8 @@ def {EACH}(function, items):
             results.append(function(item))
     except RuntimeError as error:
         failure = _str(error)
-    except Exception:
-        {LEAVE_EACH}()
+    except Exception as error:
+        {LEAVE_EACH}(_str(error))
         raise
     for index, result in {END_EACH}(failure).items():
         results[index] = result

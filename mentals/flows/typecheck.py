@@ -39,9 +39,7 @@ _RULES = {
     "unsupported-operator": "",
 }
 # A value of one of several types, or one that began as None, may well be right when the flow runs.
-_ONLY_POSSIBLE = re.compile(
-    r"in union|\bmay\b|(found|of type|and) `([^`]* \| [^`]*|None|\w*Path)`"
-)
+_ONLY_POSSIBLE = re.compile(r"in union|\bmay\b|(found|of type|and) `([^`]* \| [^`]*|None|\w*Path)`")
 _WORD = re.compile(r"""\w+|"[^"]*"|'[^']*'|.""")
 
 

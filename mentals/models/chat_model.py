@@ -15,10 +15,9 @@ from mentals.core.turns import Flaw, Reply, Usage
 from mentals.models.chat import ChatClient, ChatRequest, ChatResponse
 from mentals.models.errors import ContextFull, Looping
 from mentals.models.middleware.silent_truncation import TruncationDetector
-from mentals.models.protocols import question
+from mentals.models.protocols import question, thinking
 from mentals.models.protocols import schema as schema_protocol
 from mentals.models.protocols import text as text_protocol
-from mentals.models.protocols import thinking
 from mentals.models.protocols.reading import CallProtocol, read_reply
 from mentals.models.small.aids import SmallModelAids
 
