@@ -78,31 +78,41 @@ def test_a_log_is_read_as_it_was_saved(example, endpoint, folder, encoding):
     assert "\nERROR no café\n(once, in line 1)" in endpoint.text()
 
 
-def test_the_researcher_must_list_what_it_cites(example, site, endpoint):
-    page = site.serve("/otters", "<p>They were hunted for fur.")
-    searxng = site.serve("/search", json.dumps({"results": [{"url": page}]}))
-    reading = call("reader", input=page), call("fetch_url", url=page), done("Hunted.")
-    report = f"# Otters\nHunted [1].\n## Sources\n1. {page}"
-    replies = (
-        call("web_search", query="x"),
-        *reading,
-        done(report.replace("[1]", "[2]")),
-        done(report),
-    )
-    assert (
-        example("researcher", *replies, input="Why?", searxng=searxng, allow_hosts=site.host).output
-        == report
-    )
-    assert "for fur" in endpoint.told(3)
-    assert "2 is cited and not" in endpoint.told()
+def test_the_researcher_cites_the_pages_that_it_could_read(example, site, endpoint):
+    gone, page = f"http://{site.host}/gone", site.serve("/otters", "<p>They were hunted for fur.")
+    searxng = site.serve("/search", json.dumps({"results": [{"url": gone}, {"url": page}]}))
+    replies = "true", '["Hunted."]', "For their fur."
+    result = example("researcher", *replies, input="Why?", searxng=searxng, allow_hosts=site.host)
+    assert "- Hunted. [1]" in result.output
+    assert result.output.endswith(f"## Sources\n\n1. {page}")
+    assert "hunted for fur" in endpoint.told(0)
 
 
-def test_the_critic_sends_a_hacker_news_article_back(example, site, endpoint):
-    hits = [{"title": "Ask: otters?", "objectID": "7", "points": None}]
+def test_a_story_that_cannot_be_read_gives_way_to_the_next(example, site):
+    gone, page = f"http://{site.host}/gone", site.serve("/otters", "<p>Otters are back.")
+    hits = [{"title": "Gone", "url": gone}, {"title": "Otters", "url": page}]
     feed = {"feed": site.serve("/feed", json.dumps({"hits": hits}))}
-    replies = done("draft"), call("fail", message="no source"), done("article"), done("passed")
-    assert example("hacker_news", *replies, variables=feed).output == "article"
-    assert "- Ask: otters? (0 points) https://news.ycombinator.com/item?id=7" in endpoint.text(0)
+    article = json.dumps({"headline": "A", "what_happened": "B", "why_it_matters": "C"})
+    replies = "Gone", "Otters", article
+    result = example("hacker_news", *replies, variables=feed, allow_hosts=site.host)
+    assert result.output == f"# A\n\nB\n\nC\n\nSource: {page}"
+
+
+@needs("git")
+@pytest.mark.parametrize("line_end", ["\n", "\r\n"])
+def test_the_review_gate_names_the_file_and_line_of_a_fault(example, endpoint, line_end):
+    subprocess.run(["git", "init", "-q"], check=True)
+    old = [f"x{number} = 1" for number in range(30)]
+    new = [*old[:3], "++ y", *old[4:20], "breakpoint()", *old[20:]]
+    path = write("my app.py", line_end.join(old))
+    subprocess.run(["git", "add", path], check=True)
+    write(path, line_end.join(new))
+    diff = subprocess.check_output(["git", "diff"]).decode()
+    result = example("review", "none", "none", input=diff)
+    assert result.status == "failed"
+    assert result.output == "my app.py:21: a debugger call"
+    assert len(endpoint.requests) == 2
+    assert "not a unified diff" in example("review", input="fatal: bad revision").error
 
 
 def test_a_youtube_title_is_never_a_formula(example, library):

@@ -330,18 +330,6 @@ def test_the_github_recipes_pass_actionlint():
     assert re.match(r".github/workflows/0.yml:.*inptu-file", finding)
 
 
-def test_a_large_diff_is_reviewed_file_by_file(stage, endpoint):
-    def judge(request):
-        return call("fail", message="a key") if "+KEY" in str(request) else done("approved")
-
-    stage("", judge, judge)
-    write("ci/review.gen", (ROOT / "agents/review.gen").read_text())
-    write("change.diff", "diff --git a/a b/a\n+x = 1\ndiff --git a/b b/b\n+KEY = 1\n")
-    result = shell(*re.findall(r"(?ms)^```sh\n(.*?)^```$", PAGE), {"TMPDIR": os.getcwd()})
-    assert result.returncode == 1
-    assert "1 ok · 1 failed" in result.stderr
-
-
 def test_the_hook():
     (hook,) = yaml.safe_load((ROOT / ".pre-commit-hooks.yaml").read_text("utf-8"))
     assert yaml.safe_load(HOOK)["repos"][0]["hooks"] == [{"id": hook["id"]}]

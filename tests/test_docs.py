@@ -9,6 +9,7 @@ from pathlib import Path
 
 import pytest
 from conftest import ROOT, agent_using, code, mentals, write
+from flows import flow, run_flow
 from programs import needs
 from reference import reference
 from scripted import bash, call, done
@@ -60,10 +61,13 @@ def repository():
     git("commit", "-qm", "Start")
 
 
-def test_the_readmes_agent_gates_a_diff(run):
-    (source,) = blocks("README.md", "markdown")
-    assert run(source, call("fail", message="a key"), piped="+KEY = 1").status == 1
-    assert run(source, done("approved"), piped="+x = 1").out == "approved\n"
+def test_the_readmes_agents(run):
+    prose, exact = blocks("README.md", "markdown")
+    urgent, calm = (json.dumps({"reason": "r", "urgent": each}) for each in (True, False))
+    assert run(prose, done(urgent), piped="The shop is down!").status == 1
+    assert run(prose, done(calm), piped="Thank you.").status == 0
+    write("lines.txt", "Charged twice\nCharged again\n")
+    assert run(exact, "billing", "billing", args=["lines.txt"]).json == ["billing", "billing"]
 
 
 def test_the_tutorial(stage, endpoint, monkeypatch):
@@ -89,11 +93,13 @@ def test_the_tutorial(stage, endpoint, monkeypatch):
 
 @needs("git")
 def test_the_review_gate_guide(stage, endpoint, repository):
-    stage("", call("fail", message="a token"), done("approved"))
+    stage("", "true", "false")
     review = guide("review-gate", "review.gen")
     assert review().returncode == 2
     write("app.py", "TOKEN = 1\n")
-    assert review().returncode == 1
+    blocked = review()
+    assert blocked.returncode == 1
+    assert blocked.stdout == "a/app.py b/app.py\n"
     assert "+TOKEN = 1" in endpoint.told()
     write("app.py", "x = 2\n")
     assert review().stdout == "approved\n"
@@ -177,6 +183,33 @@ def test_the_programs_examples(stage, endpoint):
     assert "no such file" in endpoint.told()
     source = code("root", *blocks("docs/reference/programs.md", "python"), language="python")
     assert load_program(write("a.gen", source)).root.body.dependencies == ("tabulate>=0.9",)
+
+
+def test_the_example_of_success(run):
+    source = blocks("docs/reference/programs.md", "markdown")[1]
+    result = run(source, done('{"reason": "r", "risk": "high"}'), piped="Sign here.")
+    assert result.status == 1
+    assert result.json["risk"] == "high"
+
+
+def test_the_flows_examples(stage, run):
+    def judge(request):
+        return json.dumps("broken" in json.dumps(request))
+
+    name = "docs/reference/flows.md"
+    write("inbox.gen", *blocks(name, "markdown"))
+    write("inbox/a.txt", "Thank you.")
+    write("inbox/b.txt", "It came broken.")
+    stage("", judge, judge)
+    ended = subprocess.run(["bash", "-c", *blocks(name, "sh")], capture_output=True)
+    assert ended.returncode == 1
+    assert json.loads(ended.stdout) == {"read": 2, "complaints": ["inbox/b.txt"]}
+    *_, calls, questions = blocks(name, "python")
+    assert run_flow(calls, "use: read_file, write_file").status == 0
+    assert Path("copy.toml").read_text() == ""
+    source = flow("root", questions + "return [team, count, reply]")
+    assert run(source, "billing", "2", "Sorry.", args=["Hi"]).json == ["billing", 2, "Sorry."]
+    assert blocks(name, "text")[0] in run_flow('return read_file("notes.txt")').err
 
 
 def test_the_replies_of_the_text_protocol_and_the_json_object(run, endpoint):

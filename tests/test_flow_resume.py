@@ -166,9 +166,10 @@ def test_a_resume_needs_the_secret_that_the_flow_has_read(monkeypatch):
     assert Path("copy").read_text() == os.environ["MY_TOKEN"]
 
 
-def test_the_stored_sample_goes_on():
+def test_the_stored_sample_goes_on(stage, endpoint):
     """It has steps for the clock, a pause, a seed, an `ask` and a skip, and waits on a second."""
+    stage("")
     shutil.copy(ROOT / "tests/samples/journal-3-flow.jsonl", "j.jsonl")
     assert mentals("show", "j.jsonl").status == 0
-    result = mentals("resume", "j.jsonl", "--answer", "repeat")
+    result = mentals("resume", "j.jsonl", "--answer", "repeat", "--endpoint", endpoint.url)
     assert result.json == ["2026-12-29", 387, True, "", "b"]
