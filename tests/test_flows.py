@@ -3,6 +3,8 @@
 import json
 import os
 import signal
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -269,3 +271,28 @@ def test_a_flow_takes_no_attachment():
     result = run_flow("return 1", args=["--attach", write("note.txt", "text")])
     assert result.status == 2
     assert "attach" in result.err
+
+
+BUSY_MACHINE = """
+import asyncio, sys, threading, time
+import mentals
+
+def slowly(*arguments, call=asyncio.BaseEventLoop.call_soon_threadsafe, **options):
+    handle = call(*arguments, **options)
+    if threading.get_ident() not in [thread.ident for thread in threading.enumerate()]:
+        time.sleep(0.2)
+    return handle
+
+class SlowShutdown:
+    def __del__(self, sleep=time.sleep):
+        sleep(0.4)
+
+asyncio.BaseEventLoop.call_soon_threadsafe = slowly
+sys.modules["slow_shutdown"] = SlowShutdown()
+mentals.load("a.gen").run_sync(record=False)
+"""
+
+
+def test_the_process_ends_cleanly_when_a_thread_of_monty_is_late():
+    write("a.gen", flow("root", "return 1"))
+    assert subprocess.run([sys.executable, "-c", BUSY_MACHINE], check=False).returncode == 0

@@ -1,6 +1,7 @@
 """This module runs a flow in one of Monty's worker processes, and stops it at each call."""
 
 import asyncio
+import atexit
 import shlex
 import sys
 from collections.abc import Awaitable, Callable, Collection, Mapping
@@ -13,6 +14,7 @@ from mentals.base.documents import MEGABYTE
 from mentals.base.errors import EndpointError, LimitReached
 from mentals.config.tables import Limits
 from mentals.flows.script import ITEM_CALL_IN_PRELUDE, PRELUDE, Script, script_for
+from mentals.flows.shutdown import wait_for_native_threads
 from mentals.flows.watchdog import Watchdog
 
 T = TypeVar("T")
@@ -32,6 +34,8 @@ _PRELUDE_FILE, _FLOW_FILE = "<python-input-0>", "<python-input-1>"  # as Monty n
 _LIBRARY_FILE = "<monty-frozen>"  # the modules that Monty has in Python, such as functools
 # A resume starts every item that had begun. This keeps it from starting a process for each.
 _MOST_COMPUTING = 4
+
+atexit.register(wait_for_native_threads)
 
 
 class HostCall(NamedTuple):
