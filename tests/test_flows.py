@@ -296,3 +296,21 @@ mentals.load("a.gen").run_sync(record=False)
 def test_the_process_ends_cleanly_when_a_thread_of_monty_is_late():
     write("a.gen", flow("root", "return 1"))
     assert subprocess.run([sys.executable, "-c", BUSY_MACHINE], check=False).returncode == 0
+
+
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("f'é\\t{same(range(2))} {same(range(2)):>7}'", "é\t[0, 1]  [0, 1]"),
+        ("f'{same(1 + 1)=}'", "same(1 + 1)='2'"),
+        ("f'''a\n{same(1 + 1)}'''", "a\n2"),
+        ("shlex.join(map(str, range(2)))", "0 1"),
+        ("shlex.join({'a b': 1}.keys())", "'a b'"),
+    ],
+)
+def test_a_value_is_data_within_an_f_string_and_for_shlex(text, expected):
+    assert value_of(f"import shlex\nreturn [{text}]", "use: same", more=SAME) == [expected]
+
+
+def test_shlex_never_joins_the_letters_of_a_text():
+    assert "list of words" in run_flow("from shlex import join\njoin(map(str, [1]))").err

@@ -221,6 +221,8 @@ def _host_call(state: monty.AsyncFunctionSnapshot, script: Script) -> HostCall:
 
 
 def _call_shlex(function: str, call: HostCall) -> Any:
+    if function == "join" and any(isinstance(each, str) for each in call.args):
+        raise Raise("TypeError", "shlex.join needs a list of words")  # a range arrives as its repr
     try:
         return _SHLEX[function](*call.args, **call.kwargs)
     except TypeError as error:

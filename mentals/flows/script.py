@@ -1,6 +1,7 @@
 """A flow's code is prepared for Monty here, with every line left where its author put it."""
 
 import ast
+import re
 from bisect import bisect_right
 from collections.abc import Iterator
 from functools import lru_cache
@@ -62,6 +63,7 @@ def eval(*arguments):
 exec = eval
 """
 ITEM_CALL_IN_PRELUDE = PRELUDE.index("function(item)")
+_SHOWS_ITS_CODE = re.compile(r"=\s*[}!:]")  # as f"{total=}" does
 
 
 class Script(NamedTuple):
@@ -80,38 +82,61 @@ class Script(NamedTuple):
 def script_for(code: str, functions: frozenset[str]) -> Script:
     """Prepare code that may call these functions of the host."""
     # Without the last line, Monty would take the value of a final expression for the answer.
-    text = _with_values_as_data(code, functions) + "\nNone"
+    text = _with_helpers(code, functions) + "\nNone"
     starts = _line_starts(text.encode())
     spans = (_span(call, starts) for call in _item_calls(parse_python(text)))
     return Script(text, starts, frozenset(spans))
 
 
-def _with_values_as_data(code: str, functions: frozenset[str]) -> str:
-    """Turn ranges and the views of a dict into lists, which would leave Monty as their repr."""
+def _with_helpers(code: str, functions: frozenset[str]) -> str:
+    """Put a call of one of the prelude's helpers around each value that needs it."""
     data, tree = bytearray(code.encode()), parse_python(code)
     starts = _line_starts(bytes(data))
-    values = [each.value for each in top_level_returns(tree) if each.value]
-    values += _arguments(tree, functions - bound_names(tree))
     insertions = []
-    for start, end in (_span(value, starts) for value in values):
-        insertions += [(start, b" _as_data(("), (end, b"))")]
-    for offset, text in sorted(insertions, reverse=True):
-        data[offset:offset] = text
+    for helper, value in _helpers(tree, code, functions):
+        start, end = _span(value, starts)
+        # Of two values that start at one place, the longer one gets the outer call.
+        insertions += [(start, -end, f"({helper}(("), (end, 0, ")))")]
+    for offset, _, text in sorted(insertions, reverse=True):
+        data[offset:offset] = text.encode()
     return data.decode()
 
 
-def _arguments(tree: ast.Module, functions: frozenset[str]) -> Iterator[ast.expr]:
-    """Yield each argument of these functions that may not be plain data."""
+def _helpers(
+    tree: ast.Module, code: str, functions: frozenset[str]
+) -> Iterator[tuple[str, ast.expr]]:
+    """Yield each value for which Monty would differ from Python, after its helper's name."""
+    # A range or the view of a dict would leave Monty as its repr.
+    yield from (("_as_data", each.value) for each in top_level_returns(tree) if each.value)
+    own_names = bound_names(tree)
+    for call in _calls_with_exact_places(tree, code):
+        match call:
+            case ast.Call(ast.Name(name)) if name in functions and name not in own_names:
+                yield from (("_as_data", value) for value in _arguments(call))
+            case ast.Call(ast.Attribute(ast.Name("shlex"), "join")):
+                yield from (("_as_data", value) for value in _arguments(call))
+
+
+def _calls_with_exact_places(tree: ast.Module, code: str) -> Iterator[ast.Call]:
+    """Python 3.11 has no exact places within an f-string that takes several lines."""
     pending: list[ast.AST] = [tree]
     while pending:
         node = pending.pop()
-        if isinstance(node, ast.Call) and getattr(node.func, "id", None) in functions:
-            for argument in [*node.args, *(keyword.value for keyword in node.keywords)]:
-                value = argument.value if isinstance(argument, ast.Starred) else argument
-                if not isinstance(value, ast.Constant | ast.JoinedStr | ast.GeneratorExp):
-                    yield value
-        if not isinstance(node, ast.JoinedStr):  # Python 3.11 has no exact places within one
-            pending += ast.iter_child_nodes(node)
+        if isinstance(node, ast.Call):
+            yield node
+        if isinstance(node, ast.JoinedStr):
+            line = code.split("\n")[node.lineno - 1]
+            if node.end_lineno != node.lineno or _SHOWS_ITS_CODE.search(line):
+                continue
+        pending += ast.iter_child_nodes(node)
+
+
+def _arguments(call: ast.Call) -> Iterator[ast.expr]:
+    """Yield each argument that may not be plain data."""
+    for argument in [*call.args, *(keyword.value for keyword in call.keywords)]:
+        value = argument.value if isinstance(argument, ast.Starred) else argument
+        if not isinstance(value, ast.Constant | ast.JoinedStr | ast.GeneratorExp):
+            yield value
 
 
 def _item_calls(tree: ast.Module) -> Iterator[ast.Call]:
