@@ -314,3 +314,16 @@ def test_a_value_is_data_within_an_f_string_and_for_shlex(text, expected):
 
 def test_shlex_never_joins_the_letters_of_a_text():
     assert "list of words" in run_flow("from shlex import join\njoin(map(str, [1]))").err
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "next(n for n in [1, 2, 3] if n > 1)",
+        "next((n for n in [1] if n > 1), 2)",
+        "next(reversed([1, 2]))",
+        "next(re.finditer('b', 'ab')).end()",
+    ],
+)
+def test_next_takes_the_first_item_of_a_generator(text):
+    assert value_of(f"import re\nreturn {text}") == 2

@@ -115,6 +115,19 @@ def _helpers(
                 yield from (("_as_data", value) for value in _arguments(call))
             case ast.Call(ast.Attribute(ast.Name("shlex"), "join")):
                 yield from (("_as_data", value) for value in _arguments(call))
+            case ast.Call(ast.Name("next"), [first, *_]) if "next" not in own_names | functions:
+                if _is_a_list_in_monty(first):
+                    yield "_iter", first
+
+
+def _is_a_list_in_monty(value: ast.expr) -> bool:
+    """Tell whether the value is a new iterator in Python, of which Monty makes a list."""
+    match value:
+        case ast.GeneratorExp() | ast.Call(ast.Name("enumerate" | "reversed" | "zip")):
+            return True
+        case ast.Call(ast.Attribute(attr="finditer")):
+            return True
+    return False
 
 
 def _calls_with_exact_places(tree: ast.Module, code: str) -> Iterator[ast.Call]:
