@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import sys
@@ -327,3 +328,19 @@ def test_shlex_never_joins_the_letters_of_a_text():
 )
 def test_next_takes_the_first_item_of_a_generator(text):
     assert value_of(f"import re\nreturn {text}") == 2
+
+
+def test_a_substitution_gives_what_it_gives_in_python():
+    calls = r"""[
+        re.sub(r"(\w)(x)?", r"\1_\2\1b", "é a"),
+        re.sub(r"(?P<stop>[.!]) ", r"\g<stop>\n\t\\n\g<0>$1", "a. b! c"),
+        re.sub("A", lambda match: match[0] * 2, "aba", count=1, flags=re.I),
+        re.sub(re.compile("a"), "$0", "aba", 1),
+        re.compile("(a)").sub(r"\1\1x", re.sub("b", "a", "abc")).upper(),
+    ]"""
+    assert value_of(f"import re\nreturn {calls}") == eval(calls, {"re": re})
+
+
+def test_a_class_may_have_a_sub_of_its_own():
+    text = "class Sum:\n    def sub(self, n):\n        return -n\nreturn Sum().sub(1)"
+    assert value_of(text) == -1

@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from mentals.flows.substitution import SUBSTITUTION
 from mentals.lang.flow import EACH, bound_names, calls_of, parse_python, top_level_returns
 
 BEGIN_EACH, BEGIN_ITEM, END_EACH, LEAVE_EACH = MARKERS = (
@@ -21,7 +22,7 @@ BEGIN_EACH, BEGIN_ITEM, END_EACH, LEAVE_EACH = MARKERS = (
 # The host may put off an item's call, and then `_end_each` returns its result by index.
 # A flow shares the prelude's globals, and may well have a `type` or a `list` of its own.
 PRELUDE = f"""
-_dict, _isinstance, _iter, _len = dict, isinstance, iter, len
+_dict, _int, _isinstance, _iter, _len = dict, int, isinstance, iter, len
 _repr, _str, _texts, _type = repr, str, (str, bytes), type
 
 def {EACH}(function, items):
@@ -61,7 +62,7 @@ def eval(*arguments):
     raise NameError("a flow cannot run text as code")
 
 exec = eval
-"""
+{SUBSTITUTION}"""
 ITEM_CALL_IN_PRELUDE = PRELUDE.index("function(item)")
 _SHOWS_ITS_CODE = re.compile(r"=\s*[}!:]")  # as f"{total=}" does
 
@@ -115,6 +116,8 @@ def _helpers(
                 yield from (("_as_data", value) for value in _arguments(call))
             case ast.Call(ast.Attribute(ast.Name("shlex"), "join")):
                 yield from (("_as_data", value) for value in _arguments(call))
+            case ast.Call(ast.Attribute(owner, "sub")):
+                yield "_with_sub", owner
             case ast.Call(ast.Name("next"), [first, *_]) if "next" not in own_names | functions:
                 if _is_a_list_in_monty(first):
                     yield "_iter", first
