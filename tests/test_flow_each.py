@@ -91,6 +91,11 @@ def test_an_error_in_the_function_keeps_its_class_and_names_the_item():
     assert "item 2 of 2, 0: ZeroDivisionError" in run_flow(text).err
 
 
+def test_a_missing_key_names_the_item():
+    result = run_flow("each(lambda row: row['n'], [{'n': 1}, {}])")
+    assert "item 2 of 2, {}: KeyError" in result.err
+
+
 def test_a_later_error_is_not_blamed_on_an_item():
     result = run_flow("try:\n    each(int, ['x'])\nexcept ValueError:\n    raise KeyError('k')")
     assert "KeyError" in result.err

@@ -39,7 +39,8 @@ def {EACH}(function, items):
     except RuntimeError as error:
         failure = _str(error)
     except Exception as error:
-        {LEAVE_EACH}(_str(error))
+        is_quoted = _isinstance(error, KeyError) and error.args
+        {LEAVE_EACH}(_str(error.args[0] if is_quoted else error))
         raise
     for index, result in {END_EACH}(failure).items():
         results[index] = result
