@@ -344,3 +344,15 @@ def test_a_substitution_gives_what_it_gives_in_python():
 def test_a_class_may_have_a_sub_of_its_own():
     text = "class Sum:\n    def sub(self, n):\n        return -n\nreturn Sum().sub(1)"
     assert value_of(text) == -1
+
+
+@pytest.mark.parametrize(
+    "text",
+    [
+        "try:\n    read_file('absent')\nexcept ValueError:\n    pass",
+        "try:\n    read_file('absent')\nfinally:\n    n = 1",
+        "def read(name):\n    return read_file(name)\neach(read, ['absent'])",
+    ],
+)
+def test_a_failed_call_is_shown_at_its_own_line(text):
+    assert "a.gen:7: " in run_flow(text, "use: read_file").err

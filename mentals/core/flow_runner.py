@@ -117,6 +117,7 @@ class _RunningFlow:
         self._functions = {name: functions[name] for name in functions.keys() & flow.names}
         self._open: list[Each] = []  # the innermost is last
         self._last_failure: Failure | None = None  # it was raised in the flow
+        self._line_of_failure: int | None = None  # of its call, unless `each` has put that off
         # This is the innermost item of an `each` that an exception has just left, by its message.
         self._left_item: dict[str, str] = {}
         self._printed = 0
@@ -144,21 +145,25 @@ class _RunningFlow:
 
     def _no_answer(self, error: FlowError) -> NoAnswer:
         frame, failure = self._frame, self._last_failure
-        frame.line = self._flow.line_in_file(error.line)
+        if failure and (error.kind, error.message) != ("RuntimeError", failure.message):
+            failure = None
+        # Monty forgets an exception's line at each `finally` or `except` that it passes.
+        line = self._line_of_failure if failure and self._line_of_failure else error.line
+        frame.line = self._flow.line_in_file(line)
         if frame.role == "verify" and error.kind == "AssertionError" and error.message:
             return NoAnswer(error.message, frame)  # it is meant for the model
-        if failure and error.kind == "RuntimeError" and error.message == failure.message:
+        if failure:
             cause, origin = failure
         else:
             cause = f"{error.kind}: {error.message}".removesuffix(": ")
             origin = frame
             if item := self._left_item.get(error.message):
                 cause = f"{item}: {cause}"
-        if error.line is None:
+        if line is None:
             return NoAnswer(cause, origin)
         reason = f"{frame.instruction.position.file}:{frame.line}: {cause}"
         if origin is frame or not isinstance(origin.instruction.body, Flow):
-            source = one_line(self._flow.text.split("\n")[error.line - 1], 200)
+            source = one_line(self._flow.text.split("\n")[line - 1], 200)
             reason += f"\nline {frame.line}: {source}"
         return NoAnswer(reason, origin)
 
@@ -184,9 +189,9 @@ class _RunningFlow:
             bound = bind_question(call, self._frame.instruction, self._flow)
         else:
             raise Raise("NameError", f"name '{call.name}' is not defined")
-        return await self._call_or_defer(bound, call.is_whole_item)
+        return await self._call_or_defer(bound, call.is_whole_item, call.line)
 
-    async def _call_or_defer(self, call: FlowCall, is_whole_item: bool) -> Any:
+    async def _call_or_defer(self, call: FlowCall, is_whole_item: bool, line: int | None) -> Any:
         """Make the call, or put it off to overlap with those of the next items of an `each`."""
         can_overlap = partial(self._runner.planner.items_can_overlap, self._frame, call.target)
         for each in self._open:
@@ -201,7 +206,7 @@ class _RunningFlow:
         contexts = item.contexts if item else self._frame.contexts
         result = await self._call(call, self._frame.next_path(), contexts)
         if isinstance(result, Failure):
-            raise self._raised(result)
+            raise self._raised(result, line)
         return result
 
     async def _follow_each(self, call: HostCall) -> Any:
@@ -223,8 +228,10 @@ class _RunningFlow:
             raise self._raised(each.failure)
         if (message := call.args[0]) is not None:
             last = self._last_failure
-            origin = last.frame if last and last.message == message else self._frame
-            raise self._raised(Failure(f"{label}: {message}", origin))
+            origin, line = self._frame, None
+            if last and last.message == message:
+                origin, line = last.frame, self._line_of_failure
+            raise self._raised(Failure(f"{label}: {message}", origin), line)
         return each.results
 
     async def _make_deferred_calls(self, each: Each) -> None:
@@ -255,6 +262,6 @@ class _RunningFlow:
         except NoAnswer as failure:
             return Failure(f"`{call.target.name}` failed: {failure.reason}", failure.frame)
 
-    def _raised(self, failure: Failure) -> Raise:
-        self._last_failure = failure
+    def _raised(self, failure: Failure, line: int | None = None) -> Raise:
+        self._last_failure, self._line_of_failure = failure, line
         return Raise("RuntimeError", failure.message)
