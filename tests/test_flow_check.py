@@ -57,6 +57,9 @@ def test_code_that_works_is_accepted(text):
         ("votes = {'a': 1}; max(votes, key=votes.get)", "lambda item: votes.get(item)"),
         ("list(map(same, 'ab'))", "make the calls first"),
         ("sorted('ab', key=lambda word: review(word)['score'])", "make the calls first"),
+        ("', '.join(map(same, 'ab'))", "make the calls first"),
+        ("import shlex; ' '.join(map(shlex.quote, 'ab'))", "make the calls first"),
+        ("set(map(str.strip, 'ab'))", "cannot pass a method"),
         ("max('ab', key=same)", "make the calls first"),
     ],
 )

@@ -356,3 +356,11 @@ def test_a_class_may_have_a_sub_of_its_own():
 )
 def test_a_failed_call_is_shown_at_its_own_line(text):
     assert "a.gen:7: " in run_flow(text, "use: read_file").err
+
+
+@pytest.mark.parametrize(
+    ("text", "words"),
+    [("return [*map(same, 'ab')]", "make the calls first"), ("raise ValueError(1)", "one text")],
+)
+def test_what_monty_cannot_do_is_said_plainly(text, words):
+    assert words in run_flow(text, "use: same", more=SAME).err

@@ -7,11 +7,12 @@ from functools import cache
 
 import pydantic_monty as monty
 
-from mentals.flows.interpreter import MODULES
-from mentals.lang.flow import ASK, BUILT_IN_NAMES, EACH, bound_names
+from mentals.flows.interpreter import MAKE_CALLS_FIRST, MODULES
+from mentals.lang.flow import ASK, BUILT_IN_NAMES, bound_names
 
 _USE_A_SCRIPT = "for all of Python, call an instruction with `## run: python`"
 _SAMPLES = {str: '""', dict: "{}", list: "[]", set: "{0}"}
+_TAKE_ALL_ITEMS = {"all", "any", "dict", "list", "max", "min", "set", "sorted", "sum", "tuple"}
 Missing = tuple[ast.expr | ast.stmt, str, str]  # a place, a message and a hint
 
 
@@ -58,22 +59,26 @@ class Features:
 
     def _bad_callbacks(self, call: ast.Call) -> Iterator[Missing]:
         """Monty cannot pause within a sort key or `list(map(...))`, nor pass a method around."""
-        callbacks = []
-        match call:
-            case ast.Call(ast.Name("sorted" | "min" | "max") | ast.Attribute(attr="sort")):
-                callbacks = [each.value for each in call.keywords if each.arg == "key"]
-            case ast.Call(ast.Name("list"), [ast.Call(ast.Name("map" | "filter"), [first, *_])]):
-                callbacks = [first]
-        for callback in callbacks:
+        for callback in self._callbacks(call):
             sample = self._on_a_sample(callback) if isinstance(callback, ast.Attribute) else ""
             if sample and self._is_absent(sample):
                 hint = f"write `lambda item: {ast.unparse(callback)}(item)`"
                 yield callback, "a flow cannot pass a method as a function", hint
             called = [each.func for each in ast.walk(callback) if isinstance(each, ast.Call)]
             for each in called if isinstance(callback, ast.Lambda) else [callback]:
-                if isinstance(each, ast.Name) and each.id in self._functions:
-                    hint = f"make the calls first, with `{EACH}` or in a comprehension"
-                    yield each, f"`{each.id}` cannot be called from here", hint
+                if (name := ast.unparse(each)) in {*self._functions, "shlex.quote", "shlex.join"}:
+                    yield each, f"`{name}` cannot be called from here", MAKE_CALLS_FIRST
+
+    def _callbacks(self, call: ast.Call) -> Iterator[ast.expr]:
+        """Yield each function that a built-in function or method will call by itself."""
+        match call.func:
+            case ast.Name("sorted" | "min" | "max") | ast.Attribute(attr="sort"):
+                yield from (each.value for each in call.keywords if each.arg == "key")
+        is_join = isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Constant)
+        if is_join or getattr(call.func, "id", "") in _TAKE_ALL_ITEMS & self._builtins:
+            match call.args:
+                case [ast.Call(ast.Name("map" | "filter"), [function, *_]), *_]:
+                    yield function
 
     def _on_a_sample(self, method: ast.Attribute) -> str:
         """Return the method as that of a built-in value, or "" if it may be something else."""

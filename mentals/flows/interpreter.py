@@ -34,6 +34,14 @@ _PRELUDE_FILE, _FLOW_FILE = "<python-input-0>", "<python-input-1>"  # as Monty n
 _LIBRARY_FILE = "<monty-frozen>"  # the modules that Monty has in Python, such as functools
 # A resume starts every item that had begun. This keeps it from starting a process for each.
 _MOST_COMPUTING = 4
+MAKE_CALLS_FIRST = "make the calls first, with `each` or in a comprehension"
+# These parts of Monty's messages are replaced by what an author can act on.
+_PLAIN_WORDS = {
+    "cannot suspend in this synchronous context": f"cannot be called from here; {MAKE_CALLS_FIRST}",
+    "Internal error in monty: exceptions can only be called with zero or one string argument": (
+        "an exception in a flow takes one text, as in `raise ValueError(str(error))`"
+    ),
+}
 
 atexit.register(wait_for_native_threads)
 
@@ -186,7 +194,10 @@ class Interpreter:
         if isinstance(cause, MemoryError):
             return LimitReached("flow_megabytes", self._limits.flow_megabytes)
         lines = [frame.line for frame in error.traceback() if frame.filename == _FLOW_FILE]
-        return FlowError(type(cause).__name__, error.display("msg"), lines[-1] if lines else None)
+        message = error.display("msg")
+        for words, plain_words in _PLAIN_WORDS.items():
+            message = message.replace(words, plain_words)
+        return FlowError(type(cause).__name__, message, lines[-1] if lines else None)
 
 
 def _host_function(name: str) -> Callable[[], None]:
