@@ -152,3 +152,18 @@ def test_no_odd_statement_crashes_check(text):
 @given(TEXTS.map(" ".join) | st.text(max_size=20))
 def test_no_condition_crashes_check(text):
     check(f"# root\n## output: {{ n: int }}\n## success: {text}\nWork.")
+
+
+@pytest.mark.parametrize(
+    ("text", "warns"),
+    [
+        ("all(same(word) for word in 'ab')", True),
+        ("next(word for word in 'ab' if ask(word, type='bool'))", True),
+        ("all([same(word) for word in 'ab'])", False),
+        ("any(len(word) for word in same('ab'))", False),
+    ],
+)
+def test_calls_that_python_would_leave_out_get_a_warning(text, warns):
+    write("a.gen", flow("root", f"return {text}", USES) + CALLEES)
+    result = mentals("check", "a.gen")
+    assert ("does not stop early" in result.out + result.err) == warns

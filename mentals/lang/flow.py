@@ -1,6 +1,7 @@
 """This module reads the Python of a `## run: flow` instruction. It runs none of it."""
 
 import ast
+import builtins
 import keyword
 import re
 import sys
@@ -59,6 +60,7 @@ def read_flow(lines: Sequence[Line], indent: int, file: str, read: Read, report:
         return flow._replace(text="")
     reader = _Reader(flow, tree, report)
     reader.refuse_what_cannot_work()
+    reader.warn_of_needless_calls()
     return flow._replace(
         names=reader.read_names,
         variables=tuple(reader.variables()),
@@ -127,12 +129,12 @@ class _Reader:
     def __init__(self, flow: Flow, tree: ast.Module, report: Report) -> None:
         self._flow, self._tree, self._report = flow, tree, report
         self._names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+        self._own_names = bound_names(tree)
         self.read_names = frozenset(name.id for name in self._names if type(name.ctx) is ast.Load)
 
     def refuse_what_cannot_work(self) -> None:
-        assigned = bound_names(self._tree)
         for name in self._names:
-            if name.id in _REFUSED and name.id not in assigned:
+            if name.id in _REFUSED and name.id not in self._own_names:
                 self._report.error(self._at(name), f"a flow has no `{name.id}`", _REFUSED[name.id])
         for node in ast.walk(self._tree):
             if isinstance(node, ast.Await):
@@ -145,6 +147,27 @@ class _Reader:
         if prints and not any(each.value for each in top_level_returns(self._tree)):
             message = "`print` writes to stderr, and this flow returns no answer"
             self._report.warn(self._at(prints[-1]), message, "use `return`, or send_message")
+
+    def warn_of_needless_calls(self) -> None:
+        """Monty computes a whole generator at once, where Python stops at the deciding item."""
+        hint = "to stop early, write a `for` loop; to make every call, write a list in [ ]"
+        for node in ast.walk(self._tree):
+            match node:
+                case ast.Call(
+                    ast.Name("any" | "all" | "next" as name), [ast.GeneratorExp() as items, *_]
+                ):
+                    for callee in self._callees_for_each_item(items):
+                        message = f"`{name}` does not stop early, so every item calls `{callee.id}`"
+                        self._report.warn(self._at(callee), message, hint)
+
+    def _callees_for_each_item(self, generator: ast.GeneratorExp) -> Iterator[ast.Name]:
+        """Yield each tool, instruction or `ask` that is called, other than to list the items."""
+        listing = set(ast.walk(generator.generators[0].iter))
+        for node in ast.walk(generator):
+            match node:
+                case ast.Call(ast.Name(name) as callee) if node not in listing:
+                    if name not in self._own_names and not hasattr(builtins, name):
+                        yield callee
 
     def variables(self) -> Iterator[tuple[Slot, bool]]:
         """Yield each variable that is read by its name, and whether the flow needs a value."""
