@@ -36,10 +36,12 @@ _RULES = {
     "unknown-argument": _OF_A_FUNCTION,
     "unresolved-attribute": r"(attribute|member) `(?P<attribute>\w+)`",
     "unresolved-reference": r"`(?P<name>\w+)`",
-    "unsupported-operator": "",
+    "unsupported-operator": r"^(?!.*`\|=`)",  # which may add keys to a typed answer
 }
 # A value of one of several types, or one that began as None, may well be right when the flow runs.
-_ONLY_POSSIBLE = re.compile(r"in union|\bmay\b|(found|of type|and) `([^`]* \| [^`]*|None|\w*Path)`")
+_ONLY_POSSIBLE = re.compile(
+    r"in union|\bmay\b|(found|of type|has type|and) `([^`]* \| [^`]*|None|\w*Path)`"
+)
 _WORD = re.compile(r"""\w+|"[^"]*"|'[^']*'|.""")
 
 
@@ -151,6 +153,8 @@ class _Checker:
                     ast.Attribute(attr="setdefault" | "get" | "pop"), [ast.Constant(key), *_]
                 ):
                     yield key
+                case ast.AugAssign(op=ast.BitOr(), value=ast.Dict(added)):
+                    yield from (each.value for each in added if isinstance(each, ast.Constant))
                 case ast.Call(ast.Attribute(attr="update"), arguments, keywords):
                     yield from (each.arg for each in keywords)
                     for keys in (each.keys for each in arguments if isinstance(each, ast.Dict)):
