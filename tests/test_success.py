@@ -66,6 +66,13 @@ def test_a_condition_that_cannot_hold_is_an_error(line):
     assert "a.gen:4" in result.err
 
 
+@pytest.mark.parametrize("condition", ["blokers", "not blokers", "len(blokers) < 1"])
+def test_a_misspelt_field_is_an_error_wherever_it_stands(condition):
+    result = run_flow("return 1", TYPE, f"success: {condition}")
+    assert result.status == 2
+    assert "`blockers`" in result.err
+
+
 def test_it_is_an_error_anywhere_but_on_root():
     more = flow("inner", "return 1", "success: answer == '1'")
     assert run_flow("inner()", "use: inner", more=more).status == 2

@@ -80,6 +80,8 @@ def _condition_on(
         comparison = _COMPARISON.match(text)
         meant = closest(comparison["name"], known, cutoff=0.7) if comparison else None
         has_fields = len(known) > 1
+        if has_fields and len(unknown) == 1:  # such as a lone `pased`
+            meant = meant or closest(unknown[0], known, cutoff=0.8)
         is_like_one = names and not text.isidentifier() and (comparison or names & set(known))
         if is_root and (meant or (has_fields and is_like_one)):
             hint = report.suggest(unknown[0], known) if unknown else ""
