@@ -43,6 +43,14 @@ def test_listings_and_searches_are_whole_and_bare():
     assert no_lines == ""
 
 
+def test_a_folder_that_is_missing_gets_a_warning_and_an_empty_one_does_not():
+    Path("empty").mkdir()
+    result = run_flow("return [list_files('empty'), list_files('inbox')]", "use: list_files")
+    assert result.json == ["", ""]
+    assert "no file or folder inbox" in result.err
+    assert "no file or folder empty" not in result.err
+
+
 def test_a_tool_that_only_has_an_effect_returns_nothing():
     text = """
         return [write_file("f", "one\\n"), append_file("f", "two\\n"), edit_file("f", "one", "1"),

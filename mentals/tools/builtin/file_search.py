@@ -40,7 +40,14 @@ class FileSearch(Family):
     async def list_files(self, pattern: str) -> Outcome:
         caveats = _Caveats()
         names = (self.disk.name_of(path) async for path in self._files(pattern, caveats))
-        return await self._collect(names, "no file matches", caveats)
+        outcome = await self._collect(names, "no file matches", caveats)
+        is_plain_name = not _WILDCARD.search(pattern)
+        if is_plain_name and not outcome.text and not os.path.exists(self._resolve(pattern)):
+            # A flow gets no remark, and would take a wrong folder for an empty one.
+            return Outcome(
+                "", warnings=(*outcome.warnings, f"there is no file or folder {pattern}")
+            )
+        return outcome
 
     async def search_files(self, pattern: str, path: str = "") -> Outcome:
         if not pattern:
