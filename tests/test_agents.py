@@ -115,6 +115,19 @@ def test_the_review_gate_names_the_file_and_line_of_a_fault(example, endpoint, l
     assert "not a unified diff" in example("review", input="fatal: bad revision").error
 
 
+@needs("git")
+@pytest.mark.parametrize(
+    "command", ["show", "show --color=always", "format-patch --stdout --root HEAD"]
+)
+def test_the_review_gate_reads_what_git_prints(example, command):
+    git = ["git", "-c", "user.name=A", "-c", "user.email=a@example.org"]
+    subprocess.run([*git, "init", "-q"], check=True)
+    subprocess.run([*git, "add", write('café "x".py', "n = 1\nbreakpoint()")], check=True)
+    subprocess.run([*git, "commit", "-qm", "Add it\n\n+ breakpoint()"], check=True)
+    diff = subprocess.check_output([*git, *command.split()]).decode()
+    assert example("review", "none", input=diff).output == 'café "x".py:2: a debugger call'
+
+
 def test_a_youtube_title_is_never_a_formula(example, library):
     library(
         "yt_dlp",
