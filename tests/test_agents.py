@@ -112,6 +112,8 @@ def test_the_review_gate_names_the_file_and_line_of_a_fault(example, endpoint, l
     assert result.status == "failed"
     assert result.output == "my app.py:21: a debugger call"
     assert len(endpoint.requests) == 2
+    words = subprocess.check_output(["git", "diff", "--word-diff"]).decode()
+    assert "cannot be reviewed" in example("review", input=words).error
     assert "not a unified diff" in example("review", input="fatal: bad revision").error
 
 

@@ -81,3 +81,9 @@ def test_it_is_an_error_anywhere_but_on_root():
 def test_it_is_not_evaluated_for_an_imported_root():
     write("gate.gen", flow("root", "return 'no'", "success: answer == 'yes'"))
     assert value_of("return [gate()]", "use: ./gate.gen") == ["no"]
+
+
+def test_a_condition_on_a_field_of_a_flow_without_a_type_is_an_error():
+    result = run_flow("return {'blockers': 1}", "success: blockers == 0")
+    assert result.status == 2
+    assert "no field `blockers`" in result.err

@@ -4,7 +4,7 @@ import re
 from dataclasses import replace
 from itertools import takewhile
 
-from mentals.lang.code import take_code
+from mentals.lang.code import FLOW, take_code
 from mentals.lang.diagnostics import Report
 from mentals.lang.directives import DIRECTIVES
 from mentals.lang.flow import refuse_clashing_names
@@ -47,7 +47,8 @@ def resolve(section: Section, scope: Scope, read: Read) -> Instruction:
     if "output" in fields:
         fields["output"] = read_output(directives["output"].written, scope.id, read, report)
     is_root = key.name == ROOT
-    fields["success"], lines = take_condition(section.body, fields.get("output"), is_root, report)
+    is_flow, output = fields.get("run") == FLOW, fields.get("output")
+    fields["success"], lines = take_condition(section.body, output, is_root, is_flow, report)
     section = replace(section, body=trimmed(lines))
     body: Body
     if "run" in directives:

@@ -25,12 +25,12 @@ _FUNCTIONS |= {"isinstance", "list", "sorted", "str", "sum"}
 
 
 def take_condition(
-    lines: Sequence[Line], output: Output | None, is_root: bool, report: Report
+    lines: Sequence[Line], output: Output | None, is_root: bool, is_flow: bool, report: Report
 ) -> tuple[Condition | None, list[Line]]:
     """Return the condition among a body's lines, and the lines that remain."""
     found, remaining = None, []
     for line in lines:
-        condition = _condition_on(line, _known_names(output), is_root, report)
+        condition = _condition_on(line, _known_names(output), is_root, is_flow, report)
         if condition and found:
             message = f"`{KEY}` is already set on line {found.position.line}"
             report.refuse(condition.position, message, "join the two with `and`")
@@ -58,7 +58,7 @@ def _known_names(output: Output | None) -> set[str]:
 
 
 def _condition_on(
-    line: Line, known: Collection[str], is_root: bool, report: Report
+    line: Line, known: Collection[str], is_root: bool, is_flow: bool, report: Report
 ) -> Condition | None:
     match = None if line.fence else _HEADING.fullmatch(line.text)
     if match is None or not closest(match["key"].lower(), [KEY], cutoff=0.85):
@@ -83,7 +83,8 @@ def _condition_on(
         if has_fields and len(unknown) == 1:  # such as a lone `pased`
             meant = meant or closest(unknown[0], known, cutoff=0.8)
         is_like_one = names and not text.isidentifier() and (comparison or names & set(known))
-        if is_root and (meant or (has_fields and is_like_one)):
+        # No model reads a flow's prose, so a comparison there cannot be meant for one.
+        if is_root and (meant or (is_like_one and (has_fields or is_flow))):
             hint = report.suggest(unknown[0], known) if unknown else ""
             cause = f"the answer has no field `{unknown[0]}`" if unknown else "it is not Python"
             hint = hint or f'compare with ==, and put a text in quotes, as in {ANSWER} == "yes"'
