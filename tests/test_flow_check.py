@@ -167,3 +167,8 @@ def test_calls_that_python_would_leave_out_get_a_warning(text, warns):
     write("a.gen", flow("root", f"return {text}", USES) + CALLEES)
     result = mentals("check", "a.gen")
     assert ("does not stop early" in result.out + result.err) == warns
+
+
+def test_a_flows_own_name_is_not_taken_for_a_tool_of_its_server():
+    text = "data = {}\ndef field(name):\n    return data[name]\nreturn field(lookup())"
+    assert mentals("check", write("a.gen", flow("root", text, "use: mcp:any"))).status == 0

@@ -15,7 +15,7 @@ from mentals.flows.features import Features, set_attributes
 from mentals.flows.interpreter import MODULES
 from mentals.flows.stubs import Callee, stubs_for
 from mentals.lang.diagnostics import Diagnostic
-from mentals.lang.flow import BUILT_IN_NAMES, calls_of, parse_python, python_name
+from mentals.lang.flow import BUILT_IN_NAMES, bound_names, calls_of, parse_python, python_name
 from mentals.lang.program import Flow, Instruction, Program
 
 _STOP = "stop_before_running"  # the checker sees no name of the stubs that starts with `_`
@@ -70,7 +70,8 @@ def _callees(
     """Yield each function as far as the source tells. A server's tool could have any name."""
     assert isinstance(instruction.body, Flow)
     if any(use.server for use in instruction.uses):
-        for name in instruction.body.names - BUILT_IN_NAMES - set(dir(builtins)):
+        own_names = bound_names(parse_python(instruction.body.text))
+        for name in instruction.body.names - BUILT_IN_NAMES - set(dir(builtins)) - own_names:
             yield name, None
     for use in instruction.uses:
         if use.target:
