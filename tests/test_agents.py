@@ -151,6 +151,8 @@ def test_a_transcript_gets_a_line_for_each_half_minute(example, library, endpoin
         "    def list(self, id):\n"
         "        return [N(fetch=lambda: [N(start=s, text=id) for s in (0, 9.5, 65.2)])]",
     )
-    example("youtube_contents", done(), input="https://youtu.be/abcdefghi-_?t=3")
-    assert "\n0:00 abcdefghi-_ abcdefghi-_\n1:05 abcdefghi-_\n" in endpoint.text()
+    titles = ['{"title": "A"}'] * 2
+    result = example("youtube_contents", *titles, input="https://youtu.be/abcdefghi-_?t=3")
+    assert result.output == "0:00 A\n1:05 A"
+    assert "\nabcdefghi-_ abcdefghi-_\n" in endpoint.text(0) + endpoint.text(1)
     assert "no address or id" in example("youtube_contents", input="https://example.com").error
