@@ -11,7 +11,7 @@ from hypothesis import HealthCheck, assume, example, given, settings
 from hypothesis import strategies as some
 
 from mentals.base.errors import UsageError
-from mentals.batch.columns import Columns
+from mentals.batch.columns import Columns, Selection
 from mentals.batch.inputs import read_rows
 
 EXPECTED = [("007", "Café, bitte; sofort", {"my_tone": "01"}), ("8", 'a "b"\nc', {})]
@@ -20,7 +20,9 @@ SEMICOLONS = 'ID;Input;My Tone\n007;"Café, bitte; sofort";01\n8;"a ""b""\nc";\n
 
 
 def rows(content, name="in.csv"):
-    found = read_rows(write(name, content), Columns(["my_tone"], str), lambda text: None)
+    found = read_rows(
+        write(name, content), Columns(["my_tone"], str, Selection()), lambda text: None
+    )
     return [(row.id, row.input, row.variables) for _, row in found]
 
 
@@ -89,8 +91,8 @@ def test_json_lines_keep_their_numbers_and_the_type_of_an_id():
         ("in.csv", "input\ncafé\n".encode() + b"caf\xe9 noir", "mixes encodings"),
         ("in.jsonl", '{"input": "a"}\n{"inptu": "b"}', "line 2: either all rows have `input`"),
         ("in.csv", b"PK\3\4\0\0\0\1\2", "not text"),
-        ("in.xlsx", b"PK\3\4\0\0\0\1\2", "spreadsheet\nsave it as CSV$"),
-        ("in.XLS", "<table></table>", "spreadsheet\nsave it as CSV$"),
+        ("in.xlsx", b"PK\3\4\0\0\0\1\2", "is no workbook, is damaged"),
+        ("in.XLS", "<table></table>", "spreadsheet\nsave it as CSV or .xlsx$"),
         ("in.parquet", b"PAR1\0\0\1", "save it as CSV or JSON Lines"),
         ("in.pdf", "%PDF-1.4\n", "a PDF or an image\nsave its table as CSV"),
         ("in.jsonl", '{"input": "a"}\n{"input": "b', "line 2: expected one JSON object"),
@@ -136,7 +138,7 @@ def test_any_text_comes_back_unchanged_from_each_reader(text):
     line = json.dumps({"id": "a", "input": text + "\r\0"}, ensure_ascii=False)
     assert rows(line, "in.jsonl") == [("a", text + "\r\0", {})]
     write("in/a", "." + text)  # at a file's start, a byte order mark is no text
-    ((_, row),) = read_rows(Path("in"), Columns([], str), lambda text: None)
+    ((_, row),) = read_rows(Path("in"), Columns([], str, Selection()), lambda text: None)
     assert row.input == "." + text
 
 

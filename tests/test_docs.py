@@ -126,6 +126,17 @@ def test_the_table_guide(stage, endpoint):
     assert "on the pro plan" in endpoint.text(0) + endpoint.text(1)
 
 
+def test_the_scoring_example(stage):
+    stage("", *map(done, ["billing", "access", "billing"]))
+    write("triage.gen", "# root\n## input: a ticket\nName the team.")
+    write("tickets.csv", "input,team\na,billing\nb,access\nc,access\n")
+    command = blocks("docs/reference/eval.md", "sh")[0].split()
+    result = mentals(*command[1:], "-j", 1)
+    assert result.status == 1
+    shown = blocks("docs/reference/eval.md", "text")[0].replace("local", "scripted")
+    assert result.out.split() == shown.split()
+
+
 def test_the_nightly_job_guide(stage, endpoint):
     remember = call("memory", keyword="known", content="the disk is full")
     stage("", remember, done("One new error."), done("nothing new"))

@@ -4,7 +4,6 @@ Whatever is ambiguous raises a ValueError, whose arguments are a message and per
 """
 
 import csv
-import json
 import re
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator, Sequence
@@ -15,7 +14,7 @@ from typing import NamedTuple
 
 from mentals.base.documents import INPUT_MEGABYTES, MEGABYTE
 from mentals.base.text import count, one_line
-from mentals.batch.columns import Columns
+from mentals.batch.columns import Columns, cells_as_json
 from mentals.batch.rows import Row
 from mentals.lang.program import INPUT
 
@@ -55,11 +54,14 @@ class _Layout(NamedTuple):
 
 
 def table_rows(
-    lines: Iterator[str], columns: Columns, say: Callable[[str], None]
+    lines: Iterator[str],
+    columns: Columns,
+    say: Callable[[str], None],
+    separators: str = _SEPARATORS,
 ) -> Iterator[tuple[int, Row]]:
     """Yield each row of a table, with the line on which it starts."""
     csv.field_size_limit(INPUT_MEGABYTES * MEGABYTE)
-    sample, separators = list(islice(lines, _SAMPLE_LINES)), _SEPARATORS
+    sample = list(islice(lines, _SAMPLE_LINES))
     if sample and (declared := _SEPARATOR_LINE.fullmatch(sample[0].removeprefix(BYTE_ORDER_MARK))):
         sample[0], separators = "\n", declared[1]
     layouts = [found for each in separators if (found := _layout_for(sample, each, columns))]
@@ -93,9 +95,9 @@ def table_rows(
         given = zip(names, header.cells, cells, strict=False)
         fields = {name: cell for name, written, cell in given if written.strip() or cell.strip()}
         try:
-            row = columns.row(fields, number, partial(json.dumps, fields, ensure_ascii=False))
+            row = columns.row(fields, number, partial(cells_as_json, fields))
         except ValueError as error:
-            raise ValueError(f"line {line}: {error}") from None
+            raise ValueError(f"line {line}: {error.args[0]}", *error.args[1:]) from None
         yield line, row
 
 
@@ -134,7 +136,7 @@ def _layout_for(sample: Sequence[str], separator: str, columns: Columns) -> _Lay
     if not records:
         return None
     candidates = records[:_HEADER_SEARCH_ROWS]
-    known = [sum(bool(columns.meaning(cell)) for cell in each.cells) for each in candidates]
+    known = [sum(map(columns.knows, each.cells)) for each in candidates]
     usual = Counter(len(each.cells) for each in reversed(records)).most_common(1)[0][0]
 
     def looks_like_title(record: _Record) -> bool:
@@ -163,7 +165,9 @@ def _refuse_ambiguous(best: _Layout, columns: Columns) -> None:
 
 def _is_surely_a_title(record: _Record, best: _Layout, columns: Columns) -> bool:
     if best.width == 1:
-        return len(best.above) == 1 and columns.meaning(best.header.cells[0]) == INPUT
+        name = best.header.cells[0]
+        is_input = columns.meaning(name) == INPUT or (columns.selection.inputs and best.known)
+        return len(best.above) == 1 and bool(is_input)
     is_shorter = record.filled < best.header.filled
     if best.known:
         return best.known > 1 or is_shorter

@@ -5,6 +5,7 @@ import csv
 import io
 import json
 import re
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -23,24 +24,27 @@ _LAST_COLUMNS = ("error", *_USAGE, "journal", "warnings")
 _RESERVED_NAMES = ("id", "status", "output", "messages", *_LAST_COLUMNS)
 
 
-def format_for(path: Path, program: Program) -> "JsonLinesFormat":
+def format_for(path: Path, program: Program, kept: Sequence[str]) -> "JsonLinesFormat":
     suffix = path.suffix.lower()
     if suffix not in (".csv", ".jsonl", ".ndjson"):
         raise UsageError(f"cannot tell the format of {path}", "end its name in .jsonl or .csv")
-    return CsvFormat(program) if suffix == ".csv" else JsonLinesFormat(program)
+    return (CsvFormat if suffix == ".csv" else JsonLinesFormat)(program, kept)
 
 
 class JsonLinesFormat:
     """Writes each result as one JSON object on a line."""
 
-    def __init__(self, program: Program) -> None:
-        self._output = program.root.output
+    def __init__(self, program: Program, kept: Sequence[str]) -> None:
+        self._output, self.kept = program.root.output, kept
 
     def header(self) -> bytes:
         return b""
 
-    def line(self, id: str | int, result: RowResult) -> bytes:
-        fields = {"id": id, "status": result.status, "output": self._value(result)}
+    def line(self, id: str | int, result: RowResult, kept: Mapping[str, str]) -> bytes:
+        fields: dict[str, object] = {"id": id}
+        if self.kept:
+            fields["kept"] = {name: kept.get(name, "") for name in self.kept}
+        fields |= {"status": result.status, "output": self._value(result)}
         fields |= {"usage": msgspec.to_builtins(result.usage), "error": result.error}
         fields["warnings"] = result.warnings
         extra = {"messages": result.messages, "journal": result.journal, "models": result.models}
@@ -54,8 +58,8 @@ class JsonLinesFormat:
 class CsvFormat(JsonLinesFormat):
     """Writes each result as a row of CSV, with a column for each property of a typed output."""
 
-    def __init__(self, program: Program) -> None:
-        super().__init__(program)
+    def __init__(self, program: Program, kept: Sequence[str]) -> None:
+        super().__init__(program, kept)
         schema = self._output.schema if self._output else {}
         self._typed = list(schema.get("properties", ())) if schema.get("type") == "object" else []
         is_open = not self._typed or schema.get("additionalProperties") is not False
@@ -66,17 +70,20 @@ class CsvFormat(JsonLinesFormat):
 
     def header(self) -> bytes:
         typed = [f"output.{n}" if n.lower() in _RESERVED_NAMES else n for n in self._typed]
+        taken = {name.lower() for name in (*_RESERVED_NAMES, *typed)}
+        kept = [f"input.{name}" if name.lower() in taken else name for name in self.kept]
         # Without the byte order mark, Excel assumes a legacy encoding.
-        return codecs.BOM_UTF8 + _csv_line(["id", "status", *typed, *self._rest])
+        return codecs.BOM_UTF8 + _csv_line(["id", *kept, "status", *typed, *self._rest])
 
-    def line(self, id: str | int, result: RowResult) -> bytes:
+    def line(self, id: str | int, result: RowResult, kept: Mapping[str, str]) -> bytes:
         value = self._value(result)
         typed = [(value or {}).get(name) for name in self._typed]
         cells = asdict(result) | asdict(result.usage) | {"output": value}
         cells |= {"messages": "\n".join(result.messages), "warnings": "\n".join(result.warnings)}
         if isinstance(id, str) and id.startswith("+"):  # it is a name, so its sign must stay
             id = f"'{id}"
-        return _csv_line([id, result.status, *typed, *(cells[name] for name in self._rest)])
+        given = [id, *(kept.get(name, "") for name in self.kept)]
+        return _csv_line([*given, result.status, *typed, *(cells[name] for name in self._rest)])
 
 
 def _csv_line(values: list[object]) -> bytes:

@@ -1,8 +1,8 @@
-"""This module reads a batch's rows from a table, from JSON Lines, or from a folder of files."""
+"""This module reads a batch's rows from CSV, a workbook, JSON Lines, or from a folder of files."""
 
 import os
 import re
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
 from typing import TextIO
 
@@ -26,12 +26,14 @@ from mentals.base.text import one_line
 from mentals.batch.columns import ID, Columns
 from mentals.batch.csv_reader import BYTE_ORDER_MARK, table_rows
 from mentals.batch.rows import Row
+from mentals.batch.xlsx_reader import sheet_lines
 from mentals.lang.program import INPUT
 
 _MAX_LINE_LENGTH = INPUT_MEGABYTES * MEGABYTE
 _JSON = (".jsonl", ".ndjson", ".json")
 _TABLES = (".csv", ".tsv")
-_SPREADSHEETS = (".xlsx", ".xlsm", ".xlsb", ".xls", ".ods", ".fods", ".numbers")
+_WORKBOOKS = (".xlsx", ".xlsm")
+_SPREADSHEETS = (*_WORKBOOKS, ".xlsb", ".xls", ".ods", ".fods", ".numbers")
 _WHOLE_NUMBER = re.compile(r"0|-?[1-9][0-9]{0,14}")
 Say = Callable[[str], None]
 PathCheck = Callable[[Path], str | None]  # returns why a file must not be read, or None
@@ -41,7 +43,11 @@ def read_rows(
     path: Path, columns: Columns, say: Say, check: PathCheck = lambda path: None
 ) -> Iterator[tuple[int, Row]]:
     """Yield each row, unmasked, with its line or its number in a folder. Raises UsageError."""
+    if columns.selection.sheet is not None and path.suffix.lower() not in _WORKBOOKS:
+        raise UsageError(f"--sheet goes with an Excel workbook, and {path} is none")
     if os.path.isdir(path):
+        if names := columns.selection.names():
+            raise UsageError(f"{path} is a folder, and so has no column `{names[0]}`")
         yield from enumerate(_folder_rows(path, columns.clean, check), 1)
         return
     if reason := check(path):
@@ -49,15 +55,11 @@ def read_rows(
     if os.path.exists(path) and not os.path.isfile(path):
         raise UsageError(f"{path} is no regular file", "save it as one, so that it can be resumed")
     try:
-        encoding = _text_encoding(path)
-        with path.open(encoding=encoding) as file:
-            suffix, start = path.suffix.lower(), file.read(1000).lstrip("\ufeff \t\n")
-            is_json = suffix in _JSON or (suffix not in _TABLES and start.startswith("{"))
-            file.seek(0)
-            lines = _lines(file)
-            rows = _json_rows(lines, columns) if is_json else table_rows(lines, columns, say)
-            warning = legacy_warning(stored_path(path.name)) if encoding == LEGACY_ENCODING else ""
-            yield from ((line, replace(row, encoding_warning=warning)) for line, row in rows)
+        if path.suffix.lower() in _WORKBOOKS:
+            yield from table_rows(sheet_lines(path, columns.selection.sheet), columns, say, ",")
+        else:
+            yield from _text_rows(path, columns, say)
+        columns.require_selected()
     except OSError as error:
         raise UsageError(f"cannot read {path}: {error.strerror}") from None
     except UnicodeError:
@@ -66,12 +68,24 @@ def read_rows(
         raise UsageError(f"{path}, {error.args[0]}", *error.args[1:]) from None
 
 
+def _text_rows(path: Path, columns: Columns, say: Say) -> Iterator[tuple[int, Row]]:
+    encoding = _text_encoding(path)
+    with path.open(encoding=encoding) as file:
+        suffix, start = path.suffix.lower(), file.read(1000).lstrip("\ufeff \t\n")
+        is_json = suffix in _JSON or (suffix not in _TABLES and start.startswith("{"))
+        file.seek(0)
+        lines = _lines(file)
+        rows = _json_rows(lines, columns) if is_json else table_rows(lines, columns, say)
+        warning = legacy_warning(stored_path(path.name)) if encoding == LEGACY_ENCODING else ""
+        yield from ((line, replace(row, encoding_warning=warning)) for line, row in rows)
+
+
 def _text_encoding(path: Path) -> str:
     """Find the file's encoding. Raises OSError, or UsageError for a file that is not text."""
     with path.open("rb") as file:
         start = file.read(SNIFF_BYTES)
     if path.suffix.lower() in _SPREADSHEETS:
-        raise UsageError(f"{path} is a spreadsheet", "save it as CSV")
+        raise UsageError(f"{path} is a spreadsheet", "save it as CSV or .xlsx")
     if media_type(start):
         hint = "save its table as CSV; or, to make it one row, put it in a folder and name that"
         raise UsageError(f"{path} is a PDF or an image", hint)
@@ -97,7 +111,7 @@ def _json_rows(lines: Iterator[str], columns: Columns) -> Iterator[tuple[int, Ro
         try:
             yield at, _json_row(line, number, columns)
         except ValueError as error:
-            raise ValueError(f"line {at}: {error}") from None
+            raise ValueError(f"line {at}: {error.args[0]}", *error.args[1:]) from None
 
 
 def _json_row(line: str, number: int, columns: Columns) -> Row:
@@ -109,7 +123,13 @@ def _json_row(line: str, number: int, columns: Columns) -> Row:
     except (ValueError, RecursionError):
         found = one_line(columns.clean(line), 40)
         raise ValueError(f"expected one JSON object, and found `{found}`") from None
-    row = columns.row(fields, number, lambda: line)
+
+    def whole(names: Collection[str]) -> str:
+        if len(names) == len(members):
+            return line
+        return msgspec.json.encode({name: members[name] for name in names}).decode()
+
+    row = columns.row(fields, number, whole)
     ids = (bytes(raw) for name, raw in members.items() if columns.meaning(name) == ID)
     if _WHOLE_NUMBER.fullmatch(str(row.id)) and not next(ids, b"").startswith(b'"'):
         return replace(row, id=int(row.id))

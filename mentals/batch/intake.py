@@ -8,7 +8,7 @@ from msgspec.structs import replace
 from mentals.base.documents import LEGACY_ENCODING
 from mentals.base.errors import AgentFailed, UsageError
 from mentals.batch.columns import Columns
-from mentals.batch.inputs import read_rows
+from mentals.batch.inputs import PathCheck, read_rows
 from mentals.batch.link_guard import LinkGuard
 from mentals.batch.plan import BatchPlan, unsent_warning
 from mentals.batch.rows import Row
@@ -30,55 +30,37 @@ class Intake:
     def read(self, inputs: Path) -> None:
         """Read the inputs within a transaction of the state. Raises UsageError."""
         program, guard = self._plan.program, LinkGuard(self._plan, inputs, self._state.folder)
-        has_input = self._has_input(inputs, guard)
-        columns = Columns(program.variables, self._secrets.hide)
+        has_input = rows_have_input(self._plan, inputs, guard.reason_against)
+        columns = Columns(program.variables, self._secrets.hide, self._plan.selection)
         is_warned = os.path.isdir(inputs)  # there, each file's row warns of itself
         with self._state.reloading_rows():
             for line, row in read_rows(inputs, columns, self._say, guard.reason_against):
                 if row.encoding_warning and not is_warned:
                     self._emit(Notice(self._secrets.hide(row.encoding_warning)))
                     is_warned = True
-                self._merge_row(line, row, has_input)
+                if not row.lacks_its_labels:
+                    self._merge_row(line, row, has_input)
         if not self._state.counts():
-            raise UsageError(f"{inputs} has no rows")
+            labelled = "labelled " if self._plan.selection.labels else ""
+            raise UsageError(f"{inputs} has no {labelled}rows")
         try:
             program.values(self._plan.variables | dict.fromkeys(columns.filled, "set"))
         except UsageError as error:
             raise UsageError(error.message, f"{error.hint}, or add a column of that name") from None
         self._explain(columns, has_input)
 
-    def _has_input(self, inputs: Path, guard: LinkGuard) -> bool:
-        """Decide whether the rows' runs get an input, besides their variables."""
-        program = self._plan.program
-        if _asks_for_input(program):
-            return True
-        if program.root.input == ():
-            if os.path.isdir(inputs):
-                message = f"{program.file} takes no input, so it would read no file of {inputs}"
-                raise UsageError(message, "say in root's `## input:` what a file holds")
-            return False
-        if os.path.isdir(inputs) or not program.variables:
-            return True
-        # The agent does not say. If columns fill its variables, those are what it works on.
-        columns = Columns(program.variables, self._secrets.hide)
-        for _ in read_rows(inputs, columns, lambda text: None, guard.reason_against):
-            if not columns.has_whole_rows:
-                return True
-            if columns.has_variables:
-                return False
-        return True
-
     def _explain(self, columns: Columns, has_input: bool) -> None:
         """Tell the user which columns are sent, where that is not obvious."""
         names = ", ".join(columns.unused)
         if has_input and columns.has_whole_rows:
-            self._say("there is no `input` column, so the whole row is the input")
+            apart = ", apart from its labels" if columns.selection.labels else ""
+            self._say(f"there is no `input` column, so the whole row is the input{apart}")
         elif names and not has_input and self._plan.program.root.input is None:
             self._emit(Notice(unsent_warning(columns.unused)))
-        elif names:
+        elif names and not columns.selection.inputs:
             self._say(f"these columns are no variables, and are not used: {names}")
         if not has_input and not columns.has_whole_rows:
-            self._emit(Notice("root takes no input, so the column `input` is not sent"))
+            self._emit(Notice("root takes no input, so the input column is not sent"))
 
     def _merge_row(self, line: int, row: Row, has_input: bool) -> None:
         state = self._state
@@ -95,7 +77,7 @@ class Intake:
                 state.add(line, digest, to_store)
             else:
                 state.keep(line, digest, to_store, None if is_retried else known.status)
-        elif known.status is None or is_retried:
+        elif known.status is None or is_retried or row.labels:  # a score needs the present row
             state.add(line, digest, to_store)
         elif row.is_forbidden:  # it ended before its file was forbidden, and is not read again
             state.keep(line, known.digest, known.row, known.status)
@@ -111,6 +93,7 @@ class Intake:
         input = row.input if has_input else ""
         (input, variables), fingerprints = self._secrets.conceal((input, row.variables))
         row = replace(row, input=input, variables=variables, fingerprints=fingerprints)
+        row = replace(row, kept=self._secrets.mask(row.kept), labels={})
         # Only where root has no `## input:` may its author not know that columns are left out.
         if has_input or self._plan.program.root.input is not None:
             row = replace(row, unused_columns=())
@@ -138,6 +121,28 @@ class Intake:
 
     def _say(self, text: str) -> None:
         self._emit(Notice(text, warning=False))
+
+
+def rows_have_input(plan: BatchPlan, inputs: Path, check: PathCheck) -> bool:
+    """Decide whether the rows' runs get an input, besides their variables."""
+    program = plan.program
+    if _asks_for_input(program):
+        return True
+    if program.root.input == ():
+        if os.path.isdir(inputs):
+            message = f"{program.file} takes no input, so it would read no file of {inputs}"
+            raise UsageError(message, "say in root's `## input:` what a file holds")
+        return False
+    if os.path.isdir(inputs) or not program.variables:
+        return True
+    # The agent does not say. If columns fill its variables, those are what it works on.
+    columns = Columns(program.variables, plan.config.secrets.hide, plan.selection)
+    for _ in read_rows(inputs, columns, lambda text: None, check):
+        if not columns.has_whole_rows:
+            return True
+        if columns.has_variables:
+            return False
+    return True
 
 
 def _asks_for_input(program: Program) -> bool:

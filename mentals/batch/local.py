@@ -29,10 +29,16 @@ class LocalBatch:
     """Runs the pending rows concurrently, and is the budget that they share."""
 
     def __init__(
-        self, plan: BatchPlan, writer: ResultWriter, caps: Limits, on_notice: NoticeHandler
+        self,
+        plan: BatchPlan,
+        writer: ResultWriter,
+        caps: Limits,
+        on_notice: NoticeHandler,
+        spent_elsewhere: Usage,
     ) -> None:
+        """`spent_elsewhere` is what other batches under the same caps have spent."""
         self._plan, self._writer, self._on_notice = plan, writer, on_notice
-        self._budget = budget_with(caps, writer.state.record.spent)
+        self._budget = budget_with(caps, writer.state.record.spent + spent_elsewhere)
         self._error: MentalsError | None = None  # once it is set, no further row is begun
         self._outages: list[str | int] = []
 
@@ -104,4 +110,4 @@ class LocalBatch:
 
     async def settle(self, ticket: events.Path, usage: Usage) -> None:
         self._budget.settle(ticket, usage)
-        self._writer.state.record.spent = self._budget.spent
+        self._writer.state.record.spent += usage

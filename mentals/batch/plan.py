@@ -10,6 +10,7 @@ import msgspec
 from mentals.base.documents import LEGACY_REMARK
 from mentals.base.errors import AgentFailed, EndpointError, RequestRejected, UsageError
 from mentals.base.text import well_formed
+from mentals.batch.columns import Selection
 from mentals.batch.rows import Row, RowResult
 from mentals.config.load import Config
 from mentals.core.events import Event, Notice
@@ -38,6 +39,7 @@ class BatchPlan(NamedTuple):
     variables: dict[str, str]  # of --var, which a row's own values override
     rules: str  # of --instructions
     config: Config
+    selection: Selection = Selection()
 
     def digest(self) -> str:
         """Return a digest of what must not change. The model and the limits may."""

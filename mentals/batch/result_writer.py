@@ -59,7 +59,7 @@ class ResultWriter:
                     ended.append((key, id, result))
                     if state.record.place != LOCAL:  # a local batch counts each reply at once
                         state.record.spent += result.usage - (last.usage if last else Usage())
-            data = b"".join(self.out.format.line(id, result) for _, id, result in ended)
+            data = b"".join(self._line(id, result) for _, id, result in ended)
             self.out.prepare_append(data)
         self.out.append(data)
         for key, id, result in ended:
@@ -68,6 +68,10 @@ class ResultWriter:
             if result.status == OK:
                 with suppress(OSError):
                     self.state.journal(key).unlink()
+
+    def _line(self, id: str | int, result: RowResult) -> bytes:
+        stored = self.state.find(id) if self.out.format.kept else None
+        return self.out.format.line(id, result, stored.row.kept if stored else {})
 
     def close(self) -> None:
         self.flush()
@@ -83,7 +87,8 @@ def open_result_writer(
     plan: BatchPlan, inputs: Path, out_path: Path, retry: bool, is_queued: bool, emit: Emit
 ) -> Iterator[ResultWriter]:
     """Start or continue a batch. A UsageError leaves its state and its output as they were."""
-    format, place = format_for(out_path, plan.program), _output_path(out_path, inputs)
+    format = format_for(out_path, plan.program, plan.selection.kept)
+    place = _output_path(out_path, inputs)
     with open_state(place, plan.digest()) as state:
         out = OutputFile(place, format, state)
         restart = f"to start anew, delete {state.folder} and {out_path}"

@@ -25,11 +25,17 @@ class Row(Struct, frozen=True, omit_defaults=True):
     fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in it
     is_forbidden: bool = field(default=False, name="is_barred")  # its file must not be read
     unused_columns: tuple[str, ...] = ()  # a stored row keeps them only for a warning
+    kept: dict[str, str] = {}  # the cells that are copied to its result
+    labels: dict[str, str] = {}  # the right answers, which are never stored
 
     @property
     def label(self) -> str:
         """The row's id, as a message shows it."""
         return one_line(str(self.id), 80)
+
+    @property
+    def lacks_its_labels(self) -> bool:
+        return bool(self.labels) and not any(text.strip() for text in self.labels.values())
 
     def digest(self) -> str:
         """Return a digest of the row's data, by which a change is noticed."""

@@ -180,13 +180,13 @@ class BatchState:
         sql = "UPDATE rows SET status = NULL, outages = outages + 1 WHERE id = ? AND outages < ?"
         self._database.executemany(sql, ([_id(id), _FREE_RETRIES] for id in ids))
 
-    def results(self) -> Iterator[tuple[str | int, RowResult]]:
-        """Yield the results in input order, and then those of rows that have left the inputs."""
-        sql = """SELECT id, is_number, outcome FROM rows WHERE status IS NOT NULL
-            ORDER BY line NULLS LAST, rowid"""
-        for id, is_number, result in self._database.execute(sql):
-            text = msgspec.json.decode(id)
-            yield int(text) if is_number else text, msgspec.json.decode(result, type=RowResult)
+    def results(self) -> Iterator[tuple[str | int, RowResult, dict[str, str]]]:
+        """Yield each id, result and kept cells in input order. Rows that have left come last."""
+        sql = """SELECT id, is_number, outcome, json_extract(row, '$.kept') FROM rows
+            WHERE status IS NOT NULL ORDER BY line NULLS LAST, rowid"""
+        for id, is_number, outcome, kept in self._database.execute(sql):
+            text, result = msgspec.json.decode(id), msgspec.json.decode(outcome, type=RowResult)
+            yield int(text) if is_number else text, result, msgspec.json.decode(kept or "{}")
 
     def journal(self, key: str) -> Path:
         return self.journals / f"{key}.jsonl"

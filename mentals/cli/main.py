@@ -13,6 +13,7 @@ from mentals.cli.commands.batch import batch, worker
 from mentals.cli.commands.check import check
 from mentals.cli.commands.completion import completion
 from mentals.cli.commands.doctor import doctor
+from mentals.cli.commands.eval import eval
 from mentals.cli.commands.memory import memory
 from mentals.cli.commands.resume import replay, resume
 from mentals.cli.commands.run import chat, run
@@ -80,7 +81,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(run, chat, check, test, resume, runs, show, replay),
-        *(batch, worker, serve, mcp, memory, threads, doctor, completion),
+        *(batch, eval, worker, serve, mcp, memory, threads, doctor, completion),
     ],
     params=[version_option(), help_option()],
     add_help_option=False,

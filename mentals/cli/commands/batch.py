@@ -10,14 +10,36 @@ MOST_JOBS, TAKEOVER_SECONDS = 1000, 30
 _CAPS = ("max_tokens", "max_cost")  # these belong to a batch, and not to its workers
 
 
-def _shared_options(is_worker: bool) -> list[click.Option]:
+def jobs_option() -> click.Option:
+    return click.Option(
+        ["-j", "--jobs"],
+        type=click.IntRange(1, MOST_JOBS),
+        metavar="N",
+        help="Run N rows at once (default 8, or 1 on a local model).",
+    )
+
+
+def column_options() -> list[click.Option]:
     return [
         click.Option(
-            ["-j", "--jobs"],
-            type=click.IntRange(1, MOST_JOBS),
-            metavar="N",
-            help="Run N rows at once (default 8, or 1 on a local model).",
+            ["--input-column", "input_columns"],
+            multiple=True,
+            metavar="NAME",
+            help="Take the input from this column; from several, as a JSON object.",
         ),
+        click.Option(["--id-column"], metavar="NAME", help="Take each row's id from this column."),
+        click.Option(["--sheet"], metavar="NAME", help="Read this sheet of a workbook."),
+    ]
+
+
+def keep_option() -> click.Option:
+    help = "Copy this column to the results."
+    return click.Option(["--keep"], multiple=True, metavar="COLUMN", help=help)
+
+
+def _shared_options(is_worker: bool) -> list[click.Option]:
+    return [
+        jobs_option(),
         click.Option(
             ["--queue"],
             required=is_worker,
@@ -35,6 +57,8 @@ def _shared_options(is_worker: bool) -> list[click.Option]:
     ),
     click.Option(["--retry-failed"], is_flag=True, help="Run the rows that failed again."),
     click.Option(["--cancel"], is_flag=True, help="Take the rows back from the queue."),
+    *column_options(),
+    keep_option(),
     options.var_option(),
     options.instructions_option(),
     *_shared_options(is_worker=False),

@@ -12,6 +12,7 @@ from mentals.base.extras import require_extra
 from mentals.base.open_files import allow_many_files
 from mentals.base.text import well_formed
 from mentals.batch.budget import CAPS
+from mentals.batch.columns import Selection
 from mentals.batch.local import LocalBatch
 from mentals.batch.plan import BatchPlan
 from mentals.batch.result_writer import ResultWriter, open_result_writer
@@ -25,6 +26,7 @@ from mentals.cli.terminal.stopping import until_stopped
 from mentals.config.load import Config, load_config
 from mentals.config.sources import from_flags
 from mentals.config.tables import Limits, is_local
+from mentals.core.turns import Usage
 from mentals.models.pool import ModelPool
 from mentals.run.deny_rules import enforce_deny_rules, remove_from_import_path
 from mentals.run.inputs import read_extra_inputs
@@ -39,7 +41,7 @@ def run_batch(given: dict[str, Any]) -> int:
     queue = _queue(given["queue"]) if given["queue"] else None
     if given["cancel"]:
         return _cancel(queue, Path(given["out"]))
-    plan, caps, models = _plan(given, queue)
+    plan, caps, models = plan_batch(Path(given["file"]), settings_in(given), given, queue=queue)
     files = Path(given["inputs"]), Path(given["out"])
     with (
         progress_display(given["quiet"]) as emit,
@@ -50,25 +52,43 @@ def run_batch(given: dict[str, Any]) -> int:
         if queue:
             work = _submit(queue, plan, caps, writer, progress)
         else:
-            at_once = _jobs(given, plan.config)
-            work = LocalBatch(plan, writer, caps, progress.show_notice).run(models, at_once)
-        error = asyncio.run(_run_with_progress(work, writer, progress, models))
+            batch = LocalBatch(plan, writer, caps, progress.show_notice, Usage())
+            work = batch.run(models, jobs_for(given, plan.config))
+        error = asyncio.run(run_with_progress(work, writer, progress, models))
         progress.show_summary(given["out"])
     if error:
         if queue and isinstance(error, Interrupted | Terminated):
             error.hint = "the workers go on; to take the rows back, add --cancel"
-        higher = " with a higher limit" if isinstance(error, LimitError) else ""
-        report.show_error(error, resume=f"the same command{higher}")
-        return error.exit_code
+        return show_stop(error)
     return int(progress.failed() > 0)
 
 
-def _plan(given: dict[str, Any], queue: str | None) -> tuple[BatchPlan, Limits, ModelPool]:
+def show_stop(error: MentalsError) -> int:
+    """Report the error that has stopped a batch, and return its exit status."""
+    higher = " with a higher limit" if isinstance(error, LimitError) else ""
+    report.show_error(error, resume=f"the same command{higher}")
+    return error.exit_code
+
+
+def selection_in(given: dict[str, Any], labels: tuple[str, ...]) -> Selection:
+    kept = tuple(dict.fromkeys(given.get("keep", ())))
+    selection = Selection(given["input_columns"], given["id_column"], kept, labels, given["sheet"])
+    selection.check()
+    return selection
+
+
+def plan_batch(
+    file: Path,
+    flags: dict[str, Any],
+    given: dict[str, Any],
+    queue: str | None = None,
+    labels: tuple[str, ...] = (),
+) -> tuple[BatchPlan, Limits, ModelPool]:
     """Return the plan, the caps of the whole batch (which no row has), and the models."""
-    program, flags = load_agent(Path(given["file"])), settings_in(given)
+    program, selection = load_agent(file), selection_in(given, labels)
     # The prices are the workers' own.
     queue_caps = from_flags({key: flags.pop(key) for key in CAPS}).values if queue else {}
-    config = load_config(flags, given["config"], Path(given["file"]), working_folder())
+    config = load_config(flags, given["config"], file, working_folder())
     report.show_config_notices(config)
     if queue:
         from mentals.batch.queue.database import password_in
@@ -90,7 +110,7 @@ def _plan(given: dict[str, Any], queue: str | None) -> tuple[BatchPlan, Limits, 
     for text in extras.warnings:
         report.warn(text)
     row_config = replace(config, limits=config.limits._replace(max_tokens=None, max_cost=None))
-    plan = BatchPlan(program, variables, extras.rules, row_config)
+    plan = BatchPlan(program, variables, extras.rules, row_config, selection)
     return plan, config.limits._replace(**queue_caps), models
 
 
@@ -101,7 +121,7 @@ def _models_wanted(plan: BatchPlan, is_queued: bool) -> list[str] | None:
     return None if None in names else list(dict.fromkeys(map(str, names)))
 
 
-async def _run_with_progress(
+async def run_with_progress(
     work: Coroutine[None, None, None],
     writer: ResultWriter,
     progress: BatchProgress,
@@ -165,7 +185,7 @@ def run_worker(given: dict[str, Any]) -> int:
         async with open_database(queue, say) as database:
             say("waiting for rows; Ctrl-C stops")
             worker = Worker(database, flags, file, password_in(queue), say)
-            await worker.run(_jobs(given, config), given["takeover"])
+            await worker.run(jobs_for(given, config), given["takeover"])
 
     error = asyncio.run(until_stopped(work()))
     assert error is not None
@@ -179,5 +199,5 @@ def _queue(url: str) -> str:
     return connection_string(url)
 
 
-def _jobs(given: dict[str, Any], config: Config) -> int:
+def jobs_for(given: dict[str, Any], config: Config) -> int:
     return int(given["jobs"] or (1 if is_local(config.llm.model or "") else JOBS))

@@ -7,7 +7,7 @@ import json
 import os
 import re
 import select
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 
 from mentals.base.errors import OutputClosed
@@ -46,20 +46,24 @@ def write_table(rows: Sequence[Mapping[str, object]], as_json: bool) -> None:
         write_stdout(json.dumps(rows))
     elif not os.isatty(STDOUT):
         for row in rows:
-            write_stdout("\t".join(_cells(row)))
+            write_stdout("\t".join(_cells(row.values())))
     elif rows:
         write_columns(rows)
 
 
 def write_columns(rows: Sequence[Mapping[str, object]]) -> None:
-    lines = [[heading.upper() for heading in rows[0]], *map(_cells, rows)]
+    write_grid([[heading.upper() for heading in rows[0]], *(row.values() for row in rows)])
+
+
+def write_grid(rows: Sequence[Iterable[object]]) -> None:
+    lines = list(map(_cells, rows))
     widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
     for cells in lines:
         write_stdout("  ".join(map(str.ljust, cells, widths)).rstrip())
 
 
-def _cells(row: Mapping[str, object]) -> list[str]:
-    return [" ".join(printable(str(cell)).split()) for cell in row.values()]
+def _cells(row: Iterable[object]) -> list[str]:
+    return [" ".join(printable(str(cell)).split()) for cell in row]
 
 
 def write_stderr(*lines: Line, end: str = "\n") -> None:

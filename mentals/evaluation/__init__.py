@@ -1,0 +1,1 @@
+"""This package compares an agent's answers with the labels of a table."""
