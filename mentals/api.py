@@ -33,14 +33,17 @@ OnEvent = Callable[[Event], object]
 _Files = str | PathLike[str] | Iterable[str | PathLike[str]]
 
 
-def load(path: str | PathLike[str], *, tools: Iterable[Function] = ()) -> "Agent":
+def load(
+    path: str | PathLike[str], *, tools: Iterable[Function] = (), interpret: bool = False
+) -> "Agent":
     """Read and check a `.gen` file, whose `use` lines may name the functions in `tools`.
 
-    Raises MentalsError with every source error.
+    With `interpret`, its compiled flows are ignored. Raises MentalsError with every source error.
     """
     functions = tuple(tools)
     names = [signature_of(function).name for function in functions]
-    return Agent(Path(path).absolute(), load_program(Path(path), names), functions)
+    program = load_program(Path(path), names, interpret=interpret)
+    return Agent(Path(path).absolute(), program, functions)
 
 
 class Agent:

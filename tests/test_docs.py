@@ -223,6 +223,18 @@ def test_the_flows_examples(stage, run):
     assert blocks(name, "text")[0] in run_flow('return read_file("notes.txt")').err
 
 
+@needs("bwrap")
+def test_the_compiling_example(stage):
+    name = "docs/reference/compile.md"
+    write("total.gen", *blocks(name, "markdown"))
+    write("total.test.toml", *blocks(name, "toml"))
+    (function,) = blocks(name, "python")
+    stage("", f"```python\n{function.partition('def root():')[2]}```")
+    subprocess.run(["bash", "-ec", blocks(name, "sh")[0]], check=True)
+    written = re.sub(r'"[0-9a-f]{8,}"', '"HASH"', Path("total.flows.py").read_text())
+    assert written.endswith(function)
+
+
 def test_the_replies_of_the_text_protocol_and_the_json_object(run, endpoint):
     write("notes.txt", "buy milk")
     result = run(

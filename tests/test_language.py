@@ -192,7 +192,7 @@ def analysis_of(source, files):
             raise UsageError(f"there is no file {path}")
         return Source(path, path, files[path])
 
-    return analyze(Source(MAIN, "a.gen", source), "", read, ["fail"], ())
+    return analyze(Source(MAIN, "a.gen", source), "", read, lambda id: None, ["fail"], ())
 
 
 def test_an_analysis_keeps_its_scopes_after_errors():

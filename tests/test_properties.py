@@ -64,7 +64,9 @@ def test_any_source_compiles_or_points_into_itself(source):
     def read(importer, path):
         raise UsageError(f"there is no file {path}")
 
-    analysis = analyze(Source(MAIN, "a.gen", source), "", read, native_signatures(), ())
+    analysis = analyze(
+        Source(MAIN, "a.gen", source), "", read, lambda id: None, native_signatures(), ()
+    )
     has_errors = any(each.severity == "error" for each in analysis.diagnostics)
     assert (analysis.program is None) == has_errors
     for each in analysis.diagnostics:

@@ -151,11 +151,11 @@ def _asks_for_input(program: Program) -> bool:
     collections = [body.memory for body in bodies if isinstance(body, Prose) and body.memory]
     if program.takes_input() or any(inserts(each, INPUT) for each in collections):
         return True
-    if root.input == () or isinstance(root.body, Flow):
+    if root.input == ():
         return False
-    if not isinstance(root.body, Prose):
-        return True
-    inserted = (program.target(use).body for use in root.body.insertions)
+    if root.prose is None:
+        return not isinstance(root.body, Flow)
+    inserted = (program.target(use).body for use in root.prose.insertions)
     if any(isinstance(body, Code) and "ARG_" in body.text for body in inserted):
         return True
     return any(variable_in_code(INPUT) in code.text for code in program.code())

@@ -10,10 +10,12 @@ from mentals.cli.options import built_in_flags
 from mentals.lang.program import Code, Program, fill
 
 
-def load_agent(path: Path, needs_root: bool = True) -> Program:
+def load_agent(path: Path, needs_root: bool = True, interpret: bool = False) -> Program:
     from mentals.run.loader import load_program
 
-    return load_program(path, taken_flags=built_in_flags(), needs_root=needs_root)
+    return load_program(
+        path, taken_flags=built_in_flags(), needs_root=needs_root, interpret=interpret
+    )
 
 
 def variable_flags(program: Program) -> dict[str, list[str]]:

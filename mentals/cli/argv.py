@@ -50,6 +50,11 @@ def first_word(args: Sequence[str], command: click.Command) -> int | None:
     return next((index for index, is_option in _classified(args, command) if not is_option), None)
 
 
+def has_option(args: Sequence[str], command: click.Command, flag: str) -> bool:
+    options = (args[index] for index, is_option in _classified(args, command) if is_option)
+    return any(each.partition("=")[0] == flag for each in options)
+
+
 def prints_own_json(command: AnyCommand) -> AnyCommand:
     """Declare that this command's --json is not a run's result, not even after an error."""
     _WITH_OWN_JSON.add(command)

@@ -11,6 +11,7 @@ from mentals.base.text import closest
 from mentals.cli.argv import first_word, innermost_command, require_values, wants_run_result
 from mentals.cli.commands.batch import batch, worker
 from mentals.cli.commands.check import check
+from mentals.cli.commands.compile import compile
 from mentals.cli.commands.completion import completion
 from mentals.cli.commands.doctor import doctor
 from mentals.cli.commands.eval import eval
@@ -80,7 +81,7 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(run, chat, check, test, resume, runs, show, replay),
+        *(run, chat, check, compile, test, resume, runs, show, replay),
         *(batch, eval, worker, serve, mcp, memory, threads, doctor, completion),
     ],
     params=[version_option(), help_option()],

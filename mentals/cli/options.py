@@ -49,6 +49,7 @@ def run_options() -> tuple[click.Option, ...]:
             ["--record"], type=PATH, metavar="FILE", help="Put the run's journal in this new file."
         ),
         click.Option(["--no-record"], is_flag=True, help="Keep no journal."),
+        interpret_option(),
         *configuring(),
         version_option(),
         help_option(),
@@ -68,6 +69,10 @@ def settings_in(given: dict[str, Any]) -> dict[str, Any]:
         for key, value in values.items()
         if value not in (False, ())
     }
+
+
+def interpret_option() -> click.Option:
+    return click.Option(["--interpret"], is_flag=True, help="Run the prose, and no compiled flow.")
 
 
 def instructions_option() -> click.Option:

@@ -34,6 +34,7 @@ class Entered(Event, frozen=True):
     path: Path
     instruction: str
     input: str | None
+    compiled: bool = False  # a flow runs in place of its prose
 
 
 class Returned(Event, frozen=True):

@@ -113,7 +113,8 @@ class Executor:
         try:
             self.steps.budget.check_depth(frame.depth)
             is_entered = True
-            self.emit(events.Entered(path, instruction.name, _shown_input(instruction, input)))
+            shown = _shown_input(instruction, input)
+            self.emit(events.Entered(path, instruction.name, shown, instruction.is_compiled))
             answer = await self._run_body(frame, input)
         except (NoAnswer, Rejected) as failure:
             if isinstance(failure, Rejected) and frame.keeps_context():
@@ -148,7 +149,8 @@ class Executor:
             case Flow() as flow:
                 answer = await self.steps.stand_in_for(frame)
                 if answer is None:
-                    answer = await self._flows.run(frame, flow, self._values(frame))
+                    inserted = await self._insert(frame, (flow.prose or Prose()).insertions)
+                    answer = await self._flows.run(frame, flow, {**self._values(frame), **inserted})
                 return await self._computed_answer(frame, answer, is_whole=True)
             case Skill(text):
                 return f"The skill's folder is {self.program.folder_of(instruction)}\n\n{text}"

@@ -12,6 +12,7 @@ from mentals.core.ports import Outcome, Tool
 from mentals.core.turns import Call
 from mentals.flows.interpreter import HostCall, Raise
 from mentals.flows.values import as_plain
+from mentals.lang.diagnostics import Position
 from mentals.lang.flow import ASK, answer_type
 from mentals.lang.program import INPUT, Flow, Instruction, Key, Prose
 from mentals.lang.shorthand import BadType
@@ -86,7 +87,8 @@ def bind_question(call: HostCall, caller: Instruction, flow: Flow) -> Instructio
         temperature=flow.temperature,
         is_question=True,
     )
-    position = caller.position._replace(line=flow.line_in_file(call.line) or caller.position.line)
+    line = flow.line_in_file(call.line)
+    position = Position(caller.file_of_body, line, 1) if line else caller.position
     instruction = Instruction(Key(caller.key.file, ""), ASK, position, body, output=output)
     return InstructionCall(instruction, None if text in (None, "") else as_text(text))
 

@@ -20,6 +20,7 @@ from mentals.core.ports import Journal, Tool
 from mentals.core.steps import Steps
 from mentals.core.tool_bindings import ToolBindings
 from mentals.flows import script
+from mentals.flows.coverage import with_marks
 from mentals.flows.interpreter import FlowError, HostCall, Interpreter, Raise
 from mentals.flows.values import as_json
 from mentals.lang.diagnostics import SourceError
@@ -127,8 +128,9 @@ class _RunningFlow:
         variables = {name: value for name, value in values.items() if name != INPUT}
         inputs = {INPUT: frame.input or "", "variables": variables}
         functions = [*self._functions, *([ASK] if flow.asks else [])]
+        code = flow.text if flow.reached is None else with_marks(flow.text)
         try:
-            value = await self._runner.interpreter.run(flow.text, inputs, functions, self)
+            value = await self._runner.interpreter.run(code, inputs, functions, self)
         except FlowError as error:
             raise self._no_answer(error) from None
         frame.line = None
@@ -161,14 +163,16 @@ class _RunningFlow:
                 cause = f"{item}: {cause}"
         if line is None:
             return NoAnswer(cause, origin)
-        reason = f"{frame.instruction.position.file}:{frame.line}: {cause}"
+        reason = f"{frame.instruction.file_of_body}:{frame.line}: {cause}"
         if origin is frame or not isinstance(origin.instruction.body, Flow):
             source = one_line(self._flow.text.split("\n")[line - 1], 200)
             reason += f"\nline {frame.line}: {source}"
         return NoAnswer(reason, origin)
 
     def show(self, printed: str) -> None:
-        if self._printed <= _MOST_PRINTED:
+        if self._flow.reached is not None:  # the flow of a trial has no `print` of its own
+            self._flow.reached.update(int(word) for word in printed.split() if word.isdecimal())
+        elif self._printed <= _MOST_PRINTED:
             self._printed += len(printed)
             more = "\n(what it prints from here on is left out)"
             text = printed + (more if self._printed > _MOST_PRINTED else "")

@@ -56,8 +56,9 @@ class Frame:
         names: list[str] = []
         frame: Frame | None = self
         while frame is not None:
-            name, position = frame.instruction.name, frame.instruction.position
-            names.insert(0, f"{name} ({position.file}:{frame.line or position.line})")
+            it = frame.instruction
+            file, line = (it.file_of_body, frame.line) if frame.line else it.position[:2]
+            names.insert(0, f"{it.name} ({file}:{line})")
             frame = frame.parent
         if len(names) > _FRAMES_SHOWN + 1:
             names[_FRAMES_SHOWN // 2 : -_FRAMES_SHOWN // 2] = [f"{len(names) - _FRAMES_SHOWN} more"]

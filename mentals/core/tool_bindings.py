@@ -19,19 +19,25 @@ ToolBindings = dict[Key, ToolsByUse]  # by instruction
 def bind_tools(
     instruction: Instruction, ports: Ports, mcp_tools: Mapping[str, Sequence[Signature]]
 ) -> ToolsByUse:
-    """Find the tools of each `use`. An MCP tool whose name is taken becomes `SERVER_name`.
+    """Find the tools of each `use`. Raises UsageError if a server lacks a tool that is named."""
+    tools = (use for use in instruction.uses if not use.target)
+    bound = {use: [] if use.server else [ports.tools[use.name]] for use in tools}
+    for use, name, signature in served_tools(instruction, mcp_tools):
+        bound[use].append(Tool(signature, partial(ports.servers.call, use.server, name)))
+    return bound
 
-    Raises UsageError if a server lacks a tool that is named.
+
+def served_tools(
+    instruction: Instruction, mcp_tools: Mapping[str, Sequence[Signature]]
+) -> Iterator[tuple[Use, str, Signature]]:
+    """Yield each MCP tool with its `use`, its name at the server, and its signature for callers.
+
+    A tool whose name is taken becomes `SERVER_name`.
     """
-    bound: dict[Use, list[Tool]] = {}
     served: dict[tuple[str, str], tuple[Use, Signature]] = {}
-    for use in instruction.uses:
-        if use.server:
-            bound[use] = []
-            for signature in _tools_named_by(use, mcp_tools[use.server]):
-                served.setdefault((use.server, signature.name), (use, signature))
-        elif not use.target:
-            bound[use] = [ports.tools[use.name]]
+    for use in (each for each in instruction.uses if each.server):
+        for signature in _tools_named_by(use, mcp_tools[use.server]):
+            served.setdefault((use.server, signature.name), (use, signature))
     own_names = {fold(use.name) for use in instruction.uses if not use.server}
     own_names |= {instruction.key.name, fold(instruction.name)}
     claims = Counter([*own_names, *(fold(name) for _, name in served)])
@@ -41,9 +47,7 @@ def bind_tools(
             while claims[fold(offered)]:
                 offered = f"{server}_{offered}"
             claims[fold(offered)] += 1
-        renamed = signature._replace(name=offered, origin=f"mcp:{server}/{name}")
-        bound[use].append(Tool(renamed, partial(ports.servers.call, server, name)))
-    return bound
+        yield use, name, signature._replace(name=offered, origin=f"mcp:{server}/{name}")
 
 
 def all_of(bound: ToolsByUse) -> Iterator[Tool]:

@@ -55,6 +55,7 @@ class Grader:
         """Raises UsageError if the agent's answer cannot have what is expected."""
         self._is_typed, self._hide = program.root.output is not None, hide
         self._expectations = [_with_field(each, program) for each in expectations]
+        self.extract = extract
         try:
             self._pattern = None if extract is None else re.compile(extract, re.DOTALL)
         except (re.error, OverflowError, RecursionError) as error:

@@ -8,6 +8,7 @@ from functools import lru_cache
 from itertools import accumulate
 from typing import NamedTuple
 
+from mentals.flows.coverage import REACH
 from mentals.flows.substitution import SUBSTITUTION
 from mentals.lang.flow import EACH, bound_names, calls_of, parse_python, top_level_returns
 
@@ -63,7 +64,7 @@ def eval(*arguments):
     raise NameError("a flow cannot run text as code")
 
 exec = eval
-{SUBSTITUTION}"""
+{SUBSTITUTION}{REACH}"""
 ITEM_CALL_IN_PRELUDE = PRELUDE.index("function(item)")
 _SHOWS_ITS_CODE = re.compile(r"=\s*[}!:]")  # as f"{total=}" does
 

@@ -197,9 +197,10 @@ class _Checker:
         return match[0] if match else ""
 
     def _error(self, line: int, column: int, message: str, hint: str = "") -> Diagnostic:
-        file, width = self._instruction.position.file, len(self._word_at(line, column))
+        file, width = self._instruction.file_of_body, len(self._word_at(line, column))
         position = self._flow.position(file, line, column, width)
-        return Diagnostic("error", position, message, hint, self._program.line_at(position))
+        text = " " * self._flow.indent + "".join(self._flow.text.split("\n")[line - 1 : line])
+        return Diagnostic("error", position, message, hint, text)
 
 
 def _feed(session: monty.MontySession, code: str, skip_type_check: bool) -> None:

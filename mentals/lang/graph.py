@@ -40,6 +40,8 @@ def remarks_on(it: Instruction) -> str:
     remarks = []
     if isinstance(it.body, Code):
         remarks.append(it.body.language)
+    elif it.is_compiled:
+        remarks.append("compiled")
     elif not isinstance(it.body, Prose):
         remarks.append("flow" if isinstance(it.body, Flow) else "skill")
     if it.output:

@@ -18,7 +18,16 @@ from mentals.lang.resolve import resolve
 from mentals.lang.resolve_variables import resolve_variables
 from mentals.lang.scope import Export, Scope
 from mentals.lang.skills import read_skill
-from mentals.lang.sources import MAIN, Import, Read, Source, Sources, warn_if_legacy
+from mentals.lang.sources import (
+    FLOWS_LINK,
+    MAIN,
+    Import,
+    Read,
+    ReadFlows,
+    Source,
+    Sources,
+    warn_if_legacy,
+)
 
 
 class Analysis(NamedTuple):
@@ -39,6 +48,7 @@ def analyze(
     main: Source,
     folder: str,
     read: Read,
+    read_flows: ReadFlows,
     tools: Collection[str],
     taken_flags: Container[str],
     needs_root: bool = True,
@@ -77,15 +87,25 @@ def analyze(
         lints.lint_calls(instruction, instructions, reach, scopes[instruction.key.file].report)
     variables = {id: resolve_variables(scopes[id], by_file[id], taken_flags) for id in scopes}
     variables |= {each.key.file: {} for each in wanted if isinstance(each.body, Skill)}
-    diagnostics = tuple(each for scope in scopes.values() for each in scope.report.in_order())
+    reports = [scope.report for scope in scopes.values()]
+    used = {each.key: each for each in wanted}
+    for id, scope in scopes.items():
+        if flows := read_flows(id):
+            from mentals.lang.compiled import CompiledFile
+
+            texts[flows.id], links[id][FLOWS_LINK] = flows.text, flows.id
+            file = CompiledFile(flows, scope, read_and_keep)
+            used |= {each.key: each for each in file.compiled(instructions, used, variables[id])}
+            reports.append(file.report)
+    diagnostics = tuple(each for report in reports for each in report.in_order())
     if any(each.severity == "error" for each in diagnostics):
         return Analysis(scopes, diagnostics, None)
     program = Program(
         file=main.name,
         folder=folder,
         help=scopes[MAIN].syntax.help,
-        root=root or own[0],
-        instructions=MappingProxyType({each.key: each for each in wanted}),
+        root=used[(root or own[0]).key],
+        instructions=MappingProxyType(used),
         variables_by_file=MappingProxyType(variables),
         warnings=diagnostics,
         sources=Sources(texts, dict(links)),
@@ -93,7 +113,9 @@ def analyze(
     return Analysis(scopes, diagnostics, program)
 
 
-def program_from(file: str, folder: str, sources: Sources, extra_tools: Iterable[str]) -> Program:
+def program_from(
+    file: str, folder: str, sources: Sources, extra_tools: Iterable[str], needs_root: bool = True
+) -> Program:
     """Build a program again from the `sources` of an earlier one. No file is read."""
 
     def read(importer: str, written: str) -> Source:
@@ -102,8 +124,12 @@ def program_from(file: str, folder: str, sources: Sources, extra_tools: Iterable
             raise UsageError(f"{written} was not recorded")
         return Source(id, name_beside(file, id), sources.texts[id], is_recorded=True)
 
+    def read_flows(id: str) -> Source | None:
+        return read(id, FLOWS_LINK) if FLOWS_LINK in sources.links.get(id, {}) else None
+
     main = Source(MAIN, file, sources.texts[MAIN], is_recorded=True)
-    return analyze(main, folder, read, [*native_signatures(), *extra_tools], ()).require_program()
+    tools = [*native_signatures(), *extra_tools]
+    return analyze(main, folder, read, read_flows, tools, (), needs_root).require_program()
 
 
 def name_beside(file: str, id: str) -> str:

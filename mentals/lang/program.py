@@ -12,7 +12,7 @@ from mentals.base.text import did_you_mean
 from mentals.lang.diagnostics import Diagnostic, Position
 from mentals.lang.names import fold
 from mentals.lang.shorthand import BadType, parse_type
-from mentals.lang.sources import MAIN, Sources, parse_mcp_name
+from mentals.lang.sources import MAIN, Sources, flows_name, parse_mcp_name
 
 if TYPE_CHECKING:
     from mentals.lang.output import Output
@@ -105,6 +105,9 @@ class Flow(NamedTuple):
     schemas: Mapping[str, "Output"] = {}  # for `ask`, by the name of their file
     model: str | None = None  # for `ask`, like the next
     temperature: float | None = None
+    prose: Prose | None = None  # what it was compiled from
+    file: str = ""  # which holds it, if it was compiled
+    reached: set[int] | None = None  # in a trial, this collects the lines that have run
 
     @property
     def asks(self) -> bool:
@@ -160,6 +163,23 @@ class Instruction:
     success: Condition | None = None
 
     @property
+    def prose(self) -> Prose | None:
+        """Return its prose, whether a model carries that out or a compiled flow does."""
+        if isinstance(self.body, Flow):
+            return self.body.prose
+        return self.body if isinstance(self.body, Prose) else None
+
+    @property
+    def is_compiled(self) -> bool:
+        return isinstance(self.body, Flow) and self.body.prose is not None
+
+    @property
+    def file_of_body(self) -> str:
+        return (
+            self.body.file if isinstance(self.body, Flow) and self.body.file else self.position.file
+        )
+
+    @property
     def keeps_context(self) -> bool:
         return isinstance(self.body, Prose) and self.body.keep_context
 
@@ -181,7 +201,7 @@ class Instruction:
         return ()
 
     def inserts_input(self) -> bool:
-        return isinstance(self.body, Prose) and inserts(self.body.text, INPUT)
+        return self.prose is not None and inserts(self.prose.text, INPUT)
 
     def named_values(self, values: Mapping[str, str]) -> dict[str, str]:
         """Return the variables that its code names, under the names that the code uses."""
@@ -192,8 +212,8 @@ class Instruction:
     def named_edges(self) -> Iterator[tuple[str, Use]]:
         """Yield each edge that leaves it, with its kind: `use`, `insert` or `verify`."""
         yield from (("use", use) for use in self.uses)
-        if isinstance(self.body, Prose):
-            yield from (("insert", use) for use in self.body.insertions)
+        if self.prose:
+            yield from (("insert", use) for use in self.prose.insertions)
         if self.verifier:
             yield "verify", self.verifier
 
@@ -255,6 +275,12 @@ class Program:
         main = os.path.basename(os.path.realpath(self.file))
         return [os.path.join(self.folder, id or main) for id in self.sources.texts]
 
+    def flows_files(self) -> list[str]:
+        """Return each path at which a compiled flow could take the place of the program's prose."""
+        paths = dict(zip(self.sources.texts, self.files(), strict=True))
+        with_prose = dict.fromkeys(key.file for key, it in self.instructions.items() if it.prose)
+        return [flows_name(paths[id]) for id in with_prose]
+
     def line_at(self, position: Position) -> str:
         files = (k.file for k, it in self.instructions.items() if it.position.file == position.file)
         return self.sources.texts[next(files)].split("\n")[position.line - 1]
@@ -284,7 +310,8 @@ class Program:
         return bool(self.root.input)
 
     def takes_input(self) -> bool:
-        if isinstance(self.root.body, Flow) and INPUT in self.root.body.names:
+        body = self.root.body
+        if isinstance(body, Flow) and INPUT in body.names and not self.root.is_compiled:
             return self.root.input != ()
         return self.needs_input() or any(each.inserts_input() for each in self.reachable())
 

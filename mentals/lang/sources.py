@@ -8,6 +8,7 @@ from typing import NamedTuple
 from mentals.lang.diagnostics import Position, Report
 
 MAIN = ""  # the id of the file that is run; any other's is its path from that file's folder
+FLOWS_LINK = "<flows>"  # among a file's links, this leads to its NAME.flows.py
 _MCP_NAME = re.compile(r"mcp:([\w-]+)(?:/(\S+))?", re.IGNORECASE)
 _GEN = re.compile(r"\S+\.gen(#\S+)?|(\S*/)?SKILL\.md", re.IGNORECASE)
 
@@ -24,6 +25,8 @@ class Source(NamedTuple):
 
 # Takes a file's id and a path that is written in that file. It may raise UsageError.
 Read = Callable[[str, str], Source]
+# Takes a file's id, and gives the flows that were compiled from that file, if there are any.
+ReadFlows = Callable[[str], Source | None]
 
 
 class Sources(NamedTuple):
@@ -47,6 +50,12 @@ class Import(NamedTuple):
     def stem(self) -> str:
         name = os.path.basename(self.path)
         return name[: -len(".gen")] if name.lower().endswith(".gen") else name
+
+
+def flows_name(agent: str) -> str:
+    """Return the name of the file that holds the flows compiled from an agent's file."""
+    stem = agent[: -len(".gen")] if agent.lower().endswith(".gen") else agent
+    return f"{stem}.flows.py"
 
 
 def warn_if_legacy(source: Source, position: Position, report: Report) -> None:

@@ -33,7 +33,8 @@ def checked_input(input: str, program: Program, extras: ExtraInputs) -> str:
     if len(input.encode()) > INPUT_MEGABYTES * MEGABYTE:
         raise input_too_large()
     if extras.attachments and not isinstance(program.root.body, Prose):
-        raise UsageError("root is code, and so has no model to show an attachment to")
+        hint = "pass --interpret" if program.root.is_compiled else ""
+        raise UsageError("root is code, and so has no model to show an attachment to", hint)
     if input.strip():
         return input
     if program.needs_input() and not extras.attachments:

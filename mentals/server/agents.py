@@ -105,9 +105,14 @@ class Agents(dict[str, ServedAgent]):
     """Holds the served agents by name, and owns the model clients that they share."""
 
     def __init__(
-        self, flags: Mapping[str, object], file: Path | None, presets: Mapping[str, str]
+        self,
+        flags: Mapping[str, object],
+        file: Path | None,
+        presets: Mapping[str, str],
+        interpret: bool,
     ) -> None:
         self._flags, self._file, self._presets = flags, file, presets
+        self._interpret = interpret
         self._pools: dict[int, ModelPool] = {}
         self.config = load_config(flags, file, None, Path())  # for what is no agent's own
 
@@ -134,7 +139,7 @@ class Agents(dict[str, ServedAgent]):
             on_skipped(path, errors[path])
 
     def _agent(self, path: Path, is_named: bool) -> ServedAgent | None:
-        program = load_program(path, needs_root=is_named)
+        program = load_program(path, needs_root=is_named, interpret=self._interpret)
         if Key(MAIN, ROOT) not in program.instructions:  # a library
             return None
         config = load_config(self._flags, self._file, path, Path())

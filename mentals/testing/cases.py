@@ -14,6 +14,7 @@ from mentals.lang.flow import ASK
 from mentals.lang.names import fold
 from mentals.lang.output import validate_answer
 from mentals.lang.program import Code, Flow, Instruction, Program, Skill
+from mentals.lang.sources import FLOWS_LINK, MAIN
 
 Texts = str | list[str]
 _UNKNOWN_KEY = re.compile(r"Object contains unknown field `(.*?)`(.*)", re.DOTALL)
@@ -134,7 +135,8 @@ def read_case(table: Any, program: Program) -> Case:
 def check_names(case: Case, program: Program, tools: Iterable[str]) -> None:
     """Raise UsageError if the case names a tool or an instruction that is out of reach."""
     names = {fold(name): name for name in [*tools, *(each.name for each in program.reachable())]}
-    if any(flow.asks for flow in program.flows()):
+    is_compiled = FLOWS_LINK in program.sources.links.get(MAIN, {})  # even if that is out of date
+    if is_compiled or any(flow.asks for flow in program.flows()):
         names[ASK] = ASK
     called = [call.name for call in case.expect.ordered_calls()]
     for name in [*case.stand_ins, *case.expect.call_counts, *called]:

@@ -95,7 +95,7 @@ def _in_full(it: Instruction, values: Mapping[str, str]) -> str:
         "description": it.described and fill(it.description, values),
         "output": it.output and it.output.text,
         "verify": it.verifier and it.verifier.name,
-        "run": isinstance(it.body, Code) and it.body.language,
+        "run": it.body.language if isinstance(it.body, Code) else it.is_compiled and "compiled",
     }
     for key, default in Prose._field_defaults.items():
         value = getattr(body, key)

@@ -61,10 +61,14 @@ def _test_files(path: Path) -> Iterator[Path]:
     elif _is_test_file(path.name):
         yield path
     else:
-        stem = path.with_suffix("") if path.suffix.lower() == ".gen" else path
-        if not (beside := Path(f"{stem}{SUFFIX}")).exists():
+        if not (beside := tests_beside(path)).exists():
             raise UsageError(f"{path} has no tests", f"write them in {beside}")
         yield beside
+
+
+def tests_beside(agent: Path) -> Path:
+    stem = agent.with_suffix("") if agent.suffix.lower() == ".gen" else agent
+    return Path(f"{stem}{SUFFIX}")
 
 
 def _is_test_file(name: str) -> bool:
@@ -80,7 +84,7 @@ def _stem(file: Path) -> str:
     return str(file)[: -len(SUFFIX)]
 
 
-def read_tests(file: Path) -> list[Test]:
+def read_tests(file: Path, interpret: bool = False) -> list[Test]:
     """Read a test file. Raises UsageError if it or its agent has an error."""
     try:
         tables = tomli.loads(read_document(file, TEST_MEGABYTES).text)
@@ -91,7 +95,7 @@ def read_tests(file: Path) -> list[Test]:
         raise UsageError(f"{file} has no agent beside it", f"expected {agents[0]}")
     if not tables:
         raise UsageError(f"{file} holds no test", "start each with a line such as [its_name]")
-    program, tests = load_program(agent), []
+    program, tests = load_program(agent, interpret=interpret), []
     for name, table in tables.items():
         try:
             case = read_case(table, program)

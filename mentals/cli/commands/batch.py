@@ -59,6 +59,7 @@ def _shared_options(is_worker: bool) -> list[click.Option]:
     click.Option(["--cancel"], is_flag=True, help="Take the rows back from the queue."),
     *column_options(),
     keep_option(),
+    options.interpret_option(),
     options.var_option(),
     options.instructions_option(),
     *_shared_options(is_worker=False),

@@ -45,6 +45,7 @@ def label_options(is_required: bool) -> list[click.Option]:
     ),
     click.Option(["--retry-failed"], is_flag=True, help="Run the rows that failed again."),
     options.json_option(),
+    options.interpret_option(),
     options.var_option(),
     options.instructions_option(),
     jobs_option(),

@@ -9,7 +9,7 @@ import click
 
 from mentals.base.errors import UsageError
 from mentals.cli.agent import load_agent, variable_flags, write_help
-from mentals.cli.argv import first_word, require_values
+from mentals.cli.argv import first_word, has_option, require_values
 from mentals.cli.options import PATH, assignment, run_options, settings_in, working_folder
 
 if TYPE_CHECKING:
@@ -26,8 +26,10 @@ class _Run(click.Command):
     def parse_args(self, ctx: click.Context, args: list[str]) -> list[str]:
         ctx.meta[_VARIABLES] = {}
         if (at := first_word(args, self)) is not None:
+            # Only a model can be shown an attachment.
+            interpret = any(has_option(args, self, each) for each in ("--interpret", "--attach"))
             try:
-                ctx.meta[_PROGRAM] = load_agent(Path(args[at]))
+                ctx.meta[_PROGRAM] = load_agent(Path(args[at]), interpret=interpret)
             except UsageError:
                 if not ctx.resilient_parsing:
                     raise

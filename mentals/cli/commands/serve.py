@@ -21,6 +21,7 @@ if TYPE_CHECKING:
 
 PORT, MOST_RUNS = 8000, 256
 _SHARED_OPTIONS = [
+    options.interpret_option(),
     options.var_option(),
     options.quiet_option("Show only errors on stderr."),
     *options.configuring(),
@@ -122,7 +123,7 @@ def _load_agents(given: dict[str, Any]) -> "Agents":
     if "" in given["paths"]:
         raise UsageError("a path is empty", "for the current folder, write .")
     presets = dict(map(options.assignment, given["pairs"]))
-    agents = Agents(options.settings_in(given), given["config"], presets)
+    agents = Agents(options.settings_in(given), given["config"], presets, given["interpret"])
     agents.load([Path(each) for each in given["paths"]], left_out)
     configs = [agents.config, *(agent.config for agent in agents.values())]
     for text in dict.fromkeys(text for config in configs for text in config.notices):

@@ -6,7 +6,14 @@ from typing import Any
 import click
 
 from mentals.base.errors import UsageError
-from mentals.cli.options import PATH, command, configuring, settings_in, view_options
+from mentals.cli.options import (
+    PATH,
+    command,
+    configuring,
+    interpret_option,
+    settings_in,
+    view_options,
+)
 
 
 @command(
@@ -22,6 +29,7 @@ from mentals.cli.options import PATH, command, configuring, settings_in, view_op
         ["-k", "--only"], multiple=True, metavar="TEXT", help="Only tests with this in the name."
     ),
     click.Option(["--junit"], type=PATH, metavar="FILE", help="Write a report."),
+    interpret_option(),
     *view_options(),
     *configuring("model", "concurrency"),
 )

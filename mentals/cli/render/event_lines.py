@@ -26,7 +26,8 @@ class Tree:
         match event:
             case events.Entered(path, instruction, input):
                 branch = self._branch(path) if len(path) > 1 else []
-                return [[*branch, (instruction, "bold cyan"), *self._detail(input or "")]]
+                remark = [(" (compiled)", "green")] if event.compiled else []
+                return [[*branch, (instruction, "bold cyan"), *remark, *self._detail(input or "")]]
             case events.Returned(path, _, answer):
                 shown = self._brief(answer) if len(path) > 1 else ""  # root's is on stdout
                 branch = self._branch((*path, 0), "╰─ ")
@@ -87,7 +88,8 @@ class Trace:
         match event:
             case events.Entered(path, instruction, input):
                 self._names[path] = instruction
-                return self._entry(path, "enter", "bold", input or "")
+                label = "enter (compiled)" if event.compiled else "enter"
+                return self._entry(path, label, "bold", input or "")
             case events.Returned(path, _, answer):
                 lines = self._entry(path, "return", "green", answer)
                 del self._names[path]

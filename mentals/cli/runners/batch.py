@@ -85,7 +85,7 @@ def plan_batch(
     labels: tuple[str, ...] = (),
 ) -> tuple[BatchPlan, Limits, ModelPool]:
     """Return the plan, the caps of the whole batch (which no row has), and the models."""
-    program, selection = load_agent(file), selection_in(given, labels)
+    program, selection = load_agent(file, interpret=given["interpret"]), selection_in(given, labels)
     # The prices are the workers' own.
     queue_caps = from_flags({key: flags.pop(key) for key in CAPS}).values if queue else {}
     config = load_config(flags, given["config"], file, working_folder())

@@ -35,6 +35,7 @@ class TestRun:
     models: Sequence[str]
     only: Sequence[str]
     junit: str | None
+    interpret: bool
     debug: bool
     quiet: bool
     config: Path | None
@@ -68,7 +69,7 @@ class TestRun:
         tests = []
         for file in find_test_files(paths):
             try:
-                tests += read_tests(file)
+                tests += read_tests(file, self.interpret)
             except UsageError as error:
                 self._fail(error)
         wanted = [text.lower() for text in self.only] or [""]

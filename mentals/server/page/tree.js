@@ -12,7 +12,7 @@ export class Tree {
     const { path } = event;
     switch (event.type) {
       case "entered":
-        return this.#add(path, "instruction", event.instruction, event.input ? { input: event.input } : {});
+        return this.#add(path, "instruction", event.instruction + (event.compiled ? " (compiled)" : ""), event.input ? { input: event.input } : {});
       case "called":
         return this.#add(path, "tool", event.name, event.arguments);
       case "returned":

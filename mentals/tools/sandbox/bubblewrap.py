@@ -133,7 +133,8 @@ def _placeholders(plan: AccessPlan) -> Iterator[None]:
     finally:
         with suppress(OSError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            for path in [*reversed(made), plan.folder / ".git", plan.folder / "config.toml"]:
-                with suppress(OSError):  # the last two may be another run's
+            others = [plan.folder / ".git", plan.folder / "config.toml", *plan.flows_files]
+            for path in [*reversed(made), *others]:
+                with suppress(OSError):  # another run may have made the others
                     path.rmdir()
         os.close(lock)

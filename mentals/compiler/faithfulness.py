@@ -1,0 +1,125 @@
+"""This module compares a flow with its prose, and finds what no test case needs to show."""
+
+import ast
+import re
+from collections.abc import Collection, Iterator
+
+from mentals.base.signatures import FAIL
+from mentals.base.text import one_line
+from mentals.compiler.commands import BASH, PYTHON
+from mentals.lang.flow import ASK, python_name
+from mentals.lang.program import INPUT, Flow, Instruction, Slot
+
+_SEARCHES = {"count", "endswith", "find", "index", "rfind", "startswith"}
+_PATTERN_SEARCHES = {"compile", "findall", "finditer", "fullmatch", "match", "search"}
+_QUOTED = re.compile(r'"([^"\n]+)"|`([^`]+)`|“([^”\n]+)”|(?<!\w)[\'‘]([^\'’\n]+)[\'’](?!\w)')
+_NAMED_AS_TEXT = re.compile(
+    r"(?i)\b(?:words?|text|string|prefix|suffix"
+    r"|(?:start|begin|end)(?:s|ing|ning)? (?:with|in))\s+(\S+)"
+)
+_UNLIKE_A_WORD = re.compile(r"\S*(?:[A-Z]{2}|\w[_./:=<>-]\w|[.<]\w|\d)\S*")
+_WORD = re.compile(r"[^\W\d_]{2,}")
+_TAKE_OWN_WORDS = {BASH, PYTHON, FAIL, "user_input", "web_search", "find_in_collection"}
+
+
+def departures(
+    flow: Flow, tree: ast.Module, it: Instruction, words: str, callees: Collection[str]
+) -> Iterator[str]:
+    """Yield each way in which the flow departs from the prose, worded for the model.
+
+    `words` is all that the model was told of the instruction and its `callees`.
+    """
+    if "print" in flow.names:
+        yield "there is no print(); give the answer with `return`"
+    statements = [each for each in tree.body if not isinstance(each, ast.Import | ast.ImportFrom)]
+    if all(isinstance(each, ast.FunctionDef) for each in statements):
+        yield "nothing is run; write the steps themselves, and not only a function"
+    yield from _omissions(flow, it, callees)
+    exact = _exact_words(words)
+    for text in _texts_searched_for(tree):
+        if not set(_WORD.findall(text.casefold())) <= exact:
+            yield (
+                f"searching for `{one_line(text, 40)}` cannot tell what a text means; "
+                f'put that condition to {ASK}(question, text, "bool")'
+            )
+    known = set(_WORD.findall(words.casefold()))
+    for text in _fixed_arguments(tree, set(callees) - _TAKE_OWN_WORDS):
+        own = _WORD.findall(text.casefold())
+        if " " in text and sum(word not in known for word in own) > max(1, len(own) / 2):
+            yield f"the procedure does not give `{one_line(text, 40)}`; have {ASK}() write it"
+
+
+def _omissions(flow: Flow, it: Instruction, callees: Collection[str]) -> Iterator[str]:
+    """Yield each value and each callee that the prose names, and the flow leaves out."""
+    assert it.prose is not None
+    read = {slot.name for slot, _ in flow.variables}
+    slots = dict.fromkeys(part.name for part in it.prose.text if isinstance(part, Slot))
+    for name in (each for each in slots if each != INPUT and each not in read):
+        yield f'{{{{{name}}}}} differs from run to run; read variables["{name}"]'
+    if (INPUT in slots or it.input) and INPUT not in flow.names:
+        yield "the input differs from run to run; read `input`"
+    text = "".join(part for part in it.prose.text if isinstance(part, str))
+    for name in dict.fromkeys(map(python_name, re.findall(r"\w[\w-]*", text))):
+        is_plain_word = name in (FAIL, "memory")
+        is_forbidden = re.search(rf"(?i)(not|n't|never) (call|use) `?{name}", text)
+        if name in callees and name not in flow.names and not (is_plain_word or is_forbidden):
+            yield f"the procedure names {name}, and the script never calls it"
+
+
+def _exact_words(prose: str) -> set[str]:
+    """Return the words that the prose gives as text to match, and not for their meaning."""
+    quoted = ["".join(groups) for groups in _QUOTED.findall(prose)]
+    unusual = [each for each in prose.split() if _UNLIKE_A_WORD.fullmatch(each[:200])]
+    return set(
+        _WORD.findall(" ".join([*quoted, *_NAMED_AS_TEXT.findall(prose), *unusual]).casefold())
+    )
+
+
+def _texts_searched_for(tree: ast.Module) -> Iterator[str]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(left, [ast.In() | ast.NotIn()], [within]):
+                if not isinstance(within, ast.List | ast.Tuple | ast.Set):
+                    yield from _texts_in(left, tree)
+            case ast.Call(ast.Attribute(ast.Name("re"), name), [pattern, *_]):
+                for text in _texts_in(pattern, tree) if name in _PATTERN_SEARCHES else ():
+                    yield re.sub(r"\\.|\[[^\]]*\]|\(\?(P<\w+>|[a-zA-Z]+)", " ", text).strip()
+            case ast.Call(ast.Attribute(_, name), [text, *_]) if name in _SEARCHES:
+                yield from _texts_in(text, tree)
+            case ast.Call(ast.Name("search_files"), [pattern, *_]):
+                yield from _texts_in(pattern, tree)
+
+
+def _texts_in(
+    node: ast.expr, tree: ast.Module, followed: frozenset[str] = frozenset()
+) -> list[str]:
+    """Return the texts in the code that an expression can stand for."""
+    match node:
+        case ast.Constant(str(text)):
+            return [text]
+        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
+            return [text for item in items for text in _texts_in(item, tree, followed)]
+        case ast.Call(ast.Attribute(owner, "lower" | "upper" | "casefold" | "split")):
+            return _texts_in(owner, tree, followed)
+        case ast.Name(name) if name not in followed:
+            sources = _sources_of(name, tree)
+            return [text for each in sources for text in _texts_in(each, tree, followed | {name})]
+    return []
+
+
+def _sources_of(name: str, tree: ast.Module) -> Iterator[ast.expr]:
+    for node in ast.walk(tree):
+        match node:
+            case (
+                ast.Assign([ast.Name(target)], value)
+                | ast.For(ast.Name(target), value)
+                | ast.comprehension(ast.Name(target), value)
+            ) if target == name:
+                yield value
+
+
+def _fixed_arguments(tree: ast.Module, callees: Collection[str]) -> Iterator[str]:
+    for node in ast.walk(tree):
+        if isinstance(node, ast.Call) and getattr(node.func, "id", "") in callees:
+            for argument in [*node.args, *(each.value for each in node.keywords)]:
+                yield from _texts_in(argument, tree)
