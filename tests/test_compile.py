@@ -167,14 +167,14 @@ def test_the_web_needs_a_stand_in_or_consent(stage, endpoint):
 
 
 def test_an_mcp_tool_is_described_and_needs_consent(stage, endpoint):
-    args = json.dumps([str(ROOT / "tests/mcp_server.py")])
-    users_config(f"[mcp.demo]\ncommand = '{sys.executable}'\nargs = {args}")
-    source = "# root\n## use: mcp:demo/echo\nEcho the digit 5."
-    refused = compile_with(stage, source, 'return echo("5")', tests='[a]\nexpect.output = "5"')
-    assert "--allow-mcp" in refused.err
+    args = json.dumps([str(ROOT / "tests/mcp_server.py"), "toy"])
+    users_config(f"[mcp.toy]\ncommand = '{sys.executable}'\nargs = {args}")
+    source = "# root\n## use: mcp:toy/echo\nEcho Ann."
+    text, tests = 'return echo("Ann")[2]["name"]', '[a]\nexpect.output = "Ann"'
+    assert "--allow-mcp" in compile_with(stage, source, text, tests=tests).err
     assert mentals("compile", "a.gen", "--allow-mcp").status == 0
-    assert "echo(text: str" in endpoint.told()
-    assert mentals("a.gen").out == "5\n"
+    assert "echo(name: str, at: any=None)  # It will echo." in endpoint.told()
+    assert mentals("a.gen").out == "Ann\n"
 
 
 def test_an_insertion_runs_as_before_and_cannot_be_called(stage, endpoint):
