@@ -173,7 +173,7 @@ def test_an_mcp_tool_is_described_and_needs_consent(stage, endpoint):
     text, tests = 'return echo("Ann")[2]["name"]', '[a]\nexpect.output = "Ann"'
     assert "--allow-mcp" in compile_with(stage, source, text, tests=tests).err
     assert mentals("compile", "a.gen", "--allow-mcp").status == 0
-    assert "echo(name: str, at: any=None)  # It will echo." in endpoint.told()
+    assert 'echo(name: str, at: {"x": int, "next": any}=None)  # It will' in endpoint.told()
     assert mentals("a.gen").out == "Ann\n"
 
 
