@@ -48,7 +48,8 @@ def main(domain, *options):
         print(f"compile: exit {status} after {time.monotonic() - started:.0f} s", flush=True)
         if (flows := folder / "sop.flows.py").exists():
             print(flows.read_text().rpartition("@made_from")[2], flush=True)
-            subprocess.call([MENTALS, "eval", "sop.gen", "test.csv", *table], cwd=folder)
+            scoring = [MENTALS, "eval", "sop.gen", "test.csv", "--model", "local"]
+            subprocess.call([*scoring, *table], cwd=folder)
 
 
 if __name__ == "__main__":
