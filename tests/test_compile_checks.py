@@ -12,6 +12,7 @@ from mentals.compiler.author import _lessons
 from mentals.compiler.candidates import CandidateBuilder
 from mentals.compiler.commands import UnsafeCommand, with_quoted_commands
 from mentals.compiler.file_text import HEADER
+from mentals.compiler.shell import DATA, danger_in
 from mentals.run.loader import load_program
 
 
@@ -91,6 +92,9 @@ SPELLINGS = [
     'execute_bash_command(f"printf [%s] {data!r}")',
     "import shlex\nexecute_bash_command(f\"printf [%s] '{shlex.quote(data)}'\")",
     'line = (f"é=1 ; printf [%s] "\n  f"{data}")\nexecute_bash_command(line)',
+    'import shlex\nword = shlex.quote(data)\nexecute_bash_command(f"printf [%s] {word}")',
+    'import shlex\nexecute_bash_command(shlex.join(["printf", "[%s]", data]))',
+    'import shlex\nexecute_bash_command(shlex.join(["printf", "[%s]", *[data]]))',
 ]
 HOSTILE = st.lists(st.sampled_from([*"'\"\\ \n;`*$#é", "$(echo x)", "{a,b}", "~"])).map("".join)
 
@@ -125,11 +129,68 @@ def test_data_stays_one_word_however_the_command_is_spelled(code, data):
         "each(execute_bash_command, [data])",
         'execute_bash_command(variables["command"])',
         "execute_python_script(f\"print('{data}')\")",
+        "execute_python_script(f\"print('{data!r}')\")",
+        'execute_python_script(f"print({data!r:.9})")',
+        'execute_bash_command("wc -l " + " ".join(names))',
+        'from shlex import quote\nexecute_bash_command(f"cat {quote(data)}")',
     ],
 )
 def test_a_command_that_cannot_be_made_safe_is_refused(code):
     with pytest.raises(UnsafeCommand):
         with_quoted_commands(code, "Look at {{command}}.")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "timeout 5 DATA",
+        "sudo -u ann DATA",
+        "A=1 DATA",
+        "if DATA; then ls; fi",
+        "./DATA",
+        "a=DATA; cat $a",
+        "bash -o pipefail -c 'cat DATA'",
+        "echo DATA | /bin/sh",
+        "echo DATA | sudo bash -s > log",
+        "echo DATA | xargs rm",
+        "trap DATA EXIT",
+        "sed 's/DATA/x/' a",
+        "sed -e p -e DATA a",
+        "awk -F , DATA a",
+        'echo "it\'s $(cat DATA)"',
+    ],
+)
+def test_data_is_not_run_in_a_roundabout_way(command):
+    assert danger_in(command.replace("DATA", DATA))
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "sed -n 1p DATA",
+        "awk -F , '{ s += $(2) } END { print s }' DATA",
+        "sed -n 1p a | grep DATA",
+        "cat DATA | python3 -m json.tool",
+        "git commit -m 'Fix #DATA; let it be (DATA)'",
+        "grep ssh DATA 2>&1",
+        "timeout 5 ls DATA/*.txt",
+    ],
+)
+def test_data_may_be_a_plain_argument(command):
+    assert danger_in(command.replace("DATA", DATA)) is None
+
+
+def test_a_list_of_words_stays_a_list():
+    code = 'import shlex\nexecute_bash_command(f"wc -l {shlex.join(names)}")'
+    commands = []
+    names = {"names": ["a b", "c"], "execute_bash_command": commands.append}
+    exec(with_quoted_commands(code, ""), names)
+    assert commands == ["wc -l 'a b' c"]
+
+
+def test_a_script_may_take_a_value():
+    code = 'execute_python_script(f"print(len({data!r}))")'
+    assert with_quoted_commands(code, "") == code
 
 
 def test_a_command_that_the_author_gives_is_left_alone():

@@ -2,19 +2,15 @@
 
 import ast
 import re
+import shlex
 from collections.abc import Iterator
 from typing import TypeGuard
 
+from mentals.compiler.shell import DATA, danger_in, open_quote
 from mentals.lang.flow import calls_of, parse_python
+from mentals.lang.program import INPUT
 
 BASH, PYTHON = "execute_bash_command", "execute_python_script"
-# After any of these, the shell's quotes no longer say what is code and what is data.
-_REREADS = re.compile(
-    r"`|<<|\$[({\[']|\(\(|\[\[|(^|\s)#|\b(eval|ssh|let|xargs|awk|sed)\b"
-    r"|\b(\w*sh|python[\d.]*|perl|ruby|node)\s+(-\S+\s+)*-\w*[ce]\b"
-)
-_INTO_AN_INTERPRETER = re.compile(r"\|\s*(\w*sh|python[\d.]*|perl|ruby|node|xargs)\s*($|[-;&|])")
-_COMMAND_STARTS = re.compile(r"(^|[;&|(\n]|\b(do|then|else|sudo|env|exec))\s*['\"]?$")
 _WRITE_PLAINLY = "write each command as one string or f-string, right in the call"
 Part = str | ast.expr  # text of the command, or an expression that gives data
 
@@ -31,8 +27,11 @@ def with_quoted_commands(code: str, prose: str) -> str:
         if is_runner and node not in [call.func for call in calls_of(tree, ast.unparse(node))]:
             raise UnsafeCommand(f"call {ast.unparse(node)} directly, and do not pass it around")
     for script in _first_arguments(tree, PYTHON, "script"):
-        if not all(isinstance(part, str) or _is_repr(part) for part in _parts(script)):
-            raise UnsafeCommand("put a value into a script only as {value!r}, in an f-string")
+        if not _has_data_only_as_values(list(_parts(script))):
+            raise UnsafeCommand(
+                "put a value into a script only as {value!r}, in an f-string, "
+                "with no quotes around it"
+            )
     lines, has_changed = code.encode().split(b"\n"), False
     commands = set(_first_arguments(tree, BASH, "command"))
     for command in sorted(commands, key=lambda it: (it.lineno, it.col_offset), reverse=True):
@@ -43,7 +42,7 @@ def with_quoted_commands(code: str, prose: str) -> str:
             raise UnsafeCommand("run one command at a time, and keep its result in a variable")
         first, last = command.lineno - 1, (command.end_lineno or 0) - 1
         before, after = lines[first][: command.col_offset], lines[last][command.end_col_offset :]
-        lines[first : last + 1] = [before + _quoted(parts).encode() + after]
+        lines[first : last + 1] = [before + _quoted(parts, tree).encode() + after]
         has_changed = True
     if has_changed and "shlex" in {it.id for it in ast.walk(tree) if _is_stored_name(it)}:
         raise UnsafeCommand("give no value the name shlex")
@@ -55,14 +54,14 @@ def _is_stored_name(node: ast.AST) -> TypeGuard[ast.Name]:
     return isinstance(node, ast.Name) and isinstance(node.ctx, ast.Store)
 
 
+def _nodes_in_f_strings(tree: ast.Module) -> set[ast.AST]:
+    f_strings = (node for node in ast.walk(tree) if isinstance(node, ast.JoinedStr))
+    return {inner for node in f_strings for inner in ast.walk(node)}
+
+
 def _first_arguments(tree: ast.Module, function: str, parameter: str) -> Iterator[ast.expr]:
     """Yield the expression of each call's argument, or that of the variable which holds it."""
-    in_f_strings = {
-        inner
-        for node in ast.walk(tree)
-        if isinstance(node, ast.JoinedStr)
-        for inner in ast.walk(node)
-    }
+    in_f_strings = _nodes_in_f_strings(tree)
     for call in calls_of(tree, function):
         named = [each.value for each in call.keywords if each.arg == parameter]
         is_spread = any(each.arg is None for each in call.keywords)
@@ -77,15 +76,25 @@ def _first_arguments(tree: ast.Module, function: str, parameter: str) -> Iterato
 
 def _only_value(argument: ast.expr, tree: ast.Module) -> ast.expr:
     """Follow a name that is set once and read once, as in `command = f"..."`."""
-    name = getattr(argument, "id", None)
-    mentions = [
-        it for it in ast.walk(tree) if name in (getattr(it, "id", 0), getattr(it, "arg", 0))
-    ]
-    for node in ast.walk(tree) if name and len(mentions) == 2 else ():
-        match node:
-            case ast.Assign([ast.Name(target)], value) if target == name:
-                return value
+    if isinstance(argument, ast.Name):
+        mentions = [it for it in ast.walk(tree) if getattr(it, "id", None) == argument.id]
+        if len(mentions) == 2:
+            return _value_of(argument, tree)
     return argument
+
+
+def _value_of(node: ast.expr, tree: ast.Module) -> ast.expr:
+    """Follow a name that is set only once. Any other expression stands for itself."""
+    if not isinstance(node, ast.Name) or node.id == INPUT:
+        return node
+    stored = [it.id for it in ast.walk(tree) if _is_stored_name(it)]
+    parameters = [it.arg for it in ast.walk(tree) if isinstance(it, ast.arg)]
+    if [*stored, *parameters].count(node.id) == 1:
+        for statement in ast.walk(tree):
+            match statement:
+                case ast.Assign([ast.Name(target)], value) if target == node.id:
+                    return value
+    return node
 
 
 def _parts(node: ast.expr) -> Iterator[Part]:
@@ -98,12 +107,40 @@ def _parts(node: ast.expr) -> Iterator[Part]:
         case ast.BinOp(left, ast.Add(), right):
             yield from _parts(left)
             yield from _parts(right)
+        case ast.Call(ast.Attribute(ast.Name("shlex"), "join"), [ast.List(words)]) if words:
+            yield from _word(words[0])
+            for word in words[1:]:
+                yield " "
+                yield from _word(word)
         case _:
             yield node
 
 
-def _is_repr(part: ast.expr) -> bool:
-    return isinstance(part, ast.FormattedValue) and part.conversion == ord("r")
+def _word(item: ast.expr) -> Iterator[Part]:
+    """Yield an item of the list that is given to `shlex.join`."""
+    match item:
+        case ast.Constant(str(text)):
+            yield shlex.quote(text)
+        case ast.Starred(items):
+            yield parse_python(f"shlex.join({ast.unparse(items)})", "eval").body
+        case _:
+            yield item
+
+
+def _has_data_only_as_values(parts: list[Part]) -> bool:
+    """Tell whether all data in a script is a whole repr, outside its strings and comments."""
+    data = [part for part in parts if not isinstance(part, str)]
+    for part in data:
+        is_repr = isinstance(part, ast.FormattedValue) and part.conversion == ord("r")
+        if not is_repr or getattr(part, "format_spec", None):
+            return False
+    try:
+        script = parse_python("".join(it if isinstance(it, str) else "_data_" for it in parts))
+    except SyntaxError:
+        return not data
+    in_f_strings = _nodes_in_f_strings(script)
+    names = (it for it in ast.walk(script) if isinstance(it, ast.Name) and it not in in_f_strings)
+    return sum(name.id == "_data_" for name in names) == len(data)
 
 
 def _is_the_authors(command: ast.expr, prose: str) -> bool:
@@ -115,40 +152,43 @@ def _is_the_authors(command: ast.expr, prose: str) -> bool:
     return False
 
 
-def _quoted(parts: list[Part]) -> str:
+def _quoted(parts: list[Part], tree: ast.Module) -> str:
     """Return an expression for the command, in which each piece of data is quoted."""
+    if danger := danger_in("".join(it if isinstance(it, str) else DATA for it in parts)):
+        raise UnsafeCommand(danger)
     pieces, seen = [], ""
-    if _INTO_AN_INTERPRETER.search("".join(it if isinstance(it, str) else "x" for it in parts)):
-        raise UnsafeCommand("do not pipe data into a shell or an interpreter")
     for part in parts:
         if isinstance(part, str):
             pieces.append(repr(part))
             seen += part
             continue
-        if _COMMAND_STARTS.search(seen):
-            raise UnsafeCommand(f"data must not be the command itself; {_WRITE_PLAINLY}")
-        if _REREADS.search(seen) or seen.endswith(("\\", "$")):
-            raise UnsafeCommand("use data only as a plain argument of a simple command")
-        quote = _open_quote(seen)  # it is closed around the data, which has quotes of its own
-        word = f"shlex.quote({_as_text(part)})"
+        quote = open_quote(seen)  # it is closed around the data, which has quotes of its own
+        word = _quoted_data(part, tree, is_in_quotes=bool(quote))
         pieces += [repr(quote), word, repr(quote)] if quote else [word]
-        seen += "x"
+        seen += DATA
     return " + ".join(pieces)
 
 
-def _open_quote(command: str) -> str:
-    """Return the kind of quote that is open at the end of this start of a command."""
-    rest = re.sub(r"""(?s)\A(?:\\.|'[^']*'|"(?:\\.|[^"\\])*"|[^\\'"])*+""", "", command)
-    return rest[:1]
-
-
-def _as_text(part: ast.expr) -> str:
-    """Return an expression for the data as text, without any quoting that the model has added."""
+def _quoted_data(part: ast.expr, tree: ast.Module, is_in_quotes: bool) -> str:
+    """Return an expression for the data that is quoted exactly once."""
     if isinstance(part, ast.FormattedValue):
         if part.format_spec:
-            return ast.unparse(ast.JoinedStr([part]))
+            return f"shlex.quote({ast.unparse(ast.JoinedStr([part]))})"
         part = part.value
     match part:
         case ast.Call(ast.Attribute(ast.Name("shlex"), "quote"), [inner]):
             part = inner
-    return ast.unparse(part) if ast.unparse(part) == "input" else f"str({ast.unparse(part)})"
+    text, value = ast.unparse(part), _value_of(part, tree)
+    match value:
+        case ast.Call(ast.Attribute(ast.Name("shlex"), "quote" | "join")):
+            return text
+        case ast.Call(ast.Attribute(ast.Constant(" "), "join")) if not is_in_quotes:
+            raise UnsafeCommand("to put several words into a command, use shlex.join(words)")
+    if re.search(r"\bquote\(", ast.unparse(value)) and _imports_shlex(tree):
+        raise UnsafeCommand("put data into a command as it is, since it will be quoted for you")
+    return f"shlex.quote({text})" if text == INPUT else f"shlex.quote(str({text}))"
+
+
+def _imports_shlex(tree: ast.Module) -> bool:
+    imports = (it for it in ast.walk(tree) if isinstance(it, ast.Import | ast.ImportFrom))
+    return any("shlex" in ast.unparse(each) for each in imports)
