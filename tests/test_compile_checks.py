@@ -15,6 +15,13 @@ from mentals.compiler.file_text import HEADER
 from mentals.compiler.shell import DATA, danger_in
 from mentals.run.loader import load_program
 
+KEYWORDS = """\
+import re
+WORDS: list[str] = "key pin".split()
+KINDS = {"a": ["token"]}
+def has(text):
+    return text in input"""
+
 
 def faults_in(code, prose, uses="read_file, write_file, send_message"):
     program = load_program(write("a.gen", f"# root\n## use: {uses}\n\n{prose}"))
@@ -32,10 +39,14 @@ def faults_in(code, prose, uses="read_file, write_file, send_message"):
         'input.lower().count("password")',
         're.search(r"(?i)\\bpassword\\s*=", input)',
         '"yes" in ask("Is there a password?", input)',
+        're.search("|".join(WORDS), input)',
+        'any([re.search(rf"\\b{word}\\b", input) for word in WORDS])',
+        "[kind for kind, words in KINDS.items() if any([word in input for word in words])]",
+        'has("password")',
     ],
 )
 def test_a_condition_by_meaning_is_no_search_for_words(test):
-    code = f'import re\nWORDS = "key pin".split()\nreturn bool({test})'
+    code = f"{KEYWORDS}\nreturn bool({test})"
     (fault, *_) = faults_in(code, "Say whether the input reveals a password.")
     assert "cannot tell what a text means" in fault
 
@@ -49,6 +60,14 @@ def test_a_condition_by_meaning_is_no_search_for_words(test):
         ("Say whether it is a .txt file.", 'input.endswith(".txt")'),
         ("Say whether it has a comma.", '"," in input'),
         ("Say whether it has a number.", 're.search(r"\\d+(?P<rest>[a-z]*)", input)'),
+        ("Say whether it has an email field.", '"email" in input'),
+        ("Find the column price.", 'input.split(",").index("price")'),
+        ("Say whether it is a Markdown file.", 'input.endswith(".md")'),
+        ("Say whether it has a URL.", 're.search(r"https?://\\S+", input)'),
+        ("Say whether it starts with Error or Warning.", 'input.startswith(("Error", "Warning"))'),
+        ("Look for the words fig, pear, or plum.", '"pear" in input or "plum" in input'),
+        ("Go on if they say yes.", 'input.startswith("yes")'),
+        ("Count the glad ones.", '[ask("Mood?", input, ["glad", "sad"])].count("glad")'),
         ("Say whether it is red or blue.", 'input in ["red", "blue"]'),
     ],
 )
