@@ -171,6 +171,12 @@ def test_a_mistake_leaves_nothing_behind(options, words):
         (None, "null", True),
         (["a"], '[ "a" ]', True),
         (["a"], "a", False),
+        ('{"a": 1, "b": [2]}', '{"b":[2],"a":1}', True),
+        ("[1, 2]", "[2, 1]", False),
+        ("caf\u00e9", "Cafe\u0301", True),
+        (0.1 + 0.2, "0.3", True),
+        (0.3001, "0.3", False),
+        ("0.5", ".5", True),
     ],
 )
 def test_spellings_of_a_label(value, label, expected):

@@ -1,7 +1,9 @@
 """This module decides whether one answer agrees with the labels of its row."""
 
 import json
+import math
 import re
+import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from decimal import Decimal
@@ -18,7 +20,7 @@ _TRUTHS = {
     **dict.fromkeys(["false", "no", "n", "0"], False),
 }
 _NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,3})?")
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d*)(\.\d+)?")  # as text, 007 is a name and no number
+_PLAIN_NUMBER = re.compile(r"-?((0|[1-9]\d*)(\.\d+)?|\.\d+)")  # as text, 007 is a name
 
 
 class Expectation(NamedTuple):
@@ -91,12 +93,18 @@ def agrees(value: Any, label: str) -> bool:
     """Tell whether a label spells this value, in any of the usual ways."""
     if isinstance(value, bool):
         return _TRUTHS.get(label.casefold()) is value
-    if isinstance(value, int | float):
-        return bool(_NUMBER.fullmatch(label)) and Decimal(label) == Decimal(str(value))
+    if isinstance(value, int):
+        return bool(_NUMBER.fullmatch(label)) and Decimal(label) == value
+    if isinstance(value, float):  # its last digits are noise, as in 0.1 + 0.2
+        return bool(_NUMBER.fullmatch(label)) and math.isclose(float(label), value, rel_tol=1e-14)
     if not isinstance(value, str):
         with suppress(ValueError, RecursionError):
             return bool(json.loads(label) == value)
         return False
+    if label.startswith(("[", "{")):  # an answer without a type may be JSON all the same
+        with suppress(ValueError, RecursionError):
+            if json.loads(label) == json.loads(value):
+                return True
     text, wanted = canonical(value), canonical(label)
     if _PLAIN_NUMBER.fullmatch(text) and _PLAIN_NUMBER.fullmatch(wanted):
         return Decimal(text) == Decimal(wanted)
@@ -105,7 +113,8 @@ def agrees(value: Any, label: str) -> bool:
 
 def canonical(text: str) -> str:
     """Return a text without regard to letter case, spacing and a final full stop."""
-    return " ".join(text.casefold().split()).removesuffix(".")
+    composed = unicodedata.normalize("NFC", text.casefold())  # an accent has two encodings
+    return " ".join(composed.split()).removesuffix(".")
 
 
 def _with_field(expectation: Expectation, program: Program) -> Expectation:
