@@ -77,7 +77,7 @@ def test_an_error_names_its_line_in_the_flows(compiled):
 
 def test_a_person_may_add_imports_constants_and_helpers(compiled):
     edit("len(read_file", "scaled(read_file")
-    shared = "import math\nTEN = 10\ndef scaled(lines):\n    return math.floor(TEN * len(lines))\n"
+    shared = "import math\nN: int = 10\ndef scaled(lines):\n    return math.floor(N * len(lines))\n"
     FLOWS.write_bytes(f"{FLOWS.read_text()}\n{shared}".replace("\n", "\r\n").encode("utf-16"))
     assert mentals("a.gen", "b.txt").out == "20\n"
 
@@ -96,6 +96,16 @@ def test_a_file_that_cannot_be_trusted_is_an_error(compiled, old, new, words):
     result = mentals("a.gen", "b.txt")
     assert result.status == 2
     assert words in result.err
+
+
+@pytest.mark.parametrize(
+    ("old", "new"),
+    [("@made", "# Mine.\n@made"), ("root():", "root():\n    # Mine."), ("())", "())  # Mine.")],
+)
+def test_a_persons_comment_is_an_edit_that_is_kept(compiled, stage, old, new):
+    edit(old, new)
+    assert "kept as a comment" in compile_with(stage, f"{COUNT}Be exact.", COUNTS).err
+    assert "# Mine." in FLOWS.read_text()
 
 
 def test_the_journal_holds_the_flow(stage):
@@ -150,7 +160,7 @@ TEXT = st.text(st.sampled_from([*"a é\n\t\r\f#\\'\0", "\u2028"]))
 
 @given(prose=TEXT, lines=st.lists(st.sampled_from(["", " ", "    a", "\tb", "# c"])))
 def test_code_comes_back_from_the_file_as_it_was(prose, lines):
-    text = 'if input:\n    x = """' + "\n".join(lines) + '"""\nreturn x'
+    text = '# a\nif input:\n    x = """' + "\n".join(lines) + '"""\nreturn x  # b'
     stored = with_entries(HEADER, {"a": function_text("a", "0", prose, text)})
     entry = entries_in(stored)["a"]
     assert ast.dump(ast.parse("\n".join(each.text for each in entry.code))) == ast.dump(

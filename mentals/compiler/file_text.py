@@ -2,8 +2,11 @@
 
 import ast
 import hashlib
+import io
 import json
+import tokenize
 from collections.abc import Iterable, Mapping
+from itertools import dropwhile
 
 from mentals.lang.diagnostics import Report
 from mentals.lang.flow import parse_python
@@ -24,6 +27,7 @@ You may edit a function. To have it compiled again, delete it.
 # mentals flows, format {VERSION}
 # ruff: noqa
 '''
+_PROSE = "#   "  # starts each line of the prose above a function
 
 
 def entries_in(text: str) -> dict[str, Entry]:
@@ -37,8 +41,8 @@ def function_text(name: str, digest: str, prose: str, code: str) -> str:
         f"    {line}" if line.strip() and number not in is_data else line
         for number, line in enumerate(code.split("\n"), 1)
     ]
-    mark = f'@{MADE_FROM}("{digest}", written="{_code_digest(code)}")'
-    return "\n".join([*_comments(prose.split("\n"), "#   "), mark, f"def {name}():", *body])
+    mark = f'@{MADE_FROM}("{digest}", written="{_code_digest(code, _remarks_in(code))}")'
+    return "\n".join([*_comments(prose.split("\n"), _PROSE), mark, f"def {name}():", *body])
 
 
 def reason_text(name: str, digest: str, reason: str) -> str:
@@ -46,9 +50,12 @@ def reason_text(name: str, digest: str, reason: str) -> str:
 
 
 def is_edited(entry: Entry) -> bool:
-    """Tell whether a person has changed a function, beyond its layout."""
+    """Tell whether a person has changed a function or its comments, beyond their layout."""
+    if not entry.code:
+        return False
     own = "\n".join(line.text for line in entry.code if line.number in entry.span)
-    return bool(entry.code) and _code_digest(own) != entry.written
+    lines = dropwhile(lambda line: line == "#" or line.startswith(_PROSE), entry.text.split("\n"))
+    return _code_digest(own, _remarks_in("\n".join(lines))) != entry.written
 
 
 def with_entries(text: str, changes: Mapping[str, str | None]) -> str:
@@ -74,5 +81,14 @@ def _comments(lines: Iterable[str], start: str) -> list[str]:
     return [f"{start}{line}".rstrip() for line in shown]
 
 
-def _code_digest(code: str) -> str:
-    return hashlib.sha256(ast.unparse(parse_python(code)).encode()).hexdigest()[:8]
+def _remarks_in(code: str) -> list[str]:
+    """Return the words of the code's comments, up to the line of its last statement."""
+    last_line = parse_python(code).body[-1].end_lineno
+    tokens = tokenize.generate_tokens(io.StringIO(f"{code}\n").readline)
+    comments = (it for it in tokens if it.type == tokenize.COMMENT and it.start[0] <= last_line)
+    return [word for each in comments for word in each.string.removeprefix("#").split()]
+
+
+def _code_digest(code: str, remarks: Iterable[str]) -> str:
+    facts = " ".join([ast.unparse(parse_python(code)), *remarks])
+    return hashlib.sha256(facts.encode()).hexdigest()[:8]

@@ -25,6 +25,7 @@ class Entry(NamedTuple):
     indent: int = 0
     written: str = ""  # a digest of the code as it was compiled
     reason: str = ""  # why it stays prose
+    text: str = ""  # of a function's whole span
 
 
 def lines_within_strings(tree: ast.AST) -> set[int]:
@@ -89,7 +90,9 @@ class _Reader:
                     self._report.error(self._at(statement), "this entry is malformed", hint)
                 case ast.Import() | ast.ImportFrom() | ast.Expr(ast.Constant()):
                     pass
-                case ast.FunctionDef() | ast.ClassDef() | ast.Assign([ast.Name()]):
+                case ast.FunctionDef() | ast.ClassDef():
+                    pass
+                case ast.Assign([ast.Name()]) | ast.AnnAssign(ast.Name()):
                     pass
                 case _:
                     hint = "outside a function, only imports, constants and helpers count"
@@ -108,7 +111,8 @@ class _Reader:
             is_data = number in self._within_strings
             code.append(Line(number, text if is_data else text.removeprefix(margin)))
         span = self._span(function)
-        return Entry(function.name, digest, function.lineno, span, code, len(margin), written)
+        entry = Entry(function.name, digest, function.lineno, span, code, len(margin), written)
+        return entry._replace(text="\n".join(self._lines[number] for number in span))
 
     def _needed_by(self, function: ast.FunctionDef) -> list[ast.stmt]:
         """Return the shared statements that the function needs, directly or through others."""
