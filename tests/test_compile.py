@@ -119,6 +119,12 @@ def test_what_stays_prose(stage, source, replies, reason):
     assert not FLOWS.exists()
 
 
+def test_a_question_with_a_calculation_is_no_single_judgement(stage):
+    source = "# root\n## input: a mail\nFind the number of parcels, and multiply it by 4.35."
+    result = compile_with(stage, source, 'return ask("How many parcels?", input, "int") * 4.35')
+    assert result.out.startswith("root: compiled")
+
+
 def test_a_flow_that_no_case_has_run_gets_a_warning(stage):
     result = compile_with(stage, COUNT, COUNTS)
     assert "the cases ran 0 of its 1 statement" in result.out

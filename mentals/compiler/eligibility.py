@@ -8,6 +8,7 @@ from mentals.lang.program import ROOT, Flow, Instruction, Program, Skill
 SINGLE_JUDGEMENT = "it is a single judgement"
 _NOTES = "memory"
 _CONTROL = (ast.For, ast.While, ast.If, ast.IfExp, ast.Match, ast.comprehension, ast.Lambda)
+_ARITHMETIC = (ast.Sub, ast.Mult, ast.Div, ast.FloorDiv, ast.Pow)  # `+` and `%` also build texts
 
 
 def obstacle_in_source(it: Instruction, program: Program) -> str | None:
@@ -35,4 +36,5 @@ def is_single_judgement(flow: Flow) -> bool:
     questions = len(list(calls_of(tree, ASK)))
     if questions == 0:
         return not flow.names & BUILT_IN_NAMES and not {"random", "time", "datetime"} & flow.names
-    return questions == 1 and not any(isinstance(node, _CONTROL) for node in ast.walk(tree))
+    has_steps = any(isinstance(node, _CONTROL + _ARITHMETIC) for node in ast.walk(tree))
+    return questions == 1 and not has_steps
