@@ -78,6 +78,12 @@ def test_a_wrong_label_needs_a_lower_minimum(stage, options, status):
     assert FLOWS.exists() is (status == 0)
 
 
+def test_examples_that_were_not_tried_get_a_warning(stage):
+    write("t.csv", SIZES)
+    assert "not tried" not in compile_with(stage, SIZE, RIGHT, args=EXAMPLES).err
+    assert "the examples were not tried" in mentals("compile", "a.gen", *EXAMPLES).err
+
+
 def test_one_model_writes_and_another_runs_the_trials(stage, endpoint):
     source = "# root\n## input: a text\n## use: send_message\nIf it is rude, send a warning."
     text = 'if ask("Is it rude?", input, "bool"):\n    send_message("warning")'

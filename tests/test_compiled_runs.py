@@ -47,7 +47,9 @@ def test_a_changed_callee_makes_its_caller_stale(stage):
 
 
 def test_check_fails_without_the_file():
-    assert mentals("compile", write("a.gen", COUNT), "--check").status == 1
+    result = mentals("compile", write("a.gen", COUNT), "--check")
+    assert result.status == 1
+    assert "needs no --check" in result.err
 
 
 def test_interpret_ignores_even_a_broken_file(compiled, stage):

@@ -55,12 +55,15 @@ def run_compile(given: dict[str, Any]) -> int:
     if is_written:
         status.store(text)
     show_compilation(status, search, text, _shown(status.path) if is_written else None)
+    if given["examples"] and search.best is None:
+        report.warn("no flow is new, so the examples were not tried; `mentals eval` scores them")
     return 0
 
 
 def _check(status: FlowsStatus, program: Program) -> int:
     hint = f"run: mentals compile {program.file}"
     if status.stored is None:
+        hint += "; an agent that all stays prose has no such file, and needs no --check"
         raise AgentFailed(f"there is no {_shown(status.path)}", hint)
     if names := [f"`{name}`" for name, entry in status.outdated.items() if entry.code]:
         raise AgentFailed(f"out of date in {_shown(status.path)}: {', '.join(names)}", hint)
