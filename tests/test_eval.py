@@ -132,6 +132,14 @@ def test_fields_of_a_typed_answer():
     assert "did you mean `urgent`" in evaluate("--expect", "urgnt=hot", source=source).err
 
 
+def test_a_table_with_only_a_header_has_no_rows():
+    assert "has no labelled rows" in evaluate("--expect", "team", table="input,team\n").err
+
+
+def test_the_folder_for_the_answers_is_made_with_its_parents():
+    assert evaluate("--expect", "team", "-o", "scores/today").status == 0
+
+
 def test_the_last_match_is_extracted():
     table = "input,team\n<a>x</a> so <a> it </a>,it\nit,it\n"
     (score,) = evaluate("--expect", "team", "--extract", "<a>(.*?)</a>", "--json", table=table).json

@@ -107,8 +107,8 @@ class Columns:
         return Row(id, known[INPUT], variables, unused_columns=unused, kept=kept, labels=labels)
 
     def require_selected(self) -> None:
-        """Raise ValueError if no row has had a column that an option names."""
-        for name in self._unseen.values():
+        """Raise ValueError if there are rows, and none has had a column that an option names."""
+        for name in self._unseen.values() if self._first_row_has else ():
             raise self._no_column(name, self.unused)
 
     def _selected_in(self, fields: Collection[str]) -> dict[str, str]:

@@ -63,7 +63,7 @@ def run_eval(given: dict[str, Any]) -> int:
     folder = Path(given["out"] or f"{table.stem}.eval")
     is_new = not folder.exists()
     with storage_errors(folder):
-        folder.mkdir(exist_ok=True)
+        folder.mkdir(parents=True, exist_ok=True)
     scored: list[Scored] = []
     try:
         for name, entrant in entrants.items():
