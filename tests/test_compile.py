@@ -61,6 +61,14 @@ def test_a_model_cannot_give_up_after_a_failure(stage):
     assert result.status == 1
 
 
+def test_a_fixed_answer_after_a_failure_is_no_single_judgement(stage):
+    write("t.csv", SIZES)
+    result = compile_with(
+        stage, SIZE, "return input", 'return "big"', args=[*EXAMPLES, "--attempts", 2]
+    )
+    assert result.status == 1
+
+
 def test_a_flow_that_fits_only_the_examples_it_was_shown_is_refused(stage, endpoint):
     write("t.csv", SIZES)
     fitted = 'return "big" if int(input) > 10 else "small"'
@@ -199,10 +207,10 @@ def test_an_insertion_runs_as_before_and_cannot_be_called(stage, endpoint):
 
 def test_no_secret_reaches_the_compiler(stage, endpoint, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", "tok-0123456789abcdef")
-    tests = COUNT_TESTS.replace("one", "tok-0123456789abcdef")
+    tests = COUNT_TESTS.replace("one", f"{'x' * 181} tok-0123456789abcdef")
     result = compile_with(stage, COUNT, "return read_file(input)", COUNTS, tests=tests)
     assert result.status == 0
-    assert "0123456789abcdef" not in json.dumps(endpoint.requests) + result.err
+    assert "0123456789" not in json.dumps(endpoint.requests) + result.err
 
 
 @pytest.mark.parametrize(

@@ -25,7 +25,7 @@ def has(text):
 
 def faults_in(code, prose, uses="read_file, write_file, send_message"):
     program = load_program(write("a.gen", f"# root\n## use: {uses}\n\n{prose}"))
-    return CandidateBuilder(program, HEADER, {}).check(program.root, code).faults
+    return CandidateBuilder(program, HEADER, {}, str).check(program.root, code).faults
 
 
 @pytest.mark.parametrize(

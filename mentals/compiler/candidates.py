@@ -1,6 +1,6 @@
 """This module builds an agent with candidate flows in it, and checks them without a run."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import NamedTuple
@@ -35,6 +35,7 @@ class CandidateBuilder(NamedTuple):
     program: Program
     text: str
     mcp_tools: Mapping[str, Sequence[Signature]]  # by server
+    hide: Callable[[str], str]  # masks secrets
 
     @property
     def path(self) -> Path:
@@ -59,7 +60,7 @@ class CandidateBuilder(NamedTuple):
         functions = {}
         for key, code in codes.items():
             it = self.program.instructions[key]
-            name, prose = function_name(it), _prose_of(it)
+            name, prose = function_name(it), self.hide(_prose_of(it))
             functions[name] = function_text(name, self.digest_of(it), prose, code)
         return with_entries(self.text, functions)
 

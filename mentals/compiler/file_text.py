@@ -36,7 +36,7 @@ def entries_in(text: str) -> dict[str, Entry]:
 
 
 def function_text(name: str, digest: str, prose: str, code: str) -> str:
-    is_data = lines_within_strings(parse_python(code))
+    is_data = lines_within_strings(code)
     body = [
         f"    {line}" if line.strip() and number not in is_data else line
         for number, line in enumerate(code.split("\n"), 1)

@@ -57,7 +57,9 @@ class Search:
 
     def _task_for(self, it: Instruction) -> str:
         own = (case for case in self.cases if case.test.program.root.key == it.key)
-        sample = next((sample_of(case) for case in own if not case.is_held_out), "")
+        sample = next(
+            (sample_of(case, self.builder.hide) for case in own if not case.is_held_out), ""
+        )
         return f"{self.builder.task_for(it)}\n\n{sample}".rstrip()
 
     def _cases_for(self, keys: Sequence[Key]) -> list[TrialCase]:
@@ -78,7 +80,8 @@ class Search:
             if draft.code:
                 code, found, flow = self.builder.check(it, draft.code)
                 has_calls = bool(flow and flow.names & self.builder.callees_of(it).keys())
-                if flow and not it.uses and is_single_judgement(flow):
+                may_stay = not it.uses and self.best is None  # not once a trial has failed
+                if flow and may_stay and is_single_judgement(flow):
                     return self._keep_prose(it, SINGLE_JUDGEMENT)
                 if flow and not found:
                     if not (has_calls or flow.asks or self._cases_for([it.key])):
@@ -117,7 +120,9 @@ class Search:
         instructions = [self.builder.program.instructions[key] for key in self.codes]
         suspects = [each for each in instructions if each.name in trial.suspects] or instructions
         it = min(suspects, key=lambda each: self._authors[each.key].requests)
-        return await self._draft(it, None if trial.case.is_held_out else trial.account())
+        return await self._draft(
+            it, None if trial.case.is_held_out else trial.account(self.builder.hide)
+        )
 
     def _note_fault(self, text: str) -> None:
         self.last_fault = one_line(text, 400)

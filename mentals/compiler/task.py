@@ -1,7 +1,7 @@
 """This module describes one instruction to the model that compiles it."""
 
 import json
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any
 
 from mentals.base.signatures import Parameter, Signature
@@ -10,7 +10,7 @@ from mentals.compiler.cases import TrialCase
 from mentals.lang.program import INPUT, Instruction, Program, Slot, fill
 
 Callees = Mapping[str, Instruction | Signature]  # by the names that Python can spell
-_SAMPLE_CHARACTERS, _SAMPLE_FILES = 600, 3
+_SAMPLE_CHARACTERS, _FILE_CHARACTERS, _SAMPLE_FILES = 600, 200, 3
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 
 
@@ -24,13 +24,14 @@ def task_for(it: Instruction, program: Program, callees: Callees) -> str:
     return "\n\n".join(sections)
 
 
-def sample_of(case: TrialCase) -> str:
+def sample_of(case: TrialCase, hide: Callable[[str], str]) -> str:
     """Show what the data looks like, since a model that has not seen it will guess its layout."""
     given = case.test.case
-    texts = {name: text for name, text in given.files.items() if isinstance(text, str)}
-    lines = [f"input = {shorten(given.input, _SAMPLE_CHARACTERS)!r}"] if given.input else []
+    texts = {name: hide(text) for name, text in given.files.items() if isinstance(text, str)}
+    lines = [f"input = {shorten(hide(given.input), _SAMPLE_CHARACTERS)!r}"] if given.input else []
     for name, text in list(texts.items())[:_SAMPLE_FILES]:
-        lines.append(f"the file {name} starts with {text[: _SAMPLE_CHARACTERS // 3]!r}")
+        start = text if len(text) <= _FILE_CHARACTERS else f"{text[:_FILE_CHARACTERS]}…"
+        lines.append(f"the file {name} starts with {start!r}")
     return "\n".join(["In one run, for example:", *lines]) if lines else ""
 
 

@@ -27,11 +27,13 @@ class Trial(NamedTuple):
     suspects: list[str]  # the compiled instructions that ran, or only the one that failed
     has_answer: bool
 
-    def account(self) -> str:
+    def account(self, hide: Callable[[str], str]) -> str:
         """Tell the model what happened."""
         calls = "\n".join(["The script made these calls:", *self.calls]) if self.calls else ""
         problems = "\n".join(shorten(each, _PROBLEM_CHARACTERS) for each in self.problems[:3])
-        return "\n\n".join(filter(None, [sample_of(self.case), calls, f"It is wrong: {problems}"]))
+        return "\n\n".join(
+            filter(None, [sample_of(self.case, hide), calls, f"It is wrong: {problems}"])
+        )
 
 
 @dataclass

@@ -1,7 +1,9 @@
 """This module reads NAME.flows.py, which holds the flows that were compiled from an agent."""
 
 import ast
+import io
 import re
+import tokenize
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
@@ -28,10 +30,10 @@ class Entry(NamedTuple):
     text: str = ""  # of a function's whole span
 
 
-def lines_within_strings(tree: ast.AST) -> set[int]:
+def lines_within_strings(code: str) -> set[int]:
     """Return the lines that go on with a string, and whose indent is therefore data."""
-    strings = (node for node in ast.walk(tree) if isinstance(node, ast.Constant | ast.JoinedStr))
-    return {n for each in strings for n in range(each.lineno + 1, (each.end_lineno or 0) + 1)}
+    tokens = tokenize.generate_tokens(io.StringIO(code).readline)
+    return {number for token in tokens for number in range(token.start[0] + 1, token.end[0] + 1)}
 
 
 def read_entries(text: str, report: Report) -> dict[str, Entry]:
@@ -64,7 +66,7 @@ class _Reader:
 
     def __init__(self, text: str, tree: ast.Module, report: Report) -> None:
         self._lines, self._tree, self._report = ["", *text.split("\n")], tree, report
-        self._within_strings = lines_within_strings(tree)
+        self._within_strings = lines_within_strings(text)
         self._shared = [each for each in tree.body if not _is_marked(each)]
 
     def entries(self) -> Iterator[Entry]:

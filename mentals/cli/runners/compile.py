@@ -101,7 +101,8 @@ async def _compile(
             mcp_tools=await list_mcp_tools(program, config) if to_do else {},
         )
         await runner.prepare(cases if to_do else ())
-        builder = CandidateBuilder(program, status.stored or HEADER, runner.mcp_tools)
+        text = status.stored or HEADER
+        builder = CandidateBuilder(program, text, runner.mcp_tools, config.secrets.hide)
         minimum = 1 if given["minimum"] is None else given["minimum"]
         search = Search(
             builder, cases, minimum, given["attempts"], new_author, runner.run_trials, say
