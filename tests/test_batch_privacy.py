@@ -98,7 +98,7 @@ def test_a_json_line_without_the_variable_is_not_sent_whole(stage, endpoint):
 def test_an_agent_without_input_gets_no_input_column_and_no_folder(stage, endpoint):
     stage("# root\n## input: none\n\nGreet {{name}}.", done())
     write("in.csv", "name,input\nAda,Elm Street")
-    assert "`input` is not sent" in batch("-q").err
+    assert "the input column is not sent" in batch("-q").err
     assert "Elm Street" not in endpoint.text()
     write("in/a.txt", "Elm Street")
     assert batch(inputs="in", out="other.jsonl").status == 2

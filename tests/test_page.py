@@ -177,7 +177,7 @@ def test_a_flow_with_an_unknown_outcome_and_an_answer_that_is_no_success(page, s
     server = serve(source, "no", env={"HOME_OF_TEST": str(Path.cwd())})
     page.goto(server.link)
     page.get_by_role("link", name="Graph").click()
-    expect(page.locator(".graph .instruction text")).to_have_text(["root", "job"])
+    expect(page.locator(".graph .code text")).to_have_text(["root", "flow", "job", "bash"])
     page.get_by_role("link", name="Run", exact=True).click()
     press(page, "Run")
     eventually(Path("begun").exists)
