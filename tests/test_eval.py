@@ -38,7 +38,7 @@ def test_the_report():
     ]
 
 
-@pytest.mark.parametrize(("minimum", "status"), [(0.75, 0), (0.76, 1), (75, 2)])
+@pytest.mark.parametrize(("minimum", "status"), [(0.75, 0), (0.76, 1), (75, 2), ("nan", 2)])
 def test_the_minimum_sets_the_status(minimum, status):
     assert evaluate("--expect", "team", "--min", minimum).status == status
 

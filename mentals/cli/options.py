@@ -1,5 +1,6 @@
 """This module builds the options that several commands share."""
 
+import math
 from collections.abc import Callable
 from functools import cache
 from pathlib import Path
@@ -14,6 +15,16 @@ from mentals.config.tables import DEFAULTS, FLAGS, flag_of
 from mentals.lang.program import INPUT
 
 PATH = click.Path(readable=False)  # for completion; mentals itself reports what it cannot read
+
+
+class NumberRange(click.FloatRange):
+    """This range also refuses `nan`, which passes any comparison with a bound."""
+
+    def convert(self, value: Any, param: click.Parameter | None, ctx: click.Context | None) -> Any:
+        number = super().convert(value, param, ctx)
+        if math.isnan(number):
+            self.fail(f"{value} is not a number.", param, ctx)
+        return number
 
 
 def help_option() -> click.Option:

@@ -76,7 +76,7 @@ def batch(**given: Any) -> int:
 @options.command(
     click.Option(
         ["--takeover"],
-        type=click.FloatRange(3, 86_400),
+        type=options.NumberRange(3, 86_400),
         default=TAKEOVER_SECONDS,
         metavar="SECONDS",
         help=f"Take over from a worker that is silent for this long (default {TAKEOVER_SECONDS}).",

@@ -6,7 +6,7 @@ from typing import Any
 import click
 
 from mentals.cli.argv import prints_own_json
-from mentals.cli.options import command, config_option, json_option, setting_option
+from mentals.cli.options import NumberRange, command, config_option, json_option, setting_option
 
 MODEL_SECONDS = 50
 
@@ -17,7 +17,7 @@ MODEL_SECONDS = 50
     config_option(),
     click.Option(
         ["--timeout", "seconds"],
-        type=click.FloatRange(0, 1e9, min_open=True),
+        type=NumberRange(0, 1e9, min_open=True),
         default=MODEL_SECONDS,
         metavar="SECONDS",
         help=f"Give the model this long in all (default {MODEL_SECONDS}).",

@@ -24,7 +24,7 @@ def label_options(is_required: bool) -> list[click.Option]:
         ),
         click.Option(
             ["--min", "minimum"],
-            type=click.FloatRange(0, 1),
+            type=options.NumberRange(0, 1),
             metavar="SHARE",
             help="Exit 1 below this accuracy, such as 0.9.",
         ),
