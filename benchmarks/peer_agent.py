@@ -11,8 +11,8 @@ from mentals.base.errors import AgentFailed, LimitError, MentalsError
 from mentals.base.text import as_text
 from mentals.core.reads import ReadLog
 from mentals.core.turns import Call, Usage
+from mentals.lang.instruction import INPUT, Code, Prose, fill
 from mentals.lang.output import validate_answer
-from mentals.lang.program import INPUT, Code, Prose, fill
 from mentals.memory.service import MemoryService
 from mentals.testing.expectations import Observed, unmet_expectations
 from mentals.testing.scratch import scratch_folder

@@ -10,8 +10,9 @@ from hypothesis import strategies as st
 from scripted import call, done
 
 from mentals.config.tables import Limits, Sandbox
+from mentals.lang.instruction import fill
 from mentals.lang.link import program_from
-from mentals.lang.program import fill, reachable_from
+from mentals.lang.program import reachable_from
 from mentals.lang.reachability import Reachability
 from mentals.lang.sources import MAIN, Sources
 from mentals.run.loader import load_program

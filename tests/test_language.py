@@ -10,8 +10,8 @@ from scripted import call, done
 from mentals.base.errors import UsageError
 from mentals.lang.diagnostics import SourceError
 from mentals.lang.directives import DIRECTIVES
+from mentals.lang.instruction import Prose, fill
 from mentals.lang.link import analyze
-from mentals.lang.program import Prose, fill
 from mentals.lang.sources import MAIN, Source
 from mentals.run.loader import load_program
 

@@ -15,9 +15,9 @@ from mentals.base.signatures import native_signatures
 from mentals.base.text import shorten
 from mentals.core.ports import Environment, Request
 from mentals.core.turns import Body, Call, Input, Note, Omitted, Prompt, Reply, Result
+from mentals.lang.instruction import fill
 from mentals.lang.link import analyze, program_from
 from mentals.lang.output import Output, validate_answer
-from mentals.lang.program import fill
 from mentals.lang.shorthand import BadType, parse_type
 from mentals.lang.sources import MAIN, Source, Sources
 from mentals.models.apis.finish_reasons import classify_finish

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mentals.base.errors import UsageError
 from mentals.base.text import did_you_mean, one_line
 from mentals.batch.rows import Row
-from mentals.lang.program import INPUT
+from mentals.lang.instruction import INPUT
 
 ID = "id"
 _MAX_ID_LENGTH = 1000

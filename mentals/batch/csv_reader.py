@@ -16,7 +16,7 @@ from mentals.base.documents import INPUT_MEGABYTES, MEGABYTE
 from mentals.base.text import count, one_line
 from mentals.batch.columns import Columns, cells_as_json
 from mentals.batch.rows import Row
-from mentals.lang.program import INPUT
+from mentals.lang.instruction import INPUT
 
 BYTE_ORDER_MARK = "\ufeff"
 _SEPARATORS = ",;\t|"

@@ -27,7 +27,7 @@ from mentals.batch.columns import ID, Columns
 from mentals.batch.csv_reader import BYTE_ORDER_MARK, table_rows
 from mentals.batch.rows import Row
 from mentals.batch.xlsx_reader import sheet_lines
-from mentals.lang.program import INPUT
+from mentals.lang.instruction import INPUT
 
 _MAX_LINE_LENGTH = INPUT_MEGABYTES * MEGABYTE
 _JSON = (".jsonl", ".ndjson", ".json")

@@ -15,7 +15,8 @@ from mentals.batch.rows import Row
 from mentals.batch.state import BatchState, StoredRow
 from mentals.core.events import Emit, Notice
 from mentals.journal.entries import FINISHED, OK
-from mentals.lang.program import INPUT, Code, Flow, Program, Prose, inserts, variable_in_code
+from mentals.lang.instruction import INPUT, Code, Flow, Prose, inserts, variable_in_code
+from mentals.lang.program import Program
 
 _GARBLED = "it was run on garbled text, its UTF-8 read as Windows-1252; --retry-failed runs it anew"
 

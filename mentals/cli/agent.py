@@ -7,7 +7,8 @@ import click
 from mentals.base.signatures import native_signatures
 from mentals.base.text import one_line
 from mentals.cli.options import built_in_flags
-from mentals.lang.program import Code, Program, fill
+from mentals.lang.instruction import Code, fill
+from mentals.lang.program import Program
 
 
 def load_agent(path: Path, needs_root: bool = True, interpret: bool = False) -> Program:

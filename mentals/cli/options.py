@@ -12,7 +12,7 @@ import mentals
 from mentals.base.errors import UsageError
 from mentals.cli.terminal.streams import write_stdout
 from mentals.config.tables import DEFAULTS, FLAGS, flag_of
-from mentals.lang.program import INPUT
+from mentals.lang.instruction import INPUT
 
 PATH = click.Path(readable=False)  # for completion; mentals itself reports what it cannot read
 

@@ -16,8 +16,9 @@ from mentals.flows.typecheck import check_flow
 from mentals.lang.compiled import digest_of, function_name
 from mentals.lang.diagnostics import Diagnostic, SourceError
 from mentals.lang.flow import parse_python, python_name
+from mentals.lang.instruction import Flow, Instruction, Key, fill
 from mentals.lang.link import program_from
-from mentals.lang.program import Flow, Instruction, Key, Program, fill
+from mentals.lang.program import Program
 from mentals.lang.sources import FLOWS_LINK, MAIN, Sources, flows_name
 
 

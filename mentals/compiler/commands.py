@@ -8,7 +8,7 @@ from typing import TypeGuard
 
 from mentals.compiler.shell import DATA, danger_in, open_quote
 from mentals.lang.flow import calls_of, parse_python
-from mentals.lang.program import INPUT
+from mentals.lang.instruction import INPUT
 
 BASH, PYTHON = "execute_bash_command", "execute_python_script"
 _WRITE_PLAINLY = "write each command as one string or f-string, right in the call"

@@ -3,7 +3,8 @@
 import ast
 
 from mentals.lang.flow import ASK, BUILT_IN_NAMES, calls_of, parse_python, python_name
-from mentals.lang.program import ROOT, Flow, Instruction, Program, Skill
+from mentals.lang.instruction import ROOT, Flow, Instruction, Skill
+from mentals.lang.program import Program
 
 SINGLE_JUDGEMENT = "it is a single judgement"
 _NOTES = "memory"

@@ -8,7 +8,7 @@ from mentals.base.signatures import FAIL
 from mentals.base.text import one_line
 from mentals.compiler.commands import BASH, PYTHON
 from mentals.lang.flow import ASK, calls_of, python_name
-from mentals.lang.program import INPUT, Flow, Instruction, Slot
+from mentals.lang.instruction import INPUT, Flow, Instruction, Slot
 
 _SEARCHES = {"count", "endswith", "find", "index", "rfind", "startswith"}
 _PATTERN_SEARCHES = {"compile", "findall", "finditer", "fullmatch", "match", "search"}

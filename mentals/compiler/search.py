@@ -11,7 +11,8 @@ from mentals.compiler.eligibility import SINGLE_JUDGEMENT, is_single_judgement
 from mentals.compiler.tally import Tally
 from mentals.compiler.task import sample_of
 from mentals.compiler.trials import Trial
-from mentals.lang.program import Instruction, Key, Program
+from mentals.lang.instruction import Instruction, Key
+from mentals.lang.program import Program
 
 _NO_CODE = "the reply has no script in a ```python block"
 _UNPROVEN = "its flow would replace the model with code alone, and no case checks that"

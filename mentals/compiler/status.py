@@ -13,7 +13,8 @@ from mentals.base.storage import storage_errors
 from mentals.compiler.file_text import HEADER, entries_in
 from mentals.lang.compiled import digest_of, function_name
 from mentals.lang.flows_file import Entry
-from mentals.lang.program import Instruction, Program
+from mentals.lang.instruction import Instruction
+from mentals.lang.program import Program
 from mentals.lang.sources import FLOWS_LINK, MAIN, flows_name
 from mentals.run.loader import AGENT_MEGABYTES
 

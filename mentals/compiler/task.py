@@ -7,7 +7,8 @@ from typing import Any
 from mentals.base.signatures import Parameter, Signature
 from mentals.base.text import one_line, shorten
 from mentals.compiler.cases import TrialCase
-from mentals.lang.program import INPUT, Instruction, Program, Slot, fill
+from mentals.lang.instruction import INPUT, Instruction, Slot, fill
+from mentals.lang.program import Program
 
 Callees = Mapping[str, Instruction | Signature]  # by the names that Python can spell
 _SAMPLE_CHARACTERS, _FILE_CHARACTERS, _SAMPLE_FILES = 600, 200, 3

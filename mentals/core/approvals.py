@@ -8,8 +8,9 @@ from mentals.base.text import did_you_mean
 from mentals.core.events import Emit, Notice
 from mentals.core.frame import Frame
 from mentals.core.tool_bindings import ToolBindings, all_of
+from mentals.lang.instruction import Code, Instruction, Key
 from mentals.lang.names import fold
-from mentals.lang.program import Code, Instruction, Key, Program
+from mentals.lang.program import Program
 from mentals.lang.sources import parse_mcp_name
 
 

@@ -9,8 +9,9 @@ from mentals.core.parallel import ParallelPlanner
 from mentals.core.ports import Tool
 from mentals.core.tool_bindings import ToolBindings
 from mentals.core.turns import Call, Flaw
+from mentals.lang.instruction import INPUT, Instruction, Skill, fill
 from mentals.lang.names import fold
-from mentals.lang.program import INPUT, Instruction, Program, Skill, Values, fill
+from mentals.lang.program import Program, Values
 
 _DESCRIPTION_WIDTH = 200
 _ANY_VALUE: Mapping[str, Any] = {}

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 from msgspec import Struct, field
 
 from mentals.core.turns import Body, Excerpt, Input, Keywords, Note, Part, Prompt, Result, Turn
-from mentals.lang.program import Key
+from mentals.lang.instruction import Key
 
 MOST_KEYWORDS = 500  # in one turn
 

@@ -25,19 +25,9 @@ from mentals.core.ports import Denied, Environment, ExtraInputs, Ports, Tool
 from mentals.core.steps import Steps
 from mentals.core.tool_bindings import ToolBindings, bind_tools
 from mentals.core.turns import Call, Flaw, Input, Part, Result
+from mentals.lang.instruction import INPUT, Code, Flow, Instruction, Prose, Skill, Use, fill
 from mentals.lang.output import bare_answer_as_json, validate_answer
-from mentals.lang.program import (
-    INPUT,
-    Code,
-    Flow,
-    Instruction,
-    Program,
-    Prose,
-    Skill,
-    Use,
-    Values,
-    fill,
-)
+from mentals.lang.program import Program, Values
 from mentals.lang.sources import MAIN
 
 

@@ -14,7 +14,7 @@ from mentals.flows.interpreter import HostCall, Raise
 from mentals.flows.values import as_plain
 from mentals.lang.diagnostics import Position
 from mentals.lang.flow import ASK, answer_type
-from mentals.lang.program import INPUT, Flow, Instruction, Key, Prose
+from mentals.lang.instruction import INPUT, Flow, Instruction, Key, Prose
 from mentals.lang.shorthand import BadType
 
 _PYTHON_TYPES = {str: "str", int: "int", float: "float", bool: "bool", list: "[any]"}

@@ -7,7 +7,7 @@ from mentals.base.text import one_line
 from mentals.core.context import Context
 from mentals.core.flow_calls import FlowCall
 from mentals.core.frame import Frame
-from mentals.lang.program import Key
+from mentals.lang.instruction import Key
 
 _ITEM_WIDTH = 120
 

@@ -25,7 +25,8 @@ from mentals.flows.interpreter import FlowError, HostCall, Interpreter, Raise
 from mentals.flows.values import as_json
 from mentals.lang.diagnostics import SourceError
 from mentals.lang.flow import ASK, python_name
-from mentals.lang.program import INPUT, Flow, Instruction, Key, Program
+from mentals.lang.instruction import INPUT, Flow, Instruction, Key
+from mentals.lang.program import Program
 from mentals.lang.success import names_for
 
 _MOST_PRINTED = 100_000  # characters, from one call of a flow

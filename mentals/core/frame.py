@@ -6,7 +6,7 @@ from typing import Literal
 
 from mentals.core.context import Context
 from mentals.core.events import Path
-from mentals.lang.program import Instruction, Key
+from mentals.lang.instruction import Instruction, Key
 
 _FRAMES_SHOWN = 10
 Role = Literal["root", "call", "flow_call", "insert", "verify"]  # "call" is a model's

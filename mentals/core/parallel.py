@@ -9,7 +9,8 @@ from mentals.core.frame import Frame
 from mentals.core.ports import Tool
 from mentals.core.tool_bindings import ToolBindings
 from mentals.core.turns import Flaw
-from mentals.lang.program import Code, Instruction, Key, Program
+from mentals.lang.instruction import Code, Instruction, Key
+from mentals.lang.program import Program
 
 
 @dataclass

@@ -13,8 +13,8 @@ from mentals.core.events import Emit, Path
 from mentals.core.hits import Hit
 from mentals.core.reads import ReadLog
 from mentals.core.turns import Excerpt, Note, Reply, Turn, Usage
+from mentals.lang.instruction import Instruction
 from mentals.lang.output import Output
-from mentals.lang.program import Instruction
 
 T = TypeVar("T")
 

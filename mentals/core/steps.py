@@ -36,7 +36,7 @@ from mentals.core.ports import (
 )
 from mentals.core.restarts import Restarts
 from mentals.core.turns import Call, Note, Part, Reply
-from mentals.lang.program import INPUT, Flow, Instruction, Prose, fill
+from mentals.lang.instruction import INPUT, Flow, Instruction, Prose, fill
 
 T = TypeVar("T")
 GRACE_SECONDS = 2  # for the steps under way, once one of them has stopped the run

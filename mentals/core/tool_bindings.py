@@ -8,8 +8,8 @@ from mentals.base.errors import UsageError
 from mentals.base.signatures import Signature
 from mentals.base.text import did_you_mean, one_line
 from mentals.core.ports import Ports, Tool
+from mentals.lang.instruction import Instruction, Key, Use
 from mentals.lang.names import fold
-from mentals.lang.program import Instruction, Key, Use
 from mentals.lang.sources import parse_mcp_name
 
 ToolsByUse = Mapping[Use, Sequence[Tool]]

@@ -5,7 +5,7 @@ from typing import Any, NamedTuple
 
 from mentals.base.signatures import Parameter, Signature
 from mentals.lang.flow import python_name
-from mentals.lang.program import Instruction
+from mentals.lang.instruction import Instruction
 
 _BUILT_INS = """
 from typing import Any, Callable, Iterable, Literal, NoReturn, TypedDict, overload

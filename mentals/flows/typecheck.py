@@ -16,7 +16,8 @@ from mentals.flows.interpreter import MODULES
 from mentals.flows.stubs import Callee, stubs_for
 from mentals.lang.diagnostics import Diagnostic
 from mentals.lang.flow import BUILT_IN_NAMES, bound_names, calls_of, parse_python, python_name
-from mentals.lang.program import Flow, Instruction, Program
+from mentals.lang.instruction import Flow, Instruction
+from mentals.lang.program import Program
 
 _STOP = "stop_before_running"  # the checker sees no name of the stubs that starts with `_`
 # The checker also objects to much that works, as to a sum over mixed dicts. So a finding

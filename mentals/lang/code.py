@@ -8,9 +8,9 @@ import tomli
 
 from mentals.lang.diagnostics import Report
 from mentals.lang.flow import read_flow
+from mentals.lang.instruction import Code, Flow, Slot, variable_in_code
 from mentals.lang.outline import Line
 from mentals.lang.parse import Section
-from mentals.lang.program import Code, Flow, Slot, variable_in_code
 from mentals.lang.scope import Scope
 from mentals.lang.sources import Read
 from mentals.lang.variables import template

@@ -8,7 +8,7 @@ from dataclasses import replace
 from mentals.lang.diagnostics import Position, Report
 from mentals.lang.flow import python_name, read_flow
 from mentals.lang.flows_file import Entry, read_entries
-from mentals.lang.program import Instruction, Key, Prose, fill
+from mentals.lang.instruction import Instruction, Key, Prose, fill
 from mentals.lang.scope import Scope
 from mentals.lang.sources import Read, Source
 

@@ -57,8 +57,8 @@ def listed_names(text: str) -> Iterator[tuple[str, int]]:
 class Declaration(NamedTuple):
     """A row of `DIRECTIVES` says how one directive is written and where its value goes.
 
-    To add a directive, add its row here and a field of the same name in program.py: on `Prose`
-    if the row has `is_for_model`, and otherwise on `Instruction`. `resolve` fills the field.
+    To add a directive, add its row here and a field of the same name in instruction.py: on
+    `Prose` if the row has `is_for_model`, and otherwise on `Instruction`. `resolve` fills it.
     """
 
     key: str

@@ -12,9 +12,9 @@ from functools import lru_cache
 from typing import Any
 
 from mentals.lang.diagnostics import Position, Report
+from mentals.lang.instruction import INPUT, Flow, Slot, Use
 from mentals.lang.outline import Line
 from mentals.lang.output import Output, choice_among, read_output
-from mentals.lang.program import INPUT, Flow, Slot, Use
 from mentals.lang.shorthand import BadType, parse_type
 from mentals.lang.sources import Read
 

@@ -3,7 +3,8 @@
 import re
 from collections import defaultdict
 
-from mentals.lang.program import Code, Flow, Instruction, Key, Program, Prose
+from mentals.lang.instruction import Code, Flow, Instruction, Key, Prose
+from mentals.lang.program import Program
 from mentals.lang.sources import MAIN
 
 

@@ -12,10 +12,10 @@ from mentals.base.text import closest
 from mentals.config.tables import DEFAULTS, FLAGS, TABLE_OF, flag_of
 from mentals.lang.diagnostics import Position
 from mentals.lang.directives import GUARDS, listed_names
+from mentals.lang.instruction import Instruction, Key
 from mentals.lang.names import fold, is_name, squeezed
 from mentals.lang.outline import Line
 from mentals.lang.permissions import KINDS
-from mentals.lang.program import Instruction, Key
 from mentals.lang.scope import Scope
 from mentals.lang.sources import MAIN, is_outside
 

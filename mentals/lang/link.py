@@ -12,7 +12,8 @@ from mentals.base.signatures import native_signatures
 from mentals.lang import lints
 from mentals.lang.diagnostics import Diagnostic, Position, SourceError
 from mentals.lang.guards import refuse_idle_guards
-from mentals.lang.program import ROOT, Instruction, Key, Program, Skill, reachable_from
+from mentals.lang.instruction import ROOT, Instruction, Key, Skill
+from mentals.lang.program import Program, reachable_from
 from mentals.lang.reachability import Reachability
 from mentals.lang.resolve import resolve
 from mentals.lang.resolve_variables import resolve_variables

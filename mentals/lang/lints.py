@@ -3,8 +3,8 @@
 from collections.abc import Container, Iterable, Mapping
 
 from mentals.lang.diagnostics import Report
+from mentals.lang.instruction import ROOT, Code, Flow, Instruction, Key
 from mentals.lang.parse import Section
-from mentals.lang.program import ROOT, Code, Flow, Instruction, Key
 from mentals.lang.reachability import Reachability
 from mentals.lang.scope import Scope
 from mentals.lang.sources import MAIN

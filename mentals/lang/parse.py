@@ -7,9 +7,10 @@ from typing import NamedTuple
 
 from mentals.lang.diagnostics import Position, Report
 from mentals.lang.directives import GUARDS, Directive, listed_names, read_directive
+from mentals.lang.instruction import ROOT
 from mentals.lang.names import fold, is_name
 from mentals.lang.outline import Line, outline
-from mentals.lang.program import ROOT, Variable
+from mentals.lang.program import Variable
 from mentals.lang.sources import is_outside
 from mentals.lang.variables import take_definitions
 

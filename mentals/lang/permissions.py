@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from mentals.base.signatures import native_signatures
 from mentals.lang.diagnostics import Position
+from mentals.lang.instruction import Code, Key, Prose, fill
 from mentals.lang.names import fold
-from mentals.lang.program import Code, Key, Program, Prose, fill
+from mentals.lang.program import Program
 
 KINDS = {
     "read": "reads files",

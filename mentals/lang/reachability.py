@@ -4,8 +4,8 @@ from collections import defaultdict
 from collections.abc import Iterable, Iterator, Mapping
 
 from mentals.base.signatures import FAIL
+from mentals.lang.instruction import Instruction, Key, Use
 from mentals.lang.names import fold
-from mentals.lang.program import Instruction, Key, Use
 
 _FAIL_TOOL, _ANY_SERVER = 0, 1  # the bits that come before those of the names
 

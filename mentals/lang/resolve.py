@@ -8,10 +8,7 @@ from mentals.lang.code import FLOW, take_code
 from mentals.lang.diagnostics import Report
 from mentals.lang.directives import DIRECTIVES
 from mentals.lang.flow import refuse_clashing_names
-from mentals.lang.names import fold
-from mentals.lang.output import read_output
-from mentals.lang.parse import Section, trimmed
-from mentals.lang.program import (
+from mentals.lang.instruction import (
     INPUT,
     ROOT,
     Body,
@@ -24,6 +21,9 @@ from mentals.lang.program import (
     Template,
     Use,
 )
+from mentals.lang.names import fold
+from mentals.lang.output import read_output
+from mentals.lang.parse import Section, trimmed
 from mentals.lang.scope import Scope
 from mentals.lang.sources import Read
 from mentals.lang.success import take_condition

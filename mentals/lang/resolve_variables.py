@@ -4,16 +4,8 @@ from collections.abc import Collection, Container, Iterator
 from itertools import chain
 
 from mentals.lang.directives import DIRECTIVES
-from mentals.lang.program import (
-    INPUT,
-    Code,
-    Flow,
-    Instruction,
-    Prose,
-    Slot,
-    Variable,
-    variable_in_code,
-)
+from mentals.lang.instruction import INPUT, Code, Flow, Instruction, Prose, Slot, variable_in_code
+from mentals.lang.program import Variable
 from mentals.lang.scope import Scope
 from mentals.lang.sources import MAIN
 from mentals.lang.variables import template

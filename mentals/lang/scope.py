@@ -9,10 +9,10 @@ from typing import NamedTuple
 from mentals.base.errors import UsageError
 from mentals.base.text import did_you_mean
 from mentals.lang.diagnostics import Position, Report
+from mentals.lang.instruction import ROOT, Key, Use
 from mentals.lang.names import fold, is_name
 from mentals.lang.outline import Line
 from mentals.lang.parse import Section, heading_name, parse
-from mentals.lang.program import ROOT, Key, Use
 from mentals.lang.sources import Import, Source, as_import, parse_mcp_name, warn_if_legacy
 
 _ALMOST_ROOT = re.compile(r"\W*root\W*", re.IGNORECASE)

@@ -6,8 +6,8 @@ from mentals.base.errors import UsageError
 from mentals.base.extras import require_extra
 from mentals.base.text import one_line
 from mentals.lang.diagnostics import Position
+from mentals.lang.instruction import Instruction, Key, Skill
 from mentals.lang.names import fold, is_name
-from mentals.lang.program import Instruction, Key, Skill
 from mentals.lang.sources import Source
 
 _FRONT_MATTER = re.compile(r"\s*+---[ \t]*\n(.*?)^---[ \t]*$", re.DOTALL | re.MULTILINE)

@@ -12,9 +12,9 @@ from typing import Any
 from mentals.base.text import closest
 from mentals.lang.diagnostics import Report
 from mentals.lang.flow import parse_python, python_name
+from mentals.lang.instruction import Condition
 from mentals.lang.outline import Line
 from mentals.lang.output import Output
-from mentals.lang.program import Condition
 
 KEY, ANSWER = "success", "answer"
 _HEADING = re.compile(r" {0,3}##\s*(?P<key>[A-Za-z]{5,9})\s*:\s*(?P<value>.*?)\s*")

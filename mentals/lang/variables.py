@@ -8,9 +8,10 @@ from itertools import chain
 from typing import NamedTuple
 
 from mentals.lang.diagnostics import Position, Report
+from mentals.lang.instruction import INPUT, Slot, Template
 from mentals.lang.names import is_name
 from mentals.lang.outline import Line
-from mentals.lang.program import INPUT, Slot, Template, Variable
+from mentals.lang.program import Variable
 
 _TAG = re.compile(r"\{\{(/?)([^\s{}/]+)\}\}")
 

@@ -15,7 +15,8 @@ from mentals.base.documents import (
 from mentals.base.errors import UsageError
 from mentals.config.load import Config
 from mentals.core.ports import ExtraInputs
-from mentals.lang.program import Program, Prose
+from mentals.lang.instruction import Prose
+from mentals.lang.program import Program
 
 T = TypeVar("T")
 RULES_MEGABYTES = 1

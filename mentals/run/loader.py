@@ -9,8 +9,9 @@ from mentals.base.errors import UsageError
 from mentals.base.signatures import native_signatures
 from mentals.base.text import did_you_mean
 from mentals.lang.diagnostics import SourceError
+from mentals.lang.instruction import Flow
 from mentals.lang.link import analyze, name_beside
-from mentals.lang.program import Flow, Program
+from mentals.lang.program import Program
 from mentals.lang.sources import MAIN, Source, flows_name
 
 AGENT_MEGABYTES = 5

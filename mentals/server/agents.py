@@ -14,7 +14,8 @@ from mentals.core.events import Emit
 from mentals.core.ports import ExtraInputs
 from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.recorder import Recorder
-from mentals.lang.program import ROOT, Key, Program
+from mentals.lang.instruction import ROOT, Key
+from mentals.lang.program import Program
 from mentals.lang.sources import MAIN
 from mentals.models.pool import ModelPool
 from mentals.run.deny_rules import enforce_deny_rules

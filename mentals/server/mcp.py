@@ -24,8 +24,8 @@ from mentals.core.events import Called, Entered, Event, Message
 from mentals.journal.entries import NumberedQuestion
 from mentals.journal.recorder import Recorder, new_recorder, reopen
 from mentals.journal.runs import JournalLocation
+from mentals.lang.instruction import INPUT, fill
 from mentals.lang.output import embeddable_schema
-from mentals.lang.program import INPUT, fill
 from mentals.run.result import Result, final_output
 from mentals.run.spec import Answer
 from mentals.server.agents import Agents, ServedAgent

@@ -18,8 +18,8 @@ from mentals.journal.file import load_journal
 from mentals.journal.replay import replay
 from mentals.journal.runs import own_location
 from mentals.lang.graph import remarks_on
+from mentals.lang.instruction import Prose, fill
 from mentals.lang.permissions import KINDS, grants
-from mentals.lang.program import Prose, fill
 from mentals.server.agents import ServedAgent
 from mentals.server.errors import NotFound
 from mentals.server.json_http import CurrentService, as_json, read_body

@@ -11,9 +11,10 @@ from msgspec import Meta, Struct, field
 from mentals.base.errors import UsageError
 from mentals.base.text import did_you_mean
 from mentals.lang.flow import ASK
+from mentals.lang.instruction import Code, Flow, Instruction, Skill
 from mentals.lang.names import fold
 from mentals.lang.output import validate_answer
-from mentals.lang.program import Code, Flow, Instruction, Program, Skill
+from mentals.lang.program import Program
 from mentals.lang.sources import FLOWS_LINK, MAIN
 
 Texts = str | list[str]

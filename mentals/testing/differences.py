@@ -13,8 +13,9 @@ from typing import NamedTuple
 from mentals.base.text import as_text, shorten
 from mentals.journal.recorded_run import RecordedRun
 from mentals.lang.flow import VARIABLES, parse_python
+from mentals.lang.instruction import INPUT, Code, Flow, Instruction, Prose, Skill, fill
 from mentals.lang.names import fold
-from mentals.lang.program import INPUT, Code, Flow, Instruction, Program, Prose, Skill, Values, fill
+from mentals.lang.program import Program, Values
 from mentals.lang.sources import MAIN
 
 _MOST_LINES, _LONGEST_LINE = 40, 400

@@ -12,9 +12,9 @@ from mentals.base.errors import MentalsError, UsageError
 from mentals.base.text import as_text, count, one_line, shorten
 from mentals.core import events
 from mentals.core.turns import Call
+from mentals.lang.instruction import INPUT
 from mentals.lang.names import fold
 from mentals.lang.output import load_value
-from mentals.lang.program import INPUT
 from mentals.run.result import answer_in, final_output
 from mentals.testing.cases import Expect, ExpectedCall, Pattern, listed
 from mentals.testing.differences import Problem, differences

@@ -11,7 +11,7 @@ from mentals.base.signatures import Signature
 from mentals.base.text import YES, as_text, one_line
 from mentals.config.load import Config
 from mentals.core.ports import Approved, Denied
-from mentals.lang.program import Code, Instruction
+from mentals.lang.instruction import Code, Instruction
 from mentals.lang.sources import parse_mcp_name
 from mentals.tools.calling import ToolError
 from mentals.tools.questions import AskPerson, answer_to

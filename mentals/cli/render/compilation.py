@@ -11,7 +11,7 @@ from mentals.compiler.status import FlowsStatus
 from mentals.core.turns import Usage
 from mentals.flows.coverage import statement_lines
 from mentals.lang.compiled import function_name
-from mentals.lang.program import Flow, Instruction, Key
+from mentals.lang.instruction import Flow, Instruction, Key
 
 
 def show_spending(usage: Usage, say: Callable[[str], None]) -> None:

@@ -18,7 +18,8 @@ from mentals.base.text import as_text, well_formed
 from mentals.config.load import Config
 from mentals.config.secrets import map_strings
 from mentals.core.ports import Outcome
-from mentals.lang.program import Code, Instruction, Program, variable_in_code
+from mentals.lang.instruction import Code, Instruction, variable_in_code
+from mentals.lang.program import Program
 from mentals.tools.calling import ToolError, masked, outcome_of
 from mentals.tools.runtime import packages
 from mentals.tools.runtime.processes import Processes, describe_exit
