@@ -213,6 +213,18 @@ def test_no_secret_reaches_the_compiler(stage, endpoint, monkeypatch):
     assert "0123456789" not in json.dumps(endpoint.requests) + result.err
 
 
+@pytest.mark.parametrize("before", [0, 480], ids=["whole", "across a cut"])
+def test_no_secret_in_a_wrong_answer_reaches_the_compiler(stage, endpoint, monkeypatch, before):
+    secret = "tok-" + "0123456789" * 8
+    monkeypatch.setenv("MY_TOKEN", secret)
+    file = write("b.txt", f"{'x' * before} {secret}")
+    write("t.csv", f"input,size\n{file.resolve()},1\n")
+    result = compile_with(stage, COUNT, "return read_file(input)", COUNTS, args=EXAMPLES)
+    assert result.status == 0
+    assert "it returned" in endpoint.told()
+    assert "0123456789" not in json.dumps(endpoint.requests) + result.err
+
+
 @pytest.mark.parametrize(
     "options", [("--expect", "size"), ("--min", 0), ("--examples", "t.csv")], ids=str
 )

@@ -38,7 +38,7 @@ class Trial(NamedTuple):
 
 @dataclass
 class _Watcher:
-    """Collects from a run's events what a repair needs."""
+    """Collects what a repair needs from a run's events, in which secrets are already masked."""
 
     answer: str | None = None
     last_message: str = ""
@@ -75,26 +75,22 @@ async def run_trial(
     case: TrialCase, program: Program, config: Config, models: Models, grader: Grader | None
 ) -> Trial:
     """Raises the errors that are not the flow's, such as those of the endpoint or the sandbox."""
-    watcher, hide = _Watcher(), config.secrets.hide
+    watcher = _Watcher()
     test = case.test._replace(program=program.starting_at(case.test.case.instruction))
     result = await run_live(test, config, models, watcher.add)
     problems = [each.text for each in result.problems]
     if grader and case.labels and watcher.answer is not None:
-        problems = _wrong_labels(grader, watcher.answer, case, hide)
+        problems = _wrong_labels(grader, watcher.answer, case)
     suspects = watcher.failed[:1] or list(watcher.compiled)
-    return Trial(
-        case, problems, list(map(hide, watcher.calls)), suspects, watcher.answer is not None
-    )
+    return Trial(case, problems, watcher.calls, suspects, watcher.answer is not None)
 
 
-def _wrong_labels(
-    grader: Grader, answer: str, case: TrialCase, hide: Callable[[str], str]
-) -> list[str]:
+def _wrong_labels(grader: Grader, answer: str, case: TrialCase) -> list[str]:
     assert case.labels is not None
-    shown = hide(one_line(answer, _CALL_WIDTH))
+    shown = one_line(answer, _CALL_WIDTH)
     found_by = f", as the pattern {grader.extract} finds it" if grader.extract else ""
     return [
         f"it returned `{shown}`, and the right {each.column} is `{each.label}`{found_by}"
-        for each in grader.grade(hide(answer), AgentFailed.status, case.labels)
+        for each in grader.grade(answer, AgentFailed.status, case.labels)
         if not each.is_right
     ]
