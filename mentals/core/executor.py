@@ -125,7 +125,7 @@ class Executor:
     async def _run_body(self, frame: Frame, input: str | None) -> str:
         instruction = frame.instruction
         arguments = {INPUT: frame.input, **instruction.named_values(self._values(frame))}
-        decision = await self.steps.request_approval(
+        decision = await self.steps.decisions.request_approval(
             instruction, arguments, frame.parent, frame.path
         )
         if isinstance(decision, Denied):

@@ -1,29 +1,25 @@
 """Each of the executor's contacts with the outside is a step of the journal, and has events."""
 
-import asyncio
-import itertools
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import nullcontext, suppress
 from functools import partial
-from typing import Any, NoReturn, TypeVar
+from typing import NoReturn, TypeVar
 
-from mentals.base.errors import AgentFailed, MentalsError, WaitingForPerson
+from mentals.base.errors import AgentFailed
 from mentals.base.signatures import Signature
 from mentals.base.text import one_line, shorten
 from mentals.config.secrets import HIDDEN
 from mentals.config.tables import Limits
 from mentals.core import events
-from mentals.core.approvals import needs_approval
 from mentals.core.arguments import HOLDS_THE_MARK, refusal_of
 from mentals.core.branches import run_branches
 from mentals.core.callables import Callables
 from mentals.core.context import Context
+from mentals.core.decisions import Decisions
 from mentals.core.frame import Frame, NoAnswer, Rejected, Skipped, UnknownOutcome
 from mentals.core.hits import LONGEST_QUERY
 from mentals.core.limits import Budget, StallDetector
 from mentals.core.notes import Notes
 from mentals.core.ports import (
-    Approved,
     Denied,
     Environment,
     Kind,
@@ -35,28 +31,27 @@ from mentals.core.ports import (
     Tool,
 )
 from mentals.core.restarts import Restarts
+from mentals.core.scheduler import Scheduler
 from mentals.core.turns import Call, Note, Part, Reply
-from mentals.lang.instruction import INPUT, Flow, Instruction, Prose, fill
+from mentals.lang.instruction import INPUT, Flow, Prose, fill
 
 T = TypeVar("T")
-GRACE_SECONDS = 2  # for the steps under way, once one of them has stopped the run
 _STDERR_SHOWN = 2000  # characters
 
 
 class Steps:
-    """Takes each step through the journal, within the run's budget and its concurrency."""
+    """Builds each kind of step, takes it within the run's budget, and reports what came of it."""
 
     def __init__(
         self, ports: Ports, limits: Limits, notes: dict[str, Note], emit: events.Emit, confirm: bool
     ) -> None:
         self.budget = Budget(limits)
-        self._ports, self._emit, self._confirm = ports, emit, confirm
+        self._ports, self._emit = ports, emit
+        scheduler = Scheduler(ports.journal, limits.concurrency)
+        self._take = scheduler.take
+        self.decisions = Decisions(ports, scheduler, confirm)
         self._notes = Notes(notes, limits.notes, limits.tool_output, ports.memory, self._take, emit)
         self._restarts = Restarts(ports.journal)
-        self._slots = asyncio.Semaphore(limits.concurrency)
-        self._under_way = 0
-        self._idle, self._running = asyncio.Event(), asyncio.Event()
-        self._running.set()
 
     async def start(
         self, read_environment: Callable[[], Awaitable[Environment]], rules: str
@@ -70,46 +65,12 @@ class Steps:
         branches = {}
         for number, server in enumerate(servers, 1):
             step = Step((0, number), "list", server)
-            await self._approve_start(step)
+            await self.decisions.approve_server(step)
             branches[step.path] = partial(
                 self._take, step, partial(self._ports.servers.list, server)
             )
         tools = await run_branches(branches, len(branches), self._ports.journal)
         return dict(zip(servers, tools, strict=True))
-
-    async def _approve_start(self, step: Step) -> None:
-        """Under --confirm, ask before a server that the user has not chosen is started."""
-        is_needed = self._confirm and not self._ports.journal.has_reached(step.path)
-        is_needed = is_needed and self._ports.servers.is_from_checkout(step.name)
-        server = Signature(f"mcp:{step.name}", "", (), origin=f"mcp:{step.name}")
-        decision = await self._approval(server, {}, step.path, is_needed)
-        if isinstance(decision, Denied):
-            raise AgentFailed(f"the MCP server `{step.name}` was not started. {decision.reason}")
-
-    async def request_approval(
-        self,
-        callee: Instruction | Signature,
-        arguments: Mapping[str, Any],
-        caller: Frame | None,
-        path: events.Path,
-    ) -> Approved | Denied:
-        """Ask a person to approve the call if it needs that, and return their decision."""
-        is_needed = needs_approval(callee, caller, self._confirm)
-        is_needed = is_needed and not self._ports.journal.has_reached(path)
-        return await self._approval(callee, arguments, path, is_needed)
-
-    async def _approval(
-        self,
-        callee: Instruction | Signature,
-        arguments: Mapping[str, Any],
-        path: events.Path,
-        is_needed: bool,
-    ) -> Approved | Denied:
-        """The step has the number 0 below its call, so that a resume can add --confirm."""
-        step = Step((*path, 0), "approve", callee.name)
-        if is_needed or self._ports.journal.holds(step.path):
-            return await self._take(step, lambda: self._ports.approve(callee, arguments))
-        return Approved()
 
     async def ask_model(
         self,
@@ -198,7 +159,7 @@ class Steps:
         self, frame: Frame, path: events.Path, tool: Tool, call: Call
     ) -> Outcome:
         signature, for_flow = tool.signature, isinstance(frame.instruction.body, Flow)
-        decision = await self.request_approval(signature, call.arguments, frame, path)
+        decision = await self.decisions.request_approval(signature, call.arguments, frame, path)
         if isinstance(decision, Denied):
             return Outcome(decision.reason, failed=True)
 
@@ -210,29 +171,11 @@ class Steps:
         step = Step(path, "call", signature.name, signature.repeatable)
         outcome = await self._take(step, perform)
         if for_flow:
-            outcome = await self._settle(step, perform, outcome, signature, call.arguments)
+            outcome = await self.decisions.settle_unknown(
+                step, perform, outcome, signature, call.arguments
+            )
         self._restarts.record_call(path, signature)
         return self._notes.apply(outcome, for_flow)
-
-    async def _settle(
-        self,
-        step: Step,
-        perform: Callable[[], Awaitable[Outcome]],
-        outcome: Outcome,
-        callee: Instruction | Signature,
-        arguments: Mapping[str, Any],
-    ) -> Outcome:
-        """Have a person decide about a flow's call whose outcome is unknown, as code cannot.
-
-        Each decision and each new try is a step below the first one.
-        """
-        numbers = itertools.count(1)
-        while outcome.unknown:
-            decision = Step((*step.path, next(numbers)), "repeat", step.name)
-            if not await self._take(decision, lambda: self._ports.should_repeat(callee, arguments)):
-                return Outcome("", unknown=True)
-            outcome = await self._take(step._replace(path=(*step.path, next(numbers))), perform)
-        return outcome
 
     async def stand_in_for(self, frame: Frame) -> str | None:
         """Return the answer that a test gives in place of a flow, if any. Raises NoAnswer."""
@@ -265,7 +208,9 @@ class Steps:
         step = Step(frame.next_path(), kind, instruction.name, is_repeatable)
         outcome = await self._take(step, perform)
         if role == "flow_call":
-            outcome = await self._settle(step, perform, outcome, instruction, {INPUT: frame.input})
+            outcome = await self.decisions.settle_unknown(
+                step, perform, outcome, instruction, {INPUT: frame.input}
+            )
         if outcome.failed or not is_unread:
             self._warn_about(instruction.name, outcome)
         if outcome.unknown:
@@ -327,34 +272,6 @@ class Steps:
         for source in self._ports.reads.unread():
             text = f"the model read only part of {one_line(source, 300)}, and left the rest unread"
             self._emit(events.Notice(text, kind="unread"))
-
-    async def _take(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
-        """Take one step. Its slot is never held while a callee runs, so no call can deadlock.
-
-        After an error no further step starts, and those under way get a moment to finish.
-        """
-        journal = self._ports.journal
-        async with nullcontext() if journal.has_reached(step.path) else self._slots:
-            await self._running.wait()  # or else until the error on its way up cancels this
-            try:
-                return await self._while_counted(journal.step(step, perform))
-            except MentalsError as error:
-                self._running.clear()
-                is_pause = isinstance(error, WaitingForPerson)  # no cause to cut an effect short
-                with suppress(TimeoutError):
-                    async with asyncio.timeout(None if is_pause else GRACE_SECONDS):
-                        await self._idle.wait()
-                raise
-
-    async def _while_counted(self, step: Awaitable[T]) -> T:
-        self._under_way += 1
-        self._idle.clear()
-        try:
-            return await step
-        finally:
-            self._under_way -= 1
-            if not self._under_way:
-                self._idle.set()
 
 
 async def _never() -> NoReturn:
