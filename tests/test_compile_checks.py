@@ -10,9 +10,9 @@ from hypothesis import strategies as st
 
 from mentals.compiler.author import _lessons
 from mentals.compiler.candidates import CandidateBuilder
-from mentals.compiler.commands import UnsafeCommand, with_quoted_commands
 from mentals.compiler.file_text import HEADER
-from mentals.compiler.shell import DATA, danger_in
+from mentals.flows.commands import UnsafeCommand, with_quoted_commands
+from mentals.flows.shell import DATA, danger_in
 from mentals.run.loader import load_program
 
 KEYWORDS = """\

@@ -15,7 +15,7 @@ from mentals.batch.rows import Row, RowResult
 from mentals.config.load import Config
 from mentals.core.events import Event, Notice
 from mentals.core.ports import ExtraInputs
-from mentals.core.turns import Reply, Usage
+from mentals.core.turns import Usage
 from mentals.journal.entries import OK
 from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.recorder import Recorder
@@ -123,7 +123,7 @@ class BatchPlan(NamedTuple):
         defaults, earlier_steps = [], 0
         if recorded:
             earlier_steps = recorded.usage.steps
-            paths = [path for path, it in recorded.steps.items() if isinstance(it.result, Reply)]
+            paths = [path for path, it in recorded.steps.items() if it.kind in ("ask", "plan")]
             defaults = [recorded.attempts[recorded.begun[path]].model for path in paths]
         if usage.steps > earlier_steps:
             defaults.append(self.config.llm.model)

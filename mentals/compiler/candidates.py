@@ -6,12 +6,12 @@ from pathlib import Path
 from typing import NamedTuple
 
 from mentals.base.signatures import Signature, native_signatures
-from mentals.compiler.commands import UnsafeCommand, with_quoted_commands
 from mentals.compiler.faithfulness import departures
 from mentals.compiler.file_text import function_text, with_entries
 from mentals.compiler.task import Callees, task_for
 from mentals.config.secrets import HIDDEN
 from mentals.core.tool_bindings import served_tools
+from mentals.flows.commands import UnsafeCommand, with_quoted_commands
 from mentals.flows.typecheck import check_flow
 from mentals.lang.compiled import digest_of, function_name
 from mentals.lang.diagnostics import Diagnostic, SourceError

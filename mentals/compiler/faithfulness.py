@@ -6,22 +6,11 @@ from collections.abc import Collection, Iterator
 
 from mentals.base.signatures import FAIL
 from mentals.base.text import one_line
-from mentals.compiler.commands import BASH, PYTHON
-from mentals.lang.flow import ASK, calls_of, python_name
+from mentals.flows.commands import BASH, PYTHON
+from mentals.flows.word_searches import WORD, searches_for_meaning, texts_in
+from mentals.lang.flow import ASK, python_name
 from mentals.lang.instruction import INPUT, Flow, Instruction, Slot
 
-_SEARCHES = {"count", "endswith", "find", "index", "rfind", "startswith"}
-_PATTERN_SEARCHES = {"compile", "findall", "finditer", "fullmatch", "match", "search"}
-_QUOTED = re.compile(r'"([^"\n]+)"|`([^`]+)`|“([^”\n]+)”|(?<!\w)[\'‘]([^\'’\n]+)[\'’](?!\w)')
-_LISTED = r"(\S+(?:(?<=,) (?!or |and )\S+)*(?: (?:or|and) \S+)?)"  # as in: a, b or c
-_NAMED_AS_TEXT = re.compile(
-    r"(?i)\b(?:words?|string|prefix|suffix|(?:field|column|key)s?"
-    rf"|(?:start|begin|end)(?:s|ing|ning)? (?:with|in))\s+{_LISTED}"
-    r"|\btext\s+(\S+)|(\S+)\s+(?=(?:field|column)s?\b)|\b(?:they|user) \w+ (yes|no)\b"
-)
-_NOTATION = re.compile(r"\A\.\w{1,5}\$?\Z|\w+\??://")  # an extension, or the scheme of a URL
-_UNLIKE_A_WORD = re.compile(r"\S*(?:[A-Z]{2}|\w[_./:=<>-]\w|[.<]\w|\d)\S*")
-_WORD = re.compile(r"[^\W\d_]{2,}")
 _TAKE_OWN_WORDS = {BASH, PYTHON, FAIL, "user_input", "web_search", "find_in_collection"}
 
 
@@ -38,16 +27,14 @@ def departures(
     if all(isinstance(each, ast.FunctionDef) for each in statements):
         yield "nothing is run; write the steps themselves, and not only a function"
     yield from _omissions(flow, it, callees)
-    exact = _exact_words(words) | _choices_in(tree)
-    for text in _texts_searched_for(tree):
-        if not set(_WORD.findall(_NOTATION.sub(" ", text).casefold())) <= exact:
-            yield (
-                f"searching for `{one_line(text, 40)}` cannot tell what a text means; "
-                f'put that condition to {ASK}(question, text, "bool")'
-            )
-    known = set(_WORD.findall(words.casefold()))
+    for text in searches_for_meaning(tree, words):
+        yield (
+            f"searching for `{one_line(text, 40)}` cannot tell what a text means; "
+            f'put that condition to {ASK}(question, text, "bool")'
+        )
+    known = set(WORD.findall(words.casefold()))
     for text in _fixed_arguments(tree, set(callees) - _TAKE_OWN_WORDS):
-        own = _WORD.findall(text.casefold())
+        own = WORD.findall(text.casefold())
         if " " in text and sum(word not in known for word in own) > max(1, len(own) / 2):
             yield f"the procedure does not give `{one_line(text, 40)}`; have {ASK}() write it"
 
@@ -69,105 +56,8 @@ def _omissions(flow: Flow, it: Instruction, callees: Collection[str]) -> Iterato
             yield f"the procedure names {name}, and the script never calls it"
 
 
-def _exact_words(prose: str) -> set[str]:
-    """Return the words that the prose gives as text to match, and not for their meaning."""
-    marked = ["".join(groups) for groups in _QUOTED.findall(prose) + _NAMED_AS_TEXT.findall(prose)]
-    unusual = [each for each in prose.split() if _UNLIKE_A_WORD.fullmatch(each[:200])]
-    return set(_WORD.findall(" ".join([*marked, *unusual]).casefold()))
-
-
-def _choices_in(tree: ast.Module) -> set[str]:
-    """Return the words that the flow's questions offer as answers, which it may then look for."""
-    choices = []
-    for call in calls_of(tree, ASK):
-        for kind in [*call.args[2:3], *(it.value for it in call.keywords if it.arg == "type")]:
-            choices += _texts_in(kind, tree)
-    return set(_WORD.findall(" ".join(choices).casefold()))
-
-
-def _texts_searched_for(tree: ast.Module) -> Iterator[str]:
-    for node in ast.walk(tree):
-        match node:
-            case ast.Compare(left, [ast.In() | ast.NotIn()], [within]):
-                if not isinstance(within, ast.List | ast.Tuple | ast.Set):
-                    yield from _texts_in(left, tree)
-            case ast.Call(ast.Attribute(ast.Name("re"), name), [pattern, *_]):
-                for text in _texts_in_pattern(pattern, tree) if name in _PATTERN_SEARCHES else ():
-                    yield re.sub(r"\\.|\[[^\]]*\]|\(\?(P<\w+>|[a-zA-Z]+)", " ", text).strip()
-            case ast.Call(ast.Attribute(_, name), [text, *_]) if name in _SEARCHES:
-                yield from _texts_in(text, tree)
-            case ast.Call(ast.Name("search_files"), [pattern, *_]):
-                yield from _texts_in(pattern, tree)
-
-
-def _texts_in_pattern(pattern: ast.expr, tree: ast.Module) -> Iterator[str]:
-    """Yield the texts that a pattern is, or is built from, as in `"|".join(words)`."""
-    values = list(_sources_of(pattern.id, tree)) if isinstance(pattern, ast.Name) else []
-    for value in [pattern, *values]:
-        yield from _texts_in(value, tree)
-        for node in ast.walk(value):
-            match node:
-                case ast.Call(ast.Attribute(_, "join" | "escape"), [part]):
-                    yield from _texts_in(part, tree)
-                case ast.FormattedValue(part):
-                    yield from _texts_in(part, tree)
-
-
-def _texts_in(
-    node: ast.expr, tree: ast.Module, followed: frozenset[str] = frozenset()
-) -> list[str]:
-    """Return the texts in the code that an expression can stand for."""
-    match node:
-        case ast.Constant(str(text)):
-            return [text]
-        case ast.List(items) | ast.Tuple(items) | ast.Set(items):
-            return [text for item in items for text in _texts_in(item, tree, followed)]
-        case ast.Call(ast.Attribute(owner, "lower" | "upper" | "casefold" | "split")):
-            return _texts_in(owner, tree, followed)
-        case ast.Name(name) if name not in followed:
-            sources = _sources_of(name, tree)
-            return [text for each in sources for text in _texts_in(each, tree, followed | {name})]
-    return []
-
-
-def _sources_of(name: str, tree: ast.Module) -> Iterator[ast.expr]:
-    """Yield each expression that gives the name its value, or holds its values."""
-    for node in ast.walk(tree):
-        match node:
-            case (
-                ast.Assign([ast.Name(target)], value)
-                | ast.AnnAssign(ast.Name(target), _, ast.expr() as value)
-                | ast.For(ast.Name(target), value)
-                | ast.comprehension(ast.Name(target), value)
-            ) if target == name:
-                yield value
-            case ast.For(pair, items) | ast.comprehension(pair, items):
-                yield from _sources_in_dict(name, pair, items, tree)
-            case ast.FunctionDef(function, ast.arguments(args=parameters)):
-                for call in calls_of(tree, function):
-                    given = zip(parameters, call.args, strict=False)
-                    yield from (value for parameter, value in given if parameter.arg == name)
-
-
-def _sources_in_dict(
-    name: str, pair: ast.expr, items: ast.expr, tree: ast.Module
-) -> Iterator[ast.expr]:
-    """Yield the keys or the values that the name takes in `for key, value in table.items()`."""
-    match pair, items:
-        case (
-            ast.Tuple([ast.Name(key), ast.Name(value)]),
-            ast.Call(ast.Attribute(ast.Name(table), "items")),
-        ) if name in (key, value):
-            for node in ast.walk(tree):
-                match node:
-                    case ast.Assign([ast.Name(target)], ast.Dict(keys, values)) | ast.AnnAssign(
-                        ast.Name(target), _, ast.Dict(keys, values)
-                    ) if target == table:
-                        yield from filter(None, keys if name == key else values)
-
-
 def _fixed_arguments(tree: ast.Module, callees: Collection[str]) -> Iterator[str]:
     for node in ast.walk(tree):
         if isinstance(node, ast.Call) and getattr(node.func, "id", "") in callees:
             for argument in [*node.args, *(each.value for each in node.keywords)]:
-                yield from _texts_in(argument, tree)
+                yield from texts_in(argument, tree)

@@ -90,6 +90,13 @@ class Config:
         keys = own.keys() & {"protocol", "input_price", "output_price"} - given
         return self.llm._replace(**{key: own[key] for key in keys})
 
+    def planning_model(self, override: str | None) -> str | None:
+        """Return the model that an instruction asks, if that model plans procedures."""
+        model = self.model_for(override)
+        llm = self.llm_for(model)
+        by_default = is_local(model) and llm.protocol in (None, "schema")
+        return model if (by_default if llm.plan is None else llm.plan) else None
+
     def require_prices(self, models: Collection[str]) -> None:
         """Require prices under --max-cost. Only a local model beside a priced one is exempt."""
         if self.limits.max_cost is None:

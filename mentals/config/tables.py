@@ -74,6 +74,7 @@ class Llm(NamedTuple):
     api_key: _Key | None = None
     temperature: Annotated[float, Expected("a number, 0 to 2", lambda n: 0 <= n <= 2)] = 0.1
     protocol: Annotated[_Protocol | None, Flag("text|tools|schema", "How calls travel.")] = None
+    plan: _Switch | None = None  # by default, for a local model
     input_price: _Price | None = None
     output_price: _Price | None = None
     image_model: _Text | None = None

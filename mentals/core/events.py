@@ -76,6 +76,16 @@ class Replied(Event, frozen=True):
     usage: Usage
 
 
+class Planned(Event, frozen=True):
+    """A plan is to run in place of the prose. Without a script, the call goes step by step."""
+
+    path: Path
+    instruction: str
+    script: str
+    fault: str  # why there is no script
+    usage: Usage  # it has no step if the plan comes from the cache
+
+
 class Refused(Event, frozen=True):
     """A reply, a call or an answer was not acted on, and the model is told why."""
 

@@ -4,9 +4,10 @@ An instruction's turns with the model are a loop, and only a call to another ins
 """
 
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from contextlib import aclosing
+from contextlib import AsyncExitStack
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
 
 from msgspec.structs import replace
 
@@ -19,16 +20,21 @@ from mentals.core.branches import in_own_task, run_branches
 from mentals.core.callables import Callables, input_of
 from mentals.core.context import Context, State
 from mentals.core.frame import Frame, NoAnswer, Rejected, Role, Skipped, UnknownOutcome
+from mentals.core.handover import Repeats, add_calls
 from mentals.core.limits import StallDetector
 from mentals.core.parallel import ParallelPlanner
+from mentals.core.plan_choice import task_to_plan
 from mentals.core.ports import Denied, Environment, ExtraInputs, Ports, Tool
 from mentals.core.steps import Steps
 from mentals.core.tool_bindings import ToolBindings, bind_tools
-from mentals.core.turns import Call, Flaw, Input, Part, Result
+from mentals.core.turns import Call, Flaw, Input, Part, Reply, Result
 from mentals.lang.instruction import INPUT, Code, Flow, Instruction, Prose, Skill, Use, fill
 from mentals.lang.output import bare_answer_as_json, validate_answer
 from mentals.lang.program import Program, Values
 from mentals.lang.sources import MAIN
+
+if TYPE_CHECKING:
+    from mentals.core.flow_runner import FlowRunner
 
 
 @dataclass(kw_only=True)
@@ -60,11 +66,20 @@ class Executor:
         self._planner = ParallelPlanner(self.program, self.bindings, self.emit)
         if mcp_tools:  # a wrong name shows before anything is spent
             check_confirmed_names(self.program, self.bindings, self.emit)
-        if not self.program.flows() and not self.program.root.success:
-            return await self._call_root()
+        async with AsyncExitStack() as self._closing:
+            if self.program.flows():
+                self._flows.check_calls_of_servers()
+            answer = await self._call_root()
+            if self.program.root.success:
+                await self._flows.require_success(self.program.root, answer)
+        return answer
+
+    @cached_property
+    def _flows(self) -> "FlowRunner":
+        """Most runs have no flow, and so need not load its interpreter."""
         from mentals.core.flow_runner import FlowRunner
 
-        self._flows = FlowRunner(
+        runner = FlowRunner(
             program=self.program,
             bindings=self.bindings,
             planner=self._planner,
@@ -74,12 +89,8 @@ class Executor:
             emit=self.emit,
             call_instruction=self._call,
         )
-        self._flows.check_calls_of_servers()
-        async with aclosing(self._flows.interpreter):
-            answer = await self._call_root()
-            if self.program.root.success:
-                await self._flows.require_success(self.program.root, answer)
-        return answer
+        self._closing.push_async_callback(runner.interpreter.aclose)
+        return runner
 
     async def _call_root(self) -> str:
         input = self.values[MAIN][INPUT] or None
@@ -150,7 +161,10 @@ class Executor:
         answer = await self._check_answer(frame, output)
         if isinstance(answer, Flaw):
             raise NoAnswer(str(answer), frame)
-        if is_whole and frame.role == "call" and len(answer) > self.limits.tool_output:
+        return self._cut_for_model(frame, answer) if is_whole else answer
+
+    def _cut_for_model(self, frame: Frame, answer: str) -> str:
+        if frame.role == "call" and len(answer) > self.limits.tool_output:
             self.steps.warn_of_cut(frame.instruction.name)
             return shorten(self.ports.mask(answer), self.limits.tool_output)
         return answer
@@ -170,6 +184,18 @@ class Executor:
         about_input = fill(instruction.input or (), values)
         parts = context.enter(body, Input(input, about_input, recalled, files))
         topic = mask(f"{input or ''}\n{body}")
+        made, answer = await self._try_plan(frame, prose, has_context=bool(context.turns))
+        parts = add_calls(
+            context, mask(parts), mask(made), self.limits.tool_output, prose.max_context
+        )
+        if answer is not None:
+            context.add_prompt(parts, (), (), prose.max_context)
+            context.turns.append(mask(Reply(answer, answer=answer)))
+            if isinstance(checked := await self._check_answer(frame, answer), str):
+                return self._cut_for_model(frame, checked)
+            self.emit(events.Refused(frame.next_path(), str(checked)))
+            parts = [checked]
+        repeats = Repeats(made)
         while True:
             reply = await self.steps.ask_model(
                 frame, callables, context, parts, topic, stall_detector
@@ -184,8 +210,23 @@ class Executor:
                 self.emit(events.Refused(frame.next_path(), str(flaw)))
                 parts, is_usable = [flaw], False
             else:
-                parts, is_usable = await self._make_calls(frame, callables, reply.calls)
+                parts, is_usable = await self._make_calls(frame, callables, reply.calls, repeats)
             stall_detector.record(reply, is_usable, flaw)
+
+    async def _try_plan(
+        self, frame: Frame, prose: Prose, has_context: bool
+    ) -> tuple[list[Result], str | None]:
+        """Return the calls that a plan has made, and its answer if it has come to one."""
+        is_told_more = self.extras.attachments or self.extras.rules or self.state.notes
+        if prose.is_question or is_told_more:
+            return [], None
+        values = self._values(frame)
+        if not (task := task_to_plan(frame, prose, self.program, values, self.ports, has_context)):
+            return [], None
+        from mentals.core.plan_runner import PlanRunner
+
+        runner = PlanRunner(frame, prose, self.ports, self.steps, self._flows, self.emit)
+        return await runner.run(task, values)
 
     def _values(self, frame: Frame) -> Mapping[str, str]:
         return self.values[frame.instruction.key.file]
@@ -224,7 +265,7 @@ class Executor:
         return await in_own_task(self._call(frame))
 
     async def _make_calls(
-        self, frame: Frame, callables: Callables, calls: Sequence[Call]
+        self, frame: Frame, callables: Callables, calls: Sequence[Call], repeats: Repeats
     ) -> tuple[list[Part], bool]:
         """Return the parts of the next prompt, in call order, and whether any call was usable."""
         targets = [callables.find(call) for call in calls]
@@ -233,15 +274,25 @@ class Executor:
             branches = {}
             for index in group:
                 path = frame.next_path()
-                branches[path] = partial(self._make_call, frame, path, calls[index], targets[index])
+                branches[path] = partial(
+                    self._make_call, frame, path, calls[index], targets[index], repeats
+                )
             results += await run_branches(branches, self.limits.concurrency, self.ports.journal)
         new_inputs = [input_of(result.call) for result in results if result.again]
         is_usable = not results or not all(result.flaw for result in results)
         return [*results, *(Input(text) for text in new_inputs if text)], is_usable
 
     async def _make_call(
-        self, frame: Frame, path: events.Path, call: Call, target: Instruction | Tool | Flaw
+        self,
+        frame: Frame,
+        path: events.Path,
+        call: Call,
+        target: Instruction | Tool | Flaw,
+        repeats: Repeats,
     ) -> Result:
+        if refusal := repeats.refusal_of(call):
+            self.emit(events.Refused(path, f"the plan has made this call of `{call.name}` already"))
+            return refusal
         if isinstance(target, Flaw):
             self.emit(events.Refused(path, str(target)))
             return Result(call, failed=True, flaw=target)

@@ -19,6 +19,7 @@ from mentals.core.parallel import ParallelPlanner
 from mentals.core.ports import Journal, Tool
 from mentals.core.steps import Steps
 from mentals.core.tool_bindings import ToolBindings
+from mentals.core.turns import Call, Result
 from mentals.flows import script
 from mentals.flows.coverage import with_marks
 from mentals.flows.interpreter import FlowError, HostCall, Interpreter, Raise
@@ -162,7 +163,7 @@ class _RunningFlow:
             origin = frame
             if item := self._left_item.get(error.message):
                 cause = f"{item}: {cause}"
-        if line is None:
+        if line is None or frame.line is None:
             return NoAnswer(cause, origin)
         reason = f"{frame.instruction.file_of_body}:{frame.line}: {cause}"
         if origin is frame or not isinstance(origin.instruction.body, Flow):
@@ -256,16 +257,26 @@ class _RunningFlow:
         if isinstance(call, ToolCall):
             steps, name = self._runner.steps, call.call.name
             outcome = await steps.call_tool(self._frame, path, call.target, call.call)
+            self._note_for_plan(Result(call.call, outcome.text, outcome.failed))
             if outcome.failed:
                 return Failure(f"`{name}` failed: {outcome.text}", self._frame)
             return call.value_of(outcome)
         callee = Frame(call.target, self._frame, path, call.input, "flow_call", contexts)
+        made = Call(call.target.name, {} if call.input is None else {INPUT: call.input})
         try:
-            return call.value_of(await in_own_task(self._runner.call_instruction(callee)))
+            answer = await in_own_task(self._runner.call_instruction(callee))
         except Skipped:
             return None if call.target.output else ""
         except NoAnswer as failure:
+            self._note_for_plan(Result(made, failure.reason, failed=True))
             return Failure(f"`{call.target.name}` failed: {failure.reason}", failure.frame)
+        if not call.target.is_question:
+            self._note_for_plan(Result(made, answer))
+        return call.value_of(answer)
+
+    def _note_for_plan(self, result: Result) -> None:
+        if self._frame.calls_of_plan is not None:
+            self._frame.calls_of_plan.append(result)
 
     def _raised(self, failure: Failure, line: int | None = None) -> Raise:
         self._last_failure, self._line_of_failure = failure, line

@@ -6,7 +6,8 @@ from typing import Literal
 
 from mentals.core.context import Context
 from mentals.core.events import Path
-from mentals.lang.instruction import Instruction, Key
+from mentals.core.turns import Result
+from mentals.lang.instruction import Flow, Instruction, Key
 
 _FRAMES_SHOWN = 10
 Role = Literal["root", "call", "flow_call", "insert", "verify"]  # "call" is a model's
@@ -25,10 +26,15 @@ class Frame:
     line: int | None = None  # where a flow stands in its file
     steps: int = 0  # how many paths it has given out
     chosen_notes: tuple[int, frozenset[str]] | None = None  # a change count, and keywords
+    calls_of_plan: list[Result] | None = None  # while a plan runs in place of its prose
 
     @property
     def depth(self) -> int:
         return len(self.path)
+
+    @property
+    def runs_a_flow(self) -> bool:
+        return isinstance(self.instruction.body, Flow) or self.calls_of_plan is not None
 
     def next_path(self) -> Path:
         self.steps += 1

@@ -12,6 +12,7 @@ from mentals.core.frame import Frame, NoAnswer
 from mentals.core.turns import Flaw, Reply, Usage
 
 STALLED_REPLIES = 5
+_MOST_EARLY_ANSWERS = 3
 
 
 class Budget:
@@ -67,7 +68,7 @@ class StallDetector:
     def __init__(self, frame: Frame, most_rejections: int) -> None:
         self._frame = frame
         self._sent_back = Counter[str]()
-        self._most = {"rejected": most_rejections}
+        self._most = {"rejected": most_rejections, "early": _MOST_EARLY_ANSWERS}
         if frame.role != "root":  # root stalls instead, so that another model can resume it
             self._most["invalid"] = STALLED_REPLIES
         self._unusable = self._same = 0

@@ -11,6 +11,7 @@ from mentals.base.errors import LimitError
 from mentals.base.signatures import Signature
 from mentals.core.events import Emit, Path
 from mentals.core.hits import Hit
+from mentals.core.plans import Continuation, Plan, Planner
 from mentals.core.reads import ReadLog
 from mentals.core.turns import Excerpt, Note, Reply, Turn, Usage
 from mentals.lang.instruction import Instruction
@@ -50,6 +51,9 @@ class Request(Struct, frozen=True):
     rules: str = ""  # of --instructions
     file: str = ""  # the instruction's
     is_question: bool = False  # it comes from a flow's `ask`
+    prose: str = ""  # the author's own words, if the turns show all that has been done about them
+    helpers: tuple[str, ...] = ()  # the callables that are instructions
+    continuation: Continuation | None = None  # for a part of a plan
 
 
 class RequestTooLong(LimitError):
@@ -136,13 +140,24 @@ class Memory(Protocol):
 
 
 Kind = Literal[
-    "look", "list", "ask", "approve", "call", "check", "recall", "choose", "repeat", "system"
+    "look",
+    "list",
+    "ask",
+    "plan",
+    "approve",
+    "call",
+    "check",
+    "recall",
+    "choose",
+    "repeat",
+    "system",
 ]
 # An approval is stored as text, which journal/entries.py converts.
 RESULT_OF: Mapping[Kind, Any] = {
     "look": Environment,
     "list": tuple[Signature, ...],  # a server's tools
     "ask": Reply,
+    "plan": Plan,
     "call": Outcome,  # of a tool, or of a code instruction
     "check": Outcome,  # of code whose output is read only if it fails
     "recall": tuple[Hit, ...],
@@ -180,6 +195,10 @@ class Journal(Protocol):
         """Tell whether it gives that step's result without performing it."""
         return False
 
+    def recorded_kind(self, path: Path) -> Kind | None:
+        """Return the kind of step that an earlier attempt or a test's recording has there."""
+        return None
+
     def stands_in(self, step: Step) -> bool:
         """Tell whether a test gives this step's result in place of running a whole flow."""
         return self.holds(step.path)
@@ -213,6 +232,7 @@ class Ports(NamedTuple):
     journal: Journal
     reads: ReadLog
     mask: Mask
+    planner: Planner | None = None
 
 
 class NoJournal(Journal):

@@ -33,7 +33,7 @@ from mentals.core.ports import (
 from mentals.core.restarts import Restarts
 from mentals.core.scheduler import Scheduler
 from mentals.core.turns import Call, Note, Part, Reply
-from mentals.lang.instruction import INPUT, Flow, Prose, fill
+from mentals.lang.instruction import INPUT, Prose, fill
 
 T = TypeVar("T")
 _STDERR_SHOWN = 2000  # characters
@@ -48,16 +48,16 @@ class Steps:
         self.budget = Budget(limits)
         self._ports, self._emit = ports, emit
         scheduler = Scheduler(ports.journal, limits.concurrency)
-        self._take = scheduler.take
+        self.take = scheduler.take
         self.decisions = Decisions(ports, scheduler, confirm)
-        self._notes = Notes(notes, limits.notes, limits.tool_output, ports.memory, self._take, emit)
+        self._notes = Notes(notes, limits.notes, limits.tool_output, ports.memory, self.take, emit)
         self._restarts = Restarts(ports.journal)
 
     async def start(
         self, read_environment: Callable[[], Awaitable[Environment]], rules: str
     ) -> None:
         """Settle what every request of the run is told."""
-        self.environment = await self._take(Step((0,), "look"), read_environment)
+        self.environment = await self.take(Step((0,), "look"), read_environment)
         self._rules = self._ports.mask(rules)
 
     async def list_tools(self, servers: Sequence[str]) -> dict[str, Sequence[Signature]]:
@@ -67,7 +67,7 @@ class Steps:
             step = Step((0, number), "list", server)
             await self.decisions.approve_server(step)
             branches[step.path] = partial(
-                self._take, step, partial(self._ports.servers.list, server)
+                self.take, step, partial(self._ports.servers.list, server)
             )
         tools = await run_branches(branches, len(branches), self._ports.journal)
         return dict(zip(servers, tools, strict=True))
@@ -113,6 +113,8 @@ class Steps:
                 rules=self._rules,
                 file=instruction.position.file,
                 is_question=prose.is_question,
+                prose="" if prose.max_context else fill(prose.text, {}),
+                helpers=tuple(use.name for use in instruction.uses if use.target),
             )
             try:
                 return await self._ports.model.reply(request, self._emit)
@@ -120,7 +122,7 @@ class Steps:
                 self.budget.settle(path, error.usage)
                 raise
 
-        reply = await self._take(Step(path, "ask", instruction.name), perform)
+        reply = await self.take(Step(path, "ask", instruction.name), perform)
         self.budget.settle(path, reply.usage)
         for result in context.withhold(reply.withheld):
             if result.excerpt:
@@ -158,7 +160,7 @@ class Steps:
     async def _approved_call(
         self, frame: Frame, path: events.Path, tool: Tool, call: Call
     ) -> Outcome:
-        signature, for_flow = tool.signature, isinstance(frame.instruction.body, Flow)
+        signature, for_flow = tool.signature, frame.runs_a_flow
         decision = await self.decisions.request_approval(signature, call.arguments, frame, path)
         if isinstance(decision, Denied):
             return Outcome(decision.reason, failed=True)
@@ -169,7 +171,7 @@ class Steps:
             )
 
         step = Step(path, "call", signature.name, signature.repeatable)
-        outcome = await self._take(step, perform)
+        outcome = await self.take(step, perform)
         if for_flow:
             outcome = await self.decisions.settle_unknown(
                 step, perform, outcome, signature, call.arguments
@@ -182,14 +184,14 @@ class Steps:
         step = Step((*frame.path, 0, 0), "call", frame.instruction.name)
         if not self._ports.journal.stands_in(step):
             return None
-        outcome: Outcome = await self._take(step, _never)
+        outcome: Outcome = await self.take(step, _never)
         if outcome.failed:
             raise NoAnswer(outcome.text, frame)
         return outcome.text
 
     async def read_system(self, frame: Frame, name: str, read: Callable[[], Awaitable[T]]) -> T:
         """Read the clock or a random seed for a flow, or let it pause."""
-        return await self._take(Step(frame.next_path(), "system", name), read)
+        return await self.take(Step(frame.next_path(), "system", name), read)
 
     async def run_code(self, frame: Frame, values: Mapping[str, str]) -> str:
         """Run a code instruction, and return what it prints. Raises NoAnswer."""
@@ -206,7 +208,7 @@ class Steps:
             return await self._ports.run_code(instruction, frame.input, values, is_whole)
 
         step = Step(frame.next_path(), kind, instruction.name, is_repeatable)
-        outcome = await self._take(step, perform)
+        outcome = await self.take(step, perform)
         if role == "flow_call":
             outcome = await self.decisions.settle_unknown(
                 step, perform, outcome, instruction, {INPUT: frame.input}
@@ -247,7 +249,7 @@ class Steps:
         inserted = values[INPUT] if frame.instruction.inserts_input() else None
         query = shorten(self._ports.mask(input or inserted or body), LONGEST_QUERY)
         step = Step(frame.next_path(), "recall", collection)
-        hits = await self._take(step, lambda: self._ports.memory.recall(collection, query))
+        hits = await self.take(step, lambda: self._ports.memory.recall(collection, query))
         self._emit(events.Recalled(step.path, collection, hits))
         for hit in hits:
             if hit.is_too_long:

@@ -44,7 +44,9 @@ class Call(Struct, frozen=True, omit_defaults=True):
 class Flaw(Struct, frozen=True, tag=True):
     """Why a reply, or the answer or one call in it, cannot be acted on."""
 
-    kind: Literal["empty", "cut_off", "unreadable", "unknown", "missing", "invalid", "rejected"]
+    kind: Literal[
+        "empty", "cut_off", "unreadable", "unknown", "missing", "invalid", "rejected", "early"
+    ]
     detail: str = ""
 
     def __str__(self) -> str:
@@ -56,6 +58,7 @@ class Flaw(Struct, frozen=True, tag=True):
             "missing": f"the call lacks the argument {self.detail}",
             "invalid": f"the answer does not have the required form: {self.detail}",
             "rejected": f"the answer was rejected by the check {self.detail}",
+            "early": f"the answer came without having {self.detail}, as the instruction demands",
         }[self.kind]
 
 

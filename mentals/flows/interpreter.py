@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import shlex
 import sys
-from collections.abc import Awaitable, Callable, Collection, Mapping
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from contextlib import AbstractContextManager, AsyncExitStack, closing
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -71,8 +71,10 @@ class Unhandled(Exception):
 class FlowError(Exception):
     """A flow has ended with an exception."""
 
-    def __init__(self, kind: str, message: str, line: int | None) -> None:
-        self.kind, self.message, self.line = kind, message, line
+    def __init__(self, kind: str, message: str, lines: Sequence[int]) -> None:
+        """`lines` are those of the flow's stack, from the outermost call inwards."""
+        self.kind, self.message, self.lines = kind, message, lines
+        self.line = lines[-1] if lines else None
 
 
 class Host(Protocol):
@@ -197,7 +199,7 @@ class Interpreter:
         message = error.display("msg")
         for words, plain_words in _PLAIN_WORDS.items():
             message = message.replace(words, plain_words)
-        return FlowError(type(cause).__name__, message, lines[-1] if lines else None)
+        return FlowError(type(cause).__name__, message, lines)
 
 
 def _host_function(name: str) -> Callable[[], None]:

@@ -13,7 +13,8 @@ from mentals.config.secrets import Secrets
 from mentals.config.tables import Limits
 from mentals.core.context import State
 from mentals.core.events import Notice, Path
-from mentals.core.ports import Outcome, Step
+from mentals.core.plans import Plan
+from mentals.core.ports import Kind, Outcome, Step
 from mentals.core.turns import Reply, Usage
 from mentals.journal.entries import (
     FINISHED,
@@ -66,7 +67,7 @@ class RecordedRun:
                     if self.header.version < 3 and isinstance(entry.result, Outcome):
                         entry.result = _with_cut_field(entry.result)
                     self.steps[entry.path] = entry
-                    if isinstance(entry.result, Reply):
+                    if isinstance(entry.result, Reply | Plan):
                         self.usage += entry.result.usage
             case Warned() if self.attempts:
                 self.warnings.append(Notice(entry.text, kind=entry.kind))
@@ -125,6 +126,9 @@ class RecordedRun:
         """Return `others`, with the limits that the run was recorded under and must keep."""
         recorded = {key: each for key, each in self.inputs.limits.items() if key in SHAPING_LIMITS}
         return others._replace(**recorded)
+
+    def kind_at(self, path: Path) -> Kind | None:
+        return self.steps[path].kind if path in self.steps else None
 
     def result(self, step: Step) -> Any:
         """Return a recorded step's result. Raises UsageError if another step is at its path."""

@@ -21,7 +21,7 @@ from mentals.base.errors import (
 from mentals.base.text import timestamp
 from mentals.config.secrets import Secrets
 from mentals.core.events import Emit, Notice, Path, Resumed
-from mentals.core.ports import Journal, Outcome, Step
+from mentals.core.ports import Journal, Kind, Outcome, Step
 from mentals.core.turns import Usage
 from mentals.journal import entries, runs
 from mentals.journal.entries import Attempt, Done, End, Entry, Header, RunInputs
@@ -129,6 +129,9 @@ class Recorder(Journal):
 
     def holds(self, path: Path) -> bool:
         return self.recorded is not None and path in self.recorded.steps
+
+    def recorded_kind(self, path: Path) -> Kind | None:
+        return self.recorded.kind_at(path) if self.recorded else None
 
     @contextmanager
     def computing(self) -> Iterator[None]:

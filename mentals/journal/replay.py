@@ -9,7 +9,7 @@ from mentals.base.text import count
 from mentals.config.tables import Limits
 from mentals.core.events import Emit, Path
 from mentals.core.executor import Executor
-from mentals.core.ports import JournalExhausted, NoJournal, Ports, Request, Step, Tool
+from mentals.core.ports import JournalExhausted, Kind, NoJournal, Ports, Request, Step, Tool
 from mentals.core.reads import ReadLog
 from mentals.journal.recorded_run import RecordedRun
 
@@ -73,8 +73,11 @@ class _Playback(NoJournal):
         if step.kind == "ask" and done is None:
             if self._wanted == self._recorded.usage.steps + 1:
                 await perform()
-        elif step.kind == "ask" and self._recorded.result(step).usage.steps:
+        elif step.kind in ("ask", "plan") and self._recorded.result(step).usage.steps:
             self._requests += 1
+            if self._requests == self._wanted and step.kind == "plan":
+                message = f"step {self._wanted} wrote a plan, whose requests are not kept"
+                raise UsageError(message, "`mentals show` has the plan, without --step")
             if self._requests == self._wanted:
                 await perform()
         if done is None:
@@ -86,6 +89,9 @@ class _Playback(NoJournal):
 
     def holds(self, path: Path) -> bool:
         return path in self._recorded.steps
+
+    def recorded_kind(self, path: Path) -> Kind | None:
+        return self._recorded.kind_at(path)
 
     def attempt_number(self, path: Path) -> int:
         return self._recorded.begun.get(path, len(self._recorded.attempts) - 1)

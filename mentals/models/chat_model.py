@@ -15,7 +15,7 @@ from mentals.core.turns import Flaw, Reply, Usage
 from mentals.models.chat import ChatClient, ChatRequest, ChatResponse
 from mentals.models.errors import ContextFull, Looping
 from mentals.models.middleware.silent_truncation import TruncationDetector
-from mentals.models.protocols import question, thinking
+from mentals.models.protocols import continuation, question, thinking
 from mentals.models.protocols import schema as schema_protocol
 from mentals.models.protocols import text as text_protocol
 from mentals.models.protocols.reading import CallProtocol, read_reply
@@ -58,6 +58,8 @@ class ChatModel:
         return replace(reply, usage=replace(reply.usage, steps=1))
 
     def _protocol_for(self, request: Request) -> CallProtocol:
+        if request.continuation:
+            return continuation
         return question if request.is_question else self.protocol
 
     async def _ask(
@@ -66,7 +68,7 @@ class ChatModel:
         """Ask once, and add the usage to what was `spent` before. Raises ContextFull."""
         started = time.monotonic()
         loops = None
-        if self.protocol is schema_protocol:
+        if self.protocol is schema_protocol and not request.continuation:
             loops = SmallModelAids(request).loop_detector("\n".join(chat.texts()))
 
         def on_text(text: str) -> None:

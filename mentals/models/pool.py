@@ -119,5 +119,6 @@ class _OneAtATime:
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
         async with self.lock:
-            self.engine.subject = f"{os.path.realpath(request.file)}#{request.instruction}"
+            subject = f"{os.path.realpath(request.file)}#{request.instruction}"
+            self.engine.subject = "plan" if request.continuation else subject
             return await self.model.reply(request, emit)

@@ -59,6 +59,8 @@ def part_text(part: Part, prompt: Prompt) -> str:
             )
         case Flaw(kind="invalid" | "rejected"):
             return f"Not accepted: {part}\nMend that first, and then give the whole answer."
+        case Flaw(kind="early"):
+            return f"Not accepted: you have not {part.detail} yet. Take that step now."
         case Flaw():
             shorter = " Write less, or split the work." if part.kind == "cut_off" else ""
             return f"Nothing was done: {part}.{shorter}"

@@ -22,6 +22,7 @@ from mentals.journal.entries import FINISHED, RunInputs, ThreadMark
 from mentals.journal.recorded_run import SHAPING_LIMITS
 from mentals.lang.sources import MAIN
 from mentals.memory.service import MemoryService
+from mentals.planner.planner import ScriptPlanner
 from mentals.run.deny_rules import enforce_deny_rules
 from mentals.run.event_stream import EventStream
 from mentals.run.inputs import checked_input
@@ -189,10 +190,13 @@ class Session:
         async with aclosing(memory):
             async with tools as toolbox:
                 await self._begin_journal(input, variables, state)
+                mask = config.secrets.mask
+                keeps_plans = spec.recorder is not None and not spec.recorder.is_for_sharing
+                planner = ScriptPlanner(config.planning_model, mask, keeps_plans)
                 self._executor = Executor(
                     program=program,
                     values=program.values(variables, input),
-                    ports=Ports(model, *toolbox, memory, self._journal, reads, config.secrets.mask),
+                    ports=Ports(model, *toolbox, memory, self._journal, reads, mask, planner),
                     limits=config.limits,
                     emit=self.emit,
                     state=state,
@@ -221,8 +225,10 @@ class Session:
         recorded, program = self.spec.recorded, self.spec.program
         if recorded is None:
             return
-        in_results = program.flows() and any(step.secrets for step in recorded.steps.values())
-        if in_results or (recorded.inputs.secrets and program.computes()):
+        steps = recorded.steps.values()
+        has_plan = any(step.kind == "plan" and step.result.flow for step in steps)
+        in_results = (has_plan or program.flows()) and any(step.secrets for step in steps)
+        if in_results or (recorded.inputs.secrets and (has_plan or program.computes())):
             raise UsageError(
                 f"{recorded.name} was given a secret that is not set now, and its code needs it",
                 "set the variable or the key as it was, or start a new run",

@@ -55,7 +55,10 @@ def agent_changes(
         return
     if not program.root.inserts_input():
         yield from differences("the input has changed", before[MAIN][INPUT], values[MAIN][INPUT])
-    asked = {s.name for s in recording.steps.values() if s.kind == "ask" and s.result.usage.steps}
+    steps = recording.steps.values()
+    asked = {
+        s.name for s in steps if s.kind == "plan" or (s.kind == "ask" and s.result.usage.steps)
+    }
     callers = [each for each in recorded.reachable() if each.name in asked]
     offered = {use.target for each in callers for use in each.uses}
     by_name = {fold(each.name): each for each in program.reachable()}  # a file may have moved

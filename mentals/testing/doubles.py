@@ -8,10 +8,10 @@ from zlib import crc32
 from mentals.base.errors import MentalsError
 from mentals.config.load import Config
 from mentals.config.secrets import map_strings
-from mentals.core.events import Emit
+from mentals.core.events import Emit, Path
 from mentals.core.hits import Hit
 from mentals.core.limits import Budget
-from mentals.core.ports import Approved, Denied, Journal, NoJournal, Outcome, Request, Step
+from mentals.core.ports import Approved, Denied, Journal, Kind, NoJournal, Outcome, Request, Step
 from mentals.core.turns import Reply
 from mentals.journal.recorded_run import RecordedRun
 from mentals.lang.names import fold
@@ -53,6 +53,9 @@ class StandIns(NoJournal):
     def stands_in(self, step: Step) -> bool:
         return fold(step.name) in self._results
 
+    def recorded_kind(self, path: Path) -> Kind | None:
+        return self._journal.recorded_kind(path)
+
     def _stand_in(self, step: Step) -> Reply | Outcome:
         """Return the next of the results. The last one is repeated."""
         results = self._results[fold(step.name)]
@@ -78,7 +81,9 @@ class TestReplay(NoJournal):
             )
         if step.kind == "ask" and fold(step.name) not in self._stand_ins:
             return cast(T, self._reply(step, done.result if done else None))
-        if done and step.kind in ("look", "list", "choose", "system"):
+        if done and step.kind == "plan":
+            self._budget.spent += done.result.usage
+        if done and step.kind in ("plan", "look", "list", "choose", "system"):
             return cast(T, done.result)
         result = await perform()
         if done:
@@ -87,6 +92,10 @@ class TestReplay(NoJournal):
                 hint = "if it differs from run to run, give it a stand-in"
                 raise ChangedResult(changed[0].text, hint)
         return result
+
+    def recorded_kind(self, path: Path) -> Kind | None:
+        """A call that goes on past the recording is not planned either."""
+        return self._recorded.kind_at(path) or "ask"
 
     def _reply(self, step: Step, reply: Any) -> Reply:
         self._budget.allow_request()

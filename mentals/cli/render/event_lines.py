@@ -36,6 +36,8 @@ class Tree:
                 return [[*self._branch((*path, 0), "╰─ "), (f"✗ {self._brief(reason)}", "red")]]
             case events.Replied(path, _, text, reasoning) if reasoning:
                 return [[*self._branch(path), (self._brief(text), "dim")]]
+            case events.Planned(path, _, script, fault):
+                return self._planned(path, script, fault)
             case events.Refused(path, reason):
                 return [[*self._branch(path), (f"✗ {self._brief(reason)}", "yellow")]]
             case events.Recalled(path, collection, memories):
@@ -52,6 +54,17 @@ class Tree:
                     line.append((f" {mark} {self._brief(result)}", style))
                 return [line]
         return []
+
+    def _planned(self, path: events.Path, script: str, fault: str) -> list[Line]:
+        if not script:
+            return [
+                [*self._branch(path), (f"no plan, so step by step: {self._brief(fault)}", "dim")]
+            ]
+        code = [line for line in script.split("\n") if not line.lstrip().startswith("#")]
+        lines = [
+            [*self._branch(path, "│    "), (line.partition("  # ")[0], "dim")] for line in code
+        ]
+        return [[*self._branch(path), ("plan", "green")], *lines]
 
     def _recalled(self, path: events.Path, collection: str, hits: Sequence[Hit]) -> list[Line]:
         head = [*self._branch(path), ("recalled", "cyan"), (f" {len(hits) or 'nothing'} from", "")]
@@ -102,6 +115,10 @@ class Trace:
                 self._steps += 1
                 title = f"reply {self._steps}"
                 return self._entry(path[:-1], title, "bold", text, f" {_tokens(usage)}")
+            case events.Planned(path, _, script, fault, usage):
+                self._steps += usage.steps
+                title, remark = "plan" if script else "no plan", f" {_tokens(usage)}"
+                return self._entry(path[:-1], title, "bold", script or fault, remark)
             case events.Refused(path, reason):
                 return self._entry(path[:-1], "refused", "yellow", reason)
             case events.Recalled(path, collection, memories):

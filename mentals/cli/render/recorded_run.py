@@ -13,6 +13,7 @@ from mentals.base.text import count, one_line
 from mentals.cli.render.event_lines import Tree
 from mentals.cli.terminal.streams import Line, write_report, write_stdout
 from mentals.core import events
+from mentals.core.plans import Plan
 from mentals.core.turns import Reply, Usage
 from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.replay import replay, request_of
@@ -67,7 +68,7 @@ def _totals(recorded: RecordedRun) -> dict[events.Path, Usage]:
     """Sum the usage of each call of an instruction, with all that it called and the tools' time."""
     totals: dict[events.Path, Usage] = defaultdict(Usage)
     for path, step in recorded.steps.items():
-        used = step.result.usage if isinstance(step.result, Reply) else Usage()
+        used = step.result.usage if isinstance(step.result, Reply | Plan) else Usage()
         used = msgspec.structs.replace(used, seconds=step.seconds)
         for depth in range(1, len(path)):
             totals[path[:depth]] += used
@@ -80,7 +81,7 @@ def _tree(
     """Draw the tree, with each step's number before the first line that came of it."""
     tree, steps, number = Tree(_TEXT_WIDTH), 0, ""
     for event in _with_missing_results(happened):
-        if isinstance(event, events.Replied) and event.usage.steps:  # not a test's stand-in
+        if isinstance(event, events.Replied | events.Planned) and event.usage.steps:  # no stand-in
             steps += 1
             number = str(steps)
         for line in tree.lines(event):

@@ -73,7 +73,7 @@ class Engine:
             system=_escaped(request.system) + self._switches,
             messages=tuple(replace(each, text=_escaped(each.text)) for each in request.messages),
             max_tokens=request.max_tokens or REPLY_TOKENS,
-            server_options=_SERVER_OPTIONS,
+            server_options={**request.server_options, **_SERVER_OPTIONS},
         )
         assert self._process is not None
         if self._prompts:

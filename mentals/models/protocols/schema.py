@@ -150,4 +150,6 @@ def read(response: ChatResponse, request: Request) -> Reply:
         answer = answer if is_quoted else json.dumps(answer, ensure_ascii=False)
     if answer is None:
         return Reply(text, flaw=Flaw("missing", "`answer`"))
+    if flaw := aids.omitted_steps():
+        return Reply(text, flaw=flaw)
     return Reply(text, answer=strip_answer(as_text(answer)))

@@ -8,11 +8,12 @@ import msgspec
 
 from mentals.base.text import Json, as_text
 from mentals.core.ports import Request
-from mentals.core.turns import Body, Call, Flaw, Input, Prompt, Reply, Result
+from mentals.core.turns import Body, Call, Flaw, Input, Omitted, Prompt, Reply, Result
 from mentals.models.parts import parts_of
 from mentals.models.small import hints
 from mentals.models.small.coach import Coach
 from mentals.models.small.loops import LoopDetector
+from mentals.models.small.omissions import Omissions
 
 _PLACEHOLDER = re.compile(r"<(?!!)[^<>=\n]* [^<>=\n]*[^<>=\n/]>")
 _IN_QUOTES = re.compile(r'"([^"\n]+)"')
@@ -61,6 +62,14 @@ class SmallModelAids:
             case (*_, Reply(answer=str(answer)), Prompt(parts=(Flaw(kind="rejected"), *_))):
                 return "\n" not in answer
         return False
+
+    def omitted_steps(self) -> Flaw | None:
+        """Refuse an answer that comes before a step which the instruction surely demands."""
+        turns = self._request.turns
+        if parts_of(turns, Omitted):  # the step may be among the turns that were left out
+            return None
+        left = Omissions(self._request).after(parts_of(turns, Result))
+        return Flaw("early", left) if left else None
 
     def placeholder_in(self, calls: Sequence[Call]) -> Flaw | None:
         """Refuse an argument such as `"<the text>"`, which a model copies from the examples."""

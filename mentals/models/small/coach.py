@@ -10,6 +10,7 @@ from mentals.core.turns import Body, Flaw, Input, Part, Prompt, Reply, Result, T
 from mentals.models import wording
 from mentals.models.parts import parts_of
 from mentals.models.small import hints
+from mentals.models.small.omissions import Omissions
 
 _ECHO_WIDTH = 80
 _MOST_ROUNDS = 3
@@ -22,13 +23,13 @@ class Coach:
         self._turns = request.turns
         self._signatures = {each.name: each for each in request.callables}
         self._finish = finish
-        self._expected: list[str] = []
+        self._omissions = Omissions(request)
         self._on_failure = ""
         self._may_repeat = False
-        self._called: set[str] = set()
+        self._results: list[Result] = []  # of the current call
         self._knows_all_steps = True
         self._last: object = None  # the latest call with its result, or the latest rejection
-        self._times = self._actions = 0
+        self._times = 0
         self._stuck_on: set[str] = set()
 
     def blocked_calls(self) -> set[str]:
@@ -40,10 +41,10 @@ class Coach:
         if prompt.parts and isinstance(prompt.parts[0], Body | Input):
             return self._opening(prompt)
         results = parts_of([prompt], Result)
-        self._actions += len(results)
+        self._results += results
         told = [self._part_text(part, prompt) for part in prompt.parts]
         flaw = next(iter(parts_of([prompt], Flaw)), None)
-        if flaw and flaw.kind == "invalid":
+        if flaw and flaw.kind in ("invalid", "early"):
             return wording.joined(*told)
         if flaw and flaw.kind == "rejected":
             return wording.joined(*told, self._after_rejection(flaw))
@@ -52,9 +53,8 @@ class Coach:
         return wording.joined(*told, self._after_success())
 
     def _opening(self, prompt: Prompt) -> str:
-        self._last, self._actions, self._called = None, 0, set()
+        self._last, self._results = None, []
         if body := hints.body_of(prompt):
-            self._expected = hints.likely_needed(body, self._signatures)
             self._on_failure = hints.on_failure(body)
             self._may_repeat = hints.may_repeat(body)
         self._knows_all_steps = not hints.follows_a_gap(prompt)
@@ -63,9 +63,8 @@ class Coach:
     def _after_success(self) -> str:
         cue = "Which step of the instruction comes next? "
         cue += f"If only the answer is left, {self._finish}."
-        unused = [name for name in self._expected if name not in self._called]
-        if unused and self._knows_all_steps:
-            return f"You have not used {' or '.join(unused)} yet. {cue}"
+        if self._knows_all_steps and (left := self._omissions.after(self._results)):
+            return f"You have not {left} yet. {cue}"
         return cue
 
     def _after_rejection(self, flaw: Flaw) -> str:
@@ -74,7 +73,8 @@ class Coach:
         self._last = flaw
         done = "An answer is no action."
         if self._knows_all_steps:
-            done = f"You have taken {count(self._actions, 'action')}, and an answer is no action."
+            actions = count(len(self._results), "action")
+            done = f"You have taken {actions}, and an answer is no action."
         return f"{done} If mending needs one, take it now."
 
     def _after_failure(self) -> str:
@@ -88,8 +88,6 @@ class Coach:
         if not isinstance(part, Result) or part.call.name not in self._signatures:
             return wording.part_text(part, prompt)
         signature = self._signatures[part.call.name]
-        if not (part.failed or part.flaw):
-            self._called.add(signature.name)
         needed = (each for each in signature.parameters if each.required or each.unless_fetching)
         step = (signature.name, [part.call.arguments.get(each.name) for each in needed], part.text)
         self._times = self._times + 1 if step == self._last else 1

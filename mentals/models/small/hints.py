@@ -4,27 +4,17 @@ The hints know English alone, and a body in another language gets none.
 """
 
 import re
-from collections.abc import Collection, Sequence
+from collections.abc import Sequence
 
-from mentals.base.signatures import FAIL
 from mentals.core.turns import Body, Input, Omitted, Part, Prompt, Turn
+from mentals.lang.sentences import is_english
 from mentals.models import wording
 from mentals.models.parts import parts_of
 
 _SHORT_INPUT = 200  # characters
 _FEW = 4  # a longer list is no hint
-_ENGLISH = re.compile(
-    r"(?i)\b(the|and|then|with|your|that|this|it|from|each|which|what"
-    r"|read|write|send|ask|call|run|answer)\b"
-)
 _QUOTED = re.compile(r'"([^"\n]*)"')
 _CAPITALS = re.compile(r"\b[A-Z][A-Z_]{2,}\b")
-_BRANCH = re.compile(
-    r"(?i)\b(if|unless|otherwise|else|or|when|may|can|only|should|until|whether|except|never|not"
-    r"|in case|needed|necessary|avoid|without|instead)\b|n['’]t\b"
-)
-# Bodies name this built-in tool by its verb, and all that it does is to print.
-_SENDING = "send(_message)?"
 _LOOP = re.compile(
     r"(?i)\b(until|while|repeat\w*|again|retry|poll|wait|loop|times|twice|go back|as long as"
     r"|keep \w+ing)\b"
@@ -74,7 +64,7 @@ def opening(prompt: Prompt) -> str:
             "In your thought, answer any question that the text above settles, "
             "and then choose the first action."
         )
-    elif _ENGLISH.search(body) and (first := _FIRST.match(body)) and first.end() < len(body):
+    elif is_english(body) and (first := _FIRST.match(body)) and first.end() < len(body):
         start = f"Begin with this: {first[1]}"
     else:
         start = "Begin with the instruction's first step."
@@ -92,26 +82,14 @@ def _about_capitals(body: str) -> str:
     """Point out words in capitals within a longer quotation. One quoted alone is meant as is."""
     phrases = (each for each in _QUOTED.findall(body) if not each.isupper())
     words = list(dict.fromkeys(word for each in phrases for word in _CAPITALS.findall(each)))
-    if not (0 < len(words) <= _FEW and _ENGLISH.search(body)):
+    if not (0 < len(words) <= _FEW and is_english(body)):
         return ""
     return f"If {' or '.join(words)} is a placeholder, write the real value in its place."
 
 
-def likely_needed(body: str, callables: Collection[str]) -> list[str]:
-    """Return the callables that a body with no branch names, and so most likely needs."""
-    if len(callables) > _FEW or _BRANCH.search(body) or not _ENGLISH.search(body):
-        return []
-    return [name for name in callables if name != FAIL and _is_named(name, body)]
-
-
-def _is_named(name: str, body: str) -> bool:
-    words = _SENDING if name == "send_message" else re.escape(name)
-    return bool(re.search(rf"(?i)(?<![\w./-]){words}(?![\w/-]|\.\w)", body))
-
-
 def may_repeat(body: str) -> bool:
     """Tell whether the same call with the same result could be what the body asks for."""
-    return bool(_LOOP.search(body) or not _ENGLISH.search(body))
+    return bool(_LOOP.search(body) or not is_english(body))
 
 
 def may_want_repeats(turns: Sequence[Turn]) -> bool:
@@ -126,7 +104,7 @@ def may_want_quotes(turns: Sequence[Turn]) -> bool:
 
 def _may_speak_of(words: re.Pattern[str], turns: Sequence[Turn]) -> bool:
     texts = [part.text or "" for part in parts_of(turns, Body | Input)]
-    return any(map(words.search, texts)) or not any(map(_ENGLISH.search, texts))
+    return any(map(words.search, texts)) or not any(map(is_english, texts))
 
 
 def on_failure(body: str) -> str:

@@ -24,10 +24,12 @@ export class Tree {
       case "asking":
         return this.#add(path, "asking", "thinking…", {});
       case "replied":
-        this.#calls.get(String(path))?.element.remove();
-        this.#calls.delete(String(path));
+        this.#stopThinking(path);
         if (event.reasoning) this.#remark(path, "thought", "thought", event.text);
         return;
+      case "planned":
+        this.#stopThinking(path);
+        return this.#remark(path, "thought", event.script ? "plan" : "no plan", event.script || event.fault);
       case "refused":
         return this.#remark(path, "cross", "sent back", event.reason);
       case "recalled":
@@ -60,6 +62,11 @@ export class Tree {
     (this.#calls.get(String(path.slice(0, -1)))?.children ?? this.element).append(element);
     if (kind !== "aside") this.#calls.set(String(path), call);
     return call;
+  }
+
+  #stopThinking(path) {
+    this.#calls.get(String(path))?.element.remove();
+    this.#calls.delete(String(path));
   }
 
   #remark(path, sign, name, text) {

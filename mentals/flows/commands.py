@@ -6,7 +6,7 @@ import shlex
 from collections.abc import Iterator
 from typing import TypeGuard
 
-from mentals.compiler.shell import DATA, danger_in, open_quote
+from mentals.flows.shell import DATA, danger_in, open_quote
 from mentals.lang.flow import calls_of, parse_python
 from mentals.lang.instruction import INPUT
 

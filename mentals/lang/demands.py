@@ -1,0 +1,227 @@
+"""This module reads from English prose which actions it demands, with no model.
+
+It knows the usual verbs and nothing else, so it may miss a demand. It is meant never to find one
+that is not there.
+"""
+
+import re
+from collections.abc import Collection, Iterator
+from typing import Literal, NamedTuple
+
+from mentals.lang.sentences import (
+    FILE,
+    QUOTATION,
+    is_english,
+    outside_quotations,
+    quoted_text,
+    sentences,
+)
+
+# To "save" leaves open whether a file's old text stays, and to "tell" is to send or to answer.
+Action = Literal[
+    "replace", "append", "save", "send", "answer", "tell", "ask", "run", "fail", "call"
+]
+WRITING: tuple[Action, ...] = ("replace", "append", "save")
+
+# A word that is often a noun counts as a verb only before one of these.
+_AS_VERB = (
+    r"(?= (?:an?|the|its?|their|them|me|each|every|one|all|that|this|these|those|how|wh\w+|with|to"
+    r"|only|just|both)\b| [\"`“']|:| \S+\.\w)"
+)
+_VERBS: dict[Action, str] = {
+    "append": r"add(?:ing)?(?! up\b| together\b)|append(?:ing)?",
+    "replace": r"writ(?:e|ing)|sav(?:e|ing)|create|generate|replace|overwrite|rewrite|put|jot"
+    rf"|(?:build|make|produce|store|copy|place|pop|collect|enter){_AS_VERB}",
+    "save": rf"(?:record(?:ing)?|log(?:ging)?|note|list|update){_AS_VERB}",
+    "send": rf"send(?:ing)?|notify|announce|(?:message|warn|alert){_AS_VERB}",
+    "answer": rf"answer(?:ing)?|respond|(?:reply|return|give){_AS_VERB}",
+    "tell": rf"tell (?:me|us|the user)|let me know|(?:report|say|print|show|output){_AS_VERB}",
+    "ask": r"ask(?:ing)? (?:me|us|the user|the operator|for|these|them|wh\w+|how|if)",
+    "run": r"run(?:ning)?|execute|retry|rerun|try",
+    "fail": r"fail",
+}
+_BEFORE_A_VERB = (
+    r"(?:^|[,;:(—–] *|\b(?:and|then|or|please|just|also|always|only|first|next|now|finally|by|keep"
+    r"|otherwise|else|instead|must|should|so|do) +)"
+)
+_ANY_VERB = "|".join(f"(?P<{action}>{verbs})" for action, verbs in _VERBS.items())
+_VERB = re.compile(rf"(?i){_BEFORE_A_VERB}(?:{_ANY_VERB})(?![\w=-]|\.\w)")
+# As in "After each try add a line", where no comma ends the opening phrase.
+_VERB_AFTER_PHRASE = re.compile(
+    r"(?i)\b(?:(?P<append>append|add(?! up\b))|(?P<replace>write|save)|(?P<send>send)"
+    r"|(?P<answer>answer(?= \"| with)))\b(?= (?:an? |one |the |its |their |me |with |\"))"
+)
+_NEGATED = re.compile(r"(?i)\b(?:not|never|n['’]t|without|no need to|to)\s*$|n['’]t\s*$")
+_NOTHING = re.compile(r"(?i)\w+ (?:me )?(?:nothing|no|none)\b")
+_CONDITION = re.compile(
+    r"(?i)\b(if|unless|otherwise|else|or|when|whenever|may|can|only|should|until|whether|except"
+    r"|in case|needed|necessary|instead|as soon as|optional\w*)\b"
+)
+_LOOP = re.compile(r"(?i)\b(each|every\w*|any\w*|all|those)\b")
+# These only say that a step comes last, or what it is to hold.
+_NO_CONDITION = re.compile(
+    r"(?i)^when (you|I|all|everything|done|finished)\b[^,]*,|nothing else|\b(with|write|put) only\b"
+)
+_DESTINATION = re.compile(r"(?i)\b(to|into|onto|as|(?:end|bottom) of)( the| a)?( new)?( file)?"
+    r"( called| named)? [`\"']?$")  # fmt: skip
+_PLACE = re.compile(r"(?i)\b(in|inside)( the| a)?( new)?( file)?( called| named)? [`\"']?$")
+_OBJECT = re.compile(
+    r"(?i)\w+( the| a| an)?( new| fresh| empty)?( file)?( called| named)?,? [`\"']?"
+)
+_ALTERNATIVE = re.compile(r"(?i)[`\"']?(,|,? or|,? and)( to| in)? [`\"']?")
+_ONE_LINE = re.compile(r"(?i)\b(a|one|new|the|another) (new )?(line|row|entry)\b")
+_AT_THE_END = re.compile(r"(?i)\b(end|bottom) of\b")
+_KEEPING = re.compile(
+    r"(?i)\b(keep(?:ing)? (?:wh|the (?:old|earlier|exist|lines|entries)|th[eo]se|them)\w*"
+    r"|preserv\w+|existing|must stay|lose|losing|already)\b"
+)
+_DISCARDING = re.compile(r"(?i)\b(replac\w+|overwrit\w+|from scratch|afresh)\b")
+# As in "a line is appended to", "the rest go in" or "a letter, saved as", before a file.
+_PASSIVE = re.compile(
+    r"(?i)\b(?:(?P<append>appended|added)|(?P<save>logged|recorded)|saved|stored|written|put"
+    r"|go(?:es)?)\b[^,;.]{0,30}?(?<=\s)(?:as|to|in|into)(?: the file)? [`\"']?$"
+)
+_AN_EXAMPLE = re.compile(r"(?i)\b(like|such as|for example|for instance|e\.g\.|in place of)")
+_SCRIPT = re.compile(r"(?:(?:ba)?sh|python3?) [\w./-]+\.\w+|\./[\w./-]*\w")
+
+
+class Demand(NamedTuple):
+    """One action that a sentence asks for."""
+
+    action: Action
+    target: str = ""  # the file or the helper, if the sentence names one
+    texts: tuple[str, ...] = ()  # what it quotes for this action, placeholders included
+
+
+class Sentence(NamedTuple):
+    """A sentence of an instruction, with what it demands."""
+
+    text: str
+    demands: tuple[Demand, ...]
+
+    @property
+    def has_condition(self) -> bool:
+        return bool(_CONDITION.search(_NO_CONDITION.sub("", outside_quotations(self.text))))
+
+    @property
+    def has_loop(self) -> bool:
+        return bool(_LOOP.search(outside_quotations(self.text)))
+
+    def demands_to(self, *actions: Action) -> list[Demand]:
+        return [each for each in self.demands if each.action in actions]
+
+
+def read_demands(prose: str, helpers: Collection[str]) -> list[Sentence]:
+    """Return the sentences of English prose. `helpers` are the instructions that it may call."""
+    if not is_english(prose):
+        return []
+    may_keep = bool(_KEEPING.search(prose))
+    return [
+        Sentence(text, tuple(dict.fromkeys([*_calls(text, helpers), *_actions(text, may_keep)])))
+        for text in sentences(prose)
+    ]
+
+
+def commands_in(text: str) -> list[str]:
+    """Return the shell commands that a text spells out, in backticks or by naming a script."""
+    quoted = [quoted_text(each) for each in QUOTATION.finditer(text) if _is_a_command(each)]
+    return quoted + _SCRIPT.findall(outside_quotations(text))
+
+
+def _is_a_command(quotation: re.Match[str]) -> bool:
+    text, before = quoted_text(quotation), quotation.string[: quotation.start()]
+    is_run = re.search(r"(?i)\b(run(ning)?|execute|command|retry):? $", before[-20:])
+    is_in_backticks = quotation[0][0] == "`" and re.fullmatch(r"[a-z][\w-]* .+", text)
+    return bool(
+        is_run or _SCRIPT.match(text) or (is_in_backticks and re.search(r" -\w|\w/| \| ", text))
+    )
+
+
+def _calls(text: str, helpers: Collection[str]) -> Iterator[Demand]:
+    for name in helpers:
+        lead = r"(?:call|ask|have|use|using|run|let|with|through|to)(?: the)?(?: helper)?"
+        spelled = re.escape(name)
+        named = rf"(?i)(`{spelled}`|\b{lead} {spelled}(?![\w/-]|\.\w))"
+        if (mention := re.search(named, text)) and not _is_negated(text[: mention.start()]):
+            yield Demand("call", name)
+
+
+def _is_negated(before: str) -> bool:
+    return bool(re.search(r"(?i)(\bnot|\bnever|n['’]t|\bwithout)\b[^,;.]*$", before[-80:]))
+
+
+def _actions(text: str, may_keep: bool) -> Iterator[Demand]:
+    plain = outside_quotations(text)
+    found = [*_VERB.finditer(plain), *_VERB_AFTER_PHRASE.finditer(plain)]
+    verbs = {each.start(each.lastgroup or 0): each.lastgroup for each in found}
+    starts = sorted(verbs)
+    for file in FILE.finditer(text):
+        passive = _PASSIVE.search(text[: file.start()])
+        if passive and _is_an_order(text[: passive.start()], passive[0]):
+            action: Action = (
+                "append" if passive["append"] else "save" if passive["save"] else "replace"
+            )
+            yield Demand(action, file[0], _texts(text))
+    for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
+        clause = text[start:end]
+        action = next(each for each in _VERBS if each == verbs[start])
+        if _NEGATED.search(plain[max(0, start - 20) : start]) or _NOTHING.match(clause):
+            continue
+        if action in WRITING:
+            yield from _writing(clause, action, may_keep and not _DISCARDING.search(text))
+        elif action == "run":
+            yield Demand("run", texts=tuple(commands_in(clause)))
+        else:
+            yield Demand(action, texts=_texts(clause))
+
+
+def _is_an_order(before: str, phrase: str) -> bool:
+    """Tell "is to be added to" from "the names stored in", which only says where they are."""
+    if _is_negated(before):
+        return False
+    if phrase.lower().startswith("go"):
+        return not re.search(r"(?i)\b(that|which) $|\bgo(es)? through", before[-10:] + phrase)
+    is_passive = re.search(r"(?i)\b(is|are|be|gets?)( then| also)? $|, $", before[-20:])
+    return bool(is_passive) and (before.endswith("be ") or not re.search(r"\sin\b", phrase))
+
+
+def _texts(clause: str) -> tuple[str, ...]:
+    """Return the quotations that give the wording of an action, and not just an example of it."""
+    texts = [quoted_text(each) for each in QUOTATION.finditer(clause) if not _is_a_command(each)]
+    if _AN_EXAMPLE.search(outside_quotations(clause)):
+        texts = [text for text in texts if re.search(r"<[\w ]+>|\{\w+\}|\b[A-Z]{3,}\b", text)]
+    return tuple(text for text in texts if not FILE.fullmatch(text))
+
+
+def _writing(clause: str, action: Action, may_keep: bool) -> Iterator[Demand]:
+    is_one_line = bool(_ONE_LINE.search(clause))
+    files = _files_written(clause, allows_place=action != "append" or is_one_line)
+    if _AT_THE_END.search(clause):
+        action = "append"
+    elif action == "replace" and not _DISCARDING.search(clause):
+        is_whole_file = any(_OBJECT.fullmatch(clause[: clause.index(file)]) for file in files)
+        is_per_item = re.search(
+            r"(?i)\b(one|a) (line|row|entry|to a line) (per|for each)|\bone to a line", clause
+        )
+        if may_keep or (is_one_line and not is_whole_file and not is_per_item):
+            action = "save"
+    for file in files or [""]:
+        yield Demand(action, file, _texts(clause))
+
+
+def _files_written(clause: str, allows_place: bool) -> list[str]:
+    """Return the file that the clause's verb writes, with any that are listed beside it."""
+    files = list(FILE.finditer(clause))
+    tests = [_OBJECT.fullmatch, _DESTINATION.search, *([_PLACE.search] if allows_place else [])]
+    if clause.lower().startswith(("copy", "add", "append", "list")):  # their object is the source
+        tests.pop(0)
+    for is_target in tests:
+        for index, file in enumerate(files):
+            if is_target(clause[: file.start()]):
+                listed = [file]
+                for other in files[index + 1 :]:
+                    if not _ALTERNATIVE.fullmatch(clause, listed[-1].end(), other.start()):
+                        break
+                    listed.append(other)
+                return [each[0] for each in listed]
+    return []

@@ -1,0 +1,98 @@
+"""This module works out how a text is laid out, so that a script gets it parsed."""
+
+import re
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from mentals.planner.library.parsing import plan_parse
+from mentals.planner.library.values import plan_is_number, plan_value
+
+_NAME = re.compile(r"[^\W\d][\w ()%/-]{0,30}")  # of a column or a key
+_MOST_WORDS_IN_A_NAME = 3
+_TABLE_SUFFIXES = (".csv", ".tsv")
+
+
+class Layout(NamedTuple):
+    """A layout tells `plan_parse` how to read a text."""
+
+    kind: str
+    separator: str = ""
+
+
+def is_a_name(text: Any) -> bool:
+    is_short = isinstance(text, str) and len(text.split()) <= _MOST_WORDS_IN_A_NAME
+    return is_short and bool(_NAME.fullmatch(text))
+
+
+def layout_of(texts: Sequence[str], suffix: str, is_folder: bool) -> Layout:
+    """Return the most structured layout that all of the texts fit."""
+    texts = [text for text in texts if text.strip()]
+    if not is_folder and texts and plan_is_number(plan_value(texts[0])):
+        return Layout("value")
+    for layout in _candidates() if texts else ():
+        with suppress(ValueError, RecursionError):
+            parsed = [plan_parse(text, *layout) for text in texts]
+            if _is_convincing(layout, texts, parsed, suffix, is_folder):
+                return layout
+    lines = [line for text in texts for line in text.splitlines() if line.strip()]
+    sentences = sum(line.rstrip().endswith((".", "!", "?")) for line in lines)
+    is_prose = len(lines) == len(texts) or sentences > len(lines) / 2
+    return Layout("text" if is_folder and is_prose else "lines")
+
+
+def _candidates() -> Iterator[Layout]:
+    yield from (Layout("json"), Layout("records"), Layout("numbers"))
+    yield from (Layout("pairs", separator) for separator in ("=", ":"))
+    yield from (Layout("table", separator) for separator in "\t;,|")
+    yield from (
+        Layout("rows", each) for each in (*"\t;|", ": ", ",", "=", " - ", " ", "last space")
+    )
+
+
+def _is_convincing(
+    layout: Layout, texts: list[str], parsed: list[Any], suffix: str, is_folder: bool
+) -> bool:
+    items = [item for each in parsed for item in each] if layout.kind != "json" else []
+    match layout.kind:
+        case "json":
+            return all(isinstance(each, dict | list) for each in parsed)
+        case "records":
+            return all(isinstance(item, dict) for item in items)
+        case "numbers":
+            return all(map(plan_is_number, items)) and all(map(_is_one_series, texts))
+        case "pairs":  # names with amounts are rows, unless every file has the same names
+            are_settings = layout.separator == "=" and not is_folder
+            is_shared = len(parsed) > 1 and bool(set.intersection(*map(set, parsed)))
+            is_a_form = is_shared and all(each.keys() == parsed[0].keys() for each in parsed)
+            is_keyed = are_settings or is_a_form or (is_shared and layout.separator == "=")
+            return is_keyed and all(map(is_a_name, items))
+        case "table":
+            return bool(items) and _has_header(items, suffix)
+    return _are_rows(items, layout.separator)
+
+
+def _is_one_series(text: str) -> bool:
+    """Tell whether the numbers stand on one line, or each on its own, and not in columns."""
+    lines = [line for line in text.splitlines() if line.strip()]
+    return len(lines) in (1, len(text.split()))
+
+
+def _has_header(rows: list[dict[str, Any]], suffix: str) -> bool:
+    """A first line is a header if it holds names only, and the rest shows that it is no row."""
+    names = list(rows[0])
+    if len(names) < 2 or not all(list(row) == names for row in rows):
+        return False
+    is_repeated = any(row[name] == name for row in rows for name in names)
+    has_numbers = any(all(re.search(r"\d", str(row[name])) for row in rows) for name in names)
+    is_likely = has_numbers or suffix in _TABLE_SUFFIXES
+    return is_likely and not is_repeated and all(map(is_a_name, names))
+
+
+def _are_rows(rows: list[list[Any]], separator: str) -> bool:
+    if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
+        return False
+    has_numbers = any(all(map(plan_is_number, column)) for column in zip(*rows, strict=True))
+    if separator in (" ", "last space"):
+        return has_numbers
+    return len(rows) > 1 and all(len(str(row[0]).split()) <= _MOST_WORDS_IN_A_NAME for row in rows)

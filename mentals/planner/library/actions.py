@@ -1,0 +1,178 @@
+"""These functions are a script's actions. Each calls the tools of the instruction, or `ask`."""
+
+import re
+from typing import TYPE_CHECKING, Any
+
+from mentals.planner.library.parsing import plan_entry, plan_parse
+from mentals.planner.library.values import plan_is_word, plan_lines, plan_text, plan_value
+
+if TYPE_CHECKING:  # a flow is given these
+    ask: Any
+    append_file: Any
+    execute_bash_command: Any
+    fail: Any
+    list_files: Any
+    read_file: Any
+    send_message: Any
+    user_input: Any
+    write_file: Any
+
+plan_layouts: dict[str, list[str]] = {}  # by path: the kind, the separator and a folder's suffix
+plan_to_replace: list[str] = []  # these files lose their old text at the first line that is added
+plan_headers: dict[str, str] = {}  # these files start with that line, whatever the script writes
+_plan_paths: dict[str, str] = {}  # of the files in loaded folders, by their names
+_plan_written: dict[str, str] = {}  # the text of each file that the script has written
+_PLAN_KINDS = {".json": "json", ".jsonl": "records", ".csv": "table", ".tsv": "table"}
+
+
+class PlanResult:
+    """The result of a command."""
+
+    def __init__(self, ok: bool, output: str) -> None:
+        self.ok = ok
+        self.output = plan_value(output)
+
+
+def plan_load(name: Any) -> Any:
+    path = plan_text(name)
+    path = _plan_paths.get(path, path)
+    suffix = _plan_suffix(path)
+    usual = [_PLAN_KINDS.get(suffix, "lines"), "\t" if suffix == ".tsv" else ","]
+    layout = plan_layouts.get(path.rstrip("/"), usual)
+    if len(layout) == 2:
+        return plan_parse(read_file(path), layout[0], layout[1])
+    entries = []
+    for file in list_files(path).splitlines():
+        if not file.rpartition("/")[2].startswith("."):
+            kind = layout[0] if _plan_suffix(file) == layout[2] else "lines"
+            entries.append(plan_entry(file, read_file(file), kind, layout[1]))
+            _plan_paths[entries[-1]["file_name"]] = file
+    return entries
+
+
+def _plan_suffix(path: str) -> str:
+    name = path.rpartition("/")[2]
+    return "." + name.rpartition(".")[2].lower() if "." in name else ""
+
+
+def plan_read_file(name: Any) -> Any:
+    path = plan_text(name)
+    return read_file(_plan_paths.get(path, path)).removesuffix("\n")
+
+
+def plan_exists(name: Any) -> bool:
+    try:
+        read_file(plan_text(name))
+    except RuntimeError as error:
+        if "No such file" not in str(error):
+            raise
+        return False
+    return True
+
+
+def _plan_with_line_end(content: Any) -> str:
+    text = plan_lines(content)
+    return text if text == "" or text.endswith("\n") else text + "\n"
+
+
+def plan_write_file(name: Any, content: Any) -> None:
+    path = plan_text(name)
+    text = _plan_with_line_end(content)
+    if path in plan_headers and not text.startswith(plan_headers[path] + "\n"):
+        text = plan_headers[path] + "\n" + text
+    write_file(path, text)
+    _plan_written[path] = text
+    if path in plan_to_replace:
+        plan_to_replace.remove(path)
+
+
+def plan_append_file(name: Any, content: Any) -> None:
+    path = plan_text(name)
+    if path in plan_to_replace:
+        plan_write_file(path, content)
+    else:
+        append_file(path, _plan_with_line_end(content))
+
+
+def plan_append_by_writing(name: Any, content: Any) -> None:
+    """Append for an instruction that has no `append_file`."""
+    path = plan_text(name)
+    if path in plan_to_replace:
+        old = ""
+    elif path in _plan_written:
+        old = _plan_written[path]
+    else:
+        old = _plan_with_line_end(read_file(path)) if plan_exists(path) else ""
+    plan_write_file(path, old + _plan_with_line_end(content))
+
+
+def plan_send_message(message: Any) -> None:
+    send_message(plan_lines(message))
+
+
+def plan_user_input(question: Any) -> Any:
+    return plan_value(user_input(plan_text(question)))
+
+
+def plan_confirm(question: Any) -> bool:
+    reply = user_input(plan_text(question))
+    if plan_is_word(reply, ["yes", "y", "no", "n"]):
+        return plan_is_word(reply, ["yes", "y"])
+    return plan_judge("Does the reply say yes?", f"Question: {question}\nReply: {reply}")
+
+
+def plan_is_yes(reply: Any) -> bool:
+    """Tell whether a helper's reply agrees, for a script that uses it as a condition."""
+    if isinstance(reply, str) and not plan_is_word(reply, ["yes", "true", "no", "false", ""]):
+        return plan_judge("Does this reply say yes?", reply)
+    return bool(reply) and not plan_is_word(reply, ["no", "false"])
+
+
+def plan_reply(text: str) -> Any:
+    """Return a helper's answer, as a number if it is one."""
+    value = plan_value(text.strip().removesuffix("."))
+    return text.strip() if isinstance(value, str) else value
+
+
+def plan_run(command: str) -> PlanResult:
+    try:
+        return PlanResult(True, execute_bash_command(command))
+    except RuntimeError as error:
+        printed, _, ending = str(error).partition(" failed: ")[2].rpartition("\n")
+        if not re.match(r"\[(exit status|timed out|killed)", ending):  # it was not run at all
+            raise
+        return PlanResult(False, printed.replace("[stderr]\n", ""))
+
+
+def plan_run_or_raise(command: str) -> PlanResult:
+    """Run a command for a script that never looks at whether it has worked."""
+    return PlanResult(True, execute_bash_command(command))
+
+
+def plan_judge(question: Any, text: Any = "") -> bool:
+    """A small model leans to no, unless it has the question before it reads the text."""
+    question, text = plan_text(question), plan_lines(text)
+    again = f"Judging by what the text implies: {question} Answer yes or no."
+    reply = ask(f"Question: {question}\n\n<text>\n{text}\n</text>\n\n{again}")
+    said = re.match(r"\W*(yes|no)\b", reply.lower())
+    return said.group(1) == "yes" if said else bool(ask(question, text, "bool"))
+
+
+def plan_choose(question: Any, text: Any, options: Any) -> Any:
+    return ask(plan_text(question), plan_lines(text), list(options))
+
+
+def plan_generate(request: Any, text: Any = "") -> Any:
+    return plan_reply(ask(plan_text(request), plan_lines(text)))
+
+
+def plan_fail(reason: Any = "") -> None:
+    fail(plan_lines(reason))
+
+
+def plan_finish(answer: Any, always_written: list[str]) -> Any:
+    """Empty each file that was to be replaced and got no line, and pass the answer on."""
+    for path in always_written:
+        if path in plan_to_replace:
+            plan_write_file(path, "")
+    return answer

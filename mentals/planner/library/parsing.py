@@ -1,0 +1,83 @@
+"""These functions parse a text in a layout that was chosen when the plan was made.
+
+A text that does not fit raises ValueError, so that a plan never goes on with part of its data.
+"""
+
+import csv
+import json
+from typing import Any
+
+from mentals.planner.library.values import plan_value
+
+
+def plan_parse(text: str, kind: str, separator: str) -> Any:
+    if kind == "json":
+        return json.loads(text)
+    if kind == "value":
+        return plan_value(text)
+    if kind == "items":
+        return [plan_value(item) for item in text.split(separator) if item.strip()]
+    if kind == "text":
+        return text.strip()
+    lines = [line for line in text.splitlines() if line.strip()]
+    if kind == "records":
+        return [json.loads(line) for line in lines]
+    if kind == "numbers":
+        return [plan_value(word) for word in text.split()]
+    if kind == "pairs":
+        return _plan_pairs(lines, separator)
+    if kind == "table":
+        return _plan_table(text, separator)
+    if kind == "rows":
+        return _plan_same_width([_plan_fields(line, separator) for line in lines])
+    return [line.rstrip() for line in lines]
+
+
+def _plan_pairs(lines: list[str], separator: str) -> dict[str, Any]:
+    pairs = {}
+    for line in lines:
+        key, found, value = line.partition(separator)
+        if not line.startswith("#"):
+            if not found or key.strip() in pairs:
+                raise ValueError(f"expected a new key and {separator!r} in {line[:80]!r}")
+            pairs[key.strip()] = plan_value(value)
+    return pairs
+
+
+def _plan_table(text: str, separator: str) -> list[dict[str, Any]]:
+    rows = list(csv.reader(text.splitlines(True), delimiter=separator))
+    rows = _plan_same_width([row for row in rows if "".join(row).strip()])
+    names = [name.strip() for name in rows[0]] if rows else []
+    return [{name: plan_value(row[n]) for n, name in enumerate(names)} for row in rows[1:]]
+
+
+def _plan_fields(line: str, separator: str) -> tuple[Any, ...]:
+    if separator == " ":
+        fields = line.split()
+    elif separator == "last space":
+        fields = line.strip().rsplit(None, 1)
+    elif separator in (": ", "=", " - "):  # the second field is free text
+        fields = line.split(separator, 1)
+    else:
+        fields = list(csv.reader([line], delimiter=separator))[0]  # noqa: RUF015
+    return tuple([plan_value(field) for field in fields])
+
+
+def _plan_same_width(rows: list[Any]) -> list[Any]:
+    for row in rows:
+        if len(row) != len(rows[0]):
+            raise ValueError(f"expected {len(rows[0])} fields in {str(row)[:80]}")
+    return rows
+
+
+def plan_entry(path: str, text: str, kind: str, separator: str) -> dict[str, Any]:
+    """Describe one file of a folder. The fields of a single record become its own."""
+    file_name = path.rpartition("/")[2]
+    stem = file_name.rpartition(".")[0] or file_name
+    entry: dict[str, Any] = {"file_name": file_name, "stem": stem, "text": text.strip()}
+    content = plan_parse(text, kind, separator)
+    if isinstance(content, dict):
+        entry.update(content)
+    elif kind != "text":
+        entry[kind if kind in ("lines", "numbers") else "rows"] = content
+    return entry

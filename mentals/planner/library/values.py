@@ -1,0 +1,107 @@
+"""These functions let a script treat numbers and texts as a person would."""
+
+import json
+import re
+from typing import Any
+
+_plan_spellings: dict[float, str] = {}  # of each decimal number that was read, such as "4.50"
+
+
+def plan_value(text: str) -> Any:
+    """Return the number that a text spells, or else the text. "007" stays a text."""
+    text = text.strip()
+    if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text):
+        return int(text)
+    if re.fullmatch(r"-?(0|[1-9][0-9]{0,8})\.[0-9]{1,6}", text):
+        # Two spellings of one number, as in the versions 1.1 and 1.10, must stay apart.
+        is_same = _plan_spellings.setdefault(float(text), text) == text
+        return float(text) if is_same else text
+    return text
+
+
+def plan_is_number(value: Any) -> bool:
+    return isinstance(value, (int, float)) and not isinstance(value, bool)
+
+
+def plan_number(value: Any) -> Any:
+    """Return the one number in a text."""
+    if plan_is_number(value):
+        return value
+    found = re.findall(r"(?:(?<!\w)-)?[0-9]+(?:[.,][0-9]+)*", value)
+    if len(found) != 1:
+        raise ValueError(f"expected one number in {value[:80]!r}")
+    digits = found[0]
+    if re.fullmatch(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?", digits):
+        digits = digits.replace(",", "")
+    return float(digits) if "." in digits else int(digits)
+
+
+def plan_text(value: Any) -> str:
+    """Return a value as part of a line. A sum of decimals loses its rounding error."""
+    if isinstance(value, float):
+        rounded = round(value, 9)
+        return _plan_spellings.get(value) or str(rounded).removesuffix(".0")
+    if isinstance(value, (str, int)):
+        return str(value)
+    if value is None or isinstance(value, dict):
+        raise ValueError(f"{str(value)[:80]} is no text")
+    return ", ".join([plan_text(item) for item in value])
+
+
+def plan_lines(value: Any) -> str:
+    """Return a value as the text of a file or a message. A list gives one line for each item."""
+    if isinstance(value, (str, int, float)) or value is None:
+        return plan_text(value)
+    if isinstance(value, dict):
+        return json.dumps(value, ensure_ascii=False)
+    return "\n".join([plan_text(item).removesuffix("\n") for item in value])
+
+
+def plan_string(value: Any) -> Any:
+    """Prepare a value for a method of strings, since a text may have been read as a number."""
+    return plan_text(value) if plan_is_number(value) else value
+
+
+def plan_texts(values: Any) -> list[str]:
+    return [plan_text(value) for value in values]
+
+
+def plan_equal(left: Any, right: Any) -> bool:
+    if plan_is_number(left) and isinstance(right, str):
+        right = plan_value(right)
+    elif plan_is_number(right) and isinstance(left, str):
+        left = plan_value(left)
+    return bool(left == right)
+
+
+def plan_is_word(value: Any, words: list[str]) -> bool:
+    """Compare with words from the prose, where letter case and a full stop mean nothing."""
+    if isinstance(value, bool):
+        spellings = ("yes", "true") if value else ("no", "false")
+        return any(word.lower() in spellings for word in words)
+    if not isinstance(value, (str, int, float)):
+        return False
+    said = plan_text(value).strip().rstrip(".!").lower()
+    return any(said == word.strip().rstrip(".!").lower() for word in words)
+
+
+def plan_is_set(value: Any) -> bool:
+    """Tell whether a field counts as true. One that says no does not."""
+    return bool(value) and not plan_is_word(value, ["no", "false"])
+
+
+def plan_is_in(item: Any, within: Any) -> bool:
+    if isinstance(within, str):
+        return plan_text(item) in within
+    return item in within or any(plan_equal(item, other) for other in within)
+
+
+def plan_sum(values: Any) -> Any:
+    """Add up numbers, also where they are texts or stand in lists."""
+    total = 0
+    for value in values:
+        if isinstance(value, list):
+            total += plan_sum(value)
+        else:
+            total += plan_value(value) if isinstance(value, str) else value
+    return total

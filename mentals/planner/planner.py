@@ -1,0 +1,45 @@
+"""The planner of one run. It loads the rest of this package only once it has a call to plan."""
+
+from collections.abc import Callable
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from mentals.core.plans import Plan, PlanningAids, PlanTask
+from mentals.core.ports import Mask
+
+if TYPE_CHECKING:
+    from mentals.planner.cache import ScriptCache
+
+
+class ScriptPlanner:
+    """Plans procedures for the models that `planning_model` names, given a `## model:` line."""
+
+    def __init__(
+        self, planning_model: Callable[[str | None], str | None], mask: Mask, keeps_plans: bool
+    ) -> None:
+        self._planning_model, self._mask, self._keeps_plans = planning_model, mask, keeps_plans
+
+    @cached_property
+    def _cache(self) -> "ScriptCache":
+        from mentals.planner.cache import ScriptCache
+
+        return ScriptCache(self._keeps_plans)
+
+    def _model_for(self, task: PlanTask) -> str | None:
+        assert task.instruction.prose is not None
+        return self._planning_model(task.instruction.prose.model)
+
+    def suits(self, task: PlanTask) -> bool:
+        if self._model_for(task) is None:
+            return False
+        from mentals.planner.suitability import is_worth_planning
+
+        return is_worth_planning(task)
+
+    async def plan(self, task: PlanTask, aids: PlanningAids) -> Plan:
+        from mentals.planner.planning import Planning
+        from mentals.planner.procedure import read_procedure
+
+        procedure = await read_procedure(task, aids.look, self._mask)
+        planning = Planning(procedure, task.input or "", aids)
+        return await planning.run(self._cache, self._model_for(task) or "")

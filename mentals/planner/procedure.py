@@ -1,0 +1,185 @@
+"""A procedure is an instruction as the planner sees it: sentences, functions and data."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+
+from mentals.base.text import one_line
+from mentals.core.plans import PlanTask
+from mentals.core.ports import Mask
+from mentals.flows.commands import BASH
+from mentals.lang.demands import WRITING, Action, Demand, Sentence, commands_in, read_demands
+from mentals.lang.flow import python_name
+from mentals.lang.instruction import INPUT, Instruction, fill
+from mentals.lang.output import Output
+from mentals.lang.sentences import FILE, PLACEHOLDER, outside_quotations
+from mentals.planner.sources import Look, Source, find_sources
+
+WRITE, APPEND, SEND, QUESTION = "write_file", "append_file", "send_message", "user_input"
+_TOOL_FOR: dict[Action, str] = {"send": SEND, "ask": QUESTION, "run": BASH, "fail": "fail"}
+_WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
+_NUMBERS = {"once": 1, "twice": 2} | {word: number for number, word in enumerate(_WORDS, 1)}
+_TRIES = re.compile(
+    r"(?i)(?P<retry>\bretry(?:ing)?\b[^.,;]{0,30}?|\bagain,? (?:up to |at most )?)?\b"
+    rf"(?:(?P<count>\d{{1,2}}|{'|'.join(_WORDS)})"
+    r"(?= (?:more |further )?(?:times?|tr(?:y|ies)|attempts?|runs)\b)"
+    r"|(?P<alone>once|twice)\b(?! (?:it|the|you|they|all|one)\b))"
+    r"(?P<more> more| further| again)?(?P<in_all>[\w ]{0,12} (?:in all|in total|altogether))?"
+)
+_HEADER = r"(?i:header|heading|title|first line)(?: line| row)?(?: is| of)?:? [\"`“']"
+_READING = re.compile(
+    r"(?i)\b(read\w*|look|check|open|from|exists?|missing|may|might|has|holds|lists|contains"
+    r"|such as|like|example)\b"
+)
+# These speak of a format that no quotation with placeholders gives.
+_FORMAT = re.compile(r"(?i:\b(like|such as|example|e\.g\.|form(at)?|in place of)\b)|\b[A-Z]{3,}\b")
+_ABOUT_A_HELPER = 100  # characters
+
+
+@dataclass(frozen=True)
+class Procedure:
+    """Holds all that a script is written from."""
+
+    text: str
+    sentences: Sequence[Sentence]
+    tools: frozenset[str]
+    helpers: Mapping[str, Instruction]  # by the names that Python can spell
+    output: Output | None
+    sources: Sequence[Source] = ()
+
+    def demands_to(self, *actions: Action) -> list[Demand]:
+        return [each for sentence in self.sentences for each in sentence.demands_to(*actions)]
+
+    def can(self, action: Action) -> bool:
+        """Tell whether the instruction has a tool for the action."""
+        if action in WRITING:
+            return bool({WRITE, APPEND} & self.tools)
+        return action not in _TOOL_FOR or _TOOL_FOR[action] in self.tools
+
+    @cached_property
+    def commands(self) -> list[str]:
+        quoted = [text for each in self.demands_to("run") for text in each.texts]
+        return list(dict.fromkeys(quoted or commands_in(self.text)))
+
+    @cached_property
+    def modes(self) -> dict[str, Action]:
+        """Return for each file that is written whether it is replaced, appended to, or either."""
+        modes: dict[str, Action] = {}
+        for each in (each for each in self.demands_to(*WRITING) if each.target):
+            mode = each.action
+            if WRITE not in self.tools:
+                mode = "append"
+            elif mode == "save" and APPEND not in self.tools:
+                mode = "save" if re.search(r"(?i)\b(keep|already|exist)", self.text) else "replace"
+            modes.setdefault(each.target, mode)
+        return modes
+
+    @cached_property
+    def headers(self) -> dict[str, str]:
+        """Return the fixed first line of each file that is replaced, if the prose gives one."""
+        return {
+            demand.target: text
+            for sentence in self.sentences
+            for demand in sentence.demands_to("replace")
+            for text in demand.texts
+            if re.search(rf"{_HEADER}{re.escape(text)}", sentence.text)
+            if not PLACEHOLDER.search(text)
+        }
+
+    @cached_property
+    def has_loose_format(self) -> bool:
+        """Tell whether the prose gives some wording by an example, or without quotation marks."""
+        is_open = any(
+            not each.texts for each in self.demands_to(*WRITING, "send", "answer", "tell")
+        )
+        return is_open and bool(_FORMAT.search(FILE.sub("", outside_quotations(self.text))))
+
+    @cached_property
+    def fields(self) -> list[str]:
+        """Return the names of the fields in the data, and in typed answers."""
+        outputs = [self.output, *(each.output for each in self.helpers.values())]
+        typed = [key for each in outputs if each for key in re.findall(r'"(\w+)":', each.form)]
+        return list(dict.fromkeys([*(key for each in self.sources for key in each.keys), *typed]))
+
+    @cached_property
+    def has_unloaded_files(self) -> bool:
+        """Tell whether the script may have to read a file that its opening does not load."""
+        loaded = [each for each in self.sources if each.is_preloaded]
+        known = {*(each.path for each in loaded), *self.modes}
+        text = self.text
+        for command in self.commands:
+            text = text.replace(command, "")
+        is_named = any(file not in known for file in FILE.findall(text))
+        is_in_data = any(FILE.search(each.sample) for each in loaded if each.suffix is None)
+        is_built = re.search(r"(?i)\b(exists?|missing|no such|its file|their files?)\b", text)
+        return is_named or is_in_data or bool(is_built) or not loaded or loaded != self.sources
+
+    @cached_property
+    def most_tries(self) -> int | None:
+        """Return how often a failing command is run, if the prose says so in one plain way."""
+        if not self.can("run") or not re.search(r"(?i)\b(fail|succe|work|retr)", self.text):
+            return None
+        found = set()
+        for each in _TRIES.finditer(outside_quotations(self.text)):
+            word = (each["count"] or each["alone"]).lower()
+            number = int(word) if word.isdigit() else _NUMBERS[word]
+            is_further = each["retry"] or each["more"]
+            if word not in ("once", "one") or is_further:
+                found.add(number + bool(is_further and not each["in_all"]))
+        return found.pop() if len(found) == 1 else None
+
+    def opening(self) -> str:
+        """Return the first lines of the script, which load the data and describe the helpers."""
+        lines = []
+        for it in self.sources:
+            if not it.expression:
+                lines.append(f"# {it.variable} is {it.sample}")
+            elif it.is_preloaded:
+                lines.append(f"{it.variable} = {it.expression}  # {it.sample}")
+            else:
+                lines.append(f"# {it.expression} gives {it.sample}")
+        for name, helper in self.helpers.items():
+            lines.append(f"# {_declaration(name, helper)}")
+        if self.most_tries:
+            lines.append(f"max_tries = {self.most_tries}")
+        return "".join(f"{line}\n" for line in lines)
+
+
+async def read_procedure(task: PlanTask, look: Look, mask: Mask) -> Procedure:
+    """Read the prose, and look at the data that it names. No secret is left in either."""
+    instruction = task.instruction
+    text = task.text.replace("{{" + INPUT + "}}", f"`{INPUT}`")
+    sentences = read_demands(text, [use.name for use in instruction.uses if use.target])
+    about_input = fill(instruction.input or (), {})
+    found = await find_sources(
+        sentences, task.input, about_input, {*task.helpers, INPUT}, look, mask
+    )
+    sentences = [_with_outputs(each, sentences, found) for each in sentences]
+    return Procedure(text, sentences, task.tools, task.helpers, instruction.output, found)
+
+
+def _with_outputs(
+    sentence: Sentence, sentences: Sequence[Sentence], sources: Sequence[Source]
+) -> Sentence:
+    """Take a file that is not there for an output, unless the sentence seems to read it."""
+    text = sentence.text
+    for command in commands_in(text):
+        text = text.replace(command, "")
+    files, read = FILE.findall(text), {each.path for each in sources}
+    if read & set(files) or _READING.search(outside_quotations(text)):
+        return sentence
+    written = {each.target for it in sentences for each in it.demands}
+    added = [Demand("save", file) for file in dict.fromkeys(files) if file not in written]
+    return sentence._replace(demands=(*sentence.demands, *added))
+
+
+def _declaration(name: str, helper: Instruction) -> str:
+    about = one_line(fill(helper.input or (), {}), _ABOUT_A_HELPER)
+    fields = helper.input_fields if helper.input_fields[1:] else (about or "text",)
+    call = f"{python_name(name)}({'' if helper.input == () else ', '.join(fields)})"
+    if helper.output:
+        return f"{call} gives {helper.output.form}"
+    task = one_line(fill(helper.description, {}), 10 * _ABOUT_A_HELPER)
+    answering = re.search(r"(?i)\b(answer|reply|respond|return|give|say)\b.*", task)
+    return f"{call} is a helper: {one_line(answering[0] if answering else task, _ABOUT_A_HELPER)}"

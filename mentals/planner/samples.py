@@ -1,0 +1,42 @@
+"""This module shows the model the shape of some data, and little of its content."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from mentals.planner.layouts import is_a_name
+
+_SAMPLE_WORDS, _SAMPLE_CHARACTERS, _SAMPLE_FIELDS, _SAMPLE_DEPTH = 4, 32, 12, 4
+_MOST_KEYS = 40
+
+
+def sample_of(value: Any, depth: int = 0) -> str:
+    """Show a value's shape to the model, with too few of its words to carry an instruction."""
+    if depth > _SAMPLE_DEPTH:
+        return "..."
+    if isinstance(value, dict):
+        keys = list(value)[: _SAMPLE_FIELDS if all(map(is_a_name, value)) else 1]
+        fields = [f"{sample_of(key)}: {sample_of(value[key], depth + 1)}" for key in keys]
+        return "{" + ", ".join(fields + ["..."] * (len(keys) < len(value))) + "}"
+    if isinstance(value, list | tuple):  # a tuple is one row
+        is_row = isinstance(value, tuple)
+        shown = value[:_SAMPLE_FIELDS] if is_row else value[:1]
+        items = [sample_of(item, depth + 1) for item in shown]
+        listed = ", ".join(items + ["..."] * (len(shown) < len(value)))
+        return f"({listed})" if is_row else f"[{listed}]"
+    if isinstance(value, str):
+        start = " ".join(value.strip().split("\n")[0].split()[:_SAMPLE_WORDS])[:_SAMPLE_CHARACTERS]
+        return json.dumps(start if start == value.strip() else f"{start} …", ensure_ascii=False)
+    return repr(value)
+
+
+def keys_in(value: Any, depth: int = 0) -> Iterator[str]:
+    """Yield the names of the fields in a value, at any depth."""
+    if isinstance(value, dict) and depth <= _SAMPLE_DEPTH:
+        for key in list(value)[:_MOST_KEYS]:
+            if is_a_name(key):
+                yield key
+            yield from keys_in(value[key], depth + 1)
+    elif isinstance(value, list) and depth <= _SAMPLE_DEPTH:
+        for item in value[:_SAMPLE_FIELDS]:
+            yield from keys_in(item, depth + 1)

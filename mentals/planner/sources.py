@@ -1,0 +1,161 @@
+"""This module finds the files and folders that a procedure reads, and looks at their layout."""
+
+import builtins
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from pathlib import PurePosixPath
+from typing import Any, NamedTuple
+
+from mentals.core.ports import Mask
+from mentals.lang.demands import WRITING, Sentence, commands_in
+from mentals.lang.flow import python_name
+from mentals.lang.instruction import INPUT
+from mentals.lang.sentences import FILE, PLACEHOLDER
+from mentals.planner.layouts import Layout, layout_of
+from mentals.planner.library.parsing import plan_entry, plan_parse
+from mentals.planner.samples import keys_in, sample_of
+
+READ, LIST = "read_file", "list_files"
+# This calls a tool that only reads. It gives None if the call fails or the tool may not be used.
+Look = Callable[[str, str], Awaitable[str | None]]
+
+_PATH = r"[`\"']?(\w[\w./-]{0,80}?)/?[`\"']?"
+_FOLDER = re.compile(
+    rf"(?i)(?:\b(?:folder|directory)(?: called| named)? |\b(?:in|under|inside|from) (?:the )?)"
+    rf"{_PATH}(?=[\s,;:)]|\.?$|\. )"
+    rf"|(?<![\w/.-]){_PATH}(?= folder| directory|(?<=/)[\s,.;:]|(?<=/)$)"
+)
+_STEM = re.compile(
+    r"(?i:extension|suffix|\bnamed (after|for|by)|\bcalled|\bstem\b|name is|\bone file (per|for)"
+    r"|\bfile per\b|without (the |its )?\.\w)|\b[A-Z]{2,}\.\w"
+)
+_WHOLE_TEXT = re.compile(r"(?i)\b(texts?|contents?|words?|characters|decide|judge|whether|copy)\b")
+_SUFFIX = re.compile(
+    r"(?<![\w/])`?\*?(\.[a-z]\w{0,5})`? files?\b|\bend(?:s|ing)? (?:in|with) [`\"]?(\.\w+)"
+)
+_ALREADY = re.compile(r"(?i)\b(unless|already|not yet|duplicates?|whole|altogether)\b")
+_MOST_SOURCES, _FILES_SAMPLED, _LONGEST_PATH = 6, 20, 200
+
+
+class Source(NamedTuple):
+    """A source is a file, a folder or the input, as the model is told of it."""
+
+    path: str  # empty for the input itself
+    variable: str
+    expression: str  # which loads it
+    layout: Layout
+    suffix: str | None  # of the files in a folder
+    sample: str
+    keys: tuple[str, ...]
+    has_free_text: bool
+    is_preloaded: bool = True  # no earlier step can change it
+
+    @property
+    def shape(self) -> str:
+        """Return all that a script depends on, and none of the content."""
+        types = re.sub(r"-?\d[\d.]*", "0", re.sub(r'"(?:[^"\\]|\\.)*"(?!:)', '""', self.sample))
+        return repr((self.expression, self.layout, self.suffix, types.replace(", ...", "")))
+
+
+async def find_sources(
+    sentences: Sequence[Sentence],
+    input: str | None,
+    about_input: str,
+    taken: Collection[str],
+    read: Look,
+    mask: Mask,
+) -> list[Source]:
+    """Return the input and what the sentences name, as far as it exists. `taken` are names."""
+
+    async def look(tool: str, path: str) -> str | None:
+        return mask(await read(tool, path))  # before a sample cuts a secret in two
+
+    sources, prose = [], " ".join(each.text for each in sentences)
+    if input is not None:
+        sources.append(_input_source(mask(input), about_input))
+        is_a_path = len(input) <= _LONGEST_PATH and re.fullmatch(r"[^\n*?\[{]+", input.strip())
+        if is_a_path and (source := await _source_at(input.strip(), prose, look)):
+            variable = "files" if source.suffix is not None else "data"
+            sources.append(source._replace(variable=variable, expression=f"load({INPUT})"))
+    for path, is_preloaded in dict(reversed(list(_paths_read(sentences)))).items():
+        if len(sources) < _MOST_SOURCES and (source := await _source_at(path, prose, look)):
+            variable = _unused(source.variable, {*taken, *(each.variable for each in sources)})
+            sources.append(source._replace(variable=variable, is_preloaded=is_preloaded))
+    return sorted(sources, key=lambda each: each.expression)
+
+
+def _paths_read(sentences: Sequence[Sentence]) -> Iterator[tuple[str, bool]]:
+    """Yield each path that may be read, and whether it is still as it was at the start."""
+    written: set[str] = set()
+    may_have_changed = False
+    for sentence in sentences:
+        text = sentence.text
+        for command in commands_in(text):
+            text = text.replace(command, "")
+        targets = {each.target for each in sentence.demands_to(*WRITING)}
+        if _ALREADY.search(text):
+            targets -= {each.target for each in sentence.demands_to("append", "save")}
+        folders = (each[1] or each[2] for each in _FOLDER.finditer(text))
+        for path in dict.fromkeys([*FILE.findall(text), *folders]):
+            is_also_read = text.count(path) > 1
+            has_placeholder = PLACEHOLDER.fullmatch(PurePosixPath(path).stem) and "/" in path
+            if (path not in targets or is_also_read) and not has_placeholder:
+                yield path, not may_have_changed and path not in written
+        written |= {each.target for each in sentence.demands_to(*WRITING)}
+        may_have_changed |= bool(sentence.demands_to("run", "call"))
+
+
+def _unused(name: str, taken: Collection[str]) -> str:
+    return f"{name}_data" if name in taken or hasattr(builtins, name) else name
+
+
+def _input_source(text: str, about: str) -> Source:
+    """`about` is what the instruction says of its input."""
+    if "\n" in text.strip() or text.lstrip().startswith(("{", "[")):
+        layout = layout_of([text], "", is_folder=False)
+    elif re.search(r"(?i)\b(comma|list of)", about):
+        layout = Layout("items", "," if "," in text or "comma" in about.lower() else " ")
+    else:
+        layout = Layout("value")
+    source = Source("", INPUT, "", layout, None, "", (), False)
+    return _described(source, plan_parse(text, *layout))
+
+
+async def _source_at(path: str, prose: str, look: Look) -> Source | None:
+    place = PurePosixPath(path)
+    name = python_name((place.parent.name if "*" in path else place.stem).lower() or "files")
+    source = Source(path.rstrip("/"), name, f'load("{path}")', Layout(""), None, "", (), False)
+    if (text := await look(READ, path)) is not None:
+        layout = layout_of([text], place.suffix.lower(), is_folder=False)
+        value = plan_parse(text, *layout)
+        return _described(source._replace(layout=layout), value)
+    listed = map(PurePosixPath, (await look(LIST, path) or "").splitlines())
+    files = [file for file in listed if not file.name.startswith(".")]
+    if not files or (place.suffix and "*" not in path):  # a name matches in other folders too
+        return None
+    if "/" not in path and "*" not in path and any(file.parts[0] != path for file in files):
+        return None
+    wanted = {"".join(each) for each in _SUFFIX.findall(prose)} & {file.suffix for file in files}
+    if len(wanted) == 1 and "*" not in path:
+        return await _source_at(f"{source.path}/*{min(wanted)}", prose, look)
+    [(suffix, _)] = Counter(file.suffix.lower() for file in files).most_common(1)
+    alike = [str(file) for file in files if file.suffix.lower() == suffix][:_FILES_SAMPLED]
+    texts = {file: await look(READ, file) or "" for file in alike}
+    layout = layout_of(list(texts.values()), suffix, is_folder=True)
+    entries = [plan_entry(file, text, *layout) for file, text in texts.items() if text.strip()]
+    if not entries:
+        return None
+    # A field that is of no use to the prose would only mislead the model.
+    unshown = {"stem"} if not _STEM.search(prose) else set()
+    has_own_text = entries[0]["text"] not in map(str.strip, texts.values())  # a field of that name
+    if not (layout.kind == "text" or has_own_text or _WHOLE_TEXT.search(prose)):
+        unshown.add("text")
+    shown = [{key: it[key] for key in it if key not in unshown} for it in entries]
+    return _described(source._replace(layout=layout, suffix=suffix), shown)
+
+
+def _described(source: Source, value: Any) -> Source:
+    sample = sample_of(value)
+    keys = tuple(dict.fromkeys(keys_in(value)))
+    return source._replace(sample=sample, keys=keys, has_free_text="…" in sample)

@@ -1,0 +1,307 @@
+"""This module says which statements a sentence allows, and which it requires, as GBNF.
+
+A quoted text is fixed but for its placeholders, a file is written in the way that the prose says,
+and an action can stand only under a sentence that speaks of it.
+"""
+
+import json
+import re
+from collections.abc import Iterable, Iterator
+from typing import NamedTuple
+
+from mentals.lang.demands import WRITING, Action, Demand, Sentence
+from mentals.lang.flow import python_name
+from mentals.lang.sentences import PLACEHOLDER, QUOTATION, outside_quotations
+from mentals.planner.procedure import SEND, Procedure
+from mentals.planner.sources import READ
+
+GIVING: tuple[Action, ...] = ("send", "answer", "tell", "append")  # each in its own statement
+_HOLE = "hole"
+_ANY_WORDS = "(any-text | value)"
+_JUDGING = (
+    '"judge(" any-text ", " value ")"',
+    '"choose(" any-text ", " value ", " (variable | options) ")"',
+)
+_FIGURES = ("total", "sum", "average", "count", "score")
+_THINGS = (*_FIGURES, "name", "amount", "number", "file", "item", "value", "text", "line", "id")
+_LABELS = (
+    *("alert", "error", "warn", "warning", "ok", "fail", "failed", "pass", "passed", "low", "high"),
+    *("urgent", "missing", "done", "late", "overdue", "up", "down", "yes", "no", "reorder"),
+)
+_HAS_ALTERNATIVE = re.compile(r"(?i)\b(or|otherwise|else|unless|followed by|and then|plus)\b")
+_A_LINE = re.compile(r"(?i)\b(append|add) (a|one) (\w+ )?(line|row)\b")
+_AGAIN = re.compile(r"(?i)\b(again|once more|repeat\w*|retr\w+)\b")
+_JUDGEMENT = re.compile(
+    r"(?i)\b(decide|judge|classify|categori[sz]e|(work out|determine|assess) (whether|if|wh\w+))\b"
+)
+_EXACT_TEST = re.compile(r"(?i)\b(than|above|below|at (least|most)|exceeds?|exists?)\b")
+_MAKING = re.compile(r"(?i)\b(summar\w+|translat\w+|describ\w+|draft|compose|extract|re?phrase"
+    r"|rewrite|invent|suggest|think of|come up|own words|polite|friendly|short|brief|one-line"
+    r"|find|pick out|pull out|mention\w*)\b")  # fmt: skip
+
+
+class Requirement(NamedTuple):
+    """A sentence is not done until its code holds one of the `signs`."""
+
+    signs: tuple[str, ...]
+    statement: str  # which takes the action, as GBNF
+    header: str = ""  # a line that takes it and opens a block
+
+
+def literal(text: str) -> str:
+    return json.dumps(text, ensure_ascii=False)
+
+
+def without_comments(script: str) -> str:
+    lines = (line for line in script.split("\n") if not line.lstrip().startswith("#"))
+    return "\n".join(line.partition("  # ")[0] for line in lines)
+
+
+def one_of(choices: Iterable[str]) -> str:
+    return f"({' | '.join(dict.fromkeys(choices))})"
+
+
+def template(text: str, procedure: Procedure) -> str:
+    """Return the Python strings that fill in a quotation. A word in capitals may also stay."""
+    parts, end = [], 0
+    for each in PLACEHOLDER.finditer(text):
+        hole = one_of([_HOLE, literal(each[0])]) if _may_stay(each, procedure) else _HOLE
+        parts += [literal(_as_in_f_string(text[end : each.start()])), hole]
+        end = each.end()
+    plain = literal(literal(text))
+    if not parts:
+        return plain
+    filled = " ".join(['"f\\""', *parts, literal(_as_in_f_string(text[end:])), '"\\""'])
+    may_all_stay = all(_may_stay(each, procedure) for each in PLACEHOLDER.finditer(text))
+    return one_of([filled, plain]) if may_all_stay else f"({filled})"
+
+
+def _may_stay(word: re.Match[str], procedure: Procedure) -> bool:
+    """Tell whether a word in capitals may be meant as it is, as ALERT is and NAME is not."""
+    text, lower = word[0], word[0].lower()
+    if len(text) < 2 or not text.isupper() or lower in map(str.lower, procedure.fields):
+        return False
+    is_first = word.start() == 0
+    is_a_thing = lower in _THINGS or re.search(rf"\b{lower}s?\b", procedure.text)
+    return lower in _LABELS or (is_first and lower in _FIGURES) or not is_a_thing
+
+
+def _as_in_f_string(text: str) -> str:
+    return literal(text)[1:-1].replace("{", "{{").replace("}", "}}")
+
+
+def gives(code: str, texts: Iterable[str]) -> bool:
+    """Tell whether the code holds the quotations, apart from their placeholders."""
+    parts = [part for text in texts for part in PLACEHOLDER.split(text)]
+    return all(_as_in_f_string(part) in code or literal(part)[1:-1] in code for part in parts)
+
+
+class Statements:
+    """Holds the rules for the code under one sentence."""
+
+    def __init__(self, procedure: Procedure, index: int, script: str) -> None:
+        self._code = without_comments(script)
+        self._procedure, self._index = procedure, index
+        self._sentence: Sentence = procedure.sentences[index]
+        self._plain = outside_quotations(self._sentence.text)
+        has_template = any(
+            PLACEHOLDER.search(it[0]) for it in QUOTATION.finditer(self._sentence.text)
+        )
+        # Such a sentence speaks of an action in words that `read_demands` does not know.
+        self._is_unclear = not self._sentence.demands and has_template and not procedure.commands
+
+    def actions(self) -> Iterator[str]:
+        """Yield each statement with an effect that may stand here, apart from `return`."""
+        procedure = self._procedure
+        for each in self._open_demands():
+            requirement = self._requirement(each)
+            if requirement and not requirement.statement.startswith('"return'):
+                yield requirement.statement
+        if procedure.can("save"):
+            yield from self._other_writes()
+        is_unclaimed = not procedure.demands_to("send", "tell", "answer")
+        if procedure.can("send") and (self._is_unclear or is_unclaimed):
+            yield f'"send_message(" {_ANY_WORDS} ")"'
+        if procedure.can("fail") and (re.search(r"(?i)\bfail", self._plain)):
+            yield '"fail(" any-text ")"'
+
+    def returns(self, is_final: bool) -> str | None:
+        """Return the `return` statements that may stand here. A final one ends the script."""
+        if is_final and any(not it.statement.startswith('"return') for it in self.requirements()):
+            return None
+        if demands := self._sentence.demands_to("answer", "tell"):
+            return one_of(self._return(each) for each in demands)
+        is_last = self._index == len(self._procedure.sentences) - 1
+        if is_last and (self._procedure.output or self._is_unclear):
+            return self._return(Demand("answer"))
+        return None
+
+    def calls(self) -> Iterator[str]:
+        """Yield each call with a result that may stand here, apart from Python's own."""
+        procedure, sentence = self._procedure, self._sentence
+        is_asking = re.search(r"(?i)\b(ask\w*|questions?|from me|from the user)\b", self._plain)
+        if READ in procedure.tools and procedure.has_unloaded_files:
+            yield '("load(" | "read_file(" | "exists(") (any-text | value) ")"'
+        if procedure.can("ask") and (
+            is_asking or self._repeats("ask") or not procedure.demands_to("ask")
+        ):
+            yield '("user_input(" | "confirm(") any-text ")"'
+        if procedure.can("run") and self._repeats("run"):
+            yield self._run()
+        called = {python_name(each.target) for each in procedure.demands_to("call")}
+        here = {python_name(each.target) for each in sentence.demands_to("call")}
+        for name in procedure.helpers:
+            if name in here or name not in called or _AGAIN.search(self._plain):
+                yield f'"{name}(" arguments ")"'
+        if self._may_judge():
+            yield from _JUDGING
+        if _MAKING.search(self._plain):
+            yield '"generate(" any-text (", " value)? ")"'
+
+    def judgement(self) -> Requirement | None:
+        """Return the question for a model that the sentence calls for, unless it has been put."""
+        is_called_for = _JUDGEMENT.search(self._plain) and not _EXACT_TEST.search(self._plain)
+        is_put = re.search(r"\b(judge|choose)\(", self._code)
+        is_delegated = self._sentence.demands_to("call", "ask", "run")
+        if not is_called_for or is_put or is_delegated or not self._may_judge():
+            return None
+        return _with_result(("judge(", "choose("), one_of(_JUDGING))
+
+    def requirements(self) -> Iterator[Requirement]:
+        procedure = self._procedure
+        if judgement := self.judgement():
+            yield judgement
+        yield from filter(None, map(self._requirement, self._open_demands()))
+        is_last = self._index == len(procedure.sentences) - 1
+        if is_last and procedure.output and "return " not in self._code:
+            yield Requirement(("return ",), self._return(Demand("answer")))
+
+    def _open_demands(self) -> list[Demand]:
+        """Return the sentence's demands, apart from those that earlier code has met."""
+        return [each for each in self._sentence.demands if not self._is_met(each)]
+
+    def _is_met(self, demand: Demand) -> bool:
+        if not (requirement := self._requirement(demand)):
+            return False
+        earlier = [each for it in self._procedure.sentences[: self._index] for each in it.demands]
+        alike = sum(
+            each.action == demand.action and demand.target in ("", each.target) for each in earlier
+        )
+        times = sum(self._code.count(sign) for sign in requirement.signs)
+        has_texts = demand.action not in GIVING or gives(self._code, demand.texts)
+        return times > alike and has_texts
+
+    def _repeats(self, action: str) -> bool:
+        """Tell whether this sentence takes the action, or has an earlier one taken again."""
+        earlier = [
+            each.action for it in self._procedure.sentences[: self._index] for each in it.demands
+        ]
+        is_here = any(each.action == action for each in self._sentence.demands)
+        return is_here or (action in earlier and bool(_AGAIN.search(self._plain)))
+
+    def _may_judge(self) -> bool:
+        procedure = self._procedure
+        has_text = any(
+            each.has_free_text or each.layout.kind == "lines" for each in procedure.sources
+        )
+        return has_text or not procedure.sources or procedure.can("ask") or procedure.can("run")
+
+    def _requirement(self, demand: Demand) -> Requirement | None:
+        if not self._procedure.can(demand.action):
+            return None
+        match demand.action:
+            case "send":
+                return Requirement(("send_message(",), self._send(demand))
+            case "answer":
+                return Requirement(("return ",), self._return(demand))
+            case "tell":
+                sends = [self._send(demand)] if SEND in self._procedure.tools else []
+                if self._procedure.output or not sends:
+                    return Requirement(("return ",), self._return(demand))
+                return Requirement(("return ", "send_message("), one_of(sends))
+            case "ask":
+                asking = '("user_input(" | "confirm(") any-text ")"'
+                either = one_of([asking, f'"number(" {asking} ")"'])
+                return _with_result(("user_input(", "confirm("), either)
+            case "run":
+                return _with_result(("run(",), self._run()) if demand.texts else None
+            case "call":
+                name = python_name(demand.target)
+                return _with_result((f"{name}(",), f'"{name}(" arguments ")"')
+            case "fail":
+                return Requirement(("fail(",), '"fail(" any-text ")"')
+        if not demand.target:
+            return self._further_write(demand)
+        signs = [f"_file({literal(demand.target)}"]
+        if PLACEHOLDER.search(demand.target):
+            signs.append(f'_file(f"{PLACEHOLDER.split(demand.target)[0]}')
+        return Requirement(tuple(signs), self._write(demand))
+
+    def _further_write(self, demand: Demand) -> Requirement | None:
+        """A line that is appended to no file in particular goes to the one that was last named."""
+        sentences = self._procedure.sentences[: self._index]
+        earlier = [
+            each.target for it in sentences for each in it.demands_to(*WRITING) if each.target
+        ]
+        if not (earlier and demand.action == "append" and _A_LINE.search(self._plain)):
+            return None
+        return self._requirement(demand._replace(target=earlier[-1]))
+
+    def _wording(self, demand: Demand) -> str:
+        if not demand.texts:
+            return _ANY_WORDS
+        quoted = one_of(template(text, self._procedure) for text in demand.texts)
+        either = f'{quoted} (" if " value " else " {quoted})?' if demand.texts[1:] else quoted
+        if _HAS_ALTERNATIVE.search(self._plain) and not demand.texts[1:]:
+            return one_of([either, "value"])
+        return f"({either})"
+
+    def _send(self, demand: Demand) -> str:
+        return f'"send_message(" {self._wording(demand)} ")"'
+
+    def _return(self, demand: Demand) -> str:
+        output = self._procedure.output
+        if output and (keys := list(output.schema.get("properties", ()))):
+            fields = ' ", " '.join(f"{literal(literal(key) + ': ')} value" for key in keys)
+            return f'"return {{" {fields} "}}"'
+        if not demand.texts and re.search(r"(?i)\b(just|only|nothing else|alone)\b", self._plain):
+            return '"return " value'
+        return f'"return " {"value" if output else self._wording(demand)}'
+
+    def _write(self, demand: Demand) -> str:
+        procedure = self._procedure
+        file, mode = template(demand.target, procedure), procedure.modes[demand.target]
+        is_one_of_many = bool(PLACEHOLDER.search(demand.target))
+        is_formatted = any(map(PLACEHOLDER.search, demand.texts))
+        is_fixed = is_formatted or mode == "append" or is_one_of_many
+        line = self._wording(demand) if demand.texts and is_fixed else "value"
+        append = f'"append_file(" {file} ", " {line} ")"'
+        write = f'"write_file(" {file} ", " ({line} | gathered) ")"'
+        if mode == "append":
+            return append
+        return write if is_one_of_many and mode == "replace" else one_of([write, append])
+
+    def _other_writes(self) -> Iterator[str]:
+        """Yield the writes of a sentence that does not say plainly which file it writes."""
+        procedure, sentence = self._procedure, self._sentence
+        is_vague = any(not each.target for each in sentence.demands_to(*WRITING))
+        for vague in (each for each in sentence.demands_to(*WRITING) if not each.target):
+            yield from (self._write(vague._replace(target=file)) for file in procedure.modes)
+        if self._is_unclear:
+            yield from (self._write(Demand("save", file)) for file in procedure.modes)
+        if is_vague and not procedure.modes:
+            yield '("write_file(" | "append_file(") (any-text | value) ", " value ")"'
+
+    def _run(self) -> str:
+        commands = [text for each in self._sentence.demands_to("run") for text in each.texts]
+        choices = []
+        for command in commands or self._procedure.commands:
+            choices.append(template(command, self._procedure))
+            if not PLACEHOLDER.search(command):  # as in: run `sh check.sh` on each name
+                choices.append(template(f"{command} <argument>", self._procedure))
+        return f'"run(" {one_of(choices)} ")"'
+
+
+def _with_result(signs: tuple[str, ...], call: str) -> Requirement:
+    statement = f'(first-name (" = " | " += "))? {call}'
+    return Requirement(signs, statement, f'"if " "not "? {call} (".ok" | operator value)? ":"')

@@ -1,0 +1,64 @@
+"""This module decides, with no model, whether an instruction is worth planning."""
+
+import re
+
+from mentals.core.plans import PlanTask
+from mentals.flows.commands import BASH
+from mentals.lang.demands import commands_in, read_demands
+from mentals.lang.instruction import Skill
+from mentals.lang.sentences import FILE, outside_quotations
+
+# The library has functions for these. The result of any other tool has no known layout.
+_TOOLS = {
+    *("read_file", "list_files", "write_file", "append_file", "send_message", "user_input"),
+    *(BASH, "fail"),
+}
+_LONGEST_PROSE, _MOST_SENTENCES = 2000, 20
+_MANY_DEMANDS = 5
+# A model that goes step by step loses count in a loop, and gets sums wrong.
+_LOOP_OR_SUM = re.compile(
+    r"(?i)\b(each|every\w*|any(one|body)|per|until|repeat\w*|retr(y|ies)|times|whenever"
+    r"|all (of )?(the|their|its)|(go|look|work) through|one by one|in (order|turn)"
+    r"|totals?|sums?|add (up|together)|count\w*|average|mean|percent\w*|compare"
+    r"|sort\w*|alphabetical\w*|duplicates?|go back|stop (at|after|once|when)|how many|\d+ ?%"
+    r"|(high|low|larg|small|cheap|long|short)est)\b"
+)
+_LOOKING_BACK = re.compile(
+    r"(?i)\b(earlier|previous\w*|so far|remember|last time|before|already|running total|again)\b"
+)
+_OPEN_ENDED = re.compile(
+    r"(?i)\b(fix|debug|investigate|research|explore|improve|refactor|implement|conversation"
+    r"|discuss|chat|talk|brainstorm|you are|as needed|step by step)\b"
+)
+
+
+def is_worth_planning(task: PlanTask) -> bool:
+    has_skill = any(isinstance(each.body, Skill) for each in task.helpers.values())
+    # An input that the prose does not speak of may be a further instruction.
+    is_input_foreseen = task.instruction.input or re.search(r"(?i)\binput\b", task.text)
+    if has_skill or not task.tools <= _TOOLS or (task.input and not is_input_foreseen):
+        return False
+    if task.has_context and _LOOKING_BACK.search(task.text):
+        return False
+    return _is_a_procedure(task)
+
+
+def _is_a_procedure(task: PlanTask) -> bool:
+    """Tell whether the prose has fixed steps, and enough of them for a plan to do better."""
+    text, tools = task.text, task.tools
+    if len(text) > _LONGEST_PROSE or "```" in text:
+        return False
+    sentences = read_demands(text, [use.name for use in task.instruction.uses if use.target])
+    if len(sentences) > _MOST_SENTENCES:
+        return False
+    plain = " ".join(outside_quotations(each.text) for each in sentences)
+    if _OPEN_ENDED.search(plain) or (BASH in tools and not commands_in(text)):
+        return False
+    if not (task.helpers or tools - {"fail"}):  # a tariff or a scale, which turns on a number
+        has_number = bool(re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", task.input or ""))
+        has_answer = any(each.demands_to("answer", "tell") for each in sentences)
+        return has_number and has_answer and len(re.findall(r"\d+", plain)) > 1
+    demands = sum(len(each.demands) for each in sentences)
+    return demands >= _MANY_DEMANDS or bool(
+        (demands or FILE.search(text)) and _LOOP_OR_SUM.search(plain)
+    )
