@@ -12,6 +12,7 @@ import psutil
 import pytest
 from forked import fork
 from hypothesis import settings
+from plans import lines
 from postgres import running_postgres
 from scripted import Endpoint, call, done
 from served import Served
@@ -203,6 +204,20 @@ def run_here(stage):
     def go(source, *replies, **options):
         stage(source, *replies)
         return package.load("a.gen").run_sync(**options)
+
+    return go
+
+
+@pytest.fixture
+def plan(stage, endpoint, monkeypatch):
+    """Run an agent whose model writes that script, and then gives those replies."""
+    monkeypatch.setenv("MENTALS_PLAN", "true")
+
+    def go(source, script, *replies, args=()):
+        stage(source, *(lines(script) if script else []), *replies)
+        result = mentals("a.gen", *args)
+        assert endpoint.script == [], result
+        return result
 
     return go
 

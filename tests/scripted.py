@@ -69,9 +69,10 @@ def text_in(message):
     return content if isinstance(content, str) else content[0]["text"]
 
 
-def order_fault(messages):
+def order_fault(messages, may_be_begun=False):
     roles = [message["role"] for message in messages]
-    if roles[:2] != ["system", "user"] or "system" in roles[1:] or roles[-1] == "assistant":
+    is_begun = roles[-1] == "assistant" and not may_be_begun
+    if roles[:2] != ["system", "user"] or "system" in roles[1:] or is_begun:
         return f"bad roles {roles}"
     if any(a == b != "tool" for a, b in pairwise(roles)):
         return f"roles must alternate: {roles}"
@@ -137,7 +138,7 @@ class Handler(BaseHTTPRequestHandler):
         server.requests.append(request)
         server.headers.append({name.lower(): value for name, value in self.headers.items()})
         server.paths.append(self.path)
-        fault = "messages" in request and order_fault(request["messages"])
+        fault = "messages" in request and order_fault(request["messages"], "grammar" in request)
         fault = fault or (not server.script and "the script ran out")
         if fault:
             server.faults.append(fault)

@@ -213,8 +213,9 @@ def test_schema_teaches_a_helper_as_a_call_and_the_answer_in_its_type(run_here, 
 def test_schema_names_the_first_step_placeholders_and_what_is_unused(run_here, endpoint):
     source = agent_using("execute_bash_command", "send_message", "fail")
     count, end = call("execute_bash_command", command="echo 4"), call("finish", answer="")
+    send = call("send_message", message="4 files")
     body = '1. Count the files.\n2. Send "COUNT files".'
-    run_here(source.replace("Do the work.", body), count, end, protocol="schema")
+    run_here(source.replace("Do the work.", body), count, send, end, protocol="schema")
     assert endpoint.told(0).endswith("this: Count the files.")
     assert "If COUNT is a placeholder" in endpoint.told(0)
     assert "printed:\n4\n\nYou have not used send_message yet." in endpoint.told(1)
@@ -236,8 +237,9 @@ def test_schema_suggests_only_calls_that_the_body_names(run, endpoint, body, sug
     names = ["query", "drop_table", "delete_rows"]
     source = agent_using(*names).replace("Do the work.", body)
     source += "".join(code(name, "echo 4") for name in names)
-    run(source, call("query"), call("finish", answer="4"), args=["--protocol=schema"])
-    assert [name for name in names[1:] if name in endpoint.told()] == suggested
+    calls = map(call, ["query", *suggested])
+    run(source, *calls, call("finish", answer="4"), args=["--protocol=schema"])
+    assert [name for name in names[1:] if name in endpoint.told(1)] == suggested
 
 
 def test_schema_follows_a_failure_with_the_instructions_own_words_for_it(run_here, endpoint):

@@ -291,10 +291,11 @@ def test_a_mistake_in_a_test_file_is_named():
     assert [s for s, report in zip(slips.values(), reports, strict=True) if s not in report] == []
 
 
-def test_the_benchmarks_tests_are_valid():
-    result = mentals("test", ROOT / "benchmarks/small")
+@pytest.mark.parametrize(("name", "number"), [("small", 45), ("procedures", 40)])
+def test_the_benchmarks_tests_are_valid(name, number):
+    result = mentals("test", ROOT / "benchmarks" / name)
     assert result.status == 1
-    assert "45 tests can run only with --live" in result.err
+    assert f"{number} tests can run only with --live" in result.err
 
 
 @pytest.mark.parametrize(

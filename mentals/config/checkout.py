@@ -13,7 +13,7 @@ from mentals.config.providers import BUILT_IN, OPENAI_ENDPOINT, Providers, same_
 from mentals.config.sources import Source, strongest, tables_in
 from mentals.config.tables import LOCAL, NO_EMBEDDER, SERVER_KEYS, is_local
 
-_ABOUT_THE_MODEL = ("protocol", "input_price", "output_price")
+_ABOUT_THE_MODEL = ("protocol", "plan", "input_price", "output_price")
 _PREFIXES = ("query_prefix", "passage_prefix")
 _DATABASE_ADDRESS = ("url", "host", "hostaddr", "port", "dbname")
 _NAMES = {

@@ -5,7 +5,7 @@ that is not there.
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from mentals.lang.sentences import (
@@ -34,9 +34,12 @@ _VERBS: dict[Action, str] = {
     rf"|(?:build|make|produce|store|copy|place|pop|collect|enter){_AS_VERB}",
     "save": rf"(?:record(?:ing)?|log(?:ging)?|note|list|update){_AS_VERB}",
     "send": rf"send(?:ing)?|notify|announce|(?:message|warn|alert){_AS_VERB}",
-    "answer": rf"answer(?:ing)?|respond|(?:reply|return|give){_AS_VERB}",
-    "tell": rf"tell (?:me|us|the user)|let me know|(?:report|say|print|show|output){_AS_VERB}",
-    "ask": r"ask(?:ing)? (?:me|us|the user|the operator|for|these|them|wh\w+|how|if)",
+    "answer": rf"(?:(?:your |the )?final )?answer(?:ing)?|your answer (?:is|should|must)|respond"
+    rf"|(?:reply(?:ing)?|return(?:ing)?|give){_AS_VERB}",
+    "tell": r"tell(?:ing)? (?:me|us|the user)|let me know"
+    rf"|(?:(?:report|say|print|show)(?:ing)?|output){_AS_VERB}",
+    "ask": r"ask(?:ing)? (?:me|us|the user|the operator|for|these|them|wh\w+|how|if"
+    r"|(?:each|every|one) question)|(?:the user is|I am) asked",
     "run": r"run(?:ning)?|execute|retry|rerun|try",
     "fail": r"fail",
 }
@@ -62,8 +65,10 @@ _LOOP = re.compile(r"(?i)\b(each|every\w*|any\w*|all|those)\b")
 _NO_CONDITION = re.compile(
     r"(?i)^when (you|I|all|everything|done|finished)\b[^,]*,|nothing else|\b(with|write|put) only\b"
 )
-_DESTINATION = re.compile(r"(?i)\b(to|into|onto|as|(?:end|bottom) of)( the| a)?( new)?( file)?"
-    r"( called| named)? [`\"']?$")  # fmt: skip
+_DESTINATION = re.compile(
+    r"(?i)\b(to|into|onto|as|(?:end|bottom|line|row|contents?) of)"
+    r"( the| a)?( new)?( file)?( called| named)? [`\"']?$"
+)
 _PLACE = re.compile(r"(?i)\b(in|inside)( the| a)?( new)?( file)?( called| named)? [`\"']?$")
 _OBJECT = re.compile(
     r"(?i)\w+( the| a| an)?( new| fresh| empty)?( file)?( called| named)?,? [`\"']?"
@@ -82,6 +87,9 @@ _PASSIVE = re.compile(
     r"|go(?:es)?)\b[^,;.]{0,30}?(?<=\s)(?:as|to|in|into)(?: the file)? [`\"']?$"
 )
 _AN_EXAMPLE = re.compile(r"(?i)\b(like|such as|for example|for instance|e\.g\.|in place of)")
+_BEFORE_A_COMMAND = re.compile(
+    r"(?i)\b(run(ning)?|execut(e|ing)|call(ing)?|with|using|via|as|command):? [`\"']?$"
+)
 _SCRIPT = re.compile(r"(?:(?:ba)?sh|python3?) [\w./-]+\.\w+|\./[\w./-]*\w")
 
 
@@ -91,6 +99,9 @@ class Demand(NamedTuple):
     action: Action
     target: str = ""  # the file or the helper, if the sentence names one
     texts: tuple[str, ...] = ()  # what it quotes for this action, placeholders included
+
+
+_RUN = Demand("run")
 
 
 class Sentence(NamedTuple):
@@ -115,11 +126,20 @@ def read_demands(prose: str, helpers: Collection[str]) -> list[Sentence]:
     """Return the sentences of English prose. `helpers` are the instructions that it may call."""
     if not is_english(prose):
         return []
-    may_keep = bool(_KEEPING.search(prose))
-    return [
-        Sentence(text, tuple(dict.fromkeys([*_calls(text, helpers), *_actions(text, may_keep)])))
-        for text in sentences(prose)
-    ]
+    texts = sentences(prose)
+    keeping = [text for text in texts if _KEEPING.search(text)]
+    found = []
+    for text in texts:
+        actions = (_without_names(each, helpers) for each in _actions(text, keeping))
+        demands = [*_calls(text, helpers), *_commands(text), *filter(None, actions)]
+        found.append(Sentence(text, tuple(dict.fromkeys(demands))))
+    return found
+
+
+def may_keep(file: str, texts: Iterable[str]) -> bool:
+    """Tell whether one of the sentences may mean that the file's old text is to stay."""
+    keeping = (text for text in texts if _KEEPING.search(text))
+    return any(file in text or not FILE.search(text) for text in keeping)
 
 
 def commands_in(text: str) -> list[str]:
@@ -137,9 +157,26 @@ def _is_a_command(quotation: re.Match[str]) -> bool:
     )
 
 
+def _commands(text: str) -> Iterator[Demand]:
+    """Yield the commands that a sentence says to run, and not those that it only speaks of."""
+    for command in commands_in(text):
+        before = text[: text.index(command)]
+        if _BEFORE_A_COMMAND.search(before[-40:]) and not _is_negated(before):
+            yield Demand("run", texts=(command,))
+
+
+def _without_names(demand: Demand, helpers: Collection[str]) -> Demand | None:
+    """A helper's name in backticks is no wording. To add with no file or wording is to sum."""
+    texts = tuple(text for text in demand.texts if text not in helpers)
+    is_a_sum = demand.action == "append" and not demand.target and texts != demand.texts
+    return None if is_a_sum and not texts else demand._replace(texts=texts)
+
+
 def _calls(text: str, helpers: Collection[str]) -> Iterator[Demand]:
     for name in helpers:
         lead = r"(?:call|ask|have|use|using|run|let|with|through|to)(?: the)?(?: helper)?"
+        if "_" in name:  # it cannot be an ordinary verb
+            lead = f"(?:then|{lead})"
         spelled = re.escape(name)
         named = rf"(?i)(`{spelled}`|\b{lead} {spelled}(?![\w/-]|\.\w))"
         if (mention := re.search(named, text)) and not _is_negated(text[: mention.start()]):
@@ -150,7 +187,7 @@ def _is_negated(before: str) -> bool:
     return bool(re.search(r"(?i)(\bnot|\bnever|n['’]t|\bwithout)\b[^,;.]*$", before[-80:]))
 
 
-def _actions(text: str, may_keep: bool) -> Iterator[Demand]:
+def _actions(text: str, keeping: list[str]) -> Iterator[Demand]:
     plain = outside_quotations(text)
     found = [*_VERB.finditer(plain), *_VERB_AFTER_PHRASE.finditer(plain)]
     verbs = {each.start(each.lastgroup or 0): each.lastgroup for each in found}
@@ -168,9 +205,10 @@ def _actions(text: str, may_keep: bool) -> Iterator[Demand]:
         if _NEGATED.search(plain[max(0, start - 20) : start]) or _NOTHING.match(clause):
             continue
         if action in WRITING:
-            yield from _writing(clause, action, may_keep and not _DISCARDING.search(text))
+            yield from _writing(clause, action, [] if _DISCARDING.search(text) else keeping)
         elif action == "run":
-            yield Demand("run", texts=tuple(commands_in(clause)))
+            if not re.match(r"\w+[;,.]", clause):  # as in "the order in which they must run;"
+                yield from [Demand("run", texts=(each,)) for each in commands_in(clause)] or [_RUN]
         else:
             yield Demand(action, texts=_texts(clause))
 
@@ -181,7 +219,7 @@ def _is_an_order(before: str, phrase: str) -> bool:
         return False
     if phrase.lower().startswith("go"):
         return not re.search(r"(?i)\b(that|which) $|\bgo(es)? through", before[-10:] + phrase)
-    is_passive = re.search(r"(?i)\b(is|are|be|gets?)( then| also)? $|, $", before[-20:])
+    is_passive = re.search(r"(?i)\b(is|are|be|gets?|and)( then| also)? $|, $", before[-20:])
     return bool(is_passive) and (before.endswith("be ") or not re.search(r"\sin\b", phrase))
 
 
@@ -193,7 +231,7 @@ def _texts(clause: str) -> tuple[str, ...]:
     return tuple(text for text in texts if not FILE.fullmatch(text))
 
 
-def _writing(clause: str, action: Action, may_keep: bool) -> Iterator[Demand]:
+def _writing(clause: str, action: Action, keeping: list[str]) -> Iterator[Demand]:
     is_one_line = bool(_ONE_LINE.search(clause))
     files = _files_written(clause, allows_place=action != "append" or is_one_line)
     if _AT_THE_END.search(clause):
@@ -201,9 +239,11 @@ def _writing(clause: str, action: Action, may_keep: bool) -> Iterator[Demand]:
     elif action == "replace" and not _DISCARDING.search(clause):
         is_whole_file = any(_OBJECT.fullmatch(clause[: clause.index(file)]) for file in files)
         is_per_item = re.search(
-            r"(?i)\b(one|a) (line|row|entry|to a line) (per|for each)|\bone to a line", clause
+            r"(?i)\b(one|a) (line|row|entry|to a line) (per|for each)|\bone to a line|\bline each",
+            clause,
         )
-        if may_keep or (is_one_line and not is_whole_file and not is_per_item):
+        is_kept = any(may_keep(file, keeping) for file in files)
+        if is_kept or (is_one_line and not is_whole_file and not is_per_item):
             action = "save"
     for file in files or [""]:
         yield Demand(action, file, _texts(clause))

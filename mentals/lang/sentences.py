@@ -10,7 +10,12 @@ FILE = re.compile(
 # These stand for a value where they occur in a quotation or a path: NAME, <name> or {name}.
 PLACEHOLDER = re.compile(r"<[\w ]+>|\{\w+\}|(?<![A-Za-z])(?!I\b|A [a-z])[A-Z][A-Z_]*\d?(?![a-z\w])")
 _MARKER = re.compile(r"[ \t]*(?:[-*+•]|\d{1,2}[.)]|[a-z][.)]|(?i:step) \d+[.:])[ \t]+")
-_END = re.compile(r"(?<!\be\.g)(?<!\bi\.e)(?<!\betc)[.!?][\"”)]?(?= +[^a-z ]| +[\w/-]+\.\w)")
+_ABBREVIATIONS = ("e\\.g", "i\\.e", "[ap]\\.m", "etc", "vs", "approx", "incl", "Dr", "Mrs", "M[rs]")
+# After a quotation that ends in a full stop, the sentence may go on in lower case.
+_END = re.compile(
+    "".join(rf"(?<!\b{each})" for each in _ABBREVIATIONS)
+    + r"[.!?](?:(?= )|[\"”)](?= +[^a-z ]| +[\w/-]+\.\w))"
+)
 _ENGLISH = re.compile(
     r"(?i)\b(the|and|then|with|your|that|this|it|from|each|which|what"
     r"|read|write|send|ask|call|run|answer)\b"

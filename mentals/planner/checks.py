@@ -14,6 +14,7 @@ from mentals.planner.procedure import Procedure
 from mentals.planner.statements import Statements, gives, without_comments
 
 _NUMBER = re.compile(r"(?<![\w.,-])(\d+(?:\.\d+)?)(?![\w-]|[.,]\d)( ?%| percent)?")
+_EITHER_OR = re.compile(r'judge\(f?"Is [\w ]+ an? [\w ]+ or an? [\w ]+\?"')
 _ASKING = ("judge", "choose", "generate", "confirm", "user_input")
 
 
@@ -28,7 +29,7 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
     """Raises SyntaxError."""
     tree = parse_python(script)
     code = without_comments(script)
-    if HIDDEN in script:
+    if HIDDEN in code:
         yield Fault("it would need a secret")
     for text in searches_for_meaning(tree, f"{procedure.text} {_data_as_quotations(procedure)}"):
         yield Fault(f"it searches for `{text}` to tell what a text means", _line_with(script, text))
@@ -37,6 +38,9 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
     yield from _missing_numbers(script, tree, procedure)
     yield from _unused_data(tree, procedure)
     yield from _idle_counters(tree)
+    if question := _EITHER_OR.search(script):
+        line = script[: question.start()].count("\n") + 1
+        yield Fault("it takes a yes for the answer to an either-or question", line)
 
 
 def _data_as_quotations(procedure: Procedure) -> str:

@@ -37,6 +37,10 @@ class Line(NamedTuple):
         return re.split(r"\W", self.text, maxsplit=1)[0]
 
     @property
+    def is_a_loop(self) -> bool:
+        return self.keyword in ("for", "while")
+
+    @property
     def opens_a_block(self) -> bool:
         return self.keyword in ("for", "while", "if", "elif", "else")
 
@@ -128,8 +132,14 @@ class Draft:
 
     def may_leave_loop(self, depth: int) -> bool:
         """A `break` makes sense only within a loop, and under a condition."""
-        keywords = [line.keyword for line in self._headers(len(self.code), depth)]
-        return bool({"for", "while"} & set(keywords)) and keywords[0] not in ("for", "while")
+        is_in_a_loop = any(line.is_a_loop for line in self._headers(len(self.code), depth))
+        return is_in_a_loop and not self.is_right_in_a_loop(depth)
+
+    def is_right_in_a_loop(self, depth: int) -> bool:
+        """Tell whether a line at this depth would run in every round of a loop."""
+        innermost = next(self._headers(len(self.code), depth), None)
+        has_skips = any(line.keyword == "continue" for line in self.code)
+        return innermost is not None and innermost.is_a_loop and not has_skips
 
     def names(self, depth: int | None = None) -> set[str]:
         """Return the variables that a line at this depth may read, or a line at any depth.

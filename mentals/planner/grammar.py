@@ -27,19 +27,8 @@ _OPERATORS = "+,-,*,/,//,%,**,==,!=,<,<=,>,>=,and,or,in,not in,is,is not,if,else
 # A model that is denied such a statement would otherwise make a variable's name of it.
 _NO_FIRST_WORDS = (
     *("return", "send", "write", "append", "print", "with", "import", "def", "try", "pass"),
-    *(
-        "break",
-        "continue",
-        "else",
-        "elif",
-        "plan_",
-        "_",
-        "open",
-        "question",
-        "prompt",
-        "message",
-        "msg",
-    ),
+    *("break", "continue", "else", "elif", "plan_", "_", "open", "question", "prompt"),
+    *("message", "msg"),
 )
 _ITEM_NAMES = "_ i k n v x amount file item key line name row value"
 _PLAIN_ACTIONS = (
@@ -68,6 +57,7 @@ class LineForm(NamedTuple):
     required: Requirement | None = None  # the line takes this action, or opens a block for it
     may_defer: bool = True  # it may open such a block
     depth: int | None = None  # if this is given, only the variables of that depth may be read
+    may_end: bool = True  # the sentence may do without a further line
 
 
 def line_grammar(procedure: Procedure, index: int, draft: Draft, form: LineForm) -> str:
@@ -77,12 +67,14 @@ def line_grammar(procedure: Procedure, index: int, draft: Draft, form: LineForm)
     ahead = [Statements(procedure, each, str(draft)) for each in numbers]
     # An action that code under an earlier sentence has taken is not taken again.
     earlier = str(draft.before_last_comment())
-    actions = [it for each in numbers for it in Statements(procedure, each, earlier).actions()]
+    ready = [each for each in numbers if not ahead[each - index].has_yet_to_sort()]
+    actions = [it for each in ready for it in Statements(procedure, each, earlier).actions()]
     depths = draft.depths() if form.depth is None else [form.depth]
     lines = [f'{literal(INDENT * it)} {_lines_at(it, draft, ahead, form)} "\\n"' for it in depths]
-    if form == LineForm() and len(ahead) > 1:
+    may_end = form.may_end and not form.required
+    if may_end and len(ahead) > 1:
         lines.append(f'{literal(INDENT)}{{0,{max(depths)}}} "#"')
-    elif form == LineForm() and draft.is_whole:
+    elif may_end and draft.is_whole:
         lines.append('"```"')
     names = draft.names(form.depth)
     calls = [call for each in ahead for call in each.calls()]
@@ -119,7 +111,8 @@ def _lines_at(depth: int, draft: Draft, ahead: list[Statements], form: LineForm)
         lines.append('("elif " value | "else") ":"')
     if not required and draft.may_leave_loop(depth):
         lines.append('("break" | "continue")')
-    if not required and (returns := ahead[0].returns(is_final=depth == 0)):
+    is_open_to_return = not required and not draft.is_right_in_a_loop(depth)
+    if is_open_to_return and (returns := ahead[0].returns(is_final=depth == 0)):
         lines.append(returns)
     return one_of(lines)
 

@@ -9,7 +9,15 @@ from mentals.base.text import one_line
 from mentals.core.plans import PlanTask
 from mentals.core.ports import Mask
 from mentals.flows.commands import BASH
-from mentals.lang.demands import WRITING, Action, Demand, Sentence, commands_in, read_demands
+from mentals.lang.demands import (
+    WRITING,
+    Action,
+    Demand,
+    Sentence,
+    commands_in,
+    may_keep,
+    read_demands,
+)
 from mentals.lang.flow import python_name
 from mentals.lang.instruction import INPUT, Instruction, fill
 from mentals.lang.output import Output
@@ -33,7 +41,14 @@ _READING = re.compile(
     r"|such as|like|example)\b"
 )
 # These speak of a format that no quotation with placeholders gives.
-_FORMAT = re.compile(r"(?i:\b(like|such as|example|e\.g\.|form(at)?|in place of)\b)|\b[A-Z]{3,}\b")
+_FORMAT = re.compile(
+    r"(?i:\b(like|such as|example|e\.g\.|form(at)?|in place of)\b)|\b[A-Z]{3,}\b|<\w+>"
+)
+_ALPHABETICAL = re.compile(r"(?i)\b(alphabetical\w*|A (to|-) ?Z)\b")
+_RANKED = re.compile(
+    r"(?i)\b((a|de)scending|(sort(ed)?|ordered|ranked)( \w+){0,2} by (?!(file )?name)"
+    r"|(\w{2,}est|most|least)( [\w-]+){0,2} (first|last|at the top)\b|from \w+est to)"
+)
 _ABOUT_A_HELPER = 100  # characters
 
 
@@ -71,9 +86,21 @@ class Procedure:
             if WRITE not in self.tools:
                 mode = "append"
             elif mode == "save" and APPEND not in self.tools:
-                mode = "save" if re.search(r"(?i)\b(keep|already|exist)", self.text) else "replace"
+                is_kept = may_keep(each.target, (it.text for it in self.sentences))
+                mode = "save" if is_kept else "replace"
             modes.setdefault(each.target, mode)
         return modes
+
+    @property
+    def replaced(self) -> list[str]:
+        return [file for file, mode in self.modes.items() if mode == "replace"]
+
+    @property
+    def always_replaced(self) -> list[str]:
+        """Return the files that lose their old text even if there is nothing to write."""
+        certain = (each for each in self.sentences if not each.has_condition)
+        files = (demand.target for each in certain for demand in each.demands_to(*WRITING))
+        return [file for file in files if file in self.replaced and not PLACEHOLDER.search(file)]
 
     @cached_property
     def headers(self) -> dict[str, str]:
@@ -129,6 +156,13 @@ class Procedure:
                 found.add(number + bool(is_further and not each["in_all"]))
         return found.pop() if len(found) == 1 else None
 
+    def sorts(self, sentence: Sentence) -> bool:
+        """Tell whether a sentence wants an order that its data does not have by itself."""
+        plain = outside_quotations(sentence.text)
+        is_by_file_name = all("stem" in each.keys for each in self.sources if each.path)
+        is_alphabetical = _ALPHABETICAL.search(plain) and not (self.sources and is_by_file_name)
+        return bool(is_alphabetical or _RANKED.search(plain))
+
     def opening(self) -> str:
         """Return the first lines of the script, which load the data and describe the helpers."""
         lines = []
@@ -164,9 +198,9 @@ def _with_outputs(
 ) -> Sentence:
     """Take a file that is not there for an output, unless the sentence seems to read it."""
     text = sentence.text
-    for command in commands_in(text):
-        text = text.replace(command, "")
-    files, read = FILE.findall(text), {each.path for each in sources}
+    commands = " ".join(command for each in sentences for command in commands_in(each.text))
+    files = [file for file in FILE.findall(text) if file not in commands]
+    read = {each.path for each in sources}
     if read & set(files) or _READING.search(outside_quotations(text)):
         return sentence
     written = {each.target for it in sentences for each in it.demands}

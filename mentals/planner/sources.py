@@ -14,6 +14,7 @@ from mentals.lang.instruction import INPUT
 from mentals.lang.sentences import FILE, PLACEHOLDER
 from mentals.planner.layouts import Layout, layout_of
 from mentals.planner.library.parsing import plan_entry, plan_parse
+from mentals.planner.library.values import plan_is_number
 from mentals.planner.samples import keys_in, sample_of
 
 READ, LIST = "read_file", "list_files"
@@ -35,6 +36,8 @@ _SUFFIX = re.compile(
     r"(?<![\w/])`?\*?(\.[a-z]\w{0,5})`? files?\b|\bend(?:s|ing)? (?:in|with) [`\"]?(\.\w+)"
 )
 _ALREADY = re.compile(r"(?i)\b(unless|already|not yet|duplicates?|whole|altogether)\b")
+_STRING = r'"(?:[^"\\]|\\.)*"'
+_SHOWN_VALUE = re.compile(rf"(?P<key>{_STRING}:)|{_STRING}|(?P<number>-?\d[\d.]*)")
 _MOST_SOURCES, _FILES_SAMPLED, _LONGEST_PATH = 6, 20, 200
 
 
@@ -54,7 +57,9 @@ class Source(NamedTuple):
     @property
     def shape(self) -> str:
         """Return all that a script depends on, and none of the content."""
-        types = re.sub(r"-?\d[\d.]*", "0", re.sub(r'"(?:[^"\\]|\\.)*"(?!:)', '""', self.sample))
+        types = _SHOWN_VALUE.sub(
+            lambda it: it["key"] or ("0" if it["number"] else '""'), self.sample
+        )
         return repr((self.expression, self.layout, self.suffix, types.replace(", ...", "")))
 
 
@@ -119,7 +124,10 @@ def _input_source(text: str, about: str) -> Source:
     else:
         layout = Layout("value")
     source = Source("", INPUT, "", layout, None, "", (), False)
-    return _described(source, plan_parse(text, *layout))
+    value = plan_parse(text, *layout)
+    if layout.kind == "value":  # a model that saw the value would write it into the script
+        return source._replace(sample="a number" if plan_is_number(value) else "a text")
+    return _described(source, value)
 
 
 async def _source_at(path: str, prose: str, look: Look) -> Source | None:

@@ -18,10 +18,9 @@ from mentals.planner.sources import READ
 GIVING: tuple[Action, ...] = ("send", "answer", "tell", "append")  # each in its own statement
 _HOLE = "hole"
 _ANY_WORDS = "(any-text | value)"
-_JUDGING = (
-    '"judge(" any-text ", " value ")"',
-    '"choose(" any-text ", " value ", " (variable | options) ")"',
-)
+_JUDGE = '"judge(" any-text ", " value ")"'
+_CHOOSE = '"choose(" any-text ", " value ", " (variable | options) ")"'
+_ASKING = '("user_input(" | "confirm(") (any-text | variable "[" value "]") ")"'
 _FIGURES = ("total", "sum", "average", "count", "score")
 _THINGS = (*_FIGURES, "name", "amount", "number", "file", "item", "value", "text", "line", "id")
 _LABELS = (
@@ -30,9 +29,13 @@ _LABELS = (
 )
 _HAS_ALTERNATIVE = re.compile(r"(?i)\b(or|otherwise|else|unless|followed by|and then|plus)\b")
 _A_LINE = re.compile(r"(?i)\b(append|add) (a|one) (\w+ )?(line|row)\b")
-_AGAIN = re.compile(r"(?i)\b(again|once more|repeat\w*|retr\w+)\b")
+_AGAIN = re.compile(r"(?i)\b(again|(once|one|two|three|\d) more|twice|repeat\w*|retr\w+)\b")
 _JUDGEMENT = re.compile(
-    r"(?i)\b(decide|judge|classify|categori[sz]e|(work out|determine|assess) (whether|if|wh\w+))\b"
+    r"(?i)\b(decide|judge|classify|categori[sz]e"
+    r"|(work out|determine|assess)( from( \w+){1,3})? (whether|if|wh\w+))\b"
+)
+_CHOICE = re.compile(
+    r"(?i)\b(decide which|classify|categori[sz]e|is either|whether .*(, .* or| or (for|an?)))\b"
 )
 _EXACT_TEST = re.compile(r"(?i)\b(than|above|below|at (least|most)|exceeds?|exists?)\b")
 _MAKING = re.compile(r"(?i)\b(summar\w+|translat\w+|describ\w+|draft|compose|extract|re?phrase"
@@ -46,6 +49,15 @@ class Requirement(NamedTuple):
     signs: tuple[str, ...]
     statement: str  # which takes the action, as GBNF
     header: str = ""  # a line that takes it and opens a block
+    is_outermost: bool = False  # if it has to be forced, then after all loops
+
+
+_SORTING = Requirement(
+    ("sorted(", ".sort("),
+    '(variable ".sort(" | first-name " = sorted(") arguments ")"',
+    '"for " names " in sorted(" arguments "):"',
+    is_outermost=True,
+)
 
 
 def literal(text: str) -> str:
@@ -122,11 +134,14 @@ class Statements:
         is_unclaimed = not procedure.demands_to("send", "tell", "answer")
         if procedure.can("send") and (self._is_unclear or is_unclaimed):
             yield f'"send_message(" {_ANY_WORDS} ")"'
-        if procedure.can("fail") and (re.search(r"(?i)\bfail", self._plain)):
+        is_worded = any(each.texts for each in self._sentence.demands_to("fail"))
+        if procedure.can("fail") and re.search(r"(?i)\bfail", self._plain) and not is_worded:
             yield '"fail(" any-text ")"'
 
     def returns(self, is_final: bool) -> str | None:
         """Return the `return` statements that may stand here. A final one ends the script."""
+        if self.has_yet_to_sort():
+            return None
         if is_final and any(not it.statement.startswith('"return') for it in self.requirements()):
             return None
         if demands := self._sentence.demands_to("answer", "tell"):
@@ -145,16 +160,16 @@ class Statements:
         if procedure.can("ask") and (
             is_asking or self._repeats("ask") or not procedure.demands_to("ask")
         ):
-            yield '("user_input(" | "confirm(") any-text ")"'
-        if procedure.can("run") and self._repeats("run"):
-            yield self._run()
+            yield _ASKING
+        if procedure.can("run") and self._repeats("run") and (commands := self._open_commands()):
+            yield self._run(commands)
         called = {python_name(each.target) for each in procedure.demands_to("call")}
         here = {python_name(each.target) for each in sentence.demands_to("call")}
         for name in procedure.helpers:
             if name in here or name not in called or _AGAIN.search(self._plain):
                 yield f'"{name}(" arguments ")"'
         if self._may_judge():
-            yield from _JUDGING
+            yield from self._judging()
         if _MAKING.search(self._plain):
             yield '"generate(" any-text (", " value)? ")"'
 
@@ -165,13 +180,37 @@ class Statements:
         is_delegated = self._sentence.demands_to("call", "ask", "run")
         if not is_called_for or is_put or is_delegated or not self._may_judge():
             return None
-        return _with_result(("judge(", "choose("), one_of(_JUDGING))
+        return _with_result(("judge(", "choose("), one_of(self._judging()))
+
+    def _judging(self) -> tuple[str, ...]:
+        """A yes would not say which of several alternatives holds."""
+        return (_CHOOSE,) if _CHOICE.search(self._plain) else (_JUDGE, _CHOOSE)
+
+    def has_yet_to_sort(self) -> bool:
+        is_sorted = any(sign in self._code for sign in _SORTING.signs)
+        return self._procedure.sorts(self._sentence) and not is_sorted
+
+    def _open_commands(self) -> list[str]:
+        """A command stands in one place of the script, unless the prose has it run again."""
+        own = [text for each in self._sentence.demands_to("run") for text in each.texts]
+        is_repeated = _AGAIN.search(self._plain)
+        return [
+            command
+            for command in own or self._procedure.commands
+            if is_repeated or not self._is_met(Demand("run", texts=(command,)))
+        ]
 
     def requirements(self) -> Iterator[Requirement]:
         procedure = self._procedure
         if judgement := self.judgement():
             yield judgement
-        yield from filter(None, map(self._requirement, self._open_demands()))
+        for demand in self._open_demands():
+            if demand.action in (*WRITING, *GIVING) and self.has_yet_to_sort():
+                yield _SORTING
+            if requirement := self._requirement(demand):
+                yield requirement
+        if self.has_yet_to_sort():
+            yield _SORTING
         is_last = self._index == len(procedure.sentences) - 1
         if is_last and procedure.output and "return " not in self._code:
             yield Requirement(("return ",), self._return(Demand("answer")))
@@ -184,9 +223,11 @@ class Statements:
         if not (requirement := self._requirement(demand)):
             return False
         earlier = [each for it in self._procedure.sentences[: self._index] for each in it.demands]
-        alike = sum(
-            each.action == demand.action and demand.target in ("", each.target) for each in earlier
-        )
+        same_action = [each for each in earlier if each.action == demand.action]
+        if demand.action == "run":
+            alike = same_action.count(demand)
+        else:
+            alike = sum(demand.target in ("", each.target) for each in same_action)
         times = sum(self._code.count(sign) for sign in requirement.signs)
         has_texts = demand.action not in GIVING or gives(self._code, demand.texts)
         return times > alike and has_texts
@@ -220,22 +261,23 @@ class Statements:
                     return Requirement(("return ",), self._return(demand))
                 return Requirement(("return ", "send_message("), one_of(sends))
             case "ask":
-                asking = '("user_input(" | "confirm(") any-text ")"'
-                either = one_of([asking, f'"number(" {asking} ")"'])
-                return _with_result(("user_input(", "confirm("), either)
+                return _with_result(("user_input(", "confirm("), _ASKING)
             case "run":
-                return _with_result(("run(",), self._run()) if demand.texts else None
+                starts = (literal(PLACEHOLDER.split(text)[0])[:-1] for text in demand.texts)
+                signs = tuple(f"run({mark}{start}" for start in starts for mark in ("", "f"))
+                return _with_result(signs, self._run(demand.texts)) if demand.texts else None
             case "call":
                 name = python_name(demand.target)
                 return _with_result((f"{name}(",), f'"{name}(" arguments ")"')
             case "fail":
-                return Requirement(("fail(",), '"fail(" any-text ")"')
+                reason = self._wording(demand) if demand.texts else "any-text"
+                return Requirement(("fail(",), f'"fail(" {reason} ")"')
         if not demand.target:
             return self._further_write(demand)
-        signs = [f"_file({literal(demand.target)}"]
+        signs = (f"_file({literal(demand.target)}",)
         if PLACEHOLDER.search(demand.target):
-            signs.append(f'_file(f"{PLACEHOLDER.split(demand.target)[0]}')
-        return Requirement(tuple(signs), self._write(demand))
+            signs += (f'_file(f"{PLACEHOLDER.split(demand.target)[0]}',)
+        return Requirement(signs, self._write(demand))
 
     def _further_write(self, demand: Demand) -> Requirement | None:
         """A line that is appended to no file in particular goes to the one that was last named."""
@@ -243,18 +285,27 @@ class Statements:
         earlier = [
             each.target for it in sentences for each in it.demands_to(*WRITING) if each.target
         ]
-        if not (earlier and demand.action == "append" and _A_LINE.search(self._plain)):
+        is_a_line = demand.texts or _A_LINE.search(self._plain)
+        if not (earlier and demand.action == "append" and is_a_line):
             return None
         return self._requirement(demand._replace(target=earlier[-1]))
 
     def _wording(self, demand: Demand) -> str:
         if not demand.texts:
             return _ANY_WORDS
+        if ready := self._variable_holding(demand.texts):
+            return literal(ready)
         quoted = one_of(template(text, self._procedure) for text in demand.texts)
         either = f'{quoted} (" if " value " else " {quoted})?' if demand.texts[1:] else quoted
         if _HAS_ALTERNATIVE.search(self._plain) and not demand.texts[1:]:
             return one_of([either, "value"])
         return f"({either})"
+
+    def _variable_holding(self, texts: tuple[str, ...]) -> str:
+        """A text that the script has filled in already must not be filled in a second time."""
+        assigned = re.fullmatch(r'\s*(\w+) = (f".*")', self._code.rstrip().rpartition("\n")[2])
+        has_words = any(re.search(r"\w", PLACEHOLDER.sub("", text)) for text in texts)
+        return assigned[1] if assigned and has_words and gives(assigned[2], texts) else ""
 
     def _send(self, demand: Demand) -> str:
         return f'"send_message(" {self._wording(demand)} ")"'
@@ -292,10 +343,9 @@ class Statements:
         if is_vague and not procedure.modes:
             yield '("write_file(" | "append_file(") (any-text | value) ", " value ")"'
 
-    def _run(self) -> str:
-        commands = [text for each in self._sentence.demands_to("run") for text in each.texts]
+    def _run(self, commands: Iterable[str]) -> str:
         choices = []
-        for command in commands or self._procedure.commands:
+        for command in commands:
             choices.append(template(command, self._procedure))
             if not PLACEHOLDER.search(command):  # as in: run `sh check.sh` on each name
                 choices.append(template(f"{command} <argument>", self._procedure))
@@ -303,5 +353,6 @@ class Statements:
 
 
 def _with_result(signs: tuple[str, ...], call: str) -> Requirement:
-    statement = f'(first-name (" = " | " += "))? {call}'
+    converted = f'first-name (" = " | " += ") ("int(" | "float(" | "number(") {call} ")"'
+    statement = one_of([f'(first-name (" = " | " += "))? {call}', converted])
     return Requirement(signs, statement, f'"if " "not "? {call} (".ok" | operator value)? ":"')

@@ -23,8 +23,12 @@ from mentals.planner.statements import Statements
 _FENCE = "```python\n"
 _KEEP_TRACK = "Keep track of what this needs:"
 _AGGREGATE = re.compile(
-    r"(?i:\b(totals?|sum|how many|number of|counts?|average|altogether|together)\b)"
+    r"(?i:\b(totals?|sum|how many|number of|counts?|average|altogether|together|score)\b"
+    r"|<(n|number)>)"
     r"|(?<!attempt )(?<!try )\b[KMN]\b"
+)
+_CLOSING = re.compile(
+    r"(?i)(finally|lastly|finish|(at|in) the end|(when|once) (you|I)\b[^,]* (done|finished))\b"
 )
 _MOST_COUNTERS, _MOST_LINES, _MOST_DEFERRALS = 4, 16, 4
 # This sends the turns, and gives what the model adds, or None if that was cut off.
@@ -67,8 +71,10 @@ class ScriptWriter:
         depth = max(draft.depths())
         for index in range(kept_sentences, len(self._procedure.sentences)):
             self._stages.append(draft)
-            draft += Line(depth, f"# {self._procedure.sentences[index].text}")
-            draft, depth = await self._code_sentence(index, draft)
+            is_closing = _comes_after_loops(self._procedure, index) and draft.is_whole
+            draft += Line(0 if is_closing else depth, f"# {self._procedure.sentences[index].text}")
+            form = LineForm(depth=0 if is_closing else None)
+            draft, depth = await self._code_sentence(index, draft, form)
         return str(draft).rstrip()
 
     async def _start_counters(self, draft: Draft) -> Draft:
@@ -83,9 +89,9 @@ class ScriptWriter:
             draft += line
         return draft
 
-    async def _code_sentence(self, index: int, draft: Draft) -> tuple[Draft, int]:
+    async def _code_sentence(self, index: int, draft: Draft, form: LineForm) -> tuple[Draft, int]:
         """Return the draft with the sentence's code, and the depth of the next comment."""
-        form, forced = LineForm(), 0
+        forced = 0
         for _ in range(_MOST_LINES):
             if draft.has_returned:
                 return draft, 0
@@ -95,9 +101,11 @@ class ScriptWriter:
             owed = next(Statements(self._procedure, index, str(draft)).requirements(), None)
             if is_end and not owed:
                 return draft, line.depth
-            if is_end or (form.required and line.opens_a_block and owed == form.required):
+            if is_end and owed and owed.is_outermost and draft.is_whole:
+                form = LineForm(owed, may_defer=False, depth=0)
+            elif is_end or (form.required and line.opens_a_block and owed == form.required):
                 forced += 1
-                form = LineForm(owed, may_defer=forced % _MOST_DEFERRALS > 0)
+                form = LineForm(owed, forced % _MOST_DEFERRALS > 0, form.depth if is_end else None)
             else:
                 form = LineForm()
         raise Unfinished(index)
@@ -111,7 +119,7 @@ class ScriptWriter:
             with suppress(SyntaxError):
                 if line.text == "```" or line.names_needed() <= draft.names(line.depth):
                     return line
-            form = form._replace(depth=line.depth)
+            form = form._replace(depth=line.depth, may_end=False)
         raise Unfinished(index)
 
     async def _ask(self, draft: Draft, grammar: str) -> str:
@@ -123,10 +131,20 @@ class ScriptWriter:
         return line
 
 
+def _comes_after_loops(procedure: Procedure, index: int) -> bool:
+    sentence = procedure.sentences[index]
+    is_plain_answer = sentence.demands_to("answer") and not sentence.has_condition
+    is_last = index == len(procedure.sentences) - 1
+    only_answers = is_last and is_plain_answer and len(sentence.demands) == 1
+    return bool(_CLOSING.match(sentence.text) or only_answers)
+
+
 def later_needs(procedure: Procedure) -> str:
-    """Return the sentences after the first that write, send or answer with a total or a count."""
+    """Return the sentences after the first that give a total, a count or a sorted list."""
     giving = (
         it for it in procedure.sentences[1:] if it.demands_to(*WRITING, "answer", "tell", "send")
     )
     closing = list(giving)[-2:]
-    return " ".join(each.text for each in closing if _AGGREGATE.search(each.text))
+    return " ".join(
+        each.text for each in closing if _AGGREGATE.search(each.text) or procedure.sorts(each)
+    )

@@ -6,7 +6,7 @@ from mentals.models import wording
 from mentals.models.chat import AssistantMessage, ChatRequest, ChatResponse
 from mentals.models.protocols.messages import text_messages
 
-_MOST_TOKENS = 100
+_MOST_TOKENS = 70
 
 
 def write(request: Request) -> ChatRequest:

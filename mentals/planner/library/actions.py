@@ -1,10 +1,11 @@
 """These functions are a script's actions. Each calls the tools of the instruction, or `ask`."""
 
+import json
 import re
 from typing import TYPE_CHECKING, Any
 
 from mentals.planner.library.parsing import plan_entry, plan_parse
-from mentals.planner.library.values import plan_is_word, plan_lines, plan_text, plan_value
+from mentals.planner.library.values import plan_csv, plan_is_word, plan_lines, plan_text, plan_value
 
 if TYPE_CHECKING:  # a flow is given these
     ask: Any
@@ -22,6 +23,7 @@ plan_to_replace: list[str] = []  # these files lose their old text at the first 
 plan_headers: dict[str, str] = {}  # these files start with that line, whatever the script writes
 _plan_paths: dict[str, str] = {}  # of the files in loaded folders, by their names
 _plan_written: dict[str, str] = {}  # the text of each file that the script has written
+_plan_held: dict[str, list[str]] = {}  # lines that are yet to be added to a file by rewriting it
 _PLAN_KINDS = {".json": "json", ".jsonl": "records", ".csv": "table", ".tsv": "table"}
 
 
@@ -34,6 +36,7 @@ class PlanResult:
 
 
 def plan_load(name: Any) -> Any:
+    plan_flush()
     path = plan_text(name)
     path = _plan_paths.get(path, path)
     suffix = _plan_suffix(path)
@@ -56,13 +59,19 @@ def _plan_suffix(path: str) -> str:
 
 
 def plan_read_file(name: Any) -> Any:
+    plan_flush()
     path = plan_text(name)
     return read_file(_plan_paths.get(path, path)).removesuffix("\n")
 
 
 def plan_exists(name: Any) -> bool:
+    plan_flush()
+    return _plan_is_there(plan_text(name))
+
+
+def _plan_is_there(path: str) -> bool:
     try:
-        read_file(plan_text(name))
+        read_file(path)
     except RuntimeError as error:
         if "No such file" not in str(error):
             raise
@@ -70,18 +79,26 @@ def plan_exists(name: Any) -> bool:
     return True
 
 
-def _plan_with_line_end(content: Any) -> str:
-    text = plan_lines(content)
+def _plan_file_text(path: str, content: Any) -> str:
+    """Return a value in the format that the file's suffix calls for, with a line end."""
+    suffix, is_a_list = _plan_suffix(path), isinstance(content, list)
+    if suffix == ".json" and (is_a_list or isinstance(content, dict)):
+        text = json.dumps(content, ensure_ascii=False)
+    elif suffix == ".csv" and is_a_list:
+        text = plan_csv(content)
+    else:
+        text = plan_lines(content)
     return text if text == "" or text.endswith("\n") else text + "\n"
 
 
 def plan_write_file(name: Any, content: Any) -> None:
     path = plan_text(name)
-    text = _plan_with_line_end(content)
+    text = _plan_file_text(path, content)
     if path in plan_headers and not text.startswith(plan_headers[path] + "\n"):
         text = plan_headers[path] + "\n" + text
     write_file(path, text)
     _plan_written[path] = text
+    _plan_held.pop(path, None)
     if path in plan_to_replace:
         plan_to_replace.remove(path)
 
@@ -91,19 +108,24 @@ def plan_append_file(name: Any, content: Any) -> None:
     if path in plan_to_replace:
         plan_write_file(path, content)
     else:
-        append_file(path, _plan_with_line_end(content))
+        append_file(path, _plan_file_text(path, content))
 
 
 def plan_append_by_writing(name: Any, content: Any) -> None:
-    """Append for an instruction that has no `append_file`."""
+    """Append without `append_file`. The lines are held until something could read the file."""
     path = plan_text(name)
-    if path in plan_to_replace:
-        old = ""
-    elif path in _plan_written:
-        old = _plan_written[path]
-    else:
-        old = _plan_with_line_end(read_file(path)) if plan_exists(path) else ""
-    plan_write_file(path, old + _plan_with_line_end(content))
+    _plan_held.setdefault(path, []).append(_plan_file_text(path, content))
+
+
+def plan_flush() -> None:
+    for path in list(_plan_held):
+        if path in plan_to_replace:
+            old = ""
+        elif path in _plan_written:
+            old = _plan_written[path]
+        else:
+            old = _plan_file_text(path, read_file(path)) if _plan_is_there(path) else ""
+        plan_write_file(path, old + "".join(_plan_held[path]))
 
 
 def plan_send_message(message: Any) -> None:
@@ -115,17 +137,28 @@ def plan_user_input(question: Any) -> Any:
 
 
 def plan_confirm(question: Any) -> bool:
-    reply = user_input(plan_text(question))
-    if plan_is_word(reply, ["yes", "y", "no", "n"]):
-        return plan_is_word(reply, ["yes", "y"])
-    return plan_judge("Does the reply say yes?", f"Question: {question}\nReply: {reply}")
+    return plan_is_yes(user_input(plan_text(question)), plan_text(question))
 
 
-def plan_is_yes(reply: Any) -> bool:
-    """Tell whether a helper's reply agrees, for a script that uses it as a condition."""
-    if isinstance(reply, str) and not plan_is_word(reply, ["yes", "true", "no", "false", ""]):
-        return plan_judge("Does this reply say yes?", reply)
-    return bool(reply) and not plan_is_word(reply, ["no", "false"])
+def plan_is_yes(reply: Any, question: str = "") -> bool:
+    """Tell whether the reply of a person or a helper agrees. A model reads one that is unclear."""
+    if not isinstance(reply, str):
+        return bool(reply)
+    if not reply.strip():
+        return False
+    said = re.match(r"\W*(?:(yes|y|true)|no|n|false)\s*($|[,.!])", reply.lower())
+    if said:
+        return said.group(1) is not None
+    exchange = f"Question: {question}\nReply: {reply}" if question else reply
+    return plan_judge("Does the reply say yes?", exchange)
+
+
+def plan_names(reply: Any, words: list[str]) -> bool:
+    """Tell whether a helper answers with one of the words, also where it adds some remark."""
+    if plan_is_word(reply, words) or not isinstance(reply, str):
+        return plan_is_word(reply, words)
+    found = [word for word in words if re.search(rf"\b{re.escape(word.lower())}\b", reply.lower())]
+    return bool(found) and plan_judge(f"Is the final answer {' or '.join(found)}?", reply)
 
 
 def plan_reply(text: str) -> Any:
@@ -135,6 +168,7 @@ def plan_reply(text: str) -> Any:
 
 
 def plan_run(command: str) -> PlanResult:
+    plan_flush()
     try:
         return PlanResult(True, execute_bash_command(command))
     except RuntimeError as error:
@@ -146,13 +180,14 @@ def plan_run(command: str) -> PlanResult:
 
 def plan_run_or_raise(command: str) -> PlanResult:
     """Run a command for a script that never looks at whether it has worked."""
+    plan_flush()
     return PlanResult(True, execute_bash_command(command))
 
 
 def plan_judge(question: Any, text: Any = "") -> bool:
     """A small model leans to no, unless it has the question before it reads the text."""
     question, text = plan_text(question), plan_lines(text)
-    again = f"Judging by what the text implies: {question} Answer yes or no."
+    again = f"Judging by what the text implies: {question} Answer with one word, yes or no."
     reply = ask(f"Question: {question}\n\n<text>\n{text}\n</text>\n\n{again}")
     said = re.match(r"\W*(yes|no)\b", reply.lower())
     return said.group(1) == "yes" if said else bool(ask(question, text, "bool"))
@@ -167,11 +202,13 @@ def plan_generate(request: Any, text: Any = "") -> Any:
 
 
 def plan_fail(reason: Any = "") -> None:
+    plan_flush()
     fail(plan_lines(reason))
 
 
 def plan_finish(answer: Any, always_written: list[str]) -> Any:
     """Empty each file that was to be replaced and got no line, and pass the answer on."""
+    plan_flush()
     for path in always_written:
         if path in plan_to_replace:
             plan_write_file(path, "")

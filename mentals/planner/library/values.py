@@ -57,6 +57,31 @@ def plan_lines(value: Any) -> str:
     return "\n".join([plan_text(item).removesuffix("\n") for item in value])
 
 
+def plan_csv(rows: list[Any]) -> str:
+    """Return the lines of a table. Rows with named fields get a header."""
+    if rows and isinstance(rows[0], dict):
+        rows = [list(rows[0]), *[[row[name] for name in rows[0]] for row in rows]]
+    return "\n".join([_plan_row(row) for row in rows])
+
+
+def _plan_row(row: Any) -> str:
+    if isinstance(row, (list, tuple)):
+        return ",".join([_plan_cell(value) for value in row])
+    return plan_lines(row).removesuffix("\n")
+
+
+def _plan_cell(value: Any) -> str:
+    text = plan_text(value)
+    return '"' + text.replace('"', '""') + '"' if re.search(r'[",\n]', text) else text
+
+
+def plan_rank(value: Any) -> Any:
+    """Return a key by which texts sort as in a dictionary, whatever their letter case."""
+    if isinstance(value, (list, tuple)):
+        return [plan_rank(item) for item in value]
+    return value.lower() if isinstance(value, str) else value
+
+
 def plan_string(value: Any) -> Any:
     """Prepare a value for a method of strings, since a text may have been read as a number."""
     return plan_text(value) if plan_is_number(value) else value

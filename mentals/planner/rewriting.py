@@ -1,0 +1,243 @@
+"""This module sends a script's calls, comparisons and conditions through the library.
+
+A small model writes what a person would say, such as `if reply == "yes"`. The library makes that
+mean what the person would mean.
+"""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from mentals.flows.commands import BASH
+from mentals.lang.flow import parse_python
+from mentals.planner.procedure import APPEND, QUESTION, Procedure
+
+_FUNCTIONS = (
+    *("load", "read_file", "exists", "write_file", "send_message", "user_input", "confirm"),
+    *("judge", "choose", "generate", "number", "fail", "sum"),
+)
+_TEXT_METHODS = {
+    *("capitalize", "endswith", "isdigit", "lower", "lstrip", "replace", "rsplit", "rstrip"),
+    *("split", "splitlines", "startswith", "strip", "title", "upper"),
+}
+_LINE_BY_LINE = re.compile(
+    r"(?i)\b(per line|(a|one|each|own|separate|first) (new )?(lines?|rows?)|lines like)\b"
+)
+
+
+def rewritten(tree: ast.Module, procedure: Procedure) -> ast.Module:
+    result: ast.Module = _Rewriter(tree, procedure).visit(tree)
+    return ast.fix_missing_locations(result)
+
+
+def _call(name: str, *arguments: ast.expr) -> ast.Call:
+    return ast.Call(ast.Name(name, ast.Load()), list(arguments), [])
+
+
+def _list(items: list[ast.expr]) -> ast.List:
+    return ast.List(items, ast.Load())
+
+
+def _words(node: ast.expr) -> list[str]:
+    """Return the texts that a constant, or a list of constants, holds."""
+    items = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
+    words = [it.value for it in items if isinstance(it, ast.Constant) and isinstance(it.value, str)]
+    return words if len(words) == len(items) else []
+
+
+def _tested(test: ast.expr) -> Iterator[ast.expr]:
+    match test:
+        case ast.UnaryOp(ast.Not(), operand):
+            yield from _tested(operand)
+        case ast.BoolOp(_, values):
+            yield from (each for value in values for each in _tested(value))
+        case _:
+            yield test
+
+
+def _conditions(tree: ast.Module) -> Iterator[ast.expr]:
+    """Yield each expression that the script takes as true or false."""
+    for node in ast.walk(tree):
+        if isinstance(node, ast.If | ast.IfExp | ast.While):
+            yield from _tested(node.test)
+        elif isinstance(node, ast.comprehension):
+            yield from (each for test in node.ifs for each in _tested(test))
+
+
+def _changes_case(node: ast.expr) -> bool:
+    return bool(re.search(r"\.(lower|upper)\(\)", ast.unparse(node)))
+
+
+class _Rewriter(ast.NodeTransformer):
+    """Rewrites one script, for which it first notes where each value comes from."""
+
+    def __init__(self, tree: ast.Module, procedure: Procedure) -> None:
+        self._procedure = procedure
+        nodes = list(ast.walk(tree))
+        assignments = [node for node in nodes if isinstance(node, ast.Assign)]
+        self._assigned = {
+            each.targets[0].id: each.value
+            for each in assignments
+            if isinstance(each.targets[0], ast.Name)
+        }
+        self._origins = {node: self._origin(node) for node in nodes if isinstance(node, ast.expr)}
+        self._whole_files = {node for node in nodes if self._is_a_whole_text(node)}
+        self._conditions = set(_conditions(tree))
+        attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
+        self._reads_status = any(each.attr == "ok" for each in attributes) or any(
+            self._origins[each] == BASH for each in self._conditions
+        )
+        # Anywhere else, the result of a command stands for what it has printed.
+        self._whole_results = {each.value for each in attributes if each.attr in ("ok", "output")}
+        self._whole_results |= {each.value for each in assignments} | self._conditions
+
+    def _origin(self, node: ast.expr) -> str:
+        """Return the function whose result the expression is, if that can be told."""
+        match node:
+            case ast.Name(name, ast.Load()) if not isinstance(self._assigned.get(name), ast.Name):
+                node = self._assigned.get(name, node)
+        match node:
+            case ast.Call(ast.Name(function)):
+                return function
+        return ""
+
+    def _is_a_whole_text(self, node: ast.AST) -> bool:
+        value = self._assigned.get(node.id, node) if isinstance(node, ast.Name) else node
+        match value:
+            case ast.List() | ast.ListComp() | ast.Dict() | ast.Call(ast.Attribute(_, "join")):
+                return True
+        return False
+
+    def visit(self, node: ast.AST) -> ast.AST:
+        new: ast.AST = super().visit(node)
+        if not (isinstance(node, ast.expr) and isinstance(new, ast.expr)):
+            return new
+        origin = self._origins.get(node)
+        if origin == BASH and node in self._conditions:
+            return ast.Attribute(new, "ok", ast.Load())
+        if origin == BASH and node not in self._whole_results:
+            return ast.Attribute(new, "output", ast.Load())
+        if node in self._conditions and origin in self._procedure.helpers:
+            return _call("plan_is_yes", new)
+        if node in self._conditions and isinstance(node, ast.Subscript):
+            return _call("plan_is_set", new)
+        return new
+
+    def _visited(self, node: ast.expr) -> ast.expr:
+        new = self.visit(node)
+        assert isinstance(new, ast.expr)
+        return new
+
+    def visit_Return(self, node: ast.Return) -> ast.AST:
+        value = self._visited(node.value) if node.value else ast.Constant(None)
+        answer = value if self._procedure.output else _call("plan_lines", value)
+        files = _list([ast.Constant(file) for file in self._procedure.always_replaced])
+        return ast.Return(_call("plan_finish", answer, files))
+
+    def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
+        """Join the parts, since Python 3.11 cannot write every expression inside an f-string."""
+        parts: list[ast.expr] = []
+        for part in node.values:
+            if not isinstance(part, ast.FormattedValue):
+                parts.append(part)
+            elif part.format_spec:
+                spec = ast.JoinedStr([ast.FormattedValue(ast.Name("value"), -1, part.format_spec)])
+                function = parse_python(f"lambda value: {ast.unparse(spec)}", "eval").body
+                parts.append(ast.Call(function, [self._visited(part.value)], []))
+            else:
+                parts.append(_call("plan_text", self._visited(part.value)))
+        return ast.Call(ast.Attribute(ast.Constant(""), "join"), [_list(parts)], [])
+
+    def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        left, right = node.left, node.comparators[0]
+        words, is_a_list = _words(right), isinstance(right, ast.List | ast.Tuple)
+        source, ignores_case = self._source_of_text(left), any(map(_changes_case, (left, right)))
+        self.generic_visit(node)
+        left, right = node.left, node.comparators[0]
+        match node.ops:
+            case [ast.Eq() | ast.NotEq()] if words and not is_a_list:
+                test = self._word_test(left, words, source)
+            case [ast.In() | ast.NotIn()] if words and is_a_list:
+                test = self._word_test(left, words, source)
+            case [ast.Eq() | ast.NotEq()] if ignores_case:
+                test = _call("plan_is_word", left, _list([_call("plan_text", right)]))
+            case [ast.Eq() | ast.NotEq()]:
+                test = _call("plan_equal", left, right)
+            case [ast.In() | ast.NotIn()]:
+                test = _call("plan_is_in", left, right)
+            case _:
+                return node
+        is_negated = isinstance(node.ops[0], ast.NotEq | ast.NotIn)
+        return ast.UnaryOp(ast.Not(), test) if is_negated else test
+
+    def _source_of_text(self, node: ast.expr) -> str | None:
+        match node:
+            case ast.Call(ast.Attribute(owner, "lower" | "upper" | "strip")):
+                return self._source_of_text(owner)
+        return self._origins.get(node)
+
+    def _word_test(self, value: ast.expr, words: list[str], source: str | None) -> ast.expr:
+        """A person may agree in other words than yes, and a helper may add a remark."""
+        said, is_a_helper = {word.lower() for word in words}, source in self._procedure.helpers
+        if source == QUESTION or is_a_helper:
+            if said <= {"yes", "y"}:
+                return _call("plan_is_yes", value)
+            if said <= {"no", "n"}:
+                return ast.UnaryOp(ast.Not(), _call("plan_is_yes", value))
+        listed = _list([ast.Constant(word) for word in words])
+        return _call("plan_names" if is_a_helper else "plan_is_word", value, listed)
+
+    def visit_Call(self, node: ast.Call) -> ast.AST:
+        adds_a_line = self._adds_a_line(node)
+        self.generic_visit(node)
+        match node.func:
+            case ast.Name(name) if name in self._procedure.helpers:
+                return self._helper_call(node, name)
+            case ast.Name(name) if name == BASH:
+                return _call("plan_run" if self._reads_status else "plan_run_or_raise", *node.args)
+            case ast.Name(name) if name == APPEND or adds_a_line:
+                has_tool = APPEND in self._procedure.tools
+                function = "plan_append_file" if has_tool else "plan_append_by_writing"
+                return _call(function, *node.args)
+            case ast.Name(name) if name in _FUNCTIONS:
+                return _call(f"plan_{name}", *node.args)
+            case ast.Name("str") if len(node.args) == 1:
+                return _call("plan_text", *node.args)
+            case ast.Name("sorted") | ast.Attribute(_, "sort"):
+                _sort_by_rank(node)
+            case ast.Attribute(_, "join") if len(node.args) == 1:
+                node.args = [_call("plan_texts", *node.args)]
+            case ast.Attribute(owner, method) if method in _TEXT_METHODS:
+                node.func.value = _call("plan_string", owner)
+        return node
+
+    def _helper_call(self, node: ast.Call, name: str) -> ast.expr:
+        helper = self._procedure.helpers[name]
+        node.args = [] if helper.input == () else node.args
+        if len(node.args) > 1 and len(helper.input_fields) < 2:
+            node.args = [_call("plan_text", _list(node.args))]
+        call: ast.expr = node
+        if helper.uses or helper.prose is None:  # it could read a file whose lines are held
+            call = ast.BoolOp(ast.Or(), [_call("plan_flush"), node])
+        return call if helper.output else _call("plan_reply", call)
+
+    def _adds_a_line(self, node: ast.Call) -> bool:
+        """Tell whether a write is meant to add one line to a file that the script builds."""
+        match node:
+            case ast.Call(ast.Name("write_file"), [ast.Constant(str(file)), content]):
+                is_by_lines = any(
+                    _LINE_BY_LINE.search(sentence.text)
+                    for sentence in self._procedure.sentences
+                    if any(each.target == file for each in sentence.demands)
+                )
+                is_replaced = file in self._procedure.replaced
+                return is_by_lines and is_replaced and content not in self._whole_files
+        return False
+
+
+def _sort_by_rank(call: ast.Call) -> None:
+    key = next((each.value for each in call.keywords if each.arg == "key"), None)
+    if key is None:
+        call.keywords.append(ast.keyword("key", ast.Name("plan_rank", ast.Load())))
+    elif isinstance(key, ast.Lambda):
+        key.body = _call("plan_rank", key.body)
