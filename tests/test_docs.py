@@ -70,6 +70,20 @@ def test_the_readmes_agents(run):
     assert run(exact, "billing", "billing", args=["lines.txt"]).json == ["billing", "billing"]
 
 
+def test_the_plan_example(stage, monkeypatch):
+    name = "docs/reference/plans.md"
+    monkeypatch.setenv("MENTALS_PLAN", "true")
+    *loop, answer = blocks(name, "python")[0].splitlines()
+    stage("", *loop, "#", answer)
+    write("reorder.gen", *blocks(name, "markdown"))
+    write("stock.csv", *blocks(name, "csv"))
+    command = blocks(name, "sh")[0].replace("--model local", "").split()
+    for _ in range(2):
+        result = mentals(*command[1:])
+        assert result.out == "Order nuts\nOrder tea\nDone\n"
+        assert loop[-1].strip() in result.err
+
+
 def test_the_tutorial(stage, endpoint, monkeypatch):
     typed = [json.dumps({"reason": "r", "team": team}) for team in ("it", "access", "billing")]
     read = call("read_file", file_path="teams.txt")
