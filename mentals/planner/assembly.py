@@ -41,7 +41,8 @@ def _library() -> dict[str, ast.stmt]:
 
 def _library_for(code: str) -> str:
     """Return only the definitions that the code needs, since the journal holds each flow."""
-    library, needed = _library(), set()
+    library = _library()
+    needed: set[str] = set()
     unread: list[ast.AST] = [parse_python(code)]
     while unread:
         names = {node.id for node in ast.walk(unread.pop()) if isinstance(node, ast.Name)}

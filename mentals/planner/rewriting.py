@@ -26,8 +26,8 @@ _LINE_BY_LINE = re.compile(
 
 
 def rewritten(tree: ast.Module, procedure: Procedure) -> ast.Module:
-    result: ast.Module = _Rewriter(tree, procedure).visit(tree)
-    return ast.fix_missing_locations(result)
+    _Rewriter(tree, procedure).visit(tree)
+    return ast.fix_missing_locations(tree)
 
 
 def _call(name: str, *arguments: ast.expr) -> ast.Call:
