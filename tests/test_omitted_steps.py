@@ -19,6 +19,9 @@ SCHEMA = ["--protocol", "schema"]
         ("Go through every line. The result is saved as out.txt.", "written to out.txt"),
         ('Send "Ready", and then answer.', "used send_message"),
         ("Ask me for my name.", "used user_input"),
+        ("Could you ask me for my name?", "used user_input"),
+        ("In out.txt, write the date.", "written to out.txt"),
+        ('Print a message "Ready".', "used send_message"),
         ("Run `sh build.sh`.", "used execute_bash_command"),
         ("Call `clerk`, and answer.", "used clerk"),
     ],
@@ -59,6 +62,7 @@ def test_a_write_that_failed_does_not_count(run):
         "Say which of the names stored in out.txt is longest.",
         'Answer with what "write it to out.txt" means.',
         "You may ask me for help.",
+        "There is no need to ask me for the name.",
         "Escribe un resumen en out.txt.",
     ],
 )

@@ -33,9 +33,11 @@ _VERBS: dict[Action, str] = {
     "replace": r"writ(?:e|ing)|sav(?:e|ing)|create|generate|replace|overwrite|rewrite|put|jot"
     rf"|(?:build|make|produce|store|copy|place|pop|collect|enter){_AS_VERB}",
     "save": rf"(?:record(?:ing)?|log(?:ging)?|note|list|update){_AS_VERB}",
-    "send": rf"send(?:ing)?|notify|announce|(?:message|warn|alert){_AS_VERB}",
+    "send": rf"send(?:ing)?|notify|announce|(?:message|warn|alert){_AS_VERB}"
+    r"|print(?= a message)",
     "answer": rf"(?:(?:your |the )?final )?answer(?:ing)?|your answer (?:is|should|must)|respond"
-    rf"|(?:reply(?:ing)?|return(?:ing)?|give){_AS_VERB}",
+    rf"|(?:reply(?:ing)?|return(?:ing)?|give(?! (?:each|every|it|them|one)\b)){_AS_VERB}"
+    r"|(?:close|end|finish|conclude|sign off) with(?=(?: the \w+)?:? [\"“])",
     "tell": r"tell(?:ing)? (?:me|us|the user)|let me know"
     rf"|(?:(?:report|say|print|show)(?:ing)?|output){_AS_VERB}",
     "ask": r"ask(?:ing)? (?:me|us|the user|the operator|for|these|them|wh\w+|how|if"
@@ -45,16 +47,17 @@ _VERBS: dict[Action, str] = {
 }
 _BEFORE_A_VERB = (
     r"(?:^|[,;:(—–] *|\b(?:and|then|or|please|just|also|always|only|first|next|now|finally|by|keep"
-    r"|otherwise|else|instead|must|should|so|do) +)"
+    r"|otherwise|else|instead|must|should|so|do|(?:can|could|would|will) you|you to) +)"
 )
 _ANY_VERB = "|".join(f"(?P<{action}>{verbs})" for action, verbs in _VERBS.items())
 _VERB = re.compile(rf"(?i){_BEFORE_A_VERB}(?:{_ANY_VERB})(?![\w=-]|\.\w)")
 # As in "After each try add a line", where no comma ends the opening phrase.
 _VERB_AFTER_PHRASE = re.compile(
-    r"(?i)\b(?:(?P<append>append|add(?! up\b))|(?P<replace>write|save)|(?P<send>send)"
-    r"|(?P<answer>answer(?= \"| with)))\b(?= (?:an? |one |the |its |their |me |with |\"))"
+    r"(?i)\b(?:(?P<append>append|add(?! up\b))|(?P<replace>write|save)|(?P<send>send|print(?= a message))"
+    r"|(?P<answer>answer(?= \"| with))|(?P<tell>tell(?= me )|print(?= \"))"
+    r"|(?P<ask>ask(?= me )))\b(?= (?:an? |one |the |its |their |me |with |\"))"
 )
-_NEGATED = re.compile(r"(?i)\b(?:not|never|n['’]t|without|no need to|to)\s*$|n['’]t\s*$")
+_NEGATED = re.compile(r"(?i)\b(?:not|never|n['’]t|without|no need to|(?<!you )to)\s*$|n['’]t\s*$")
 _NOTHING = re.compile(r"(?i)\w+ (?:me )?(?:nothing|no|none)\b")
 _CONDITION = re.compile(
     r"(?i)\b(if|unless|otherwise|else|or|when|whenever|may|can|only|should|until|whether|except"
@@ -86,6 +89,12 @@ _PASSIVE = re.compile(
     r"(?i)\b(?:(?P<append>appended|added)|(?P<save>logged|recorded)|saved|stored|written|put"
     r"|go(?:es)?)\b[^,;.]{0,30}?(?<=\s)(?:as|to|in|into)(?: the file)? [`\"']?$"
 )
+# These stand around a file that no verb of writing names: "in FILE, write", "FILE should hold".
+_PLACE_FIRST = re.compile(
+    rf"(?i:(?:^|, |\b(?:then|and) )(?:in|into|to) )[`\"']?({FILE.pattern})[`\"']?,? $"
+)
+_IS_TO_HOLD = re.compile(r"(?i)[`\"']? (should|must|is to) (then )?(have|hold|contain|list|get)\b")
+_GETS_A_FILE = re.compile(r"(?i)\bgets? (an?|its own|their own)( new)? file,?( called)? [`\"']?$")
 _AN_EXAMPLE = re.compile(r"(?i)\b(like|such as|for example|for instance|e\.g\.|in place of)")
 _BEFORE_A_COMMAND = re.compile(
     r"(?i)\b(run(ning)?|execut(e|ing)|call(ing)?|with|using|via|as|command):? [`\"']?$"
@@ -199,17 +208,23 @@ def _actions(text: str, keeping: list[str]) -> Iterator[Demand]:
                 "append" if passive["append"] else "save" if passive["save"] else "replace"
             )
             yield Demand(action, file[0], _texts(text))
+        elif _GETS_A_FILE.search(text[: file.start()]):
+            yield Demand("replace", file[0], _texts(text))
+        elif _IS_TO_HOLD.match(text, file.end()) and not starts and _texts(text):
+            yield Demand("save", file[0], _texts(text))
     for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
         clause = text[start:end]
         action = next(each for each in _VERBS if each == verbs[start])
         if _NEGATED.search(plain[max(0, start - 20) : start]) or _NOTHING.match(clause):
             continue
         if action in WRITING:
+            if (place := _PLACE_FIRST.search(text[:start])) and not FILE.search(clause):
+                clause = f"{clause} to {place[1]}"
             yield from _writing(clause, action, [] if _DISCARDING.search(text) else keeping)
         elif action == "run":
             if not re.match(r"\w+[;,.]", clause):  # as in "the order in which they must run;"
                 yield from [Demand("run", texts=(each,)) for each in commands_in(clause)] or [_RUN]
-        else:
+        elif action != "send" or _texts(clause) or not commands_in(clause):  # or a command sends
             yield Demand(action, texts=_texts(clause))
 
 

@@ -31,7 +31,7 @@ _NUMBERS = {"once": 1, "twice": 2} | {word: number for number, word in enumerate
 _TRIES = re.compile(
     r"(?i)(?P<retry>\bretry(?:ing)?\b[^.,;]{0,30}?|\bagain,? (?:up to |at most )?)?\b"
     rf"(?:(?P<count>\d{{1,2}}|{'|'.join(_WORDS)})"
-    r"(?= (?:more |further )?(?:times?|tr(?:y|ies)|attempts?|runs)\b)"
+    r"(?= (?:more |further )?(?:times?|tr(?:y|ies)|attempts?|runs|goes)\b)"
     r"|(?P<alone>once|twice)\b(?! (?:it|the|you|they|all|one)\b))"
     r"(?P<more> more| further| again)?(?P<in_all>[\w ]{0,12} (?:in all|in total|altogether))?"
 )
@@ -145,7 +145,7 @@ class Procedure:
     @cached_property
     def most_tries(self) -> int | None:
         """Return how often a failing command is run, if the prose says so in one plain way."""
-        if not self.can("run") or not re.search(r"(?i)\b(fail|succe|work|retr)", self.text):
+        if not self.can("run") or not re.search(r"(?i)\b(fail|succe|work|retr|pass)", self.text):
             return None
         found = set()
         for each in _TRIES.finditer(outside_quotations(self.text)):
