@@ -21,7 +21,7 @@ SCHEMA = ["--protocol", "schema"]
         ("Ask me for my name.", "used user_input"),
         ("Could you ask me for my name?", "used user_input"),
         ("In out.txt, write the date.", "written to out.txt"),
-        ('Print a message "Ready".', "used send_message"),
+        ('Then print a message "Ready".', "used send_message"),
         ("Run `sh build.sh`.", "used execute_bash_command"),
         ("Call `clerk`, and answer.", "used clerk"),
     ],

@@ -53,7 +53,8 @@ _ANY_VERB = "|".join(f"(?P<{action}>{verbs})" for action, verbs in _VERBS.items(
 _VERB = re.compile(rf"(?i){_BEFORE_A_VERB}(?:{_ANY_VERB})(?![\w=-]|\.\w)")
 # As in "After each try add a line", where no comma ends the opening phrase.
 _VERB_AFTER_PHRASE = re.compile(
-    r"(?i)\b(?:(?P<append>append|add(?! up\b))|(?P<replace>write|save)|(?P<send>send|print(?= a message))"
+    r"(?i)\b(?:(?P<append>append|add(?! up\b))|(?P<replace>write|save)"
+    r"|(?P<send>send|print(?= a message))"
     r"|(?P<answer>answer(?= \"| with))|(?P<tell>tell(?= me )|print(?= \"))"
     r"|(?P<ask>ask(?= me )))\b(?= (?:an? |one |the |its |their |me |with |\"))"
 )

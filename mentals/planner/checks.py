@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mentals.config.secrets import HIDDEN
 from mentals.flows.word_searches import searches_for_meaning
 from mentals.lang.demands import WRITING
-from mentals.lang.flow import parse_python
+from mentals.lang.flow import calls_of, parse_python
 from mentals.lang.sentences import FILE, QUOTATION, outside_quotations, quoted_text
 from mentals.planner.procedure import Procedure
 from mentals.planner.statements import Statements, gives, without_comments
@@ -33,6 +33,7 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
         yield Fault("it would need a secret")
     for text in searches_for_meaning(tree, f"{procedure.text} {_data_as_quotations(procedure)}"):
         yield Fault(f"it searches for `{text}` to tell what a text means", _line_with(script, text))
+    yield from _guessed_lines(tree, procedure)
     yield from _missing_texts(script, code, procedure)
     yield from _missing_signs(script, tree, procedure)
     yield from _missing_numbers(script, tree, procedure)
@@ -41,6 +42,20 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
     if question := _EITHER_OR.search(script):
         line = script[: question.start()].count("\n") + 1
         yield Fault("it takes a yes for the answer to an either-or question", line)
+
+
+def _guessed_lines(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    """A list of words that the prose does not quote is a guess at which lines are of some kind."""
+    is_plain = all(each.layout.kind == "lines" for each in procedure.sources)
+    has_replies = procedure.helpers or procedure.can("ask") or procedure.can("run")
+    if not is_plain or has_replies or any(calls_of(tree, "choose")):
+        return
+    quoted = " ".join(each[0] for each in QUOTATION.finditer(procedure.text))
+    for node in ast.walk(tree):
+        match node:
+            case ast.Compare(ast.Name(), [ast.In()], [ast.List([ast.Constant(str(word)), *_])]):
+                if word.isalpha() and word not in quoted:
+                    yield Fault(f"it lists `{word}` to tell what a text means", node.lineno)
 
 
 def _data_as_quotations(procedure: Procedure) -> str:

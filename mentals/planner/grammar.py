@@ -186,7 +186,10 @@ def _constants(procedure: Procedure) -> list[str]:
     """Return each text that may stand alone in a string."""
     words = re.findall(r"\w[\w-]*|(?<!\w)\.\w+", procedure.text)
     quotations = map(quoted_text, QUOTATION.finditer(procedure.text))
-    samples = (re.findall(r'"([^"…]+)"', each.sample) for each in procedure.sources)
+    # The model would take a sample for the input, or for all the words of its kind.
+    has_input = any(each.sample == "a text" for each in procedure.sources)
+    shown = (each for each in procedure.sources if each.layout.kind != "lines" and not has_input)
+    samples = (re.findall(r'"([^"…]+)"', each.sample) for each in shown)
     suffixes = (each.suffix for each in procedure.sources if each.suffix)
     texts = [*words, *(word.lower() for word in words), *quotations, *FILE.findall(procedure.text)]
     texts += [*suffixes, "yes", "no", "inf", *(text for each in samples for text in each)]

@@ -95,4 +95,5 @@ def _are_rows(rows: list[list[Any]], separator: str) -> bool:
     has_numbers = any(all(map(plan_is_number, column)) for column in zip(*rows, strict=True))
     if separator in (" ", "last space"):
         return has_numbers
-    return len(rows) > 1 and all(len(str(row[0]).split()) <= _MOST_WORDS_IN_A_NAME for row in rows)
+    has_names = all(len(str(row[0]).split()) <= _MOST_WORDS_IN_A_NAME for row in rows)
+    return len(rows) > 1 and (has_names or (has_numbers and separator != ","))

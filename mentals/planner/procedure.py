@@ -47,8 +47,10 @@ _FORMAT = re.compile(
 _ALPHABETICAL = re.compile(r"(?i)\b(alphabetical\w*|A (to|-) ?Z)\b")
 _RANKED = re.compile(
     r"(?i)\b((a|de)scending|(sort(ed)?|ordered|ranked)( \w+){0,2} by (?!(file )?name)"
-    r"|(\w{2,}est|most|least)( [\w-]+){0,2} (first|last|at the top)\b|from \w+est to)"
+    r"|(\w{2,}est|most|least|best|worst)( [\w-]+){0,2} (first|last|at the top)\b|from \w+est to)"
 )
+_SUPERLATIVE = re.compile(r"(?i)\b(\w+est|most|least|worst)\b")
+_COLUMNS = re.compile(r"(?i)\bheader(?: line| row)?:? (\w+(?:,\w+)+)")
 _ABOUT_A_HELPER = 100  # characters
 
 
@@ -105,7 +107,13 @@ class Procedure:
     @cached_property
     def headers(self) -> dict[str, str]:
         """Return the fixed first line of each file that is replaced, if the prose gives one."""
-        return {
+        unquoted = {
+            demand.target: columns[1]
+            for sentence in self.sentences
+            for demand in sentence.demands_to("replace")
+            if (columns := _COLUMNS.search(sentence.text))
+        }
+        return unquoted | {
             demand.target: text
             for sentence in self.sentences
             for demand in sentence.demands_to("replace")
@@ -137,9 +145,11 @@ class Procedure:
         text = self.text
         for command in self.commands:
             text = text.replace(command, "")
-        is_named = any(file not in known for file in FILE.findall(text))
+        named = (file for file in FILE.findall(text) if file not in known)
+        is_named = any(PLACEHOLDER.sub("*", file) not in known for file in named)
         is_in_data = any(FILE.search(each.sample) for each in loaded if each.suffix is None)
-        is_built = re.search(r"(?i)\b(exists?|missing|no such|its file|their files?)\b", text)
+        plain = outside_quotations(text)
+        is_built = re.search(r"(?i)\b(exists?|missing|no such|its file|their files?)\b", plain)
         return is_named or is_in_data or bool(is_built) or not loaded or loaded != self.sources
 
     @cached_property
@@ -162,6 +172,20 @@ class Procedure:
         is_by_file_name = all("stem" in each.keys for each in self.sources if each.path)
         is_alphabetical = _ALPHABETICAL.search(plain) and not (self.sources and is_by_file_name)
         return bool(is_alphabetical or _RANKED.search(plain))
+
+    def writes_sorted(self, sentence: Sentence) -> bool:
+        """Tell whether a sentence fills one file in such an order, and so follows every loop."""
+        files = [each.target for each in sentence.demands_to("replace")]
+        is_one_file = any(file and not PLACEHOLDER.search(file) for file in files)
+        return is_one_file and self.sorts(sentence)
+
+    @cached_property
+    def sorts_by_amount(self) -> bool:
+        """Tell whether every order that the prose wants is like "highest first"."""
+        plain = outside_quotations(self.text)
+        orders = [each[0] for each in _RANKED.finditer(plain)]
+        is_by_name = _ALPHABETICAL.search(plain) or re.search(r"(?i)\b(ties?|name order)\b", plain)
+        return bool(orders) and all(map(_SUPERLATIVE.search, orders)) and not is_by_name
 
     def opening(self) -> str:
         """Return the first lines of the script, which load the data and describe the helpers."""

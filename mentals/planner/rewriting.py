@@ -14,20 +14,33 @@ from mentals.planner.procedure import APPEND, QUESTION, Procedure
 
 _FUNCTIONS = (
     *("load", "read_file", "exists", "write_file", "send_message", "user_input", "confirm"),
-    *("judge", "choose", "generate", "number", "fail", "sum"),
+    *("judge", "choose", "generate", "number", "fail", "sum", "load_by_name"),
 )
 _TEXT_METHODS = {
     *("capitalize", "endswith", "isdigit", "lower", "lstrip", "replace", "rsplit", "rstrip"),
     *("split", "splitlines", "startswith", "strip", "title", "upper"),
 }
 _LINE_BY_LINE = re.compile(
-    r"(?i)\b(per line|(a|one|each|own|separate|first) (new )?(lines?|rows?)|lines like)\b"
+    r"(?i)\b(per line|(a|one|each|own|separate|first) (new )?(lines?|rows?)|lines like"
+    r"|(two|three|four|five|\d) lines|lines such as)\b"
 )
 
 
 def rewritten(tree: ast.Module, procedure: Procedure) -> ast.Module:
+    _free_function_names(tree)
     _Rewriter(tree, procedure).visit(tree)
     return ast.fix_missing_locations(tree)
+
+
+def _free_function_names(tree: ast.Module) -> None:
+    """Rename each variable that would hide a function, as in `fine = fine(days)`."""
+    called = {node.func for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    functions = {name.id for name in names if name in called}
+    hidden = functions & {name.id for name in names if isinstance(name.ctx, ast.Store)}
+    for name in names:
+        if name.id in hidden and name not in called:
+            name.id = f"_{name.id}"
 
 
 def _call(name: str, *arguments: ast.expr) -> ast.Call:
@@ -165,6 +178,8 @@ class _Rewriter(ast.NodeTransformer):
                 test = _call("plan_equal", left, right)
             case [ast.In() | ast.NotIn()]:
                 test = _call("plan_is_in", left, right)
+            case [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]:
+                return ast.Compare(_call("plan_compare", left, right), node.ops, [ast.Constant(0)])
             case _:
                 return node
         is_negated = isinstance(node.ops[0], ast.NotEq | ast.NotIn)
@@ -204,7 +219,7 @@ class _Rewriter(ast.NodeTransformer):
             case ast.Name("str") if len(node.args) == 1:
                 return _call("plan_text", *node.args)
             case ast.Name("sorted") | ast.Attribute(_, "sort"):
-                _sort_by_rank(node)
+                _sort_by(node, "plan_amount" if self._procedure.sorts_by_amount else "plan_rank")
             case ast.Attribute(_, "join") if len(node.args) == 1:
                 node.args = [_call("plan_texts", *node.args)]
             case ast.Attribute(owner, method) if method in _TEXT_METHODS:
@@ -235,9 +250,9 @@ class _Rewriter(ast.NodeTransformer):
         return False
 
 
-def _sort_by_rank(call: ast.Call) -> None:
+def _sort_by(call: ast.Call, rank: str) -> None:
     key = next((each.value for each in call.keywords if each.arg == "key"), None)
     if key is None:
-        call.keywords.append(ast.keyword("key", ast.Name("plan_rank", ast.Load())))
+        call.keywords.append(ast.keyword("key", ast.Name(rank, ast.Load())))
     elif isinstance(key, ast.Lambda):
-        key.body = _call("plan_rank", key.body)
+        key.body = _call(rank, key.body)

@@ -1,7 +1,8 @@
 """This module shows the model the shape of some data, and little of its content."""
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import Any
 
 from mentals.planner.layouts import is_a_name
@@ -20,7 +21,7 @@ def sample_of(value: Any, depth: int = 0) -> str:
         return "{" + ", ".join(fields + ["..."] * (len(keys) < len(value))) + "}"
     if isinstance(value, list | tuple):  # a tuple is one row
         is_row = isinstance(value, tuple)
-        shown = value[:_SAMPLE_FIELDS] if is_row else value[:1]
+        shown = value[:_SAMPLE_FIELDS] if is_row else _first_and_odd(value)
         items = [sample_of(item, depth + 1) for item in shown]
         listed = ", ".join(items + ["..."] * (len(shown) < len(value)))
         return f"({listed})" if is_row else f"[{listed}]"
@@ -28,6 +29,17 @@ def sample_of(value: Any, depth: int = 0) -> str:
         start = " ".join(value.strip().split("\n")[0].split()[:_SAMPLE_WORDS])[:_SAMPLE_CHARACTERS]
         return json.dumps(start if start == value.strip() else f"{start} …", ensure_ascii=False)
     return repr(value)
+
+
+def _first_and_odd(items: Sequence[Any]) -> list[Any]:
+    """Return the first item, and one that has a text where that has a number, or the reverse."""
+
+    def texts(item: Any) -> list[bool]:
+        cells = item.values() if isinstance(item, dict) else item if type(item) is tuple else ()
+        return [isinstance(cell, str) for cell in cells]
+
+    odd = (item for item in items if texts(item) != texts(items[0]))
+    return [*items[:1], *islice(odd, 1)]
 
 
 def keys_in(value: Any, depth: int = 0) -> Iterator[str]:

@@ -93,6 +93,7 @@ async def find_sources(
 def _paths_read(sentences: Sequence[Sentence]) -> Iterator[tuple[str, bool]]:
     """Yield each path that may be read, and whether it is still as it was at the start."""
     written: set[str] = set()
+    all_targets = {each.target for it in sentences for each in it.demands_to(*WRITING)}
     may_have_changed = False
     for sentence in sentences:
         text = sentence.text
@@ -104,11 +105,16 @@ def _paths_read(sentences: Sequence[Sentence]) -> Iterator[tuple[str, bool]]:
         folders = (each[1] or each[2] for each in _FOLDER.finditer(text))
         for path in dict.fromkeys([*FILE.findall(text), *folders]):
             is_also_read = text.count(path) > 1
-            has_placeholder = PLACEHOLDER.fullmatch(PurePosixPath(path).stem) and "/" in path
-            if (path not in targets or is_also_read) and not has_placeholder:
+            is_an_output = _stands_for_many(path) and path in all_targets
+            if (path not in targets or is_also_read) and not is_an_output:
                 yield path, not may_have_changed and path not in written
         written |= {each.target for each in sentence.demands_to(*WRITING)}
         may_have_changed |= bool(sentence.demands_to("run", "call"))
+
+
+def _stands_for_many(path: str) -> bool:
+    """Tell whether a path is like notes/NAME.txt."""
+    return "/" in path and bool(PLACEHOLDER.fullmatch(PurePosixPath(path).stem))
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
@@ -138,6 +144,8 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
         layout = layout_of([text], place.suffix.lower(), is_folder=False)
         value = plan_parse(text, *layout)
         return _described(source._replace(layout=layout), value)
+    if _stands_for_many(path):
+        return await _files_by_name(place, look)
     listed = map(PurePosixPath, (await look(LIST, path) or "").splitlines())
     files = [file for file in listed if not file.name.startswith(".")]
     if not files or (place.suffix and "*" not in path):  # a name matches in other folders too
@@ -156,11 +164,27 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
         return None
     # A field that is of no use to the prose would only mislead the model.
     unshown = {"stem"} if not _STEM.search(prose) else set()
+    if not re.search(r"(?i)\bpaths?\b", prose):
+        unshown.add("path")
     has_own_text = entries[0]["text"] not in map(str.strip, texts.values())  # a field of that name
     if not (layout.kind == "text" or has_own_text or _WHOLE_TEXT.search(prose)):
         unshown.add("text")
     shown = [{key: it[key] for key in it if key not in unshown} for it in entries]
     return _described(source._replace(layout=layout, suffix=suffix), shown)
+
+
+async def _files_by_name(place: PurePosixPath, look: Look) -> Source | None:
+    pattern = str(place.with_stem("*"))
+    files = (await look(LIST, pattern) or "").splitlines()[:_FILES_SAMPLED]
+    texts = {file: await look(READ, file) or "" for file in files}
+    if not texts:
+        return None
+    layout = layout_of(list(texts.values()), place.suffix.lower(), is_folder=True)
+    variable = python_name(place.parent.name.lower() or "files")
+    expression = f'load_by_name("{pattern}")'
+    source = Source(pattern, variable, expression, layout, None, "", (), False)
+    source = _described(source, plan_parse(texts[files[0]], *layout))
+    return source._replace(sample=f"{{{place.stem.strip('<>{}').lower()}: {source.sample}, ...}}")
 
 
 def _described(source: Source, value: Any) -> Source:

@@ -29,10 +29,11 @@ _LABELS = (
 )
 _HAS_ALTERNATIVE = re.compile(r"(?i)\b(or|otherwise|else|unless|followed by|and then|plus)\b")
 _A_LINE = re.compile(r"(?i)\b(append|add) (a|one) (\w+ )?(line|row)\b")
+_SEVERAL_LINES = re.compile(r"(?i)\b(two|three|four|five|[2-5]) lines\b")
 _AGAIN = re.compile(r"(?i)\b(again|(once|one|two|three|\d) more|twice|repeat\w*|retr\w+)\b")
 _JUDGEMENT = re.compile(
     r"(?i)\b(decide|judge|classify|categori[sz]e"
-    r"|(work out|determine|assess)( from( \w+){1,3})? (whether|if|wh\w+))\b"
+    r"|(work out|determine|assess)( (from|for)( \w+){1,3})? (whether|if|wh\w+))\b"
 )
 _CHOICE = re.compile(
     r"(?i)\b(decide which|classify|categori[sz]e|is either|whether .*(, .* or| or (for|an?)))\b"
@@ -94,7 +95,8 @@ def _may_stay(word: re.Match[str], procedure: Procedure) -> bool:
     if len(text) < 2 or not text.isupper() or lower in map(str.lower, procedure.fields):
         return False
     is_first = word.start() == 0
-    is_a_thing = lower in _THINGS or re.search(rf"\b{lower}s?\b", procedure.text)
+    is_labelled = word.string[: word.start()].rstrip().endswith((":", "="))
+    is_a_thing = is_labelled or lower in _THINGS or re.search(rf"\b{lower}s?\b", procedure.text)
     return lower in _LABELS or (is_first and lower in _FIGURES) or not is_a_thing
 
 
@@ -187,7 +189,10 @@ class Statements:
         return (_CHOOSE,) if _CHOICE.search(self._plain) else (_JUDGE, _CHOOSE)
 
     def has_yet_to_sort(self) -> bool:
-        is_sorted = any(sign in self._code for sign in _SORTING.signs)
+        lines = self._code.split("\n")
+        if self._procedure.writes_sorted(self._sentence):  # within a loop, some are yet to come
+            lines = [line for line in lines if not line.startswith(" ")]
+        is_sorted = any(sign in line for sign in _SORTING.signs for line in lines)
         return self._procedure.sorts(self._sentence) and not is_sorted
 
     def _open_commands(self) -> list[str]:
@@ -324,7 +329,8 @@ class Statements:
         file, mode = template(demand.target, procedure), procedure.modes[demand.target]
         is_one_of_many = bool(PLACEHOLDER.search(demand.target))
         is_formatted = any(map(PLACEHOLDER.search, demand.texts))
-        is_fixed = is_formatted or mode == "append" or is_one_of_many
+        has_other_lines = len(demand.texts) == 1 and _SEVERAL_LINES.search(self._plain)
+        is_fixed = (is_formatted or mode == "append" or is_one_of_many) and not has_other_lines
         line = self._wording(demand) if demand.texts and is_fixed else "value"
         append = f'"append_file(" {file} ", " {line} ")"'
         write = f'"write_file(" {file} ", " ({line} | gathered) ")"'

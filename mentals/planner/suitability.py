@@ -28,7 +28,8 @@ _LOOKING_BACK = re.compile(
 )
 _OPEN_ENDED = re.compile(
     r"(?i)\b(fix|debug|investigate|research|explore|improve|refactor|implement|conversation"
-    r"|discuss|chat|talk|brainstorm|you are|as needed|step by step)\b"
+    r"|discuss|chat|talk|brainstorm|you are (an?|the|my|our)|as needed|step by step)\b"
+    r"(?! ?=|[/.-]\w| (is|are|must|should|mode|flag|on|off|folder|budget)\b)"
 )
 
 

@@ -14,7 +14,7 @@ import tomli
 
 from mentals.core.plans import Continuation
 from mentals.core.turns import Body, Prompt, Reply, Turn
-from mentals.lang.demands import WRITING
+from mentals.lang.demands import WRITING, Sentence
 from mentals.planner.draft import Draft, Line
 from mentals.planner.grammar import LineForm, line_grammar, start_grammar
 from mentals.planner.procedure import Procedure
@@ -30,6 +30,8 @@ _AGGREGATE = re.compile(
 _CLOSING = re.compile(
     r"(?i)(finally|lastly|finish|(at|in) the end|(when|once) (you|I)\b[^,]* (done|finished))\b"
 )
+_TALLY = re.compile(r"([A-Za-z]+)[ :=]+(?:(?P<count>[KMN]|COUNT)|TOTAL|SUM)")
+_REMARK = re.compile(r"(?i)(there (must|should) be no|do not|don['’]t|no need|thanks?)\b")
 _MOST_COUNTERS, _MOST_LINES, _MOST_DEFERRALS = 4, 16, 4
 # This sends the turns, and gives what the model adds, or None if that was cut off.
 Continue = Callable[[tuple[Turn, ...], Continuation, float], Awaitable[str | None]]
@@ -74,7 +76,11 @@ class ScriptWriter:
             is_closing = _comes_after_loops(self._procedure, index) and draft.is_whole
             draft += Line(0 if is_closing else depth, f"# {self._procedure.sentences[index].text}")
             form = LineForm(depth=0 if is_closing else None)
-            draft, depth = await self._code_sentence(index, draft, form)
+            try:
+                draft, depth = await self._code_sentence(index, draft, form)
+            except Unfinished:
+                if not _may_go_without_code(self._procedure.sentences[index]):
+                    raise
         return str(draft).rstrip()
 
     async def _start_counters(self, draft: Draft) -> Draft:
@@ -82,7 +88,10 @@ class ScriptWriter:
         if not (needs := later_needs(self._procedure)):
             return draft
         draft += Line(0, f"# {_KEEP_TRACK} {needs}")
-        for number in range(_MOST_COUNTERS):
+        tallies = _tallies(self._procedure)
+        for name in tallies:
+            draft += Line(0, f"{name} = 0")
+        for number in range(len(tallies), _MOST_COUNTERS):
             line = Line.read(await self._ask(draft, start_grammar(draft, may_end=number > 0)))
             if line.is_comment or line.names_set() <= draft.names():
                 break
@@ -131,12 +140,27 @@ class ScriptWriter:
         return line
 
 
+def _may_go_without_code(sentence: Sentence) -> bool:
+    return (
+        not sentence.demands and not sentence.has_condition and bool(_REMARK.match(sentence.text))
+    )
+
+
+def _tallies(procedure: Procedure) -> list[str]:
+    """Return a counter's name for each of several lines such as "yes: N" and "no: N"."""
+    for demand in procedure.demands_to(*WRITING):
+        found = [each for each in map(_TALLY.fullmatch, demand.texts) if each]
+        if len(found) > 1:
+            return [f"{it[1].lower()}_{'count' if it['count'] else 'total'}" for it in found]
+    return []
+
+
 def _comes_after_loops(procedure: Procedure, index: int) -> bool:
     sentence = procedure.sentences[index]
     is_plain_answer = sentence.demands_to("answer") and not sentence.has_condition
     is_last = index == len(procedure.sentences) - 1
     only_answers = is_last and is_plain_answer and len(sentence.demands) == 1
-    return bool(_CLOSING.match(sentence.text) or only_answers)
+    return bool(_CLOSING.match(sentence.text) or only_answers or procedure.writes_sorted(sentence))
 
 
 def later_needs(procedure: Procedure) -> str:

@@ -53,6 +53,17 @@ def plan_load(name: Any) -> Any:
     return entries
 
 
+def plan_load_by_name(pattern: str) -> dict[Any, Any]:
+    """Return the content of each file that a pattern matches, by the text that its `*` matches."""
+    plan_flush()
+    start, _, end = pattern.partition("*")
+    kind, separator = plan_layouts[pattern][:2]
+    return {
+        plan_value(file[len(start) : -len(end)]): plan_parse(read_file(file), kind, separator)
+        for file in list_files(pattern).splitlines()
+    }
+
+
 def _plan_suffix(path: str) -> str:
     name = path.rpartition("/")[2]
     return "." + name.rpartition(".")[2].lower() if "." in name else ""

@@ -75,6 +75,7 @@ def plan_entry(path: str, text: str, kind: str, separator: str) -> dict[str, Any
     file_name = path.rpartition("/")[2]
     stem = file_name.rpartition(".")[0] or file_name
     entry: dict[str, Any] = {"file_name": file_name, "stem": stem, "text": text.strip()}
+    entry["path"] = path
     content = plan_parse(text, kind, separator)
     if isinstance(content, dict):
         entry.update(content)

@@ -82,6 +82,25 @@ def plan_rank(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def plan_amount(value: Any) -> Any:
+    """Return a key for an order such as highest first, which no name can give."""
+    first = value[0] if isinstance(value, (list, tuple)) else value
+    if isinstance(first, str) and not first[:1].isdigit():
+        raise TypeError(f"{first[:80]!r} is no amount to sort by")
+    return plan_rank(value)
+
+
+def plan_compare(left: Any, right: Any) -> int:
+    """Return -1, 0 or 1. A text that is compared with a number stands for the number in it."""
+    if plan_is_number(left) and isinstance(right, str):
+        right = plan_number(right)
+    elif plan_is_number(right) and isinstance(left, str):
+        left = plan_number(left)
+    if isinstance(left, float) or isinstance(right, float):  # so that 0.1 + 0.2 is not above 0.3
+        left, right = round(left, 9), round(right, 9)
+    return int(left > right) - int(left < right)
+
+
 def plan_string(value: Any) -> Any:
     """Prepare a value for a method of strings, since a text may have been read as a number."""
     return plan_text(value) if plan_is_number(value) else value
@@ -118,6 +137,8 @@ def plan_is_set(value: Any) -> bool:
 def plan_is_in(item: Any, within: Any) -> bool:
     if isinstance(within, str):
         return plan_text(item) in within
+    if plan_is_number(within):  # a file that has one line so far
+        return plan_equal(item, within)
     return item in within or any(plan_equal(item, other) for other in within)
 
 
