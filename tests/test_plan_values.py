@@ -79,6 +79,73 @@ def test_an_order_is_demanded_before_the_write_and_ignores_case(plan, endpoint):
     assert offered.index(True) == 5
 
 
+def test_a_printed_number_is_compared_as_a_number(plan):
+    write("names.txt", "9\n100\n")
+    write("use.sh", "echo $1%")
+    prose = "For each line of names.txt, run `sh use.sh NAME`. At 85 or more, send the name."
+    script = """
+        for name in names:
+            result = run(f"sh use.sh {name}")
+            #
+            if result.output.strip() >= 85:
+                send_message(name)
+        ```
+        """
+    source = procedure(prose, "read_file", "execute_bash_command", "send_message")
+    assert plan(source, script).out == "100\n"
+
+
+def test_a_variable_may_have_the_name_of_a_function(plan):
+    write("costs.txt", "1\n2\n")
+    source = procedure("Answer with the sum of costs.txt.", "read_file")
+    assert plan(source, "sum = sum(costs)\nreturn sum").out == "3\n"
+
+
+def test_files_that_the_prose_names_by_a_pattern_are_parsed(plan):
+    write("parts.txt", "nut\nbolt\n")
+    write("notes/nut.txt", "got: 3\n")
+    write("notes/bolt.txt", "got: 12\n")
+    prose = "For each part in parts.txt, read notes/PART.txt and send how many we got."
+    script = 'for part in parts:\n    send_message(load(f"notes/{part}.txt")["got"])\n```'
+    source = procedure(prose, "read_file", "send_message")
+    assert plan(source, script).out == "3\n12\n"
+
+
+def test_a_draft_that_ranks_by_name_is_dropped(plan):
+    write("prices.csv", "item,price\nnut,9\ntea,1\n")
+    prose = "Write the item of each row of prices.csv to out.txt, dearest first."
+    script = """\
+prices.sort(key=lambda row: row["FIELD"], reverse=True)
+write_file("out.txt", [row["item"] for row in prices])
+```
+"""
+    drafts = script.replace("FIELD", "item") + script.replace("FIELD", "price")
+    result = plan(procedure(prose, "read_file", "write_file"), drafts, args=["-d"])
+    assert "no amount to sort by" in result.err
+    assert Path("out.txt").read_text() == "nut\ntea\n"
+
+
+def test_the_model_is_shown_a_row_that_differs_from_the_first(plan, endpoint):
+    write("prices.csv", "item,price\nnut,1\noil,2\ntea,?\n")
+    assert plan(PRICES, COPY).status == 0
+    assert '{"item": "tea", "price": "?"}' in endpoint.requests[0]["messages"][-1]["content"]
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "Write the item of each row of in.csv to out.txt.",
+        "Save the first line of in.csv as out.txt.",
+        "Write the contents of in.csv into out.txt.",
+        "Add the total as the last line of out.txt.",
+        "Replace the contents of out.txt with in.csv.",
+    ],
+)
+def test_a_file_that_is_read_is_not_taken_for_the_output(prose):
+    (sentence,) = read_demands(prose, [])
+    assert [each.target for each in sentence.demands] == ["out.txt"]
+
+
 def test_a_sum_of_decimals_has_no_rounding_error(plan):
     write("costs.txt", "0.1\n0.2\n")
     source = procedure("Answer with the sum of costs.txt.", "read_file")

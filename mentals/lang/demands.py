@@ -70,7 +70,7 @@ _NO_CONDITION = re.compile(
     r"(?i)^when (you|I|all|everything|done|finished)\b[^,]*,|nothing else|\b(with|write|put) only\b"
 )
 _DESTINATION = re.compile(
-    r"(?i)\b(to|into|onto|as|(?:end|bottom|line|row|contents?) of)"
+    r"(?i)\b(to|into|onto|as|(?:end|bottom) of|(?:as|replace|overwrite)( \w+){1,3} of)"
     r"( the| a)?( new)?( file)?( called| named)? [`\"']?$"
 )
 _PLACE = re.compile(r"(?i)\b(in|inside)( the| a)?( new)?( file)?( called| named)? [`\"']?$")

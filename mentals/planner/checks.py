@@ -117,7 +117,7 @@ def _unused_data(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     texts = [node.value for node in ast.walk(tree) if isinstance(node, ast.Constant)]
     for source in procedure.sources:
         is_read_again = texts.count(source.path) > source.is_preloaded
-        if source.variable not in read and not is_read_again:
+        if source.variable and source.variable not in read and not is_read_again:
             yield Fault(f"it never uses {source.path or source.variable}")
     for node in ast.walk(tree):
         match node:

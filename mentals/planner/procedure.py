@@ -145,8 +145,7 @@ class Procedure:
         text = self.text
         for command in self.commands:
             text = text.replace(command, "")
-        named = (file for file in FILE.findall(text) if file not in known)
-        is_named = any(PLACEHOLDER.sub("*", file) not in known for file in named)
+        is_named = any(file not in known for file in FILE.findall(text))
         is_in_data = any(FILE.search(each.sample) for each in loaded if each.suffix is None)
         plain = outside_quotations(text)
         is_built = re.search(r"(?i)\b(exists?|missing|no such|its file|their files?)\b", plain)

@@ -14,7 +14,7 @@ from mentals.planner.procedure import APPEND, QUESTION, Procedure
 
 _FUNCTIONS = (
     *("load", "read_file", "exists", "write_file", "send_message", "user_input", "confirm"),
-    *("judge", "choose", "generate", "number", "fail", "sum", "load_by_name"),
+    *("judge", "choose", "generate", "number", "fail", "sum"),
 )
 _TEXT_METHODS = {
     *("capitalize", "endswith", "isdigit", "lower", "lstrip", "replace", "rsplit", "rstrip"),

@@ -38,7 +38,7 @@ _SUFFIX = re.compile(
 _ALREADY = re.compile(r"(?i)\b(unless|already|not yet|duplicates?|whole|altogether)\b")
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _SHOWN_VALUE = re.compile(rf"(?P<key>{_STRING}:)|{_STRING}|(?P<number>-?\d[\d.]*)")
-_MOST_SOURCES, _FILES_SAMPLED, _LONGEST_PATH = 6, 20, 200
+_MOST_SOURCES, _FILES_SAMPLED, _NAMES_TRIED, _LONGEST_PATH = 6, 20, 30, 200
 
 
 class Source(NamedTuple):
@@ -83,10 +83,15 @@ async def find_sources(
         if is_a_path and (source := await _source_at(input.strip(), prose, look)):
             variable = "files" if source.suffix is not None else "data"
             sources.append(source._replace(variable=variable, expression=f"load({INPUT})"))
-    for path, is_preloaded in dict(reversed(list(_paths_read(sentences)))).items():
+    paths = dict(reversed(list(_paths_read(sentences))))
+    patterns = [path for path in paths if _stands_for_many(path)]
+    for path, is_preloaded in (each for each in paths.items() if each[0] not in patterns):
         if len(sources) < _MOST_SOURCES and (source := await _source_at(path, prose, look)):
             variable = _unused(source.variable, {*taken, *(each.variable for each in sources)})
             sources.append(source._replace(variable=variable, is_preloaded=is_preloaded))
+    for pattern in patterns:
+        if source := await _one_of_many(PurePosixPath(pattern), sources, look):
+            sources.append(source)
     return sorted(sources, key=lambda each: each.expression)
 
 
@@ -144,8 +149,6 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
         layout = layout_of([text], place.suffix.lower(), is_folder=False)
         value = plan_parse(text, *layout)
         return _described(source._replace(layout=layout), value)
-    if _stands_for_many(path):
-        return await _files_by_name(place, look)
     listed = map(PurePosixPath, (await look(LIST, path) or "").splitlines())
     files = [file for file in listed if not file.name.startswith(".")]
     if not files or (place.suffix and "*" not in path):  # a name matches in other folders too
@@ -173,18 +176,20 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
     return _described(source._replace(layout=layout, suffix=suffix), shown)
 
 
-async def _files_by_name(place: PurePosixPath, look: Look) -> Source | None:
-    pattern = str(place.with_stem("*"))
-    files = (await look(LIST, pattern) or "").splitlines()[:_FILES_SAMPLED]
-    texts = {file: await look(READ, file) or "" for file in files}
+async def _one_of_many(place: PurePosixPath, others: Sequence[Source], look: Look) -> Source | None:
+    """Describe files such as notes/NAME.txt, whose names stand in the other sources."""
+    lists = " ".join([await look(READ, each.path) or "" for each in others if each.path])
+    texts = []
+    for name in list(dict.fromkeys(re.findall(r"\w[\w-]*", lists[:2000])))[:_NAMES_TRIED]:
+        if text := await look(READ, str(place.with_stem(name))):
+            texts.append(text)
     if not texts:
         return None
-    layout = layout_of(list(texts.values()), place.suffix.lower(), is_folder=True)
-    variable = python_name(place.parent.name.lower() or "files")
-    expression = f'load_by_name("{pattern}")'
-    source = Source(pattern, variable, expression, layout, None, "", (), False)
-    source = _described(source, plan_parse(texts[files[0]], *layout))
-    return source._replace(sample=f"{{{place.stem.strip('<>{}').lower()}: {source.sample}, ...}}")
+    layout = layout_of(texts, place.suffix.lower(), is_folder=True)
+    filled = place.with_stem("{" + place.stem.strip("<>{}").lower() + "}")
+    path, expression = str(place.with_stem("NAME")), f'load(f"{filled}")'
+    source = Source(path, "", expression, layout, None, "", (), False, is_preloaded=False)
+    return _described(source, plan_parse(texts[0], *layout))
 
 
 def _described(source: Source, value: Any) -> Source:

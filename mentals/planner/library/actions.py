@@ -41,7 +41,8 @@ def plan_load(name: Any) -> Any:
     path = _plan_paths.get(path, path)
     suffix = _plan_suffix(path)
     usual = [_PLAN_KINDS.get(suffix, "lines"), "\t" if suffix == ".tsv" else ","]
-    layout = plan_layouts.get(path.rstrip("/"), usual)
+    alike = plan_layouts.get(f"{path.rpartition('/')[0]}/NAME{suffix}", usual)
+    layout = plan_layouts.get(path.rstrip("/"), alike)
     if len(layout) == 2:
         return plan_parse(read_file(path), layout[0], layout[1])
     entries = []
@@ -51,17 +52,6 @@ def plan_load(name: Any) -> Any:
             entries.append(plan_entry(file, read_file(file), kind, layout[1]))
             _plan_paths[entries[-1]["file_name"]] = file
     return entries
-
-
-def plan_load_by_name(pattern: str) -> dict[Any, Any]:
-    """Return the content of each file that a pattern matches, by the text that its `*` matches."""
-    plan_flush()
-    start, _, end = pattern.partition("*")
-    kind, separator = plan_layouts[pattern][:2]
-    return {
-        plan_value(file[len(start) : -len(end)]): plan_parse(read_file(file), kind, separator)
-        for file in list_files(pattern).splitlines()
-    }
 
 
 def _plan_suffix(path: str) -> str:
