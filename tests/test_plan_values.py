@@ -3,13 +3,14 @@
 import csv
 import io
 import json
+import re
 from pathlib import Path
 
 import pytest
 from conftest import mentals, write
 from hypothesis import given
 from hypothesis import strategies as st
-from plans import procedure
+from plans import lines, procedure
 
 from mentals.lang.demands import read_demands
 from mentals.lang.sentences import sentences
@@ -111,6 +112,15 @@ def test_files_that_the_prose_names_by_a_pattern_are_parsed(plan):
     assert plan(source, script).out == "3\n12\n"
 
 
+def test_files_that_a_pattern_only_describes_cannot_be_written(plan, endpoint):
+    write("prices.csv", "item,price\nnut,1\n")
+    write("notes/nut.txt", "got: 3\n")
+    source = PRICES.replace("For each", "An item's note is notes/ITEM.txt. For each")
+    assert plan(source, "#\n" + "\n".join(lines(COPY))).status == 0
+    grammars = "".join(each["grammar"] for each in endpoint.requests)
+    assert set(re.findall(r"(?:write|append)_file\(\W+f?\W*(\w+)", grammars)) == {"out"}
+
+
 def test_a_draft_that_ranks_by_name_is_dropped(plan):
     write("prices.csv", "item,price\nnut,9\ntea,1\n")
     prose = "Write the item of each row of prices.csv to out.txt, dearest first."
@@ -184,6 +194,18 @@ def test_a_judgement_is_asked_for_each_file(plan, endpoint):
     source = procedure(prose, "read_file", "list_files", "send_message")
     assert plan(source, script, "Yes.", "no").out == "a.txt\n"
     assert "Thank you." in endpoint.told()
+
+
+def test_a_draft_that_guesses_words_is_followed_by_one_that_must_judge(plan, endpoint):
+    write("found.txt", "scarf\nphone\n")
+    guess = 'for item in found:\n    if item in ["clothing"]:\n        send_message(item)\n```\n'
+    script = guess + guess.replace('item in ["clothing"]', 'judge("Is this clothing?", item)')
+    prose = "Send each line of found.txt that is clothing."
+    result = plan(procedure(prose, "read_file", "send_message"), script, "yes", "no")
+    assert result.out == "scarf\n"
+    first, second = (endpoint.requests[n]["grammar"].split("\n")[0] for n in (1, 5))
+    assert "judge(" not in first
+    assert "judge(" in second
 
 
 def test_a_failing_command_is_tried_as_often_as_the_prose_says(plan):

@@ -23,6 +23,7 @@ class Fault(NamedTuple):
 
     text: str
     line: int = 0
+    lacks_judgement: bool = False
 
 
 def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
@@ -32,7 +33,8 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
     if HIDDEN in code:
         yield Fault("it would need a secret")
     for text in searches_for_meaning(tree, f"{procedure.text} {_data_as_quotations(procedure)}"):
-        yield Fault(f"it searches for `{text}` to tell what a text means", _line_with(script, text))
+        line = _line_with(script, text)
+        yield Fault(f"it searches for `{text}` to tell what a text means", line, True)
     yield from _guessed_lines(tree, procedure)
     yield from _missing_texts(script, code, procedure)
     yield from _missing_signs(script, tree, procedure)
@@ -55,7 +57,7 @@ def _guessed_lines(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
         match node:
             case ast.Compare(ast.Name(), [ast.In()], [ast.List([ast.Constant(str(word)), *_])]):
                 if word.isalpha() and word not in quoted:
-                    yield Fault(f"it lists `{word}` to tell what a text means", node.lineno)
+                    yield Fault(f"it lists `{word}` to tell what a text means", node.lineno, True)
 
 
 def _data_as_quotations(procedure: Procedure) -> str:

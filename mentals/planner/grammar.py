@@ -10,6 +10,7 @@ from functools import cache
 from string import ascii_lowercase, digits
 from typing import NamedTuple
 
+from mentals.lang.instruction import INPUT
 from mentals.lang.sentences import FILE, QUOTATION, quoted_text
 from mentals.planner.draft import INDENT, Draft
 from mentals.planner.procedure import Procedure
@@ -90,10 +91,10 @@ def line_grammar(procedure: Procedure, index: int, draft: Draft, form: LineForm)
 
 def start_grammar(draft: Draft, may_end: bool) -> str:
     """Return the grammar for a line that starts a counter or a list."""
-    end = ' | "#"' if may_end else ""
+    end = ' | "#" | "for"' if may_end else ""
     values = ["0", "[]", "{}", *(f"len({name})" for name in sorted(draft.names()))]
     start = f'root ::= first-name " = " {one_of(map(literal, values))} "\\n"'
-    return f"{start}{end}\nfirst-name ::= {_name_without_prefix(_NO_FIRST_WORDS)}"
+    return f"{start}{end}\nfirst-name ::= {_name_without_prefix([*_NO_FIRST_WORDS, 'for'])}"
 
 
 def _lines_at(depth: int, draft: Draft, ahead: list[Statements], form: LineForm) -> str:
@@ -106,7 +107,8 @@ def _lines_at(depth: int, draft: Draft, ahead: list[Statements], form: LineForm)
     if required and required.header and may_open:
         lines.append(required.header)
     if may_open and form.may_defer:
-        lines.append('("for " names " in " | "if " | "while ") value ":"')
+        others = "" if ahead[0].judgement() else ' | "if " | "while "'
+        lines.append(f'("for " names " in "{others}) value ":"')
     if form.may_defer and draft.may_branch(depth):
         lines.append('("elif " value | "else") ":"')
     if not required and draft.may_leave_loop(depth):
@@ -193,7 +195,8 @@ def _constants(procedure: Procedure) -> list[str]:
     suffixes = (each.suffix for each in procedure.sources if each.suffix)
     texts = [*words, *(word.lower() for word in words), *quotations, *FILE.findall(procedure.text)]
     texts += [*suffixes, "yes", "no", "inf", *(text for each in samples for text in each)]
-    return [text for text in dict.fromkeys(texts) if not re.search(r"['\"\\{}]", text)]
+    usable = (text for text in dict.fromkeys(texts) if not re.search(r"['\"\\{}]", text))
+    return [text for text in usable if text != INPUT]
 
 
 def _filled_texts(procedure: Procedure) -> list[str]:
@@ -202,7 +205,7 @@ def _filled_texts(procedure: Procedure) -> list[str]:
     demands = procedure.demands_to("send", "answer", "tell", "append", "run")
     bound = {text for each in demands for text in each.texts}
     found = dict.fromkeys(map(quoted_text, QUOTATION.finditer(procedure.text)))
-    quotations = [template(text, procedure) for text in found if text not in bound]
+    quotations = [template(text, procedure) for text in found if text not in {*bound, INPUT}]
     folders = [literal(f"{each.path}/") for each in procedure.sources if each.suffix is not None]
     start = f"{one_of(folders)}?" if folders else ""
     joined = f'"f\\"" {start} hole (signs hole){{0,6}} ("." [a-z]{{2,4}})? "\\""'

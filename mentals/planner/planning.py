@@ -54,7 +54,10 @@ class Planning:
             if isinstance(checked, Plan):
                 return checked
             self.aids.reject(fault := checked.text)
-            kept = 0 if kept else self._sentences_before(script, checked.line)
+            at_fault = self._sentences_before(script, checked.line)
+            if checked.lacks_judgement:
+                writer.require_judgement(at_fault)
+            kept = 0 if kept else at_fault
         return Plan(fault=fault)
 
     def _sentences_before(self, script: str, line: int) -> int:

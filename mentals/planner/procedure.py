@@ -38,7 +38,7 @@ _TRIES = re.compile(
 _HEADER = r"(?i:header|heading|title|first line)(?: line| row)?(?: is| of)?:? [\"`“']"
 _READING = re.compile(
     r"(?i)\b(read\w*|look|check|open|from|exists?|missing|may|might|has|holds|lists|contains"
-    r"|such as|like|example)\b"
+    r"|says|such as|like|example)\b"
 )
 # These speak of a format that no quotation with placeholders gives.
 _FORMAT = re.compile(
@@ -64,6 +64,7 @@ class Procedure:
     helpers: Mapping[str, Instruction]  # by the names that Python can spell
     output: Output | None
     sources: Sequence[Source] = ()
+    judged_sentence: int | None = None  # a draft has shown that this one turns on meaning
 
     def demands_to(self, *actions: Action) -> list[Demand]:
         return [each for sentence in self.sentences for each in sentence.demands_to(*actions)]
@@ -224,7 +225,9 @@ def _with_outputs(
     commands = " ".join(command for each in sentences for command in commands_in(each.text))
     files = [file for file in FILE.findall(text) if file not in commands]
     read = {each.path for each in sources}
-    if read & set(files) or _READING.search(outside_quotations(text)):
+    if read & {*files, *(PLACEHOLDER.sub("NAME", file) for file in files)} or _READING.search(
+        outside_quotations(text)
+    ):
         return sentence
     written = {each.target for it in sentences for each in it.demands}
     added = [Demand("save", file) for file in dict.fromkeys(files) if file not in written]

@@ -20,6 +20,7 @@ _TEXT_METHODS = {
     *("capitalize", "endswith", "isdigit", "lower", "lstrip", "replace", "rsplit", "rstrip"),
     *("split", "splitlines", "startswith", "strip", "title", "upper"),
 }
+_NEITHER = re.compile(r"(?i)\b(neither|none of (these|those|them))\b")
 _LINE_BY_LINE = re.compile(
     r"(?i)\b(per line|(a|one|each|own|separate|first) (new )?(lines?|rows?)|lines like"
     r"|(two|three|four|five|\d) lines|lines such as)\b"
@@ -214,6 +215,8 @@ class _Rewriter(ast.NodeTransformer):
                 has_tool = APPEND in self._procedure.tools
                 function = "plan_append_file" if has_tool else "plan_append_by_writing"
                 return _call(function, *node.args)
+            case ast.Name("choose") if _NEITHER.search(self._procedure.text):
+                return _call("plan_choose_or_neither", *node.args)
             case ast.Name(name) if name in _FUNCTIONS:
                 return _call(f"plan_{name}", *node.args)
             case ast.Name("str") if len(node.args) == 1:

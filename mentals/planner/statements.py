@@ -118,6 +118,7 @@ class Statements:
         self._procedure, self._index = procedure, index
         self._sentence: Sentence = procedure.sentences[index]
         self._plain = outside_quotations(self._sentence.text)
+        self._is_ahead = f"# {self._sentence.text}\n" not in f"{script}\n"
         has_template = any(
             PLACEHOLDER.search(it[0]) for it in QUOTATION.finditer(self._sentence.text)
         )
@@ -178,6 +179,7 @@ class Statements:
     def judgement(self) -> Requirement | None:
         """Return the question for a model that the sentence calls for, unless it has been put."""
         is_called_for = _JUDGEMENT.search(self._plain) and not _EXACT_TEST.search(self._plain)
+        is_called_for = is_called_for or self._index == self._procedure.judged_sentence
         is_put = re.search(r"\b(judge|choose)\(", self._code)
         is_delegated = self._sentence.demands_to("call", "ask", "run")
         if not is_called_for or is_put or is_delegated or not self._may_judge():
@@ -190,7 +192,8 @@ class Statements:
 
     def has_yet_to_sort(self) -> bool:
         lines = self._code.split("\n")
-        if self._procedure.writes_sorted(self._sentence):  # within a loop, some are yet to come
+        # Until this sentence, a loop may still be gathering what it sorts.
+        if self._is_ahead and self._procedure.writes_sorted(self._sentence):
             lines = [line for line in lines if not line.startswith(" ")]
         is_sorted = any(sign in line for sign in _SORTING.signs for line in lines)
         return self._procedure.sorts(self._sentence) and not is_sorted

@@ -7,6 +7,7 @@ sentence is passed over, and the words that the model needs stand right before i
 import re
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
@@ -83,6 +84,9 @@ class ScriptWriter:
                     raise
         return str(draft).rstrip()
 
+    def require_judgement(self, sentence: int) -> None:
+        self._procedure = replace(self._procedure, judged_sentence=sentence)
+
     async def _start_counters(self, draft: Draft) -> Draft:
         """Show the model what the end will need, since by then its loop has been written."""
         if not (needs := later_needs(self._procedure)):
@@ -93,7 +97,7 @@ class ScriptWriter:
             draft += Line(0, f"{name} = 0")
         for number in range(len(tallies), _MOST_COUNTERS):
             line = Line.read(await self._ask(draft, start_grammar(draft, may_end=number > 0)))
-            if line.is_comment or line.names_set() <= draft.names():
+            if line.is_comment or line.is_a_loop or line.names_set() <= draft.names():
                 break
             draft += line
         return draft

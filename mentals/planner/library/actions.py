@@ -198,6 +198,12 @@ def plan_choose(question: Any, text: Any, options: Any) -> Any:
     return ask(plan_text(question), plan_lines(text), list(options))
 
 
+def plan_choose_or_neither(question: Any, text: Any, options: Any) -> Any:
+    """The model tends to leave out of its options the case that the prose gives no name."""
+    has_it = any(plan_is_word(each, ["neither", "none", "other"]) for each in options)
+    return plan_choose(question, text, options if has_it else [*options, "neither"])
+
+
 def plan_generate(request: Any, text: Any = "") -> Any:
     return plan_reply(ask(plan_text(request), plan_lines(text)))
 
