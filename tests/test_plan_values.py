@@ -156,6 +156,13 @@ def test_a_file_that_is_read_is_not_taken_for_the_output(prose):
     assert [each.target for each in sentence.demands] == ["out.txt"]
 
 
+def test_a_draft_that_counts_a_list_before_it_grows_is_dropped(plan):
+    write("names.txt", "Al\nBo\n")
+    source = procedure("Take each name in names.txt twice, and answer how many.", "read_file")
+    early = "size = len(names)\nfor name in list(names):\n    names.append(name)\nreturn size\n"
+    assert plan(source, early + "return len(names) * 2").out == "4\n"
+
+
 def test_a_sum_of_decimals_has_no_rounding_error(plan):
     write("costs.txt", "0.1\n0.2\n")
     source = procedure("Answer with the sum of costs.txt.", "read_file")

@@ -141,3 +141,16 @@ def _idle_counters(tree: ast.Module) -> Iterator[Fault]:
                 mentions = [type(each.ctx) for each in names if each.id == name]
                 if mentions.count(ast.Store) == 1 and ast.Load in mentions and name not in changed:
                     yield Fault(f"it never adds to `{name}`")
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Name("len"), [ast.Name(items)])):
+                mentions = [type(each.ctx) for each in names if each.id == name]
+                grown = _lines_that_append(tree, items)
+                is_stale = mentions.count(ast.Store) == 1 and ast.Load in mentions
+                if is_stale and (later := [line for line in grown if line > statement.lineno]):
+                    yield Fault(f"it adds to `{items}`, and never to `{name}`", later[0])
+
+
+def _lines_that_append(tree: ast.Module, name: str) -> Iterator[int]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(ast.Name(owner), "append") if owner == name:
+                yield node.lineno

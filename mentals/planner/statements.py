@@ -184,7 +184,8 @@ class Statements:
         is_delegated = self._sentence.demands_to("call", "ask", "run")
         if not is_called_for or is_put or is_delegated or not self._may_judge():
             return None
-        return _with_result(("judge(", "choose("), one_of(self._judging()))
+        # After `if not`, the model would still ask the question that the prose gives.
+        return _with_result(("judge(", "choose("), one_of(self._judging()), may_negate=False)
 
     def _judging(self) -> tuple[str, ...]:
         """A yes would not say which of several alternatives holds."""
@@ -361,7 +362,8 @@ class Statements:
         return f'"run(" {one_of(choices)} ")"'
 
 
-def _with_result(signs: tuple[str, ...], call: str) -> Requirement:
+def _with_result(signs: tuple[str, ...], call: str, may_negate: bool = True) -> Requirement:
+    negation = '"not "?' if may_negate else ""
     converted = f'first-name (" = " | " += ") ("int(" | "float(" | "number(") {call} ")"'
     statement = one_of([f'(first-name (" = " | " += "))? {call}', converted])
-    return Requirement(signs, statement, f'"if " "not "? {call} (".ok" | operator value)? ":"')
+    return Requirement(signs, statement, f'"if " {negation} {call} (".ok" | operator value)? ":"')
