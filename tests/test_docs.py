@@ -62,7 +62,9 @@ def repository():
 
 
 def test_the_readmes_agents(run):
-    prose, exact = blocks("README.md", "markdown")
+    planned, prose, exact = blocks("README.md", "markdown")
+    assert [planned] == blocks("docs/reference/plans.md", "markdown")
+    assert blocks("README.md", "python")[0] == blocks("docs/reference/plans.md", "python")[0]
     urgent, calm = (json.dumps({"reason": "r", "urgent": each}) for each in (True, False))
     assert run(prose, done(urgent), piped="The shop is down!").status == 1
     assert run(prose, done(calm), piped="Thank you.").status == 0
