@@ -11,7 +11,8 @@ from mentals.lang.demands import WRITING
 from mentals.lang.flow import calls_of, parse_python
 from mentals.lang.sentences import FILE, QUOTATION, outside_quotations, quoted_text
 from mentals.planner.procedure import Procedure
-from mentals.planner.statements import Statements, gives, without_comments
+from mentals.planner.statements import Statements, without_comments
+from mentals.planner.templates import gives
 
 _NUMBER = re.compile(r"(?<![\w.,-])(\d+(?:\.\d+)?)(?![\w-]|[.,]\d)( ?%| percent)?")
 _EITHER_OR = re.compile(r'judge\(f?"Is [\w ]+ an? [\w ]+ or an? [\w ]+\?"')
@@ -34,7 +35,9 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
         yield Fault("it would need a secret")
     for text in searches_for_meaning(tree, f"{procedure.text} {_data_as_quotations(procedure)}"):
         line = _line_with(script, text)
-        yield Fault(f"it searches for `{text}` to tell what a text means", line, True)
+        yield Fault(
+            f"it searches for `{text}` to tell what a text means", line, lacks_judgement=True
+        )
     yield from _guessed_lines(tree, procedure)
     yield from _missing_texts(script, code, procedure)
     yield from _missing_signs(script, tree, procedure)
@@ -57,7 +60,8 @@ def _guessed_lines(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
         match node:
             case ast.Compare(ast.Name(), [ast.In()], [ast.List([ast.Constant(str(word)), *_])]):
                 if word.isalpha() and word not in quoted:
-                    yield Fault(f"it lists `{word}` to tell what a text means", node.lineno, True)
+                    text = f"it lists `{word}` to tell what a text means"
+                    yield Fault(text, node.lineno, lacks_judgement=True)
 
 
 def _data_as_quotations(procedure: Procedure) -> str:
@@ -135,17 +139,19 @@ def _idle_counters(tree: ast.Module) -> Iterator[Fault]:
         node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute | ast.Subscript)
     )
     changed = {getattr(each, "id", "") for each in owners}
+
+    def is_set_once_and_read(name: str) -> bool:
+        mentions = [type(each.ctx) for each in names if each.id == name]
+        return mentions.count(ast.Store) == 1 and ast.Load in mentions
+
     for statement in tree.body:
         match statement:
             case ast.Assign([ast.Name(name)], ast.Constant(0) | ast.List([]) | ast.Dict([])):
-                mentions = [type(each.ctx) for each in names if each.id == name]
-                if mentions.count(ast.Store) == 1 and ast.Load in mentions and name not in changed:
+                if is_set_once_and_read(name) and name not in changed:
                     yield Fault(f"it never adds to `{name}`")
             case ast.Assign([ast.Name(name)], ast.Call(ast.Name("len"), [ast.Name(items)])):
-                mentions = [type(each.ctx) for each in names if each.id == name]
-                grown = _lines_that_append(tree, items)
-                is_stale = mentions.count(ast.Store) == 1 and ast.Load in mentions
-                if is_stale and (later := [line for line in grown if line > statement.lineno]):
+                later = [it for it in _lines_that_append(tree, items) if it > statement.lineno]
+                if later and is_set_once_and_read(name):
                     yield Fault(f"it adds to `{items}`, and never to `{name}`", later[0])
 
 

@@ -14,7 +14,8 @@ from mentals.lang.instruction import INPUT
 from mentals.lang.sentences import FILE, QUOTATION, quoted_text
 from mentals.planner.draft import INDENT, Draft
 from mentals.planner.procedure import Procedure
-from mentals.planner.statements import Requirement, Statements, literal, one_of, template
+from mentals.planner.statements import Requirement, Statements
+from mentals.planner.templates import literal, one_of, template
 
 _BUILT_INS = (
     "abs all any dict enumerate float int len list max min number range reversed round set sorted "

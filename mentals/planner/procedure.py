@@ -174,7 +174,7 @@ class Procedure:
         return bool(is_alphabetical or _RANKED.search(plain))
 
     def writes_sorted(self, sentence: Sentence) -> bool:
-        """Tell whether a sentence fills one file in such an order, and so follows every loop."""
+        """Tell whether a sentence fills one file in sorted order, and so follows every loop."""
         files = [each.target for each in sentence.demands_to("replace")]
         is_one_file = any(file and not PLACEHOLDER.search(file) for file in files)
         return is_one_file and self.sorts(sentence)
@@ -225,9 +225,8 @@ def _with_outputs(
     commands = " ".join(command for each in sentences for command in commands_in(each.text))
     files = [file for file in FILE.findall(text) if file not in commands]
     read = {each.path for each in sources}
-    if read & {*files, *(PLACEHOLDER.sub("NAME", file) for file in files)} or _READING.search(
-        outside_quotations(text)
-    ):
+    patterns = {PLACEHOLDER.sub("NAME", file) for file in files}
+    if read & {*files, *patterns} or _READING.search(outside_quotations(text)):
         return sentence
     written = {each.target for it in sentences for each in it.demands}
     added = [Demand("save", file) for file in dict.fromkeys(files) if file not in written]
