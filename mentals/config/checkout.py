@@ -7,9 +7,10 @@ import os
 from collections.abc import Iterable, Sequence
 from typing import Any
 
+from mentals.base.addresses import same_url, without_secrets
 from mentals.base.text import one_line
 from mentals.config.named_tables import TRUST_HINT
-from mentals.config.providers import BUILT_IN, OPENAI_ENDPOINT, Providers, same_url, without_secrets
+from mentals.config.providers import BUILT_IN, OPENAI_ENDPOINT, Providers
 from mentals.config.sources import Source, strongest, tables_in
 from mentals.config.tables import LOCAL, NO_EMBEDDER, SERVER_KEYS, is_local
 

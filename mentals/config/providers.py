@@ -1,13 +1,12 @@
 """This module finds where a model is asked, by its name, and which key may be sent there."""
 
-import ipaddress
 import os
-import re
 from collections.abc import Mapping, Sequence
 from types import MappingProxyType
 from typing import Any, NamedTuple
 from urllib.parse import urlsplit
 
+from mentals.base.addresses import is_loopback, same_url
 from mentals.base.errors import UsageError
 from mentals.base.text import did_you_mean
 from mentals.config.named_tables import TRUST_HINT, NamedTable
@@ -177,23 +176,3 @@ def _refuse_unless_loopback(url: str, key: str) -> None:
     if not is_loopback(url):
         message = f"{key} is not sent to {urlsplit(url).hostname}, which only ./config.toml names"
         raise UsageError(message, TRUST_HINT)
-
-
-def without_secrets(url: str) -> str:
-    """Drop the parts of a URL that may hold a key: what precedes the host, and the query."""
-    return re.sub(r"(?<=://).*@", "", url.partition("?")[0])
-
-
-def same_url(url: str, other: str) -> bool:
-    return url.rstrip("/") == other.rstrip("/")
-
-
-def is_loopback(url: str) -> bool:
-    return is_loopback_host(urlsplit(url).hostname or "")
-
-
-def is_loopback_host(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"

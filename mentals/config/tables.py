@@ -15,6 +15,10 @@ from mentals.base.errors import UsageError
 from mentals.base.text import one_line, well_formed
 
 ProtocolName = Literal["text", "tools", "schema"]
+ApiName = Literal["chat", "responses", "anthropic", "ollama"]
+Effort = Literal["none", "minimal", "low", "medium", "high", "xhigh", "max"]
+EFFORTS: tuple[Effort, ...] = get_args(Effort)
+EXPECTED_EFFORT = f"{', '.join(EFFORTS[:-1])} or {EFFORTS[-1]}"
 
 
 class Expected(NamedTuple):
@@ -50,6 +54,9 @@ _Text = Annotated[str, Expected("one line of text", re.compile(r"[^\x00-\x1f]+")
 _Key = Annotated[str, Expected("a key in plain ASCII, on one line", re.compile("[ -~]+").fullmatch)]
 _Url = Annotated[str, Expected("a URL such as http://localhost:11434/v1", _is_url)]
 _Protocol = Annotated[ProtocolName, Expected("text, tools or schema")]
+_Api = Annotated[ApiName, Expected("chat, responses, anthropic or ollama")]
+_Effort = Annotated[Effort, Expected(EXPECTED_EFFORT)]
+_Temperature = Annotated[float, Expected("a number, 0 to 2", lambda n: 0 <= n <= 2)]
 _Switch = Annotated[bool, Expected("true or false")]
 _Names = Annotated[str | list[str], Expected("a list of names")]
 _Paths = Annotated[str | list[str], Expected("a list of paths")]
@@ -72,7 +79,9 @@ class Llm(NamedTuple):
     ] = None
     endpoint: Annotated[_Url | None, Flag("URL", "An OpenAI-compatible server.")] = None
     api_key: _Key | None = None
-    temperature: Annotated[float, Expected("a number, 0 to 2", lambda n: 0 <= n <= 2)] = 0.1
+    temperature: _Temperature | None = None
+    reasoning: _Effort | None = None
+    max_output: _Count | None = None  # tokens of one reply
     protocol: Annotated[_Protocol | None, Flag("text|tools|schema", "How calls travel.")] = None
     plan: _Switch | None = None  # by default, for a local model
     input_price: _Price | None = None
@@ -216,7 +225,7 @@ def checked_value(table: Any, key: str, written: object, place: str) -> Any:
     value = well_formed(written).strip() if isinstance(written, str) else written
     if value is None or value == "":
         return None
-    if key == "protocol" and isinstance(value, str):
+    if key in ("protocol", "api", "reasoning") and isinstance(value, str):
         value = value.lower()
     hint = table.__annotations__[key]
     expected = next(_annotations(hint, Expected), Expected("another type"))

@@ -14,7 +14,7 @@ from mentals.flows.interpreter import HostCall, Raise
 from mentals.flows.values import as_plain
 from mentals.lang.diagnostics import Position
 from mentals.lang.flow import ASK, answer_type
-from mentals.lang.instruction import INPUT, Flow, Instruction, Key, Prose
+from mentals.lang.instruction import INPUT, Flow, Instruction, Key, Prose, model_directives
 from mentals.lang.shorthand import BadType
 
 _PYTHON_TYPES = {str: "str", int: "int", float: "float", bool: "bool", list: "[any]"}
@@ -80,13 +80,7 @@ def bind_question(call: HostCall, caller: Instruction, flow: Flow) -> Instructio
         output = flow.schemas.get(str(written_type)) or answer_type(written_type)
     except BadType as error:
         raise Raise("ValueError", f"ask() has a bad type: {error}") from None
-    body = Prose(
-        text=(question,),
-        keep_context=False,
-        model=flow.model,
-        temperature=flow.temperature,
-        is_question=True,
-    )
+    body = Prose(text=(question,), keep_context=False, is_question=True, **model_directives(flow))
     line = flow.line_in_file(call.line)
     position = Position(caller.file_of_body, line, 1) if line else caller.position
     instruction = Instruction(Key(caller.key.file, ""), ASK, position, body, output=output)

@@ -17,7 +17,7 @@ from mentals.core.ports import Ports, Request, Step
 from mentals.core.steps import Steps
 from mentals.core.turns import Result, Turn, Usage
 from mentals.lang.flow import parse_python
-from mentals.lang.instruction import Flow, Prose
+from mentals.lang.instruction import Flow, Prose, model_directives
 
 
 @dataclass
@@ -49,8 +49,7 @@ class PlanRunner:
         names = (
             node.id for node in ast.walk(parse_python(plan.flow)) if isinstance(node, ast.Name)
         )
-        model, temperature = self.prose.model, self.prose.temperature
-        flow = Flow(plan.flow, names=frozenset(names), model=model, temperature=temperature)
+        flow = Flow(plan.flow, names=frozenset(names), **model_directives(self.prose))
         made: list[Result] = []
         frame.calls_of_plan = made
         try:

@@ -9,6 +9,7 @@ from msgspec import Struct
 from mentals.base.attachments import Attachment
 from mentals.base.errors import LimitError
 from mentals.base.signatures import Signature
+from mentals.config.tables import Effort
 from mentals.core.events import Emit, Path
 from mentals.core.hits import Hit
 from mentals.core.plans import Continuation, Plan, Planner
@@ -46,6 +47,8 @@ class Request(Struct, frozen=True):
     environment: Environment
     model: str | None = None  # None: as configured
     temperature: float | None = None
+    reasoning: Effort | None = None
+    max_output: int | None = None
     output: Output | None = None
     can_overlap: bool = False  # several calls in one reply would save time
     rules: str = ""  # of --instructions

@@ -33,7 +33,7 @@ from mentals.core.ports import (
 from mentals.core.restarts import Restarts
 from mentals.core.scheduler import Scheduler
 from mentals.core.turns import Call, Note, Part, Reply
-from mentals.lang.instruction import INPUT, Prose, fill
+from mentals.lang.instruction import INPUT, Prose, fill, model_directives
 
 T = TypeVar("T")
 _STDERR_SHOWN = 2000  # characters
@@ -106,8 +106,6 @@ class Steps:
                 callables=callables.signatures,
                 turns=tuple(context.turns),
                 environment=self.environment,
-                model=prose.model,
-                temperature=prose.temperature,
                 output=output,
                 can_overlap=callables.can_overlap,
                 rules=self._rules,
@@ -115,6 +113,7 @@ class Steps:
                 is_question=prose.is_question,
                 prose="" if prose.max_context else fill(prose.text, {}),
                 helpers=tuple(use.name for use in instruction.uses if use.target),
+                **model_directives(prose),
             )
             try:
                 return await self._ports.model.reply(request, self._emit)

@@ -5,9 +5,9 @@ import time
 from collections.abc import AsyncIterator
 from contextlib import aclosing
 
+from mentals.base.addresses import without_secrets
 from mentals.base.errors import EndpointError, MentalsError
 from mentals.config.load import Config
-from mentals.config.providers import without_secrets
 from mentals.config.tables import is_local
 from mentals.core.events import Emit
 from mentals.doctor import probes

@@ -8,7 +8,7 @@ from dataclasses import replace
 from mentals.lang.diagnostics import Position, Report
 from mentals.lang.flow import python_name, read_flow
 from mentals.lang.flows_file import Entry, read_entries
-from mentals.lang.instruction import Instruction, Key, Prose, fill
+from mentals.lang.instruction import Instruction, Key, Prose, fill, model_directives
 from mentals.lang.scope import Scope
 from mentals.lang.sources import Read, Source
 
@@ -83,5 +83,5 @@ class CompiledFile:
             if name not in known:
                 hint = self.report.suggest(name, known)
                 self.report.error(position, f"the agent has no variable `{name}`", hint)
-        flow = flow._replace(model=prose.model, temperature=prose.temperature)
+        flow = flow._replace(**model_directives(prose))
         return replace(it, body=flow._replace(file=self.report.file, prose=prose))

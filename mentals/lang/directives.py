@@ -5,6 +5,7 @@ from collections.abc import Callable, Container, Iterator
 from typing import Any, Literal, NamedTuple
 
 from mentals.base.text import closest
+from mentals.config.tables import EFFORTS, EXPECTED_EFFORT
 from mentals.lang.diagnostics import Position, Report
 from mentals.lang.names import fold, is_name, squeezed
 from mentals.lang.outline import Line
@@ -30,6 +31,8 @@ _word = _matching(r"(?:[\w.-]|\{\{[\w-]+\}\})+")
 _boolean = _matching("(?ai)true|false", lambda value: value.lower() == "true")
 _count = _matching("[0-9]{1,9}", int)
 _model = _matching(r"[^\s{}]+|[^{}]+\.gguf")
+_effort = _matching(f"(?ai:{'|'.join(EFFORTS)})", str.lower)
+_tokens = _matching("[1-9][0-9]{0,8}", int)
 _temperature = _matching(r"[01](\.\d*)?|\.\d+|2(\.0*)?", float)
 
 
@@ -68,6 +71,7 @@ class Declaration(NamedTuple):
     is_template: bool = False  # its value may insert variables, and becomes a `Template`
     is_for_model: bool = False  # it does nothing on an instruction that asks no model
     is_guard: bool = False  # it is an error wherever it would have no effect
+    may_be_prose: bool = False  # with a value that it cannot read, the line is body text
 
 
 _ROWS = (
@@ -80,6 +84,10 @@ _ROWS = (
     Declaration("max_context", _count, "a number of messages", "directive", is_for_model=True),
     Declaration("model", _model, "the name of a model", "prose", is_for_model=True),
     Declaration("temperature", _temperature, "a number, 0 to 2", "prose", is_for_model=True),
+    Declaration(
+        "reasoning", _effort, EXPECTED_EFFORT, "prose", is_for_model=True, may_be_prose=True
+    ),
+    Declaration("max_output", _tokens, "a number of tokens", is_for_model=True, may_be_prose=True),
     Declaration(
         "memory", _word, "a collection's name, in one word", is_template=True, is_for_model=True
     ),
@@ -130,6 +138,10 @@ def read_directive(line: Line, callables: Container[str], report: Report) -> Dir
     if row.key == "output" and not _suits(row, value, callables):
         hint = "a type is an object or a list, such as { verdict: pass | fail }"
         report.warn(at_value, "this names no type or schema file, so the line is body text", hint)
+        return None
+    if row.may_be_prose and not _suits(row, value, callables):
+        hint = f"as a directive, it takes {row.expected}"
+        report.warn(at_value, f"this is no value for `{row.key}`, so the line is body text", hint)
         return None
     try:
         parsed = row.read(value)

@@ -4,8 +4,9 @@ import re
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
+from mentals.config.tables import Effort
 from mentals.lang.diagnostics import Position
 from mentals.lang.shorthand import BadType, parse_type
 from mentals.lang.sources import parse_mcp_name
@@ -68,6 +69,8 @@ class Prose(NamedTuple):
     max_context: int = 0
     model: str | None = None
     temperature: float | None = None
+    reasoning: Effort | None = None
+    max_output: int | None = None
     memory: Template | None = None  # the collection that is searched for each input
     is_question: bool = False  # a flow's `ask` has made it
 
@@ -90,8 +93,10 @@ class Flow(NamedTuple):
     names: frozenset[str] = frozenset()  # all that its code reads
     variables: tuple[tuple[Slot, bool], ...] = ()  # each that it reads, and whether it needs it
     schemas: Mapping[str, "Output"] = {}  # for `ask`, by the name of their file
-    model: str | None = None  # for `ask`, like the next
+    model: str | None = None  # for `ask`, like the next three
     temperature: float | None = None
+    reasoning: Effort | None = None
+    max_output: int | None = None
     prose: Prose | None = None  # what it was compiled from
     file: str = ""  # which holds it, if it was compiled
     reached: set[int] | None = None  # in a trial, this collects the lines that have run
@@ -117,6 +122,11 @@ class Skill(NamedTuple):
 
 
 Body = Prose | Code | Flow | Skill
+
+
+def model_directives(body: Prose | Flow) -> dict[str, Any]:
+    """Return the directives that say which model is asked, and how, by their keys."""
+    return {key: getattr(body, key) for key in ("model", "temperature", "reasoning", "max_output")}
 
 
 class Condition(NamedTuple):

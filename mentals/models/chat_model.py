@@ -41,7 +41,7 @@ class ChatModel:
     async def reply(self, request: Request, emit: Emit) -> Reply:
         temperature = request.temperature
         if temperature is None:
-            temperature = self.settings.temperature
+            temperature = 0.1 if self.settings.temperature is None else self.settings.temperature
         chat = replace(
             self._protocol_for(request).write(request), model=self.name, temperature=temperature
         )

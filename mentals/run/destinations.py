@@ -4,9 +4,9 @@ import shlex
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
+from mentals.base.addresses import without_secrets
 from mentals.base.errors import UsageError
 from mentals.config.load import Config
-from mentals.config.providers import without_secrets
 from mentals.config.tables import is_local
 from mentals.journal.recorded_run import RecordedRun
 

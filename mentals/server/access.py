@@ -11,7 +11,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from mentals.config.providers import is_loopback_host
+from mentals.base.addresses import is_loopback_host
 from mentals.server.json_http import error_response
 
 _HEADERS = {

@@ -13,7 +13,16 @@ from typing import NamedTuple
 from mentals.base.text import as_text, shorten
 from mentals.journal.recorded_run import RecordedRun
 from mentals.lang.flow import VARIABLES, parse_python
-from mentals.lang.instruction import INPUT, Code, Flow, Instruction, Prose, Skill, fill
+from mentals.lang.instruction import (
+    INPUT,
+    Code,
+    Flow,
+    Instruction,
+    Prose,
+    Skill,
+    fill,
+    model_directives,
+)
 from mentals.lang.names import fold
 from mentals.lang.program import Program, Values
 from mentals.lang.sources import MAIN
@@ -82,9 +91,9 @@ def _flow(it: Instruction, values: Mapping[str, str]) -> str:
     if not isinstance(it.body, Flow):
         return _in_full(it, values)
     variables = {name: value for name, value in values.items() if name != INPUT}
+    for_model = model_directives(it.body).items()
     directives = {
-        "model": it.body.model,
-        "temperature": as_text(it.body.temperature) if it.body.temperature is not None else "",
+        **{key: as_text(value) for key, value in for_model if value is not None},
         "variables": VARIABLES in it.body.names and as_text(variables),
         "schemas": as_text(it.body.schemas) if it.body.schemas else "",
     }

@@ -62,7 +62,7 @@ def serve(host: str, port: int, names: Sequence[str], max_runs: int, **given: An
         raise UsageError("--host is empty", "for every address, write 0.0.0.0")
     token, is_generated = _token()
     agents = _load_agents(given)
-    from mentals.config.providers import is_loopback_host
+    from mentals.base.addresses import is_loopback_host
     from mentals.server import app
     from mentals.server.service import Service
 

@@ -10,11 +10,11 @@ from pgvector import HalfVector
 from pgvector.psycopg import register_vector
 from psycopg.conninfo import conninfo_to_dict, make_conninfo
 
+from mentals.base.addresses import is_loopback_host
 from mentals.base.errors import StoreError, UsageError
 from mentals.base.text import one_line
 from mentals.config.load import Config
 from mentals.config.named_tables import TRUST_HINT
-from mentals.config.providers import is_loopback_host
 from mentals.config.tables import SERVER_KEYS
 from mentals.memory.stores.database import Busy, CollectionInfo, Database, Replaced, Row, sql_list
 from mentals.memory.vectors import unpack

@@ -11,7 +11,7 @@ import httpx2
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from mentals.config.providers import is_loopback
+from mentals.base.addresses import is_loopback
 from mentals.config.tables import Mcp
 from mentals.tools.runtime.processes import Processes
 

@@ -7,8 +7,9 @@ from urllib.parse import parse_qsl, urlsplit
 import httpx2
 import openai
 
+from mentals.base.addresses import is_loopback, without_secrets
 from mentals.base.errors import UsageError
-from mentals.config.providers import RemoteModel, is_loopback, without_secrets
+from mentals.config.providers import RemoteModel
 
 CONNECT_SECONDS = 10
 _NO_KEY = "none"  # the SDK insists on one
