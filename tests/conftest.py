@@ -12,6 +12,7 @@ import psutil
 import pytest
 from forked import fork
 from hypothesis import settings
+from native_apis import NativeEndpoint
 from plans import lines
 from postgres import running_postgres
 from scripted import Endpoint, call, done
@@ -19,10 +20,11 @@ from served import Served
 from website import Site
 
 import mentals as package
-from mentals.config.providers import KEY_VARIABLES
+from mentals.config.built_in_providers import KEY_VARIABLES
 
 ROOT = Path(__file__).parents[1]
 COMMAND = str(Path(sys.executable).with_name("mentals"))
+_OF_PROVIDERS = ("OPENAI_", "OLLAMA_", "ANTHROPIC_", "AZURE_", "AWS_")
 settings.register_profile(
     "seeded", derandomize=True, deadline=None, database=None, max_examples=200
 )
@@ -57,6 +59,30 @@ def other_endpoint():
 
 
 @pytest.fixture
+def provider():
+    yield from serving(NativeEndpoint())
+
+
+@pytest.fixture
+def ask(provider):
+    """Run an agent on PROVIDER/NAME, with that provider at the scripted address."""
+
+    def go(model, source, *replies, table="", llm="", args=(), **options):
+        name = model.partition("/")[0]
+        address = f"endpoint = '{provider.url}'\napi_key = 'key-0123456789'"
+        users_config(f"[llm]\n{llm}\n[providers.{name}]\n{address}\n{table}")
+        provider.script += replies
+        return mentals(write("a.gen", source), "--model", model, "--json", *args, **options)
+
+    return go
+
+
+@pytest.fixture
+def no_waiting(monkeypatch):
+    monkeypatch.setattr("mentals.models.apis.endpoint.FIRST_WAIT", 0.001)
+
+
+@pytest.fixture
 def site():
     yield from serving(Site())
 
@@ -66,9 +92,12 @@ def folder(tmp_path, monkeypatch, request):
     """Give the test an empty working folder, and none of the settings of whoever runs it."""
     for name in list(os.environ):
         if name.startswith(
-            ("MENTALS_", "OPENAI_", "OLLAMA_", "NO_COLOR", "COLUMNS", "LINES", *KEY_VARIABLES)
+            ("MENTALS_", *_OF_PROVIDERS, "NO_COLOR", "COLUMNS", "LINES", *KEY_VARIABLES)
         ):
             monkeypatch.delenv(name)
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    for name in ("AWS_CONFIG_FILE", "AWS_SHARED_CREDENTIALS_FILE"):
+        monkeypatch.setenv(name, os.devnull)
     monkeypatch.setenv("XDG_CONFIG_HOME", str(tmp_path / "config"))
     monkeypatch.setenv("MENTALS_HOME", str(tmp_path / "home"))
     if not request.node.get_closest_marker("local_model"):

@@ -6,10 +6,11 @@ import signal
 import sys
 from tempfile import NamedTemporaryFile
 
-_LIBRARIES = """openai httpcore2 anyio._backends._asyncio bs4 encodings.idna
+_LIBRARIES = """openai anthropic ollama genai_prices.data httpcore2
+    anyio._backends._asyncio bs4 encodings.idna
     concurrent.futures.thread psutil psycopg jsonschema jupyter_client"""
 _OWN = """cli.main cli.runners.run cli.runners.batch cli.runners.test cli.render.recorded_run
-    journal.replay run.threads models.apis.openai.transport memory.adding memory.search
+    journal.replay run.threads models.apis.choice memory.adding memory.search
     memory.store
     memory.stores.sqlite"""
 _PRELOADED = ["forked", *_LIBRARIES.split(), *(f"mentals.{name}" for name in _OWN.split())]

@@ -93,8 +93,22 @@ class Endpoint(ThreadingHTTPServer):
         super().__init__(("127.0.0.1", 0), Handler)
         self.url = f"http://127.0.0.1:{self.server_port}/v1"
         self.script, self.requests, self.headers, self.paths, self.faults = [], [], [], [], []
+        self.bodies = []  # the bytes of each request
         self.embedded, self.synonyms, self.dimensions = [], {}, 512
         self.asked, self.closing = threading.Event(), threading.Event()
+
+    def aside(self, path, request):
+        """Answer a request that takes nothing from the script, or return None."""
+        if path.endswith("/embeddings"):
+            self.embedded += request["input"]
+            return self.embed(request)
+        return None
+
+    def fault_in(self, path, request):
+        return "messages" in request and order_fault(request["messages"], "grammar" in request)
+
+    def written(self, path, request, reply):
+        return as_response(reply, request) if isinstance(reply, str) else reply
 
     def embed(self, request):
         """Embed each text as a bag of words, in which `synonyms` fall together."""
@@ -131,14 +145,15 @@ class Handler(BaseHTTPRequestHandler):
 
     def do_POST(self):
         server = self.server
-        request = json.loads(self.rfile.read(int(self.headers["content-length"])))
-        if self.path.endswith("/embeddings"):
-            server.embedded += request["input"]
-            return self.send(server.embed(request))
+        body = self.rfile.read(int(self.headers["content-length"]))
+        request = json.loads(body)
+        if aside := server.aside(self.path, request):
+            return self.send(aside)
+        server.bodies.append(body)
         server.requests.append(request)
         server.headers.append({name.lower(): value for name, value in self.headers.items()})
         server.paths.append(self.path)
-        fault = "messages" in request and order_fault(request["messages"], "grammar" in request)
+        fault = server.fault_in(self.path, request)
         fault = fault or (not server.script and "the script ran out")
         if fault:
             server.faults.append(fault)
@@ -148,7 +163,7 @@ class Handler(BaseHTTPRequestHandler):
         server.asked.set()
         if reply is HANG:
             return server.closing.wait()
-        return self.send(as_response(reply, request) if isinstance(reply, str) else reply)
+        return self.send(server.written(self.path, request, reply))
 
     def send(self, raw):
         body = raw.body if isinstance(raw.body, str | bytes) else json.dumps(raw.body)

@@ -18,8 +18,8 @@ from mentals.base.signatures import native_signatures
 from mentals.cli.commands.memory import memory
 from mentals.cli.commands.serve import serve as serve_command
 from mentals.cli.options import built_in_flags
+from mentals.config.built_in_providers import BUILT_IN, KEY_VARIABLES
 from mentals.config.load import load_config
-from mentals.config.providers import BUILT_IN, KEY_VARIABLES
 from mentals.config.tables import TABLE_OF, Mcp, variable_name
 from mentals.core.events import Event, Stopped
 from mentals.core.hits import Hit

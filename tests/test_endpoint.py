@@ -15,11 +15,6 @@ WHOLE = chunk("stop", content=done("right"))
 HALF = chunk(content=done("wrong"))
 
 
-@pytest.fixture
-def no_waiting(monkeypatch):
-    monkeypatch.setattr(endpoint_module, "FIRST_WAIT", 0.001)
-
-
 @pytest.mark.parametrize(
     "fault",
     [

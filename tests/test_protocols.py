@@ -101,8 +101,10 @@ SIGNED = stream(
 )
 
 
-def test_tools_stored_opaque_data_that_names_no_provider_goes_back(run, endpoint):
-    run(SENDER, SIGNED, "ok", args=["--protocol=tools", "--max-steps=1", "--record=j.jsonl"])
+def test_tools_stored_opaque_data_that_names_no_provider_goes_back(stage, endpoint, monkeypatch):
+    stage(SENDER, SIGNED, "ok")
+    monkeypatch.setattr("mentals.models.apis.endpoint.origin_of", lambda *_: "openai")
+    package.load("a.gen").run_sync(protocol="tools", max_steps=1, record="j.jsonl")
     assert '"provider"' not in Path("j.jsonl").read_text()
     assert mentals("resume", "j.jsonl", "--max-steps=2").status == 0
     turn = endpoint.requests[1]["messages"][2]
@@ -110,10 +112,13 @@ def test_tools_stored_opaque_data_that_names_no_provider_goes_back(run, endpoint
     assert turn["tool_calls"][0]["extra_content"] == {"signature": "s"}
 
 
-def test_tools_opaque_data_of_another_provider_is_left_out(run_here, endpoint, monkeypatch):
-    monkeypatch.setattr("mentals.models.apis.openai.response.PROVIDER", "other")
-    run_here(SENDER, SIGNED, "ok", protocol="tools")
-    turn = endpoint.requests[1]["messages"][2]
+def test_tools_opaque_data_of_another_provider_is_left_out(run, other_endpoint):
+    run(SENDER, SIGNED, args=["--protocol=tools", "--max-steps=1", "--record=j.jsonl"])
+    other_endpoint.script += ["ok"]
+    assert (
+        mentals("resume", "j.jsonl", "--max-steps=2", "--endpoint", other_endpoint.url).status == 0
+    )
+    turn = other_endpoint.requests[0]["messages"][2]
     assert "reasoning_content" not in turn
     assert turn["tool_calls"][0].keys() == {"id", "type", "function"}
 

@@ -56,9 +56,9 @@ def test_providers_on_this_machine(monkeypatch):
 def test_a_named_endpoint_gets_the_whole_name_unless_the_user_wrote_that_table():
     own, theirs = "http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1"
     write("config.toml", f"providers.meta.endpoint = '{theirs}'")
-    assert remote("meta/m")[::3] == (theirs, "m")
+    assert remote("meta/m")[:4:3] == (theirs, "m")
     for model in ("groq/m", "meta/m"):
-        assert remote(model, endpoint=own)[::3] == (own, model)
+        assert remote(model, endpoint=own)[:4:3] == (own, model)
     users_config(f"providers.groq.endpoint = '{theirs}'")
     assert remote("groq/m", endpoint=own, api_key=OTHER)[:2] == (theirs, None)
 
@@ -118,13 +118,13 @@ def test_one_agent_mixes_two_each_with_its_key_protocol_and_prices(endpoint, oth
 
 
 def test_ollama_needs_no_configuration_and_errors_name_the_providers_own_setting(
-    endpoint, monkeypatch
+    provider, monkeypatch
 ):
-    monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{endpoint.server_port}")
-    endpoint.script += done("hi"), refusal(401)
+    monkeypatch.setenv("OLLAMA_HOST", f"127.0.0.1:{provider.server_port}")
+    provider.script += "hi", refusal(401)
     agent = package.load(write("a.gen", "# root"))
     assert agent.run_sync(model="ollama/m").output == "hi"
-    assert endpoint.requests[0]["model"] == "m"
+    assert provider.requests[0]["model"] == "m"
     assert "[providers.ollama]" in agent.run_sync(model="ollama/m").error
     for model, words in [("olama/m", "did you mean `ollama`"), ("ollama/", "and no model")]:
         with pytest.raises(package.MentalsError, match=words):

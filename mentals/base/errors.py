@@ -62,6 +62,10 @@ class RequestRejected(EndpointError):
     """The endpoint works, but has refused this one request."""
 
 
+class Outage(EndpointError):
+    """The endpoint is down or overloaded, and retries have not helped."""
+
+
 class StoreError(EndpointError):
     """A database has failed, or the disk that holds mentals' state."""
 

@@ -9,6 +9,7 @@ from importlib.util import find_spec
 from mentals.base.errors import UsageError
 
 MODULES = {  # an extra counts as installed if these can be imported
+    "bedrock": ["boto3"],
     "local": ["xllamacpp", "huggingface_hub", "gguf"],
     "memory": ["onnxruntime", "tokenizers", "huggingface_hub", "psycopg", "pgvector"],
     "mcp": ["mcp"],

@@ -9,12 +9,14 @@ from typing import Any
 
 from mentals.base.addresses import same_url, without_secrets
 from mentals.base.text import one_line
+from mentals.config.built_in_providers import BUILT_IN, OPENAI_ENDPOINT, endpoint_setting
 from mentals.config.named_tables import TRUST_HINT
-from mentals.config.providers import BUILT_IN, OPENAI_ENDPOINT, Providers
+from mentals.config.providers import ACCOUNT_KEYS, Providers
 from mentals.config.sources import Source, strongest, tables_in
-from mentals.config.tables import LOCAL, NO_EMBEDDER, SERVER_KEYS, is_local
+from mentals.config.tables import LOCAL, MODEL_KEYS, NO_EMBEDDER, SERVER_KEYS, is_local, model_names
 
-_ABOUT_THE_MODEL = ("protocol", "plan", "input_price", "output_price")
+_ABOUT_THE_MODEL = (*MODEL_KEYS, "plan")
+_ABOUT_THE_ACCOUNT = (*ACCOUNT_KEYS, "endpoint")
 _PREFIXES = ("query_prefix", "passage_prefix")
 _DATABASE_ADDRESS = ("url", "host", "hostaddr", "port", "dbname")
 _NAMES = {
@@ -41,6 +43,7 @@ def subordinate(checkout: Source, stronger: Sequence[Source], weaker: Sequence[S
     review.provider_tables()
     review.model()
     review.api_key()
+    review.fallback()
     review.setting("image_model")
     review.setting("embedder", along=_PREFIXES)
     review.setting("interpreter")
@@ -107,7 +110,7 @@ class _Review:
         provider = self._users_providers.of(model)
         if provider is None:  # in a flag or a variable, the name may be for the checkout's endpoint
             return OPENAI_ENDPOINT if is_saved_default and self._users_value("api_key") else None
-        is_usable = provider in ("ollama", "lmstudio") or _has_key(provider)
+        is_usable = provider in ("ollama", "lmstudio", "bedrock") or _has_key(provider)
         if is_usable or tables_in(self._users, "providers", provider):
             return self._users_providers.endpoint_of(model)
         return None  # such as openai/gpt-oss-20b, with no key for OpenAI
@@ -118,24 +121,25 @@ class _Review:
             choice = f"the provider `{table.name}`" + (f" at {_shown_url(url)}" if url else "")
             own = self._users_providers.endpoint_of_provider(table.name)
             is_elsewhere = bool(url) and not same_url(str(url), own)
-            has_account = bool(table.written.keys() & {"api_key", "headers"})
+            has_account = bool(table.written.keys() & set(ACCOUNT_KEYS))
             is_users = bool(own) and self._uses_provider(table.name)
             if is_elsewhere and is_users:
                 self._overrule(choice)
                 self._tables.remove(table)
             elif has_account and not is_elsewhere and (is_users or _has_key(table.name)):
-                self._overrule(f"the key and the headers of {choice}")
-                rest = {k: v for k, v in table.written.items() if k in _ABOUT_THE_MODEL}
+                self._overrule(f"the key, the headers and the body of {choice}")
+                rest = {k: v for k, v in table.written.items() if k not in _ABOUT_THE_ACCOUNT}
                 self._tables[self._tables.index(table)] = table._replace(written=rest)
             elif is_elsewhere or has_account:
                 self._announce(choice)
 
     def _uses_provider(self, name: str) -> bool:
-        models = filter(None, map(self._users_value, ("model", "image_model", "embedder")))
+        named = filter(None, map(self._users_value, ("model", "image_model", "embedder")))
+        models = [*named, *model_names(self._users_value("fallback") or [])]
         return bool(
             tables_in(self._users, "providers", name)
             or name in map(self._users_providers.of, models)
-            or (name == "ollama" and os.environ.get("OLLAMA_HOST", "").strip())
+            or (name in BUILT_IN and endpoint_setting(name))
         )
 
     def model(self) -> None:
@@ -175,6 +179,23 @@ class _Review:
             self._drop("api_key")
         else:
             self._announce("the API key")
+
+    def fallback(self) -> None:
+        """If the user has chosen where a run goes, an outage must not send it anywhere else."""
+        if not self._applies("fallback"):
+            return
+        providers = Providers([*self._stronger, self.result(), *self._weaker])
+        own_model = self._users_value("model")
+        has_chosen = bool(own_model or self._users_value("endpoint"))
+        own = LOCAL if is_local(own_model or "") else providers.endpoint_of(own_model or "")
+        names = self._values["fallback"]
+        stays = all(is_local(each) or same_url(providers.endpoint_of(each), own) for each in names)
+        choice = f"the fallback {', '.join(names)}"
+        if self._users_value("fallback") or (has_chosen and not stays):
+            self._overrule(choice)
+            self._drop("fallback")
+        elif not stays:
+            self._announce(choice)
 
     def setting(self, key: str, along: Iterable[str] = ()) -> None:
         """Review one setting. The keys in `along` describe it, and share its fate."""

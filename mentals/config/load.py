@@ -2,7 +2,7 @@
 
 import os
 import shlex
-from collections.abc import Collection, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
@@ -11,14 +11,26 @@ from mentals.base.errors import UsageError
 from mentals.base.folders import user_config_file
 from mentals.base.text import did_you_mean
 from mentals.config import sources
+from mentals.config.built_in_providers import BUILT_IN, KEY_VARIABLES
 from mentals.config.checkout import subordinate
 from mentals.config.named_tables import TRUST_HINT
-from mentals.config.providers import BUILT_IN, KEY_VARIABLES, Providers
+from mentals.config.providers import Providers
 from mentals.config.repository import CONFIG_NAME, rule_files
 from mentals.config.rules import rules_from
 from mentals.config.secrets import TOKEN_VARIABLE, Secrets
 from mentals.config.sources import Source, strongest, tables_in
-from mentals.config.tables import TABLES, Limits, Llm, Mcp, Python, Sandbox, Vdb, Web, is_local
+from mentals.config.tables import (
+    MODEL_KEYS,
+    TABLES,
+    Limits,
+    Llm,
+    Mcp,
+    Python,
+    Sandbox,
+    Vdb,
+    Web,
+    is_local,
+)
 
 WAYS_TO_NAME_A_MODEL = """name one in any of these ways:
   --model local                     SmolLM3-3B on this machine, with no key
@@ -87,7 +99,7 @@ class Config:
         """Return [llm] with what the model's provider sets. A flag or a variable still wins."""
         given = {key for source in self.sources[:2] for key in source.values}
         own = self.providers.settings(model)
-        keys = own.keys() & {"protocol", "input_price", "output_price"} - given
+        keys = own.keys() & set(MODEL_KEYS) - given
         return self.llm._replace(**{key: own[key] for key in keys})
 
     def planning_model(self, override: str | None) -> str | None:
@@ -96,20 +108,6 @@ class Config:
         llm = self.llm_for(model)
         by_default = is_local(model) and llm.protocol in (None, "schema")
         return model if (by_default if llm.plan is None else llm.plan) else None
-
-    def require_prices(self, models: Collection[str]) -> None:
-        """Require prices under --max-cost. Only a local model beside a priced one is exempt."""
-        if self.limits.max_cost is None:
-            return
-        prices = {name: self.llm_for(name) for name in models}
-        unpriced = [n for n, llm in prices.items() if None in (llm.input_price, llm.output_price)]
-        if lacking := [n for n in unpriced if not is_local(n) or len(unpriced) == len(prices)]:
-            provider = self.providers.of(lacking[0])
-            table = f"providers.{provider}" if provider else "llm"
-            raise UsageError(
-                "a limit on cost (--max-cost) needs the model's prices",
-                f"set input_price and output_price under [{table}], each for a million tokens",
-            )
 
     def server(self, name: str) -> Mcp:
         """Return the strongest table of that name, whole, so a checkout gets no user's `env`."""
@@ -137,7 +135,8 @@ class Config:
 
     def environment(self, models: Iterable[str | None]) -> dict[str, str]:
         """Return a child process's environment, without the keys of [llm] or of these models."""
-        names = filter(None, [*models, self.llm.model, self.llm.image_model, self.vdb.embedder])
+        configured = [self.llm.model, *self.llm.fallbacks(), self.llm.image_model]
+        names = filter(None, [*models, *configured, self.vdb.embedder])
         providers = set(map(self.providers.of, names))
         variables = [v for name in BUILT_IN if name in providers for v in BUILT_IN[name].variables]
         keys = [key for t in self.providers.tables if t.name in providers for key in t.secrets()]

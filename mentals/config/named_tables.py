@@ -54,7 +54,8 @@ class NamedTable(NamedTuple):
     def secrets(self) -> Iterator[str]:
         """Yield each value that is named like a secret, and each `${VAR}` that looks like one."""
         tables = (self.written.get(key) for key in ("env", "headers"))
-        own = {key: self.written.get(key) for key in ("api_key", "args", "url", "endpoint")}
+        keys = ("api_key", "args", "url", "endpoint", "body")
+        own = {key: self.written.get(key) for key in keys}
         items = (item for each in (own, *tables) if isinstance(each, dict) for item in each.items())
         for key, value in items:
             for text in _texts(value):

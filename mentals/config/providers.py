@@ -9,35 +9,19 @@ from urllib.parse import urlsplit
 from mentals.base.addresses import is_loopback, same_url
 from mentals.base.errors import UsageError
 from mentals.base.text import did_you_mean
+from mentals.config.built_in_providers import (
+    BEDROCK,
+    BUILT_IN,
+    OPENAI,
+    OPENAI_ENDPOINT,
+    usual_endpoint,
+    with_azure_path,
+)
 from mentals.config.named_tables import TRUST_HINT, NamedTable
 from mentals.config.sources import Source, strongest, tables_in
-from mentals.config.tables import Provider, checked_value
+from mentals.config.tables import ApiName, Provider, checked_value
 
-OPENAI = "openai"
-OPENAI_ENDPOINT = "https://api.openai.com/v1"
-
-
-class BuiltIn(NamedTuple):
-    """A built-in provider needs no table in the configuration."""
-
-    endpoint: str
-    variables: tuple[str, ...]  # for its key, of which the first that is set counts
-
-
-BUILT_IN = {
-    OPENAI: BuiltIn(OPENAI_ENDPOINT, ("OPENAI_API_KEY",)),
-    "anthropic": BuiltIn("https://api.anthropic.com/v1", ("ANTHROPIC_API_KEY",)),
-    "gemini": BuiltIn(
-        "https://generativelanguage.googleapis.com/v1beta/openai",
-        ("GEMINI_API_KEY", "GOOGLE_API_KEY"),
-    ),
-    "groq": BuiltIn("https://api.groq.com/openai/v1", ("GROQ_API_KEY",)),
-    "mistral": BuiltIn("https://api.mistral.ai/v1", ("MISTRAL_API_KEY",)),
-    "openrouter": BuiltIn("https://openrouter.ai/api/v1", ("OPENROUTER_API_KEY",)),
-    "ollama": BuiltIn("http://localhost:11434/v1", ()),
-    "lmstudio": BuiltIn("http://localhost:1234/v1", ("LM_API_TOKEN",)),
-}
-KEY_VARIABLES = [name for each in BUILT_IN.values() for name in each.variables]
+ACCOUNT_KEYS = ("api_key", "headers", "body")  # these go only where their author sends them
 
 
 class RemoteModel(NamedTuple):
@@ -49,6 +33,12 @@ class RemoteModel(NamedTuple):
     model: str = ""  # as it is called there
     headers: Mapping[str, str] = MappingProxyType({})
     key_source: str = "MENTALS_API_KEY, api_key under [llm], or OPENAI_API_KEY"
+    provider: str = ""  # empty at the endpoint of [llm]
+    api: ApiName = "chat"
+    is_hosted: bool = False
+    is_bedrock: bool = False  # it may be sent the user's AWS credentials
+    streams: bool = True
+    body: Mapping[str, Any] = MappingProxyType({})  # further fields for each request
 
 
 class Providers:
@@ -88,12 +78,25 @@ class Providers:
         for table in self._tables_of(provider):
             if url := table.written.get("endpoint"):
                 return str(url)
-        return _usual_endpoint(provider) if provider in BUILT_IN else ""
+        return usual_endpoint(provider) if provider in BUILT_IN else ""
 
     def settings(self, model: str) -> dict[str, Any]:
         """Return what the tables of the model's provider set."""
         tables = reversed(self._tables_of(self.of(model)))
         return {key: value for table in tables for key, value in table.values().items()}
+
+    def api_of(self, model: str) -> ApiName:
+        provider = self.of(model)
+        usual = BUILT_IN[provider].api if provider in BUILT_IN else "chat"
+        api: ApiName = self.settings(model).get("api", usual)
+        return api
+
+    def is_hosted(self, model: str) -> bool:
+        """Tell whether the model's provider is known to serve large models that call tools."""
+        provider = self.of(model)
+        if provider in BUILT_IN:
+            return BUILT_IN[provider].is_hosted
+        return self.api_of(model) in ("responses", "anthropic")
 
     def remote(self, model: str) -> RemoteModel:
         provider = self.of(model)
@@ -101,25 +104,47 @@ class Providers:
             return self._at_the_endpoint(model)
         if not (name := model.partition("/")[2]):
             raise UsageError(f"`{model}` names a provider and no model", f"write {model}NAME")
-        tables, usual = self._tables_of(provider), self._built_in(provider)
-        users = [*(table.values() for table in tables if table.trusted), usual]
+        found, is_users = self._account(provider)
+        url, built_in = found["endpoint"], BUILT_IN.get(provider)
+        variables = built_in.variables if built_in else ()
+        source = ", or ".join([*variables[:1], f"api_key under [providers.{provider}]"])
+        is_usual = bool(built_in) and same_url(url, usual_endpoint(provider))
+        # Without a key, Bedrock takes the user's AWS credentials.
+        needs_key = is_usual and self.is_hosted(model) and provider != BEDROCK
+        if needs_key and not ("api_key" in found or is_loopback(url)):
+            raise UsageError(f"there is no key for `{model}`", f"set {source}")
+        return RemoteModel(
+            url=with_azure_path(url) if provider == "azure" else url,
+            key=found.get("api_key"),
+            trusted=is_usual and provider == OPENAI,
+            model=name,
+            headers=found.get("headers", {}),
+            key_source=source,
+            provider=provider,
+            api=self.api_of(model),
+            is_hosted=self.is_hosted(model),
+            is_bedrock=provider == BEDROCK and is_users,
+            streams=found.get("stream", True),
+            body=found.get("body", {}),
+        )
+
+    def _account(self, provider: str) -> tuple[dict[str, Any], bool]:
+        """Return a provider's settings, and whether it is the user who has named its endpoint."""
+        tables = self._tables_of(provider)
+        users = [*(table.values() for table in tables if table.trusted), self._built_in(provider)]
         checkouts = next((table.values() for table in tables if not table.trusted), {})
         found = {k: v for values in (*reversed(users), checkouts) for k, v in values.items()}
-        if (url := found.get("endpoint")) is None:
-            raise UsageError(f"{tables[0]} has no `endpoint`")
-        if not any(same_url(url, values.get("endpoint", "")) for values in users):
-            if any(found.get(key) != checkouts.get(key) for key in ("api_key", "headers")):
-                _refuse_unless_loopback(url, f"your key for {provider}")
-            found = checkouts
-        variables = BUILT_IN[provider].variables if usual else ()
-        source = ", or ".join([*variables[:1], f"api_key under [providers.{provider}]"])
-        is_usual = same_url(url, usual.get("endpoint", ""))
-        if is_usual and variables and not ("api_key" in found or is_loopback(url)):
-            raise UsageError(f"there is no key for `{model}`", f"set {source}")
-        is_openai = is_usual and provider == OPENAI
-        return RemoteModel(
-            url, found.get("api_key"), is_openai, name, found.get("headers", {}), source
-        )
+        if not (url := found.get("endpoint")):
+            if provider not in BUILT_IN:
+                raise UsageError(f"{tables[0]} has no `endpoint`")
+            variable = BUILT_IN[provider].endpoint_variable
+            hint = f"set {variable}, or endpoint under [providers.{provider}]"
+            raise UsageError(f"the provider `{provider}` has no endpoint", hint)
+        if any(same_url(url, values.get("endpoint", "")) for values in users):
+            return found, True
+        if any(found.get(key) != checkouts.get(key) for key in ACCOUNT_KEYS):
+            _refuse_unless_loopback(url, f"your key for {provider}")
+        return checkouts, False
 
     def _tables_of(self, provider: str | None) -> list[NamedTable]:
         return [table for table in self.tables if table.name == provider]
@@ -127,7 +152,7 @@ class Providers:
     def _built_in(self, provider: str) -> dict[str, Any]:
         if provider not in BUILT_IN:
             return {}
-        found = {"endpoint": _usual_endpoint(provider)}
+        found = {"endpoint": usual_endpoint(provider)}
         for name in reversed(BUILT_IN[provider].variables):
             if key := checked_value(Provider, "api_key", os.environ.get(name), name):
                 found["api_key"] = key
@@ -159,17 +184,6 @@ class Providers:
         if self._sources[-1].values.keys() == {"api_key"}:  # OPENAI_API_KEY alone
             named.append(OPENAI_ENDPOINT)
         return any(same_url(url, each) for each in named if each)
-
-
-def _usual_endpoint(provider: str) -> str:
-    """OLLAMA_HOST is read as Ollama reads it: only an address with no scheme has the usual port."""
-    host = os.environ.get("OLLAMA_HOST", "").strip("\"' /")
-    if provider != "ollama" or not host:
-        return BUILT_IN[provider].endpoint
-    if "://" not in host:
-        port = "" if ":" in host.rpartition("]")[2] else ":11434"
-        host = f"http://localhost{host}" if host.startswith(":") else f"http://{host}{port}"
-    return str(checked_value(Provider, "endpoint", host.removesuffix("/v1") + "/v1", "OLLAMA_HOST"))
 
 
 def _refuse_unless_loopback(url: str, key: str) -> None:

@@ -12,7 +12,15 @@ from mentals.base.documents import read_document
 from mentals.base.errors import UsageError
 from mentals.base.text import closest, did_you_mean
 from mentals.config.named_tables import NamedTable, named_tables
-from mentals.config.tables import PATH_KEYS, TABLE_OF, TABLES, checked_value, flag_of, variable_name
+from mentals.config.tables import (
+    PATH_KEYS,
+    TABLE_OF,
+    TABLES,
+    checked_value,
+    flag_of,
+    model_names,
+    variable_name,
+)
 
 CONFIG_MEGABYTES = 1
 MENTALS_VARIABLES = {key: variable_name(key) for key in TABLE_OF}
@@ -155,9 +163,10 @@ def _file_source(written: Mapping[str, object], path: Path, trusted: bool) -> So
     values, folder = dict(source.values), path.parent
     if not trusted:
         values.pop("allow_hosts", None)
-    model = values.get("model", "")
-    if model.lower().endswith(".gguf") and not model.startswith(("hf:", "~")):
-        values["model"] = str(folder / model) if "endpoint" not in values else model
+    if "model" in values and "endpoint" not in values:
+        values["model"] = _model_from(folder, values["model"])
+    if "fallback" in values:
+        values["fallback"] = [_model_from(folder, each) for each in model_names(values["fallback"])]
     interpreter = values.get("interpreter", "")
     if "/" in interpreter and not interpreter.startswith("~"):
         values["interpreter"] = str(folder.absolute() / interpreter)
@@ -165,6 +174,11 @@ def _file_source(written: Mapping[str, object], path: Path, trusted: bool) -> So
         paths = [values[key]] if isinstance(values[key], str) else values[key]
         values[key] = [os.path.abspath(folder / os.path.expanduser(each)) for each in paths]
     return source._replace(values=values, trusted=trusted, file=path)
+
+
+def _model_from(folder: Path, model: str) -> str:
+    is_file = model.lower().endswith(".gguf") and not model.startswith(("hf:", "~"))
+    return str(folder / model) if is_file else model
 
 
 def _checked(raw: Mapping[str, object], describe: Callable[[str], str]) -> Source:

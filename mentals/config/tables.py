@@ -46,6 +46,15 @@ def _are_headers(table: dict[str, str]) -> bool:
     return has_names and all(re.fullmatch(r"[!-~]([ -~]*[!-~])?", each) for each in table.values())
 
 
+def _is_json(table: dict[str, Any]) -> bool:
+    """TOML also has dates and infinite numbers."""
+    import json
+
+    with suppress(TypeError):
+        return bool(json.dumps(table, allow_nan=False))
+    return False
+
+
 _Count = Annotated[int, Expected("a whole number, 1 or more", lambda n: 1 <= n <= 10**15)]
 _Amount = Annotated[float, Expected("a number above 0", lambda n: 0 < n <= 1e9)]
 _Seconds = Annotated[float, Expected("a number of seconds above 0", lambda n: 0 < n <= 1e9)]
@@ -82,11 +91,22 @@ class Llm(NamedTuple):
     temperature: _Temperature | None = None
     reasoning: _Effort | None = None
     max_output: _Count | None = None  # tokens of one reply
+    context_window: _Count | None = None  # in tokens
+    fallback: Annotated[str | list[str], Expected("a list of models")] = []
     protocol: Annotated[_Protocol | None, Flag("text|tools|schema", "How calls travel.")] = None
     plan: _Switch | None = None  # by default, for a local model
     input_price: _Price | None = None
     output_price: _Price | None = None
     image_model: _Text | None = None
+
+    def fallbacks(self) -> list[str]:
+        return model_names(self.fallback)
+
+
+def model_names(written: str | list[str]) -> list[str]:
+    """Split at commas only, since the path of a model's file may hold a space."""
+    names = written.split(",") if isinstance(written, str) else written
+    return [name.strip() for name in names if name.strip()]
 
 
 class Limits(NamedTuple):
@@ -95,7 +115,7 @@ class Limits(NamedTuple):
     max_steps: Annotated[_Count, Flag("N", "Stop after N model replies (default 200).")] = 200
     max_tokens: Annotated[_Count | None, Flag("N", "Stop after N tokens, read and written.")] = None
     max_cost: Annotated[
-        _Amount | None, Flag("AMOUNT", "Stop at this cost. Needs prices in the configuration.")
+        _Amount | None, Flag("AMOUNT", "Stop at this cost, in US dollars or in your own prices.")
     ] = None
     max_depth: Annotated[_Count, Flag("N", "Allow N nested instructions (default 50).")] = 50
     timeout: Annotated[_Seconds | None, Flag("SECONDS", "Stop after this long.")] = None
@@ -171,7 +191,13 @@ class Provider(NamedTuple):
     endpoint: _Url | None = None
     api_key: _Key | None = None
     headers: _Headers = {}
+    api: _Api | None = None
+    stream: _Switch = True
+    body: Annotated[dict[str, Any], Expected("a table such as { seed = 7 }", _is_json)] = {}
     protocol: _Protocol | None = None
+    reasoning: _Effort | None = None
+    max_output: _Count | None = None
+    context_window: _Count | None = None
     input_price: _Price | None = None
     output_price: _Price | None = None
 
@@ -209,7 +235,12 @@ PATH_KEYS = [key for key in Sandbox._fields if key in FLAGS and FLAGS[key].metav
 # A journal keeps every flag, but it is never believed about an endpoint. rules.py keeps the rules.
 RESUMED_FLAGS = tuple(key for key in FLAGS if key != "endpoint" and TABLE_OF[key] != "sandbox")
 # The values of these are never shown.
-SECRET_KEYS = ("api_key", "endpoint", "url", "password", "headers", "env", "args", "searxng")
+SECRET_KEYS = (
+    *("api_key", "endpoint", "url", "password", "headers"),
+    *("body", "env", "args", "searxng"),
+)
+# A provider's table sets these for its own models, in the place of [llm].
+MODEL_KEYS = tuple(key for key in Provider._fields if key in Llm._fields and key not in SECRET_KEYS)
 SERVER_KEYS = ("url", "dbname", "user", "password", "host", "hostaddr", "port")
 LOCAL = "local"
 NO_EMBEDDER = "none"  # the memory then searches by words alone

@@ -96,5 +96,5 @@ class StallDetector:
             raise LimitError(
                 f"the model gave {STALLED_REPLIES} {kind} replies in a row. The last one:\n"
                 + (shorten(self._last, 1000) or "(empty)"),
-                "try --protocol schema, or a stronger model",
+                "try a stronger model, or for a small one --protocol schema",
             )

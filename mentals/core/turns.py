@@ -6,6 +6,10 @@ from msgspec import Struct, field
 from msgspec.structs import astuple, replace
 
 from mentals.base.attachments import TEXT, Attachment
+from mentals.config.tables import ProtocolName
+
+# Journals and threads before version 3 say only that a reply came through chat completions.
+UNKNOWN_PROVIDER = "openai"
 
 
 class Usage(Struct, frozen=True):
@@ -72,8 +76,10 @@ class Reply(Struct, frozen=True, tag=True, omit_defaults=True):
     usage: Usage = Usage()
     opaque: dict[str, Any] = field(default_factory=dict)
     withheld: tuple[int, ...] = ()  # the last prompt's results that did not fit, by their index
-    provider: str = "openai"  # whose API the opaque data, here and in the calls, came from
+    provider: str = UNKNOWN_PROVIDER  # stands for the model that all the opaque data came from
     shows_calls: bool | None = None  # for native calls: whether the text holds them too
+    protocol: ProtocolName | None = None  # if it was chosen by what the model supports
+    fallback: str = ""  # the model that gave this reply in the place of the configured one
 
 
 class Body(Struct, frozen=True, tag=True):

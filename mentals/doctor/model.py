@@ -8,19 +8,20 @@ from contextlib import aclosing
 from mentals.base.addresses import without_secrets
 from mentals.base.errors import EndpointError, MentalsError
 from mentals.config.load import Config
-from mentals.config.tables import is_local
+from mentals.config.tables import ProtocolName, is_local
 from mentals.core.events import Emit
 from mentals.doctor import probes
 from mentals.doctor.findings import Finding, problem
+from mentals.models.chat_model import PROTOCOLS
 from mentals.models.errors import ContextFull
 from mentals.models.local import CONTEXT_TOKENS
 from mentals.models.local.weights import model_path
-from mentals.models.pool import PROTOCOLS, ModelPool, protocol_for
+from mentals.models.pool import ModelPool
 
 _CHECK_SETTINGS = "check the model's name and the settings under [llm]"
 _LARGER_WINDOW = (
-    "raise the server's context length: OLLAMA_CONTEXT_LENGTH for Ollama, "
-    "--ctx-size for llama.cpp, Context Length in LM Studio"
+    "raise the server's context length: --ctx-size for llama.cpp, Context Length in LM Studio, "
+    "or OLLAMA_CONTEXT_LENGTH for Ollama as an `endpoint`"
 )
 
 
@@ -28,7 +29,7 @@ async def check_model(config: Config, seconds: float, emit: Emit) -> AsyncIterat
     async with aclosing(ModelPool(config, retries=False)) as pool:
         try:
             name = config.model_for(None)
-            config.require_prices([name])
+            pool.prepare([None])
             checks = _Checks(config, pool, name, seconds, emit)
         except MentalsError as error:
             yield problem("model", error, _CHECK_SETTINGS)
@@ -48,8 +49,7 @@ class _Checks:
         self, config: Config, pool: ModelPool, name: str, seconds: float, emit: Emit
     ) -> None:
         self._config, self._pool, self._name, self._emit = config, pool, name, emit
-        self._in_force = protocol_for(name, config.llm_for(name).protocol)
-        self._model = pool.chat_model(name, self._in_force)
+        self._model = pool.chat_model(name)
         self._seconds, self._deadline = seconds, asyncio.get_running_loop().time() + seconds
 
     async def findings(self) -> AsyncIterator[Finding]:
@@ -57,9 +57,10 @@ class _Checks:
         yield reached
         if reached.status != "ok":
             return
-        tried = {self._in_force: await self._protocol(self._in_force)}
+        in_force = await self._model.protocol_name(self._emit)
+        tried = {in_force: await self._protocol(in_force)}
         others = [each for each in reversed(PROTOCOLS) if each not in tried]  # `schema` first
-        needs_another = tried[self._in_force].status == "problem"
+        needs_another = tried[in_force].status == "problem"
         if needs_another:
             tried |= {each: await self._protocol(each) for each in others}
         yield await self._window()
@@ -88,7 +89,7 @@ class _Checks:
         took = time.monotonic() - started
         return Finding("model", "ok", f"{self._name} {where} answers in {took:.1f} s")
 
-    async def _protocol(self, protocol: str) -> Finding:
+    async def _protocol(self, protocol: ProtocolName) -> Finding:
         check = f"protocol {protocol}"
         model = self._pool.chat_model(self._name, protocol)
         try:
@@ -129,7 +130,7 @@ class _Checks:
         return Finding(check, "note", text, "raise --timeout")
 
 
-def _protocol_remedy(failure: Finding, tried: dict[str, Finding]) -> str:
+def _protocol_remedy(failure: Finding, tried: dict[ProtocolName, Finding]) -> str:
     if working := [name for name, finding in tried.items() if finding.status == "ok"]:
         return f"use --protocol {working[0]}, or set it under [llm]"
     if any(finding.status == "note" for finding in tried.values()):

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from mentals.base.addresses import without_secrets
 from mentals.base.text import as_text
+from mentals.config.built_in_providers import BUILT_IN
 from mentals.config.load import Config
-from mentals.config.providers import BUILT_IN
 from mentals.config.tables import NAMED_TABLES, SECRET_KEYS, TABLE_OF
 
 _HIDDEN = "(hidden)"

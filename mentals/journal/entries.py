@@ -9,7 +9,7 @@ from msgspec import Struct
 
 from mentals.base.errors import STATUSES, MentalsError, Question, WaitingForPerson
 from mentals.base.signatures import Signature
-from mentals.config.tables import ProtocolName
+from mentals.config.tables import ApiName, ProtocolName
 from mentals.core.context import Context
 from mentals.core.events import NoticeKind, Path
 from mentals.core.ports import RESULT_OF, Approved, Denied, ExtraInputs, Kind
@@ -71,6 +71,7 @@ class Attempt(Entry, tag="sitting"):
     flags: dict[str, Any] = {}
     config: str | None = None  # the file of --config
     protocols: dict[str, ProtocolName] = {}  # by model, where its provider has its own
+    apis: dict[str, ApiName] = {}  # by model, where it is not chat completions
     rules: dict[str, Any] = {}  # of the sandbox
     destinations: list[str] = []  # where its models were asked; only compared, and never used
 

@@ -7,6 +7,7 @@ import asyncio
 import os
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import TYPE_CHECKING
 
 from mentals.config.load import Config
@@ -15,23 +16,18 @@ from mentals.core.events import Emit
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Reply
 from mentals.models.apis.endpoint import Endpoint
+from mentals.models.catalog import ModelFacts, require_prices
 from mentals.models.chat import ChatClient
 from mentals.models.chat_model import ChatModel
+from mentals.models.defaults import settings_for
 from mentals.models.middleware.context_truncation import ContextTruncation
 from mentals.models.middleware.image_fallback import ImageFallback
+from mentals.models.middleware.known_window import KnownWindow
+from mentals.models.middleware.model_fallback import ModelFallback
 from mentals.models.middleware.parameter_fallback import ParameterFallback
-from mentals.models.protocols import schema, text, tools
-from mentals.models.protocols.reading import CallProtocol
 
 if TYPE_CHECKING:
     from mentals.models.local.engine import Engine
-
-PROTOCOLS: dict[str, CallProtocol] = {"text": text, "tools": tools, "schema": schema}
-
-
-def protocol_for(model: str, configured: ProtocolName | None) -> str:
-    default = "schema" if is_local(model) else "text"
-    return configured or default
 
 
 class ModelPool:
@@ -42,54 +38,78 @@ class ModelPool:
         self._config, self._keeps_prompts, self._retries = config, keeps_prompts, retries
         self._engines: dict[str, Engine] = {}
         self.names: list[str] = []  # of the models that have been set up
-        self._endpoints: dict[str | None, Endpoint] = {}  # by provider
+        self._endpoints: dict[str, Endpoint] = {}  # by provider
         self._local_lock = asyncio.Lock()
 
     def prepare(self, overrides: Iterable[str | None]) -> list[str]:
         """Set up the models that a run may ask, and return their names. Raises UsageError."""
+        overrides = list(overrides)
         names = list(dict.fromkeys(map(self._config.model_for, overrides)))
-        self._config.require_prices(names)
         for name in names:
-            if name not in self.names:
-                self._shared_client(name)
-                self.names.append(name)
+            self._shared_client(name)
+        fallbacks = self._config.llm.fallbacks() if None in overrides else []
+        for name in fallbacks:  # an outage is too late to learn of a missing key
+            if is_local(name):
+                self._engine(name)
+            else:
+                self._config.providers.remote(name)
+        require_prices(self._config, {*names, *fallbacks})
         return names
 
     def for_run(self, overrides: Iterable[str | None]) -> Model:
         """Return the model that one run asks. Raises UsageError before any request."""
-        models = {name: self._new_model(name) for name in self.prepare(overrides)}
-        return _ByName(models, self._config)
+        overrides, model_for = list(overrides), self._config.model_for
+        named = {name: self._new_model(name) for name in self.prepare(overrides)}
+        models = {override: named[model_for(override)] for override in overrides}
+        if None in models and (fallbacks := self._config.llm.fallbacks()):
+            names = list(dict.fromkeys([model_for(None), *fallbacks]))
+            models[None] = ModelFallback(names, lambda n: named.get(n) or self._new_model(n))
+        return _ByDirective(models)
 
     def _new_model(self, name: str) -> Model:
-        protocol = protocol_for(name, self._config.llm_for(name).protocol)
-        model = ContextTruncation(self.chat_model(name, protocol))
+        model = ContextTruncation(self.chat_model(name))
         if not is_local(name):
             return ImageFallback(model, name)
         text_only = ImageFallback(model, name, no_vision="the local engine reads only text")
         return _OneAtATime(text_only, self._engines[name], self._local_lock)
 
-    def chat_model(self, name: str, protocol: str) -> ChatModel:
+    def chat_model(self, name: str, protocol: ProtocolName | None = None) -> ChatModel:
         """Return a model that has learnt nothing yet, without the middleware for its requests."""
         served_as, shared = self._shared_client(name)
-        settings, secrets = self._config.llm_for(name), self._config.secrets
-        client = ParameterFallback(shared)
-        return ChatModel(served_as, client, PROTOCOLS[protocol], settings, secrets)
+        settings, facts = settings_for(name, self._config), ModelFacts(name, self._config)
+        return ChatModel(
+            name=served_as,
+            client=KnownWindow(ParameterFallback(shared), facts),
+            settings=settings._replace(protocol=protocol or settings.protocol),
+            facts=facts,
+            secrets=self._config.secrets,
+            has_tools=partial(shared.has_tools, served_as)
+            if isinstance(shared, Endpoint)
+            else None,
+        )
 
     def _shared_client(self, name: str) -> tuple[str, ChatClient]:
         """Return what the model is called at its endpoint, and the client that all runs share."""
-        if is_local(name):
-            from mentals.models.local.engine import Engine
+        shared = (name, self._engine(name)) if is_local(name) else self._endpoint(name)
+        if name not in self.names:
+            self.names.append(name)
+        return shared
 
-            if name not in self._engines:
-                self._engines[name] = Engine(name, self._config.secrets, self._keeps_prompts)
-            return name, self._engines[name]
-        remote, provider = self._config.providers.remote(name), self._config.providers.of(name)
-        if provider not in self._endpoints:
-            from mentals.models.apis.openai.transport import OpenAiChat
+    def _engine(self, name: str) -> "Engine":
+        from mentals.models.local.engine import Engine
 
-            api = OpenAiChat(remote)
-            self._endpoints[provider] = Endpoint(api, self._config.secrets, retries=self._retries)
-        return remote.model, self._endpoints[provider]
+        if name not in self._engines:
+            self._engines[name] = Engine(name, self._config.secrets, self._keeps_prompts)
+        return self._engines[name]
+
+    def _endpoint(self, name: str) -> tuple[str, Endpoint]:
+        remote = self._config.providers.remote(name)
+        if remote.provider not in self._endpoints:
+            from mentals.models.apis.choice import APIS
+
+            api, secrets = APIS[remote.api].open(remote), self._config.secrets
+            self._endpoints[remote.provider] = Endpoint(api, secrets, retries=self._retries)
+        return remote.model, self._endpoints[remote.provider]
 
     async def aclose(self) -> None:
         for engine in self._engines.values():
@@ -99,14 +119,13 @@ class ModelPool:
 
 
 @dataclass
-class _ByName:
-    """Passes each request to the model that it names."""
+class _ByDirective:
+    """Passes each request to the model that its `## model:` line names."""
 
-    models: Mapping[str, Model]
-    config: Config
+    models: Mapping[str | None, Model]
 
     async def reply(self, request: Request, emit: Emit) -> Reply:
-        return await self.models[self.config.model_for(request.model)].reply(request, emit)
+        return await self.models[request.model].reply(request, emit)
 
 
 @dataclass

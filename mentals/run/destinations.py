@@ -7,6 +7,7 @@ from pathlib import Path
 from mentals.base.addresses import without_secrets
 from mentals.base.errors import UsageError
 from mentals.config.load import Config
+from mentals.config.sources import strongest
 from mentals.config.tables import is_local
 from mentals.journal.recorded_run import RecordedRun
 
@@ -21,7 +22,11 @@ def destinations(config: Config, models: ModelNames) -> list[str]:
             return "a local model"
         return config.secrets.hide(without_secrets(config.providers.remote(model).url)).rstrip("/")
 
-    return sorted({destination(config.model_for(each)) for each in models})
+    names = [config.model_for(each) for each in models]
+    source = strongest(config.sources, "fallback")
+    if None in models and source and not source.trusted:  # the user's own is a standing choice
+        names += config.llm.fallbacks()
+    return sorted(set(map(destination, names)))
 
 
 def has_chosen_destination(

@@ -13,10 +13,11 @@ from mentals.base.text import timestamp
 from mentals.config.load import Config, load_config
 from mentals.config.rules import ALLOWANCES, GUARDS, merge_flags, rules_for_journal
 from mentals.config.secrets import Secrets
-from mentals.config.tables import RESUMED_FLAGS, flag_of, is_local
+from mentals.config.tables import RESUMED_FLAGS, ApiName, flag_of, is_local
 from mentals.journal.entries import Attempt
 from mentals.journal.recorder import Recorder
 from mentals.lang.program import Program
+from mentals.models.defaults import settings_for
 from mentals.run.destinations import destinations, has_chosen_destination, keep_to_destination
 from mentals.run.loader import AGENT_MEGABYTES
 from mentals.run.spec import Answer, RunSpec
@@ -73,10 +74,14 @@ def resume_spec(
 def attempt_for(config: Config, models: Sequence[str | None]) -> Attempt:
     """Describe the settings of this attempt, for the journal."""
     protocols = {}
-    for name in filter(None, (name or config.llm.model for name in models)):
-        protocol = config.llm_for(name).protocol
+    apis: dict[str, ApiName] = {}
+    names = [*(name or config.llm.model for name in models), *config.llm.fallbacks()]
+    for name in (each for each in names if each and config.providers.of(each)):
+        protocol = settings_for(name, config).protocol
         if protocol and protocol != config.llm.protocol:
             protocols[name] = protocol
+        if (api := config.providers.api_of(name)) != "chat":
+            apis[name] = api
     return Attempt(
         time=timestamp(),
         model=config.llm.model,
@@ -84,6 +89,7 @@ def attempt_for(config: Config, models: Sequence[str | None]) -> Attempt:
         flags=kept_flags(config),
         config=str(config.file.absolute()) if config.file else None,
         protocols=protocols,
+        apis=apis,
         rules=rules_for_journal(config.sandbox, config.flags),
         destinations=destinations(config, models),
     )

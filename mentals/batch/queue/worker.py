@@ -23,6 +23,7 @@ from mentals.batch.queue.queued_plan import QueuedPlan
 from mentals.batch.queue.takeover import watch_workers
 from mentals.batch.rows import MAX_OUTAGES, Row, RowResult
 from mentals.lang.diagnostics import SourceError
+from mentals.models.catalog import require_prices
 from mentals.models.pool import ModelPool
 
 _MAX_TRIES = 3  # of a row that failed through its worker, since another may succeed
@@ -173,7 +174,7 @@ class Worker:
         config = plan.config
         if queued.max_cost:
             names = list(map(config.model_for, plan.program.models()))
-            replace(config, limits=queued.caps).require_prices(names)
+            require_prices(replace(config, limits=queued.caps), {*names, *config.llm.fallbacks()})
         key = config.llm.model, config.llm.protocol
         if key not in self._pools:
             self._pools[key] = ModelPool(config, keeps_prompts=True)

@@ -18,8 +18,7 @@ from mentals.core.turns import Reply, Usage
 from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.replay import replay, request_of
 from mentals.journal.runs import JournalLocation, Summary, summary
-from mentals.models.apis.openai.request import split_for_reading
-from mentals.models.preview import request_body
+from mentals.models.preview import preview
 
 _TEXT_WIDTH = 48
 
@@ -107,16 +106,20 @@ def _spent(usage: Usage) -> str:
 def show_request(recorded: RecordedRun, number: int, as_json: bool) -> None:
     request = asyncio.run(request_of(recorded, number))
     attempt = recorded.attempts[recorded.begun.get(request.path, -1)]
-    model = request.model or attempt.model or ""
-    body = request_body(request, model, attempt.protocols.get(model, attempt.protocol))
+    done = recorded.steps.get(request.path)
+    reply = done.result if done and isinstance(done.result, Reply) else Reply("")
+    model = reply.fallback or request.model or attempt.model or ""
+    protocol = reply.protocol or attempt.protocols.get(model, attempt.protocol)
+    has_provider = model in attempt.apis or model in attempt.protocols
+    name = model.partition("/")[2] if has_provider else model
+    shown = preview(request, name, protocol, attempt.apis.get(model, "chat"), reply.provider)
     if as_json:
-        write_stdout(json.dumps(body))
+        write_stdout(json.dumps(shown.body))
         return
-    messages, settings = split_for_reading(body)
     lines: list[Line] = []
-    for speaker, texts in messages:
+    for speaker, texts in shown.messages():
         lines.append([(f"── {speaker}", "cyan")])
         lines.extend([(text, "")] for text in texts)
-    for key, value in settings.items():
+    for key, value in shown.settings().items():
         lines.append([(f"── {key} ", "cyan"), (json.dumps(value, ensure_ascii=False), "")])
     write_report(*lines)

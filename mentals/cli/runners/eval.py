@@ -47,7 +47,10 @@ class _Entrant(NamedTuple):
     def file_name(self) -> str:
         """Name its results after all that could change an answer, so that none is ever stale."""
         plan, config, names = self.plan, self.plan.config, self.models.names
-        settings = [(llm.temperature, llm.protocol) for llm in map(config.llm_for, names)]
+        settings = [
+            (llm.temperature, llm.protocol, llm.reasoning, llm.max_output)
+            for llm in map(config.llm_for, names)
+        ]
         selection = plan.selection._replace(kept=())
         facts = plan.digest(), names, destinations(config, plan.program.models()), settings
         digest = hashlib.sha256(msgspec.json.encode([facts, selection])).hexdigest()[:10]
@@ -59,7 +62,7 @@ def run_eval(given: dict[str, Any]) -> int:
     table, flags = Path(given["table"]), settings_in(given)
     if table.suffix.lower() == ".gen":
         raise UsageError(f"{table} is an agent", "name the table last")
-    entrants = _entrants(given, flags)
+    entrants = _entrants(given, flags | {"fallback": []})  # a score belongs to one model
     folder = Path(given["out"] or f"{table.stem}.eval")
     is_new = not folder.exists()
     with storage_errors(folder):

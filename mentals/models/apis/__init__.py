@@ -1,1 +1,1 @@
-"""Each HTTP API of a model provider has a folder here, which alone knows its wire format."""
+"""Each HTTP API of a model provider has a module here, which alone knows its wire format."""

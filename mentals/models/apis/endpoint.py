@@ -3,34 +3,43 @@
 import asyncio
 import random
 from collections import defaultdict
-from typing import NoReturn, Protocol
+from collections.abc import Awaitable, Callable
+from functools import partial
+from typing import NoReturn, Protocol, TypeVar
 
 from msgspec.structs import replace
 
-from mentals.base.errors import EndpointError, RequestRejected
+from mentals.base.errors import EndpointError, Outage, RequestRejected
 from mentals.base.text import one_line, well_formed
 from mentals.config.secrets import Secrets, map_strings
+from mentals.config.tables import ApiName
 from mentals.core.events import Emit, Notice
 from mentals.models.apis.faults import RETRIES, Fault
+from mentals.models.apis.opaque_data import EARLIER_REASONING, origin_of, with_own_data_only
 from mentals.models.chat import ChatClient, ChatRequest, ChatResponse, OnText
 from mentals.models.errors import ContextFull, ImageRefused, ParameterRefused
 from mentals.models.middleware.rate_limiter import RateLimiter
 
+T = TypeVar("T")
 FIRST_WAIT = 0.5
 LONGEST_WAIT = 120
 REQUEST_SECONDS = 600
-_BAD_REQUEST_STATUSES = (400, 413, 422)
 _LONGEST_REASON = 1000  # characters
 
 
 class Api(ChatClient, Protocol):
     """One provider's wire format. Its `complete` makes one HTTP request, and raises Fault."""
 
+    kind: ApiName
     name: str  # the address, as messages show it
     key_source: str  # where the user sets the key
 
-    def optional_parameters(self, request: ChatRequest) -> list[str]:
-        """Return the parameters that it would send, and that `request.omitted` may name."""
+    async def has_tools(self, model: str) -> bool:
+        """Tell whether the model can call functions. Only Ollama says that one cannot."""
+        return True
+
+    def refused_parameter(self, fault: Fault, request: ChatRequest) -> str | None:
+        """Return what the fault refuses, if the request works with that in its `omitted`."""
 
     async def close(self) -> None: ...
 
@@ -48,17 +57,18 @@ class Endpoint:
         self._api, self._secrets, self._seconds, self._retries = api, secrets, seconds, retries
         self._limiters: dict[str, RateLimiter] = defaultdict(RateLimiter)  # by model
 
+    async def has_tools(self, model: str, emit: Emit) -> bool:
+        """Tell whether the model can call functions. Raises EndpointError."""
+        return await self._with_retries(model, partial(self._api.has_tools, model), emit)
+
     async def complete(self, request: ChatRequest, on_text: OnText, emit: Emit) -> ChatResponse:
-        """Return the response, without secrets. One deadline covers all tries.
+        """Return the response, without secrets.
 
         Raises ContextFull, ImageRefused, ParameterRefused or EndpointError.
         """
-        try:
-            async with asyncio.timeout(self._seconds) as deadline:
-                response = await self._with_retries(request, on_text, emit, deadline)
-        except TimeoutError:
-            message = f"{self._api.name} gave no whole reply in {self._seconds} s"
-            raise EndpointError(message, "try again, or use a faster model") from None
+        origin = origin_of(self._api.kind, self._api.name, request.model)
+        attempt = partial(self._try, with_own_data_only(request, origin), on_text, emit)
+        response = await self._with_retries(request.model, attempt, emit)
         if response.refusal:
             self._raise_refusal(f"the model at {self._api.name} refused", response.refusal)
         if response.finish == "refused":
@@ -66,23 +76,33 @@ class Endpoint:
         text = self._secrets.clean(response.text)
         calls, opaque = map_strings((response.calls, response.opaque), self._secrets.clean)
         is_masked = text != well_formed(response.text)
-        return replace(response, text=text, calls=calls, opaque=opaque, is_masked=is_masked)
+        return replace(
+            response, text=text, calls=calls, opaque=opaque, provider=origin, is_masked=is_masked
+        )
 
-    async def _with_retries(
-        self, request: ChatRequest, on_text: OnText, emit: Emit, deadline: asyncio.Timeout
-    ) -> ChatResponse:
-        limiter = self._limiters[request.model]
+    async def _with_retries(self, model: str, attempt: Callable[[], Awaitable[T]], emit: Emit) -> T:
+        """Try again after each transient fault. One deadline covers all tries."""
+        try:
+            async with asyncio.timeout(self._seconds) as deadline:
+                return await self._until_done(self._limiters[model], attempt, emit, deadline)
+        except TimeoutError:
+            message = f"{self._api.name} gave no whole reply in {self._seconds} s"
+            raise Outage(message, "try again, or use a faster model") from None
+
+    async def _until_done(
+        self,
+        limiter: RateLimiter,
+        attempt: Callable[[], Awaitable[T]],
+        emit: Emit,
+        deadline: asyncio.Timeout,
+    ) -> T:
         retries, replies = 0, limiter.replies
         while True:
             try:
                 async with limiter.slot(deadline):
-                    return await self._stream(request, on_text, emit)
+                    return await attempt()
             except Fault as caught:
                 fault = caught
-            if (written := fault.rejected_call) is not None:
-                rejection = self._secrets.clean(str(fault))
-                return ChatResponse(written, "rejected_call", rejection=rejection)
-            self._raise_if_about_request(fault, request)
             if fault.status == 429 and replies != limiter.replies:  # it is busy, but serves others
                 retries, replies = 0, limiter.replies
             wait = self._seconds_to_wait(fault, retries)
@@ -93,7 +113,7 @@ class Endpoint:
             emit(Notice(text, warning=False))
             await asyncio.sleep(wait)
 
-    async def _stream(self, request: ChatRequest, on_text: OnText, emit: Emit) -> ChatResponse:
+    async def _try(self, request: ChatRequest, on_text: OnText, emit: Emit) -> ChatResponse:
         """Make one try. If it breaks off, text that may begin a secret is never shown."""
         masked = self._secrets.stream()
 
@@ -101,7 +121,14 @@ class Endpoint:
             if text:
                 on_text(text)
 
-        response = await self._api.complete(request, lambda text: show(masked.add(text)), emit)
+        try:
+            response = await self._api.complete(request, lambda text: show(masked.add(text)), emit)
+        except Fault as fault:
+            if (written := fault.rejected_call) is not None:
+                rejection = self._secrets.clean(str(fault))
+                return ChatResponse(written, "rejected_call", rejection=rejection)
+            self._raise_if_about_request(fault, request)
+            raise
         show(masked.flush())
         return response
 
@@ -112,7 +139,10 @@ class Endpoint:
             raise ContextFull(self._secrets.clean(fault.message))
         if fault.refuses_an_image and request.has_images():
             raise ImageRefused(self._secrets.clean(fault.message), fault.no_vision)
-        if parameter := next(filter(fault.refuses, self._api.optional_parameters(request)), None):
+        if fault.refuses_earlier_reasoning and EARLIER_REASONING not in request.omitted:
+            raise ParameterRefused(EARLIER_REASONING)
+        parameter = self._api.refused_parameter(fault, request)
+        if parameter and parameter not in request.omitted:
             raise ParameterRefused(parameter)
         if request.tools and fault.refuses("tools"):
             self._give_up(fault, "use --protocol text, which needs no function calling")
@@ -126,7 +156,7 @@ class Endpoint:
 
     def _seconds_to_wait(self, fault: Fault, retries: int) -> float:
         """Return the wait before the next try. Raises EndpointError if there is to be none."""
-        if fault.status == 401 and not fault.is_transient:
+        if fault.has_bad_key and not fault.is_transient:
             self._give_up(fault, f"check the key: {self._api.key_source}")
         if not fault.is_transient or retries >= RETRIES or not self._retries:
             self._give_up(fault, fault.advice)
@@ -139,8 +169,10 @@ class Endpoint:
 
     def _give_up(self, fault: Fault, advice: str) -> NoReturn:
         message = f"the model endpoint {self._api.name} failed: {fault}"
-        kind = RequestRejected if fault.status in _BAD_REQUEST_STATUSES else EndpointError
-        raise kind(self._secrets.clean(message), advice)
+        message = self._secrets.clean(message)
+        if fault.is_bad_request:
+            raise RequestRejected(message, advice)
+        raise Outage(message, advice) if fault.is_transient else EndpointError(message, advice)
 
     async def close(self) -> None:
         await self._api.close()

@@ -21,6 +21,7 @@ from mentals.config.secrets import Secrets
 from mentals.config.tables import LOCAL
 from mentals.core.events import Emit, Notice, Progress
 from mentals.models.apis.endpoint import Endpoint
+from mentals.models.apis.openai.transport import OpenAiChat
 from mentals.models.chat import ChatRequest, ChatResponse, OnText
 from mentals.models.errors import ContextFull
 from mentals.models.local import CONTEXT_TOKENS
@@ -72,6 +73,7 @@ class Engine:
             request,
             system=_escaped(request.system) + self._switches,
             messages=tuple(replace(each, text=_escaped(each.text)) for each in request.messages),
+            reasoning=None,  # its thinking is switched off
             max_tokens=request.max_tokens or REPLY_TOKENS,
             server_options={**request.server_options, **_SERVER_OPTIONS},
         )
@@ -103,8 +105,7 @@ class Engine:
         settings = {"model": self._model, "key": key, "prompts": f"{folder}/" if folder else None}
         process.stdin.write(json.dumps(settings).encode() + b"\n")
         emit(Progress("loading the model"))
-        # This import is slow, so it is done while the model loads.
-        from mentals.models.apis.openai.transport import OpenAiChat
+        import openai  # noqa: F401  (slow, so it is done while the model loads)
 
         async for line in process.stdout:
             match json.loads(line):

@@ -84,5 +84,7 @@ def read_native_calls(response: ChatResponse) -> tuple[Call, ...] | Flaw:
             return Flaw("cut_off") if cut else Flaw("unreadable", f"not valid JSON: {error}")
         if not isinstance(arguments, dict | None):
             return Flaw("unreadable", "its arguments are not an object")
-        calls.append(Call(each.name, arguments or {}, each.opaque))
+        # Servers leave marks of gpt-oss's own format in the name.
+        name = each.name.removeprefix("functions.").partition("<|")[0]
+        calls.append(Call(name, arguments or {}, each.opaque))
     return tuple(calls)

@@ -4,10 +4,14 @@ import json
 import re
 import zlib
 from collections.abc import Iterator
+from typing import Any
+
+from msgspec.structs import replace
 
 from mentals.base.text import Json
 from mentals.core.ports import Request
 from mentals.core.turns import Call, Flaw, Prompt, Reply, Result
+from mentals.lang.output import Output
 from mentals.models import chat, wording
 from mentals.models.protocols.calls import arguments_schema, read_calls, read_native_calls
 from mentals.models.protocols.json_scanner import json_values
@@ -15,6 +19,7 @@ from mentals.models.protocols.markers import without_final_return
 from mentals.models.protocols.messages import system_prompt, user_message
 from mentals.models.protocols.reading import plain_reply
 from mentals.models.protocols.thinking import without_thinking
+from mentals.models.protocols.typed_answers import constraint, typed_reply
 
 _TAG = "<tool_call>"
 _REMINDER = "Go on: call a function, or give the final answer."
@@ -28,10 +33,31 @@ def write(request: Request) -> chat.ChatRequest:
         else:
             messages.append(_reply_message(turn, at))
     tools = tuple(
-        chat.NamedSchema(_wire_name(each.name), arguments_schema(each), each.description)
+        chat.NamedSchema(
+            _wire_name(each.name), _with_items(arguments_schema(each)), each.description
+        )
         for each in request.callables
     )
-    return chat.ChatRequest(system_prompt("tools", request), tuple(messages), tools)
+    output = _constrained_output(request)
+    schema = constraint(output) if output else None
+    return chat.ChatRequest(system_prompt("tools", request), tuple(messages), tools, schema)
+
+
+def _constrained_output(request: Request) -> Output | None:
+    """Any other type may allow an object, which could not be told from one that wraps it."""
+    return request.output if request.output and request.output.is_structured else None
+
+
+def _with_items(node: Any) -> Any:
+    """Say that a list may hold anything where its schema is silent, or OpenAI refuses it."""
+    if isinstance(node, list):
+        return list(map(_with_items, node))
+    if not isinstance(node, dict):
+        return node
+    kind = node.get("type")
+    is_array = kind == "array" or (isinstance(kind, list) and "array" in kind)
+    inner = {key: _with_items(value) for key, value in node.items()}
+    return inner | {"items": inner.get("items", {})} if is_array else inner
 
 
 def _opaque_with_id(call: Call, turn: int, index: int) -> Json:
@@ -51,7 +77,8 @@ def _prompt_messages(prompt: Prompt, at: int) -> Iterator[chat.Message]:
     for index, part in enumerate(prompt.parts):
         if isinstance(part, Result):
             call_id = _opaque_with_id(part.call, at - 1, index)["id"]
-            yield chat.ToolMessage(wording.result_text(part), call_id)
+            failed = part.failed or part.flaw is not None
+            yield chat.ToolMessage(wording.result_text(part), call_id, failed)
         else:
             rest.append(wording.part_text(part, prompt))
     if len(rest) == len(prompt.parts):
@@ -86,7 +113,9 @@ def read(response: chat.ChatResponse, request: Request) -> Reply:
     if isinstance(calls, Flaw):
         return Reply(wording.joined(text, *(call.arguments for call in response.calls)), flaw=calls)
     if not calls:
-        return plain_reply(without_final_return(text))
+        text, output = without_final_return(text), _constrained_output(request)
+        reply = typed_reply(text, output) if output else plain_reply(text)
+        return replace(reply, provider=response.provider)
     calls = tuple(_identified(call, index, request) for index, call in enumerate(calls))
     return Reply(text, calls, opaque=response.opaque, provider=response.provider, shows_calls=False)
 

@@ -7,8 +7,8 @@ from mentals.base.text import count
 from mentals.config.providers import RemoteModel
 from mentals.config.tables import is_local
 from mentals.core.ports import Outcome
+from mentals.models.apis.connection import endpoint_name
 from mentals.models.apis.faults import Fault
-from mentals.models.apis.openai.client import endpoint_name
 from mentals.models.apis.openai.images import request_image
 from mentals.tools.builtin.web.fetching import download
 from mentals.tools.calling import ToolError

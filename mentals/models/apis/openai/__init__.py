@@ -1,3 +1,1 @@
-"""This folder holds OpenAI's wire format, which most providers and local servers accept."""
-
-PROVIDER = "openai"  # labels the opaque data that comes through this API
+"""This folder holds the chat completions API, which most providers and local servers accept."""

@@ -1,59 +1,67 @@
-"""Set up the `openai` SDK for one endpoint, so that it sends no header meant for another."""
+"""Send a request through the `openai` SDK, which is loaded only when a client is made."""
 
-import ssl
-from typing import Any, TypeVar
-from urllib.parse import parse_qsl, urlsplit
+from collections.abc import AsyncIterator
+from contextlib import aclosing, asynccontextmanager
+from typing import Any
 
-import httpx2
-import openai
+import msgspec
 
-from mentals.base.addresses import is_loopback, without_secrets
-from mentals.base.errors import UsageError
+from mentals.base.text import Json
 from mentals.config.providers import RemoteModel
-
-CONNECT_SECONDS = 10
-_NO_KEY = "none"  # the SDK insists on one
-_PLAIN_HEADERS = ("accept", "content-type", "user-agent", "authorization")
-Client = TypeVar("Client", openai.OpenAI, openai.AsyncOpenAI)
+from mentals.models.apis import connection
+from mentals.models.apis.endpoint import Api
+from mentals.models.apis.streams import ServerEvents
 
 
-def endpoint_name(remote: RemoteModel) -> str:
-    """Return the endpoint's address as messages show it, without any password or query."""
-    return without_secrets(_base_url(remote))
-
-
-def _base_url(remote: RemoteModel) -> str:
-    url = urlsplit(remote.url)
-    return f"{url.scheme}://{url.netloc}{url.path.rstrip('/').removesuffix('/chat/completions')}"
-
-
-def connect(remote: RemoteModel, sdk: type[Client], http: Any) -> tuple[Client, dict[str, Any]]:
+def connect(remote: RemoteModel, sdk: type[Any], http: type[Any]) -> tuple[Any, dict[str, Any]]:
     """Return a client, and the headers to pass with each request. Raises UsageError."""
-    url = urlsplit(remote.url)
-    is_https = url.scheme == "https"
-    try:
+    from openai import omit
+
+    with connection.setting_up(remote):
         client = sdk(
-            base_url=_base_url(remote),
-            api_key=remote.key or _NO_KEY,
-            default_query=dict(parse_qsl(url.query)),
-            max_retries=0,
-            timeout=httpx2.Timeout(None, connect=CONNECT_SECONDS),
-            http_client=http(
-                # Loading the system's certificates is slow, and plain HTTP needs none.
-                verify=True if is_https else ssl.SSLContext(ssl.PROTOCOL_TLS_CLIENT),
-                limits=httpx2.Limits(),  # none: the runs have their own
-                trust_env=is_https or not is_loopback(remote.url),
-                follow_redirects=not remote.headers,  # which would go along, to any host
-            ),
+            base_url=connection.base_url(remote),
+            api_key=remote.key or connection.NO_KEY,
+            **connection.sdk_options(remote, http),
         )
-    except (httpx2.InvalidURL, ValueError, OSError, ImportError) as error:
-        message = f"cannot set up a client for {endpoint_name(remote)}: {error}"
-        hint = "check the endpoint, and the proxy and certificate variables"
-        raise UsageError(message, hint) from None
-    # The SDK adds headers from OPENAI_* variables, which other endpoints must not see.
-    added = [] if remote.trusted else client.default_headers
-    headers: dict[str, Any] = {n: openai.omit for n in added if n.lower() not in _PLAIN_HEADERS}
-    headers["Authorization"] = f"Bearer {remote.key or _NO_KEY}"
-    # The SDK tells its headers apart by their exact spelling.
-    own = {name.title(): value for name, value in remote.headers.items()}
-    return client, {name: value for name, value in headers.items() if name.title() not in own} | own
+    return client, connection.request_headers(remote, client.default_headers, omit)
+
+
+class OpenAiClient(Api):
+    """The part that the chat completions and the Responses API have in common."""
+
+    def __init__(self, remote: RemoteModel, keep_alive: bool = True) -> None:
+        import httpx2
+        import openai
+
+        self._client, self._headers = connect(remote, openai.AsyncOpenAI, httpx2.AsyncClient)
+        self.remote = remote
+        self.name = connection.endpoint_name(remote)
+        self.key_source = remote.key_source
+        if not keep_alive:
+            self._headers["Connection"] = "close"
+
+    @asynccontextmanager
+    async def post(self, path: str, body: Json) -> AsyncIterator[ServerEvents]:
+        """Give the values of the reply. Raises Fault."""
+        import httpx2
+        import openai
+
+        try:
+            # The untyped `post` spares the SDK's checking and encoding of every message.
+            stream = await self._client.post(
+                path,
+                cast_to=object,
+                content=msgspec.json.encode(body),
+                options={"headers": self._headers},
+                stream=True,
+                stream_cls=openai.AsyncStream[object],
+            )
+            async with aclosing(stream.response) as response:
+                yield ServerEvents(response.aiter_bytes())
+        except openai.APIStatusError as error:
+            raise connection.status_fault(error, self.remote) from None
+        except (openai.APIConnectionError, httpx2.HTTPError, OSError) as error:
+            raise connection.connection_fault(error, self.remote) from None
+
+    async def close(self) -> None:
+        await self._client.close()

@@ -10,8 +10,9 @@ import openai
 from mentals.base.errors import EndpointError
 from mentals.base.text import one_line
 from mentals.config.load import Config
+from mentals.models.apis.connection import endpoint_name
 from mentals.models.apis.faults import RETRIES
-from mentals.models.apis.openai.client import connect, endpoint_name
+from mentals.models.apis.openai.client import connect
 
 _SECONDS = 120
 

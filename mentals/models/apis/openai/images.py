@@ -17,10 +17,12 @@ async def request_image(remote: RemoteModel, prompt: str, names_model: bool) -> 
     body: Json = {"prompt": prompt, "n": 1}
     if names_model:
         body["model"] = remote.model
-    try:  # Some servers need `response_format`, and others refuse it.
-        answer = await _post(remote, body | {"response_format": "b64_json"})
+    # Some servers need `response_format`, and others refuse it, as OpenAI's own models do.
+    form = {} if "gpt-image" in body.get("model", "") else {"response_format": "b64_json"}
+    try:
+        answer = await _post(remote, body | form)
     except Fault as fault:
-        if not fault.refuses("response_format"):
+        if not (form and fault.refuses("response_format")):
             raise
         answer = await _post(remote, body)
     match answer:
