@@ -5,12 +5,23 @@ import shutil
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
+from urllib.request import getproxies
 
-from huggingface_hub import get_hf_file_metadata, hf_hub_download, hf_hub_url
+import httpx2
+from huggingface_hub import (
+    constants,
+    get_hf_file_metadata,
+    hf_hub_download,
+    hf_hub_url,
+    set_client_factory,
+)
 from huggingface_hub.errors import HfHubHTTPError
+from huggingface_hub.utils._http import hf_request_event_hook
 from tqdm import tqdm
 
 from mentals.base.errors import EndpointError
+from mentals.base.network import bundles
+from mentals.base.transports import RoutingTransport
 
 Report = Callable[..., None]
 
@@ -22,12 +33,14 @@ _LOOKUP_SECONDS = 30
 
 
 def fetch_file(repository: str, file: str, staging: Path, report: Report) -> Path:
+    _use_network_settings()
     _download(repository, [file], staging, report)
     return staging / file
 
 
 def fetch_smollm3(staging: Path, report: Report) -> Path:
     """Fetch the ready GGUF file if the hub offers it, or else convert the maker's weights."""
+    _use_network_settings()
     try:
         _size(*_READY)
     except HfHubHTTPError as error:
@@ -46,6 +59,22 @@ def fetch_smollm3(staging: Path, report: Report) -> Path:
     converted = staging / "converted.gguf"
     convert(staging, converted, lambda done: report(progress="converting", fraction=done))
     return converted
+
+
+def _use_network_settings() -> None:
+    """Give the hub's library the user's proxy and certificates, if there are any."""
+    if bundles() or getproxies().keys() & {"http", "https", "all"}:
+        set_client_factory(_client)
+        constants.HF_HUB_DISABLE_XET = True  # that downloader has an HTTP client of its own
+
+
+def _client() -> httpx2.Client:
+    return httpx2.Client(
+        transport=RoutingTransport(),
+        event_hooks={"request": [hf_request_event_hook]},  # it enforces HF_HUB_OFFLINE
+        follow_redirects=True,
+        timeout=None,
+    )
 
 
 def _size(repository: str, file: str) -> int:

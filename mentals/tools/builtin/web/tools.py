@@ -1,12 +1,17 @@
 """These tools read a web page and search the web."""
 
-from contextlib import suppress
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from tempfile import NamedTemporaryFile
 from urllib.parse import urlsplit
 
 import httpx2
 import msgspec
 
 from mentals.base.extras import require_extra
+from mentals.base.network import bundles, proxy_for
 from mentals.base.text import one_line
 from mentals.base.waiting import in_thread
 from mentals.config.sources import strongest
@@ -108,8 +113,22 @@ def _duckduckgo(query: str) -> list[_Hit]:
     try:
         if "duckduckgo" not in ENGINES["text"]:  # ddgs would send the query to other engines
             raise DDGSException("this release of ddgs cannot ask it")
-        found = DDGS(timeout=15).text(query, backend="duckduckgo", max_results=HITS)
+        proxy = os.environ.get("DDGS_PROXY") or proxy_for(ENGINES["text"]["duckduckgo"].search_url)
+        # With the `h`, the proxy looks up the name, as it always does for httpx.
+        proxy = proxy and proxy.replace("socks5://", "socks5h://", 1)
+        with _joined_bundles() as bundle:
+            client = DDGS(proxy=proxy, timeout=15, verify=bundle or True)
+            found = client.text(query, backend="duckduckgo", max_results=HITS)
     except DDGSException as error:
         cause = one_line(str(error), 200)
         raise ToolError(f"DuckDuckGo gave no results, perhaps to limit its use: {cause}") from None
     return [_Hit(each["href"], each["title"], each["body"]) for each in found]
+
+
+@contextmanager
+def _joined_bundles() -> Iterator[str | None]:
+    """Yield one file with all the user's bundles, if there are any, since ddgs takes only one."""
+    texts = [Path(path).read_bytes() for path in bundles() if os.path.isfile(path)]
+    with NamedTemporaryFile(buffering=0) as joined:
+        joined.write(b"\n".join(texts))
+        yield joined.name if texts else None
