@@ -41,6 +41,7 @@ class Signature(NamedTuple):
     takes_any_argument: bool = False  # it accepts arguments that are not among its parameters
     task: str | None = None  # an instruction's first paragraph, if it has no description
     has_result: bool = True  # otherwise a successful call only confirms its effect
+    server_instructions: str = ""  # what its MCP server says about using the server's tools
 
     @property
     def has_effects(self) -> bool:

@@ -47,7 +47,9 @@ def served_tools(
             while claims[fold(offered)]:
                 offered = f"{server}_{offered}"
             claims[fold(offered)] += 1
-        yield use, name, signature._replace(name=offered, origin=f"mcp:{server}/{name}")
+        origin = f"mcp:{server}/{name}"
+        said = mcp_tools[server][0].server_instructions  # a list holds them only once
+        yield use, name, signature._replace(name=offered, origin=origin, server_instructions=said)
 
 
 def all_of(bound: ToolsByUse) -> Iterator[Tool]:
