@@ -12,6 +12,7 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 from msgspec import Struct
 from msgspec.structs import replace
 
+from mentals.base.logins import stored_secrets
 from mentals.base.text import well_formed
 
 T = TypeVar("T")
@@ -44,18 +45,23 @@ _EVERYDAY_WORD = re.compile(r".{,5}|[a-z]{,11}")
 
 
 class Secrets:
-    """This class knows every secret in a setting or the environment, in force or not."""
+    """This class knows every secret in a setting, a login or the environment, in force or not."""
 
     def __init__(self, sources: Iterable[Mapping[str, Any]], others: Iterable[str | None]) -> None:
         """The `others` are masked too, but a user's own commands may need them."""
         self._own = {key for values in sources for key in _in_settings(values)}
         self._keys: list[str] = []
-        self._learn([*self._own, *_real_keys(others), *_in_variables(os.environ)])
+        further = _real_keys([*others, *stored_secrets()])
+        self._learn([*self._own, *further, *_in_variables(os.environ)])
 
     def add(self, key: str) -> None:
         """Count one more password among mentals' own secrets."""
         self._own |= _real_passwords([key])
         self._learn(self._own)
+
+    def add_tokens(self, tokens: Iterable[str]) -> None:
+        """Mask these too, such as the tokens that a refresh has just brought."""
+        self._learn(_real_keys(tokens))
 
     def _learn(self, secrets: Iterable[str]) -> None:
         spellings = (spelling for secret in secrets for spelling in _spellings(secret))
