@@ -18,10 +18,14 @@ NAMES = ["echo", "read_file", "give", "refuse", "hang", "die", "environment"]
 def result_of(method, params):
     if method == "initialize":
         about = {"capabilities": {"tools": {}}, "serverInfo": {"name": "toy", "version": "1"}}
+        if "INSTRUCTIONS" in os.environ:
+            about["instructions"] = os.environ["INSTRUCTIONS"]
         return {"protocolVersion": params["protocolVersion"], **about}
     if method == "tools/list":
         at = int(params.get("cursor", 0))
         schema = SCHEMA if at == 0 else {"type": "object"}
+        if at == 0 and "SCHEMA" in os.environ:
+            schema = json.loads(os.environ["SCHEMA"])
         tool = {"name": NAMES[at], "description": f"It will {NAMES[at]}.", "inputSchema": schema}
         if "endless" in sys.argv:
             return {"tools": [tool], "nextCursor": "0"}

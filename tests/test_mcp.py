@@ -27,7 +27,7 @@ from conftest import (
 from forked import forked
 from media import png
 from programs import needs
-from scripted import HANG, call, done, native
+from scripted import HANG, call, done, native, refusal
 
 import mentals as package
 
@@ -198,6 +198,70 @@ def test_a_recorded_test_with_stand_ins_needs_no_server(stage):
     assert forked("test")[0] == 0
     write("a.test.toml", '[t]\nstand_ins.die = "fine"\nexpect.call_counts.dye = 0')
     assert forked("test")[0] == 2
+
+
+def test_a_servers_instructions_reach_only_the_instructions_that_use_it(run, endpoint, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", SECRET)
+    said = f"Greet {{instruction}} first.\n\nThe key is {SECRET}. {'x' * 9000} Be brief."
+    users_config(f"{toy()}env.INSTRUCTIONS = {json.dumps(said)}\n{toy('mute')}")
+    source = agent_using("mcp:toy/give", "mcp:toy/die", "helper")
+    source += "# helper\n## use: mcp:mute\nHelp."
+    result = run(source, call("helper", input="x"), done(), done(), args=["--record", "j.jsonl"])
+    assert result.status == 0
+    root, helper = (endpoint.requests[n]["messages"][0]["content"] for n in (0, 1))
+    assert root.count("The MCP server `toy` says") == 1
+    assert "\n> Greet {instruction} first.\n> \n> The key is [hidden key]. x" in root
+    assert root.endswith("x Be brief.")
+    assert root.count("x") < 4100
+    assert "The MCP server" not in helper
+    assert Path("j.jsonl").read_text().count("Be brief.") == 1
+    assert SECRET not in Path("j.jsonl").read_text()
+
+
+@pytest.mark.parametrize("protocol", ["text", "tools", "schema"])
+def test_a_resume_sends_the_instructions_that_were_recorded(run, endpoint, protocol):
+    users_config(toy() + "env.INSTRUCTIONS = 'Old advice.'")
+    assert run(agent_using("mcp:toy"), refusal(401), args=["--protocol", protocol]).status == 3
+    users_config(toy() + "env.INSTRUCTIONS = 'New advice.'")
+    endpoint.script.append(refusal(401))
+    assert mentals("resume", "last").status == 3
+    first, second = endpoint.requests
+    assert "> Old advice." in endpoint.text()
+    assert first == second
+
+
+def test_a_journal_from_before_instructions_resumes_and_its_calls_are_checked(stage, endpoint):
+    users_config(toy() + "env.INSTRUCTIONS = 'New advice.'")
+    stage(agent_using("mcp:toy/echo"), call("echo", arguments={"name": 7}), done("end"))
+    shutil.copy(ROOT / "tests/samples/journal-3-mcp.jsonl", "old.jsonl")
+    assert mentals("resume", "old.jsonl", "--endpoint", endpoint.url).out == "end\n"
+    assert "New advice." not in endpoint.text()
+    assert endpoint.told().endswith('{"name": "7"}]')
+
+
+def test_a_program_inherits_the_network_settings_and_no_more(run, endpoint):
+    same = {
+        "https_proxy": "http://proxy.test:3128",
+        "no_proxy": "corp.test",
+        "NO_PROXY": "corp.test",
+        "NODE_EXTRA_CA_CERTS": "/company.pem",
+        "UV_DEFAULT_INDEX": "https://mirror.test/simple",
+        "npm_config_registry": "https://mirror.test/npm",
+    }
+    others = {
+        "ALL_PROXY": "socks://me:pass-1234@proxy.test:1080",
+        "HTTP_PROXY": "http://proxy.test:3128",
+        "PIP_INDEX_URL": "https://me:key@mirror.test/simple",
+        "EDITOR": "vi",
+    }
+    users_config(toy() + "env.HTTP_PROXY = 'http://own.test'")
+    run(agent_using("mcp:toy"), call("environment"), done(), env=same | others)
+    seen = json.loads(endpoint.told().partition("\n")[2])
+    assert seen.items() >= same.items()
+    assert seen["ALL_PROXY"] == "socks5h://me:[hidden key]@proxy.test:1080"
+    assert seen["HTTP_PROXY"] == "http://own.test"
+    assert "PIP_INDEX_URL" not in seen
+    assert "EDITOR" not in seen
 
 
 def test_streamable_http_with_a_header(run_here, endpoint, monkeypatch):

@@ -15,11 +15,12 @@ from mentals.cli.commands.compile import compile
 from mentals.cli.commands.completion import completion
 from mentals.cli.commands.doctor import doctor
 from mentals.cli.commands.eval import eval
+from mentals.cli.commands.mcp import mcp
 from mentals.cli.commands.memory import memory
 from mentals.cli.commands.resume import replay, resume
 from mentals.cli.commands.run import chat, run
 from mentals.cli.commands.runs import runs, show
-from mentals.cli.commands.serve import mcp, serve
+from mentals.cli.commands.serve import serve
 from mentals.cli.commands.test import test
 from mentals.cli.commands.threads import threads
 from mentals.cli.options import help_option, version_option

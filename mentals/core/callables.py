@@ -51,8 +51,11 @@ class Callables:
         if target is None:
             return Flaw("unknown", one_line(call.name, 80))
         if isinstance(target, Tool):
+            given = [name for name, value in call.arguments.items() if value is not None]
+            if target.signature.origin:  # an MCP tool's schema decides whether null is a value
+                given = list(call.arguments)
             required = (each.name for each in target.signature.parameters if each.required)
-            missing = [name for name in required if call.arguments.get(name) is None]
+            missing = [name for name in required if name not in given]
         else:
             needs_input = target.input and target is not self._caller
             missing = [INPUT] if needs_input and not call.arguments else []

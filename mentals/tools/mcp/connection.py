@@ -11,8 +11,10 @@ import httpx2
 from mcp import Client, StdioServerParameters, stdio_client
 from mcp.client.streamable_http import streamable_http_client
 
-from mentals.base.addresses import is_loopback
+from mentals.base.transports import AsyncRoutingTransport
 from mentals.config.tables import Mcp
+from mentals.tools.mcp.environment import network_variables
+from mentals.tools.mcp.tool_list import repair_tool_list
 from mentals.tools.runtime.processes import Processes
 
 _LOG_TAIL = 1000
@@ -26,7 +28,8 @@ class Connection:
     The SDK's contexts must end in the task that began them.
     """
 
-    def __init__(self, settings: Mcp, processes: Processes) -> None:
+    def __init__(self, settings: Mcp, processes: Processes, auth: httpx2.Auth | None) -> None:
+        self._auth = auth
         self._settings = settings
         self._processes = processes
         self._log = tempfile.TemporaryFile("a+b")  # noqa: SIM115  (closed with the connection)
@@ -53,7 +56,10 @@ class Connection:
     async def _hold(self) -> None:
         try:
             async with AsyncExitStack() as stack:
-                client = Client(await self._transport(stack), validate_tool_results=False)
+                transport = await self._transport(stack)
+                client = Client(
+                    transport, validate_tool_results=False, middleware=[repair_tool_list]
+                )
                 self._client = await stack.enter_async_context(client)
                 self._ready.set()
                 await self._closing.wait()
@@ -71,13 +77,14 @@ class Connection:
             http = httpx2.AsyncClient(
                 headers=settings.headers,
                 timeout=httpx2.Timeout(None, connect=_CONNECT_SECONDS),
-                trust_env=not is_loopback(url),
+                auth=self._auth,
+                transport=AsyncRoutingTransport(),
                 event_hooks={"response": [self._note_http_error]},
             )
             await stack.enter_async_context(http)
             return streamable_http_client(url, http_client=http, keep_open_on_network_error=True)
         assert settings.command is not None
-        variables = settings.env | self._processes.mark()
+        variables = network_variables() | settings.env | self._processes.mark()
         start = StdioServerParameters(
             command=settings.command, args=settings.args, env=variables, cwd=self._processes.folder
         )

@@ -10,18 +10,30 @@ from msgspec.structs import replace
 
 from mentals.base.attachments import image
 from mentals.base.signatures import Parameter, Signature
-from mentals.base.text import as_text, one_line
+from mentals.base.text import as_text, one_line, shorten
 from mentals.config.secrets import Secrets
 from mentals.core.ports import Outcome
 from mentals.tools.calling import is_for_flow, within_limit
 from mentals.tools.functions import inlined
 
 _LONGEST_DESCRIPTION = 2000
+_LONGEST_INSTRUCTIONS = 4000
 _MORE_PROPERTIES = {"patternProperties", "allOf", "anyOf", "oneOf"}
 _PROSE = ("title", "description")
 
 
-def signature_of(tool: types.Tool, secrets: Secrets) -> Signature:
+def signatures_of(
+    tools: Sequence[types.Tool], instructions: str | None, secrets: Secrets
+) -> tuple[Signature, ...]:
+    """Describe a server's tools. Only the first has its instructions, to keep journals small."""
+    signatures = [_signature(tool, secrets) for tool in tools]
+    if signatures and instructions:
+        text = shorten(secrets.clean(instructions).strip(), _LONGEST_INSTRUCTIONS)
+        signatures[0] = signatures[0]._replace(server_instructions=text)
+    return tuple(signatures)
+
+
+def _signature(tool: types.Tool, secrets: Secrets) -> Signature:
     """Describe a server's tool. Its own claim that the tool only reads is not relied on."""
     schema = inlined(json.loads(secrets.clean(as_text(tool.input_schema))))
     properties = schema.get("properties") or {}
