@@ -8,7 +8,7 @@ import sys
 from pathlib import Path
 
 import pytest
-from conftest import ROOT, agent_using, code, mentals, write
+from conftest import ROOT, agent_using, code, mentals, users_config, write
 from flows import flow, run_flow
 from programs import needs
 from reference import reference
@@ -20,7 +20,7 @@ from mentals.cli.commands.serve import serve as serve_command
 from mentals.cli.options import built_in_flags
 from mentals.config.built_in_providers import BUILT_IN, KEY_VARIABLES
 from mentals.config.load import load_config
-from mentals.config.tables import TABLE_OF, Mcp, variable_name
+from mentals.config.tables import TABLE_OF, Mcp, Provider, variable_name
 from mentals.core.events import Event, Stopped
 from mentals.core.hits import Hit
 from mentals.run.loader import load_program
@@ -140,6 +140,17 @@ def test_the_table_guide(stage, endpoint):
     lines = Path("triaged.csv").read_text().splitlines()
     assert lines[1].startswith('"0017","ok","billing","false"')
     assert "on the pro plan" in endpoint.text(0) + endpoint.text(1)
+
+
+def test_the_examples_of_providers(provider, monkeypatch):
+    name = "docs/reference/providers.md"
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
+    monkeypatch.setenv("OPENAI_API_KEY", "unused")
+    users_config(blocks(name, "toml")[1])
+    provider.script += ["Step two."]
+    result = mentals(write("a.gen", *blocks(name, "markdown")), "--max-cost=0.10")
+    assert result.out == "Step two.\n"
+    assert provider.requests[0]["output_config"] == {"effort": "high"}
 
 
 def test_the_scoring_example(stage):
@@ -353,6 +364,7 @@ def test_the_configuration_examples(folder, monkeypatch):
     monkeypatch.setenv("TRACKER_TOKEN", "token")
     examples = [
         *blocks("docs/reference/configuration.md", "toml"),
+        blocks("docs/reference/providers.md", "toml")[0],
         *blocks("docs/reference/mcp.md", "toml"),
     ]
     config = load_config({}, write("example.toml", "".join(examples)), None, folder)
@@ -373,8 +385,8 @@ def test_the_configuration_examples(folder, monkeypatch):
         ("docs/reference/configuration.md", TABLE_OF),
         ("docs/reference/configuration.md", [variable_name(k) for k in TABLE_OF]),
         (
-            "docs/reference/configuration.md",
-            [*KEY_VARIABLES, *(each.endpoint for each in BUILT_IN.values())],
+            "docs/reference/providers.md",
+            [*KEY_VARIABLES, *(each.endpoint for each in BUILT_IN.values()), *Provider._fields],
         ),
         ("docs/reference/mcp.md", Mcp._fields),
         ("docs/reference/memory.md", [*memory.commands, *Hit.__struct_fields__]),

@@ -15,6 +15,12 @@ HOLDS_THE_MARK = Outcome(
 )
 
 
+def missing_arguments(tool: Signature, arguments: Mapping[str, Any]) -> list[str]:
+    """Name the required arguments that a call lacks. For an MCP tool, null may be a value."""
+    given = [name for name, value in arguments.items() if value is not None or tool.origin]
+    return [each.name for each in tool.parameters if each.required and each.name not in given]
+
+
 def refusal_of(tool: Signature, arguments: Mapping[str, Any]) -> Outcome | None:
     """Return the failed outcome of a call that must not be made, or None if it may be."""
     known = [each.name for each in tool.parameters]

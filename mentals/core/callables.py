@@ -6,6 +6,7 @@ from typing import Any
 from mentals.base.signatures import ASKING, Parameter, Signature
 from mentals.base.text import as_text, one_line
 from mentals.core.parallel import ParallelPlanner
+from mentals.core.arguments import missing_arguments
 from mentals.core.ports import Tool
 from mentals.core.tool_bindings import ToolBindings
 from mentals.core.turns import Call, Flaw
@@ -51,11 +52,7 @@ class Callables:
         if target is None:
             return Flaw("unknown", one_line(call.name, 80))
         if isinstance(target, Tool):
-            given = [name for name, value in call.arguments.items() if value is not None]
-            if target.signature.origin:  # an MCP tool's schema decides whether null is a value
-                given = list(call.arguments)
-            required = (each.name for each in target.signature.parameters if each.required)
-            missing = [name for name in required if name not in given]
+            missing = missing_arguments(target.signature, call.arguments)
         else:
             needs_input = target.input and target is not self._caller
             missing = [INPUT] if needs_input and not call.arguments else []

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from mentals.base.signatures import Signature
 from mentals.base.text import as_text
+from mentals.core.arguments import missing_arguments
 from mentals.core.callables import input_of
 from mentals.core.ports import Outcome, Tool
 from mentals.core.turns import Call
@@ -97,9 +98,8 @@ def _tool_arguments(call: HostCall, tool: Signature) -> dict[str, Any]:
     unknown = [name for name in arguments if name not in names]
     if unknown and not tool.takes_any_argument:
         raise Raise("TypeError", f"{call.name}() has no argument `{unknown[0]}`")
-    for parameter in tool.parameters:
-        if parameter.required and arguments.get(parameter.name) is None:
-            raise Raise("TypeError", f"{call.name}() needs a value for `{parameter.name}`")
+    if missing := missing_arguments(tool, arguments):
+        raise Raise("TypeError", f"{call.name}() needs a value for `{missing[0]}`")
     return arguments
 
 

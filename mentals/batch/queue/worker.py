@@ -65,6 +65,7 @@ class Worker:
         self._queued_plans: dict[bytes, QueuedPlan] = LRU(16)  # by digest
         self._plans: dict[bytes, BatchPlan] = LRU(16)
         self._pools: dict[object, ModelPool] = {}
+        self._preparing = asyncio.Lock()
         self._running: set[int | None] = set()
         self._failures = 0  # consecutive ones, caused by this worker's endpoint or set-up
         self._database_errors = 0  # since the last row ended
@@ -136,7 +137,7 @@ class Worker:
             if digest not in self._plans:
                 self._plans[digest] = queued.plan(self._flags, self._file, self._password)
             plan = self._plans[digest]
-            budgeted = BudgetedModels(self._models(plan, queued), claim)
+            budgeted = BudgetedModels(await self._models(plan, queued), claim)
             recorder = await claim.recorder(plan.program.file)
             result = await plan.run(row, budgeted, recorder, lambda notice: say(notice.text))
             if limit := budgeted.refusal:
@@ -170,7 +171,7 @@ class Worker:
             self._say(f"pausing for {_PAUSE_SECONDS} s, after {MAX_OUTAGES} rows in a row: {why}")
             self._fetcher.stop()
 
-    def _models(self, plan: BatchPlan, queued: QueuedPlan) -> ModelPool:
+    async def _models(self, plan: BatchPlan, queued: QueuedPlan) -> ModelPool:
         config = plan.config
         if queued.max_cost:
             names = list(map(config.model_for, plan.program.models()))
@@ -178,7 +179,11 @@ class Worker:
         key = config.llm.model, config.llm.protocol
         if key not in self._pools:
             self._pools[key] = ModelPool(config, keeps_prompts=True)
-        return self._pools[key]
+        pool, overrides = self._pools[key], plan.program.models()
+        async with self._preparing:  # loading an SDK is slow, and would delay a heartbeat
+            if not set(map(config.model_for, overrides)) <= set(pool.names):
+                await asyncio.to_thread(pool.prepare, overrides)
+        return pool
 
 
 def _ignore_lost_job(loop: asyncio.AbstractEventLoop, context: dict[str, Any]) -> None:

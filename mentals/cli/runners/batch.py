@@ -173,8 +173,6 @@ def run_worker(given: dict[str, Any]) -> int:
     report.show_config_notices(config)
     allow_many_files()
     remove_from_import_path(Path.cwd())  # any batch may ask for the sandbox
-    import openai  # noqa: F401  (slow; it would delay a heartbeat)
-
     from mentals.batch.queue.database import open_database, password_in
     from mentals.batch.queue.worker import Worker
 

@@ -101,6 +101,7 @@ class TestRun:
     def _config(self, model: str, agent: str) -> Config:
         """A replay names a model of its own, so that no setting about models can stop it."""
         flags = {**self.flags, "model": model if self.live or self.update else "recording"}
+        flags["fallback"] = []  # a result belongs to one model
         return load_config(flags, self.config, Path(agent), working_folder())
 
     async def _run_test(self, test: Test, config: Config, pool: ModelPool) -> TestResult | None:
