@@ -5,8 +5,8 @@ from typing import Any
 
 from mentals.base.signatures import ASKING, Parameter, Signature
 from mentals.base.text import as_text, one_line
-from mentals.core.parallel import ParallelPlanner
 from mentals.core.arguments import missing_arguments
+from mentals.core.parallel import ParallelPlanner
 from mentals.core.ports import Tool
 from mentals.core.tool_bindings import ToolBindings
 from mentals.core.turns import Call, Flaw
