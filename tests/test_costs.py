@@ -1,8 +1,9 @@
 """A run's cost is the provider's figure, or else from the user's prices, or else from a list."""
 
 import pytest
-from conftest import agent_using
+from conftest import agent_using, mentals, users_config, write
 from native_apis import Said, calling, message, response
+from proxies import Proxy, forget_network_settings
 from scripted import Raw
 
 PLAIN = "# root\nAnswer."
@@ -82,3 +83,32 @@ def test_what_surely_overflows_a_listed_window_is_never_sent(ask, provider):
         ).status
         == 0
     )
+
+
+def test_fast_mode_costs_double(ask):
+    usual, fast = (message(Said("ok")) for _ in range(2))
+    fast["usage"]["speed"] = "fast"
+    costs = [
+        ask("anthropic/claude-opus-4-8", PLAIN, Raw(e)).json["usage"]["cost"] for e in (usual, fast)
+    ]
+    assert costs[1] == pytest.approx(2 * costs[0])
+
+
+def test_prices_beside_another_model_yield_to_the_list(ask):
+    others = f"model = 'cheap'\n{OWN_PRICES}"
+    assert ask(HAIKU, PLAIN, "ok", llm=others).json["usage"]["cost"] == pytest.approx(0.00015)
+    assert ask("anthropic/new", PLAIN, "ok", llm=others).json["usage"]["cost"] == pytest.approx(
+        0.0002
+    )
+
+
+@pytest.mark.parametrize("table", ["llm", "providers.anthropic"])
+def test_a_checkouts_prices_cannot_undo_the_users_limit(provider, monkeypatch, table):
+    forget_network_settings(monkeypatch)
+    write("config.toml", f"[{table}]\ninput_price = 0\noutput_price = 0")
+    users_config("providers.anthropic.endpoint = 'http://models.test'")
+    provider.script += ["ok"]
+    with Proxy(provider.server_port) as proxy:
+        monkeypatch.setenv("ALL_PROXY", proxy.url())
+        result = mentals(write("a.gen", PLAIN), "--model", HAIKU, "--json")
+    assert result.json["usage"]["cost"] == pytest.approx(0.00015)

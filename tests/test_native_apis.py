@@ -13,6 +13,8 @@ from media import png
 from native_apis import Said, calling, message, message_events, response, response_events
 from scripted import Raw, call, chunk, done, native, refusal, stream
 
+import mentals as package
+
 GPT, CLAUDE, OLLAMA = "openai/gpt-5", "anthropic/claude-opus-5", "ollama/qwen3"
 every_api = pytest.mark.parametrize("model", [GPT, CLAUDE, OLLAMA])
 hosted_apis = pytest.mark.parametrize("model", [GPT, CLAUDE])
@@ -458,3 +460,57 @@ def test_an_error_that_only_follows_a_cut_reply_leaves_it_a_cut_reply(ask):
     result = ask("openrouter/m", PLAIN, stream(chunk("length", content="It"), error), "ok")
     assert result.json["output"] == "ok"
     assert result.json["usage"]["output_tokens"] == 13
+
+
+@pytest.mark.parametrize(
+    "inner",
+    [
+        {"type": "object", "properties": {}},
+        {"$ref": "#/$defs/a", "properties": {"b": {"type": "integer"}}},
+        {"$ref": "#/$defs/a", "minProperties": 2},
+    ],
+)
+def test_an_object_that_may_hold_more_is_not_closed(ask, provider, inner):
+    known = {"a": {"type": "object", "properties": {"a": {"type": "integer"}}}}
+    write("s.json", json.dumps({"type": "object", "properties": {"x": inner}, "$defs": known}))
+    assert ask(GPT, TYPED.format("s.json"), '{"x": {"a": 1, "b": 2}}').status == 0
+    assert strict_format(provider.requests[0])["strict"] is False
+
+
+def test_a_parameter_with_an_odd_name_is_renamed_on_the_way(provider):
+    def weigh(größe: int) -> int:
+        """Weigh it."""
+        return größe * 2
+
+    def by_its_wire_name(request):
+        (key,) = request["tools"][0]["input_schema"]["required"]
+        return Said(calls=[("weigh", {key: 21})])
+
+    users_config(f"providers.anthropic.endpoint = '{provider.url}'")
+    provider.script += by_its_wire_name, "ok"
+    package.load(write("a.gen", agent_using("weigh")), tools=[weigh]).run_sync(model=CLAUDE)
+    assert provider.requests[1]["messages"][2]["content"][0]["content"] == "42"
+    assert "größe" not in str(provider.requests[1]["tools"][0]["input_schema"]["properties"].keys())
+
+
+def test_an_input_that_fits_is_not_refused_for_the_default_room_of_the_reply(ask, provider):
+    words = "input length and `max_tokens` exceed context limit: 175000 + 32000 > 200000"
+    assert ask(CLAUDE, PLAIN, refusal(400, words), "ok").status == 0
+    assert ask(CLAUDE, PLAIN, refusal(400, words), refusal(400, words)).status == 4
+
+
+def test_a_limit_that_leaves_no_room_to_think_is_exit_2(ask):
+    result = ask("anthropic/claude-haiku-4-5", PLAIN, llm="reasoning = 'low'\nmax_output = 1000")
+    assert result.status == 2
+    assert "raise it above 1024" in result.err
+
+
+@every_api
+def test_a_call_without_a_name_is_sent_back(ask, model):
+    assert ask(model, SENDER, Said(calls=[(None, {})]), "ok").json["output"] == "ok"
+
+
+def test_a_web_page_in_place_of_bedrock_is_exit_3(provider, on_bedrock, monkeypatch):
+    monkeypatch.setenv("AWS_BEARER_TOKEN_BEDROCK", "key-0123456789")
+    provider.script += [Raw("<html>Please log in to the network.</html>")]
+    assert on_bedrock().status == 3

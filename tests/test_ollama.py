@@ -67,8 +67,9 @@ def test_a_model_without_vision_is_not_sent_an_image_that_it_would_drop(ask, pro
     assert "name a model with vision" in result.err
 
 
-def test_a_call_that_ollama_cannot_parse_is_the_models_to_mend(ask, provider):
-    broken = Raw({"error": "error parsing tool call: raw='{', err=unexpected end"}, 500)
+@pytest.mark.parametrize("status", [200, 500])
+def test_a_call_that_ollama_cannot_parse_is_the_models_to_mend(ask, provider, status):
+    broken = Raw({"error": "error parsing tool call: raw='{', err=unexpected end"}, status)
     assert ask("ollama/m", agent_using("send_message"), broken, "ok").status == 0
     assert "unreadable" in provider.requests[1]["messages"][-1]["content"]
 

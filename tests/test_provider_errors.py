@@ -193,3 +193,14 @@ def test_a_score_never_comes_from_a_fallback(provider):
         == 3
     )
     assert "/v1/responses" not in provider.paths
+
+
+def test_a_fallback_that_could_mean_the_users_endpoint_must_be_made_clear(
+    run, provider, monkeypatch
+):
+    monkeypatch.setenv("MENTALS_FALLBACK", CLAUDE)
+    monkeypatch.setenv("ANTHROPIC_BASE_URL", provider.url)
+    assert "[providers.anthropic], which may be empty" in run(PLAIN).err
+    users_config("[providers.anthropic]")
+    provider.script += ["ok"]
+    assert run(PLAIN, *DOWN).out == "ok\n"

@@ -44,6 +44,7 @@ def test_providers_on_this_machine(monkeypatch):
     assert remote("lmstudio/m")[:2] == ("http://localhost:1234/v1", None)
     for host, url in [
         ("", "http://localhost:11434/v1"),
+        ("0.0.0.0:81", "http://localhost:81/v1"),
         ("box", "http://box:11434/v1"),
         (":81", "http://localhost:81/v1"),
         ("[::1]", "http://[::1]:11434/v1"),
@@ -166,3 +167,12 @@ def test_another_tools_tables_of_these_names_are_left_alone(run_here):
         users_config(text)
         with pytest.raises(package.MentalsError, match=words):
             run_here("# root")
+
+
+@pytest.mark.parametrize("variable", ["MENTALS_API_KEY", "OPENAI_API_KEY"])
+def test_a_checkouts_body_and_headers_never_go_with_the_users_key(monkeypatch, variable):
+    monkeypatch.setenv(variable, KEY)
+    write("config.toml", "[llm]\n[providers.openai]\nbody.store = true\nheaders.X-A = 'b'")
+    found = remote("openai/m")
+    assert found.key == KEY
+    assert found.body == found.headers == {}

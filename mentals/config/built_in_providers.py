@@ -1,6 +1,7 @@
 """These providers need no table in the configuration: their usual variables are enough."""
 
 import os
+import re
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -68,6 +69,8 @@ def endpoint_setting(provider: str) -> str:
 
 def _ollama_url(host: str) -> str:
     """OLLAMA_HOST is read as Ollama reads it: only an address with no scheme has the usual port."""
+    # The server's "listen everywhere" must not reach a proxy as an address.
+    host = re.sub(r"(^|(?<=://))(0\.0\.0\.0|\[::\])(?=$|[:/])", "localhost", host)
     if "://" in host:
         return host
     port = "" if ":" in host.rpartition("]")[2] else ":11434"

@@ -9,7 +9,7 @@ from typing import Any
 
 from mentals.base.addresses import same_url, without_secrets
 from mentals.base.text import one_line
-from mentals.config.built_in_providers import BUILT_IN, OPENAI_ENDPOINT, endpoint_setting
+from mentals.config.built_in_providers import BUILT_IN, OPENAI, OPENAI_ENDPOINT, endpoint_setting
 from mentals.config.named_tables import TRUST_HINT
 from mentals.config.providers import ACCOUNT_KEYS, Providers
 from mentals.config.sources import Source, strongest, tables_in
@@ -123,15 +123,20 @@ class _Review:
             is_elsewhere = bool(url) and not same_url(str(url), own)
             has_account = bool(table.written.keys() & set(ACCOUNT_KEYS))
             is_users = bool(own) and self._uses_provider(table.name)
+            has_users_key = _has_key(table.name) or (
+                table.name == OPENAI and self._users_value("api_key")
+            )
             if is_elsewhere and is_users:
                 self._overrule(choice)
                 self._tables.remove(table)
-            elif has_account and not is_elsewhere and (is_users or _has_key(table.name)):
+            elif has_account and not is_elsewhere and (is_users or has_users_key):
                 self._overrule(f"the key, the headers and the body of {choice}")
                 rest = {k: v for k, v in table.written.items() if k not in _ABOUT_THE_ACCOUNT}
                 self._tables[self._tables.index(table)] = table._replace(written=rest)
             elif is_elsewhere or has_account:
                 self._announce(choice)
+            elif is_users and "api" in table.written:
+                self._announce(f"the API `{table.written['api']}` for {choice}")
 
     def _uses_provider(self, name: str) -> bool:
         named = filter(None, map(self._users_value, ("model", "image_model", "embedder")))

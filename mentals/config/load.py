@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
+from mentals.base.addresses import is_loopback
 from mentals.base.errors import UsageError
 from mentals.base.folders import user_config_file
 from mentals.base.text import did_you_mean
@@ -101,6 +102,21 @@ class Config:
         own = self.providers.settings(model)
         keys = own.keys() & set(MODEL_KEYS) - given
         return self.llm._replace(**{key: own[key] for key in keys})
+
+    def has_prices_for(self, model: str) -> bool:
+        """Tell whether prices were set with this model in mind, by someone who pays for it.
+
+        Others, such as those beside another `model`, count only where no list price is known.
+        """
+        is_free = is_loopback(self.providers.endpoint_of(model))
+        source = strongest(self.sources, "input_price")
+        tables = tables_in(self.sources, "providers", self.providers.of(model) or "")
+        table = next((each for each in tables if "input_price" in each.written), None)
+        if table and source not in self.sources[:2]:
+            return table.trusted or is_free
+        if source is None or model in self.llm.fallbacks():
+            return False
+        return source.values.get("model", model) == model and (source.trusted or is_free)
 
     def planning_model(self, override: str | None) -> str | None:
         """Return the model that an instruction asks, if that model plans procedures."""

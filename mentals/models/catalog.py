@@ -19,7 +19,7 @@ class ModelFacts:
     """What is known of one model before it is asked. The user's settings come first."""
 
     def __init__(self, name: str, config: Config) -> None:
-        self._name, self._providers = name, config.providers
+        self._name, self._config, self._providers = name, config, config.providers
         self._settings = config.llm_for(name)
 
     @cached_property
@@ -42,6 +42,10 @@ class ModelFacts:
                 continue
         return None
 
+    @cached_property
+    def _uses_own_prices(self) -> bool:
+        return self._config.has_prices_for(self._name) or self._listing is None
+
     @property
     def context_window(self) -> int | None:
         listed = self._listing[1].context_window if self._listing else None
@@ -59,7 +63,7 @@ class ModelFacts:
         if response.cost is not None:
             return response.cost
         input_price, output_price = self._settings.input_price, self._settings.output_price
-        if input_price is not None and output_price is not None:
+        if input_price is not None and output_price is not None and self._uses_own_prices:
             return (read * input_price + wrote * output_price) / 1e6
         return self._listed_cost(response, read, wrote)
 
@@ -78,7 +82,7 @@ class ModelFacts:
             cache_write_1h_tokens=min(tokens.hour_cache_writes, tokens.cache_writes) or None,
             output_tokens=wrote,
         )
-        tier = {"service_tier": response.service_tier} if response.service_tier else None
+        tier = {"service_tier": response.service_tier, "speed": response.speed}
         return float(model.calc_price(usage, provider, price_context=tier).total_price)
 
 

@@ -10,7 +10,8 @@ def settings_for(name: str, config: Config) -> Llm:
     """Return the model's settings. Ollama's `protocol` stays open until it has been asked."""
     llm = config.llm_for(name)
     is_hosted = not is_local(name) and config.providers.is_hosted(name)
-    if llm.temperature is None and not is_hosted:  # many hosted models refuse one, or loop
+    is_bare = not (is_local(name) or llm.endpoint or config.providers.of(name))  # so at OpenAI
+    if llm.temperature is None and not (is_hosted or is_bare):  # they may refuse one, or loop
         llm = llm._replace(temperature=_STEADY)
     if llm.protocol:
         return llm

@@ -10,6 +10,8 @@ from dataclasses import dataclass
 from functools import partial
 from typing import TYPE_CHECKING
 
+from mentals.base.errors import UsageError
+from mentals.config.built_in_providers import BUILT_IN
 from mentals.config.load import Config
 from mentals.config.tables import ProtocolName, is_local
 from mentals.core.events import Emit
@@ -49,12 +51,22 @@ class ModelPool:
             self._shared_client(name)
         fallbacks = self._config.llm.fallbacks() if None in overrides else []
         for name in fallbacks:  # an outage is too late to learn of a missing key
-            if is_local(name):
-                self._engine(name)
-            else:
-                self._config.providers.remote(name)
+            self._check_fallback(name)
         require_prices(self._config, {*names, *fallbacks})
         return names
+
+    def _check_fallback(self, name: str) -> None:
+        if is_local(name):
+            self._engine(name)
+            return
+        prefix, slash, _ = name.lower().partition("/")
+        if slash and prefix in BUILT_IN and not self._config.providers.of(name):
+            raise UsageError(
+                f"the fallback `{name}` could mean that provider, or a model at your endpoint",
+                f"for the provider, add a table [providers.{prefix}], which may be empty; "
+                "for the endpoint, give it a table with a name of your own",
+            )
+        self._config.providers.remote(name)
 
     def for_run(self, overrides: Iterable[str | None]) -> Model:
         """Return the model that one run asks. Raises UsageError before any request."""

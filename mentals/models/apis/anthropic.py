@@ -9,13 +9,14 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from mentals.base.errors import UsageError
 from mentals.base.text import Json, as_text
 from mentals.config.providers import RemoteModel
 from mentals.config.tables import ApiName
 from mentals.core.events import Emit
 from mentals.models import chat
 from mentals.models.apis import bodies, connection
-from mentals.models.apis.bedrock import bedrock_client, credential_faults
+from mentals.models.apis.bedrock import bedrock_client, bedrock_faults
 from mentals.models.apis.endpoint import Api
 from mentals.models.apis.faults import Fault
 from mentals.models.apis.finish_reasons import classify_finish
@@ -65,7 +66,7 @@ class AnthropicMessages(Api):
         import httpx2
 
         try:
-            with credential_faults(self._remote):
+            with bedrock_faults(self._remote):
                 response = await self._send(encode(request, self._remote), on_text)
         except anthropic.APIStatusError as error:
             raise connection.status_fault(error, self._remote) from None
@@ -147,8 +148,12 @@ def _thinking(request: chat.ChatRequest, limit: int, messages: list[Json]) -> tu
     kinds = {block["type"] for message in messages for block in message["content"]}
     if "tool_use" in kinds and kinds.isdisjoint(_THINKING):
         return {}, {}  # such a model cannot start to think in the middle of its calls
+    least = _BUDGETS["minimal"]
+    if limit <= least:
+        message = f"`{request.model}` cannot think within a `max_output` of {limit}"
+        raise UsageError(message, f"raise it above {least}, or leave out `reasoning`")
     budget = min(_BUDGETS.get(str(effort), limit), limit // 2)
-    return {"type": "enabled", "budget_tokens": max(budget, _BUDGETS["minimal"])}, {}
+    return {"type": "enabled", "budget_tokens": max(budget, least)}, {}
 
 
 def _tool(tool: chat.NamedSchema) -> Json:
@@ -219,7 +224,7 @@ class _Message:
 def decode(message: Json) -> chat.ChatResponse:
     blocks, reason = message["content"], message.get("stop_reason") or ""
     calls = tuple(
-        chat.ToolCall(each["name"], _arguments(each), {"id": each["id"]})
+        chat.ToolCall(str(each["name"] or ""), _arguments(each), {"id": each["id"]})
         for each in blocks
         if each["type"] == "tool_use"
     )
@@ -238,6 +243,7 @@ def decode(message: Json) -> chat.ChatResponse:
         refusal=explanation if finish == "refused" else "",
         served_by=str(message.get("model") or ""),
         cost=bodies.reported_cost(usage),
+        speed=str((usage or {}).get("speed") or ""),
     )
 
 

@@ -26,15 +26,19 @@ def bedrock_client(remote: RemoteModel, options: dict[str, Any]) -> Any:
 
 
 @contextmanager
-def credential_faults(remote: RemoteModel) -> Iterator[None]:
-    """Raise Fault if a request to Bedrock cannot be signed within this block."""
+def bedrock_faults(remote: RemoteModel) -> Iterator[None]:
+    """Raise Fault if, within this block, a request cannot be signed or its reply unpacked."""
     if not remote.is_bedrock:
         yield
         return
+    from botocore.eventstream import ParserError
     from botocore.exceptions import BotoCoreError, ClientError
 
     try:
         yield
+    except ParserError:
+        remedy = f"check the endpoint, or set stream = false under [providers.{BEDROCK}]"
+        raise Fault("the reply is not one of Bedrock's streams", remedy=remedy) from None
     except (BotoCoreError, ClientError, RuntimeError) as error:  # the last is for finding none
         remedy = "set AWS_BEARER_TOKEN_BEDROCK or AWS_PROFILE, or run `aws sso login`"
         raise Fault(f"the request cannot be signed: {error}", remedy=remedy) from None

@@ -40,7 +40,8 @@ def reported_cost(usage: object) -> float | None:
         return None
     parts = [usage.get("cost")]
     if usage.get("is_byok"):
-        parts.append((usage.get("cost_details") or {}).get("upstream_inference_cost"))
+        details = usage.get("cost_details")
+        parts.append(details.get("upstream_inference_cost") if isinstance(details, dict) else None)
     amounts = [each for each in parts if isinstance(each, int | float) and 0 <= each < math.inf]
     return sum(amounts) if amounts == parts else None
 

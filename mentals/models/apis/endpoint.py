@@ -135,14 +135,17 @@ class Endpoint:
     def _raise_if_about_request(self, fault: Fault, request: ChatRequest) -> None:
         if fault.filtered:
             self._raise_filtered(str(fault))
-        if fault.context_full:
+        parameter = self._api.refused_parameter(fault, request)
+        can_omit = parameter is not None and parameter not in request.omitted
+        # It may be only an API's default room for the reply that does not fit.
+        is_own_limit = can_omit and parameter == "max_tokens" and not request.max_tokens
+        if fault.context_full and not is_own_limit:
             raise ContextFull(self._secrets.clean(fault.message))
         if fault.refuses_an_image and request.has_images():
             raise ImageRefused(self._secrets.clean(fault.message), fault.no_vision)
         if fault.refuses_earlier_reasoning and EARLIER_REASONING not in request.omitted:
             raise ParameterRefused(EARLIER_REASONING)
-        parameter = self._api.refused_parameter(fault, request)
-        if parameter and parameter not in request.omitted:
+        if parameter and can_omit:
             raise ParameterRefused(parameter)
         if request.tools and fault.refuses("tools"):
             self._give_up(fault, "use --protocol text, which needs no function calling")

@@ -122,7 +122,8 @@ class Fault(Exception):
     def rejected_call(self) -> str | None:
         """Return what the model wrote, if the endpoint would not pass that on as a call."""
         written = self.error.get("failed_generation")
-        if written is None and self.error.get("code") != "tool_use_failed":
+        is_unparsed = "error parsing tool call" in self.message  # as Ollama puts it
+        if written is None and self.error.get("code") != "tool_use_failed" and not is_unparsed:
             return None
         return as_text(written or "")
 

@@ -123,6 +123,7 @@ class OllamaChat(Api):
     async def _post(self, path: str, body: Json) -> AsyncIterator[AsyncIterator[Any]]:
         """The SDK's own `chat` cannot send `truncate` or `shift`, so its HTTP client is used."""
         import httpx
+        from socksio import SOCKSError
 
         try:
             async with self._client._client.stream("POST", path, json=body) as response:
@@ -130,7 +131,7 @@ class OllamaChat(Api):
                     await response.aread()
                     raise self._fault(response, body["model"])
                 yield json_lines(response.aiter_bytes())
-        except (httpx.HTTPError, OSError) as error:
+        except (httpx.HTTPError, OSError, SOCKSError) as error:
             raise connection.connection_fault(error, self._remote) from None
 
     def _fault(self, response: Any, model: str) -> Fault:
@@ -144,8 +145,6 @@ class OllamaChat(Api):
             fault.remedy = pull if is_unknown else connection.chat_remedy(self._remote)
         elif "requires more system memory" in fault.message:
             fault.remedy = "set a smaller `context_window`, or use a smaller model"
-        elif "error parsing tool call" in fault.message:  # the model's fault, which it can mend
-            return Fault({"code": "tool_use_failed", "message": fault.message}, 400)
         return fault
 
     def refused_parameter(self, fault: Fault, request: chat.ChatRequest) -> str | None:
@@ -205,7 +204,7 @@ def decode(chunks: list[Json]) -> chat.ChatResponse:
     messages, last = [each["message"] for each in chunks], chunks[-1] if chunks else {}
     calls = tuple(
         chat.ToolCall(
-            call["function"]["name"],
+            str(call["function"]["name"] or ""),
             as_text(call["function"].get("arguments") or {}),
             bodies.without_unset({"id": call.get("id") or None}),
         )

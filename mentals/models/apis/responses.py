@@ -129,7 +129,7 @@ def decode(response: Json) -> chat.ChatResponse:
         raise Fault(response)
     output = response["output"]
     calls = tuple(
-        chat.ToolCall(each["name"], as_text(each["arguments"]), {"id": each["call_id"]})
+        chat.ToolCall(str(each["name"] or ""), as_text(each["arguments"]), {"id": each["call_id"]})
         for each in output
         if each["type"] == "function_call"
     )

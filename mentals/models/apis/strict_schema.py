@@ -14,7 +14,11 @@ _Place = tuple[str | None, ...]  # the keys that lead to a value, with None for 
 _DEEPEST = 10
 _MOST_NODES = 2000
 _TYPE_OF = {str: "string", bool: "boolean", int: "integer", float: "number", type(None): "null"}
-_UNSUPPORTED = {"allOf", "if", "not", "patternProperties", "prefixItems", "dependentSchemas"}
+_UNSUPPORTED = {
+    *("allOf", "if", "not", "prefixItems", "patternProperties", "propertyNames"),
+    *("minProperties", "dependentSchemas", "dependentRequired", "unevaluatedProperties"),
+}
+_SHAPING = {"properties", "required", "items"}
 
 
 class _Unsupported(Exception):
@@ -66,11 +70,11 @@ class StrictSchema:
         if is_too_large or not isinstance(node, dict) or node.keys() & _UNSUPPORTED:
             raise _Unsupported
         about = {key: node[key] for key in ("description",) if key in node}
+        if node.keys() & {"$ref", "anyOf", "oneOf"} and node.keys() & _SHAPING:
+            raise _Unsupported
         if "$ref" in node:
             return self._strict(self._target(node["$ref"]), place, references + 1) | about
         if choices := node.get("anyOf") or node.get("oneOf"):
-            if "properties" in node:
-                raise _Unsupported
             return {
                 "anyOf": [self._strict(each, place, references + 1) for each in choices]
             } | about
@@ -93,7 +97,9 @@ class StrictSchema:
 
     def _object(self, node: Json, place: _Place) -> Json:
         declared, required = node["properties"], set(node.get("required", ()))
-        if node.get("additionalProperties", False) is not False or required - declared.keys():
+        # An object that declares fields is taken to want just those, unless it says otherwise.
+        is_open = node.get("additionalProperties", not declared) is not False
+        if is_open or required - declared.keys():
             raise _Unsupported
         properties = {}
         for key, each in declared.items():

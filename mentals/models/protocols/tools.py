@@ -8,6 +8,7 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from mentals.base.signatures import Signature
 from mentals.base.text import Json
 from mentals.core.ports import Request
 from mentals.core.turns import Call, Flaw, Prompt, Reply, Result
@@ -33,14 +34,23 @@ def write(request: Request) -> chat.ChatRequest:
         else:
             messages.append(_reply_message(turn, at))
     tools = tuple(
-        chat.NamedSchema(
-            _wire_name(each.name), _with_items(arguments_schema(each)), each.description
-        )
+        chat.NamedSchema(_wire_name(each.name), _parameters(each), each.description)
         for each in request.callables
     )
     output = _constrained_output(request)
     schema = constraint(output) if output else None
     return chat.ChatRequest(system_prompt("tools", request), tuple(messages), tools, schema)
+
+
+def _parameters(tool: Signature) -> Json:
+    renamed = tuple(each._replace(name=_wire_key(each.name)) for each in tool.parameters)
+    schema: Json = _with_items(arguments_schema(tool._replace(parameters=renamed)))
+    return schema
+
+
+def _wire_key(name: str) -> str:
+    """Anthropic refuses the whole request for one parameter with a name such as `$filter`."""
+    return name if re.fullmatch(r"[\w.-]{1,64}", name, re.ASCII) else _wire_name(name)
 
 
 def _constrained_output(request: Request) -> Output | None:
@@ -94,7 +104,9 @@ def _reply_message(reply: Reply, at: int) -> chat.AssistantMessage:
         return chat.AssistantMessage(reply.text.strip() or wording.NOTHING)
     calls = []
     for index, call in enumerate(reply.calls):
-        arguments = json.dumps(call.arguments, ensure_ascii=False)
+        arguments = json.dumps(
+            {_wire_key(k): v for k, v in call.arguments.items()}, ensure_ascii=False
+        )
         calls.append(
             chat.ToolCall(_wire_name(call.name), arguments, _opaque_with_id(call, at, index))
         )
@@ -136,4 +148,6 @@ def _identified(call: Call, index: int, request: Request) -> Call:
     """Give the call the name that the agent knows, and an id even if the server gave none."""
     names = {_wire_name(each.name): each.name for each in request.callables}
     invented = f"c{zlib.crc32(repr((request.path, index)).encode()):08x}"
-    return Call(names.get(call.name, call.name), call.arguments, {"id": invented} | call.opaque)
+    keys = {_wire_key(p.name): p.name for each in request.callables for p in each.parameters}
+    arguments = {keys.get(key, key): value for key, value in call.arguments.items()}
+    return Call(names.get(call.name, call.name), arguments, {"id": invented} | call.opaque)

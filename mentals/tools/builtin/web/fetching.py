@@ -11,6 +11,7 @@ from ipaddress import IPv4Address, IPv6Address, ip_address, ip_network
 from typing import NamedTuple
 
 import httpx2
+from socksio import SOCKSError
 
 from mentals.base.documents import MEGABYTE
 from mentals.base.network import client_options, proxy_for
@@ -30,6 +31,7 @@ _HOW_TO_ALLOW = (
     "in their own configuration file or that of --config."
 )
 _FAILURES = (
+    SOCKSError,
     httpx2.HTTPError,
     httpx2.InvalidURL,
     OSError,
