@@ -92,7 +92,16 @@ def folder(tmp_path, monkeypatch, request):
     """Give the test an empty working folder, and none of the settings of whoever runs it."""
     for name in list(os.environ):
         if name.startswith(
-            ("MENTALS_", *_OF_PROVIDERS, "NO_COLOR", "COLUMNS", "LINES", *KEY_VARIABLES)
+            (
+                "MENTALS_",
+                "OTEL_",
+                "TRACEPARENT",
+                *_OF_PROVIDERS,
+                "NO_COLOR",
+                "COLUMNS",
+                "LINES",
+                *KEY_VARIABLES,
+            )
         ):
             monkeypatch.delenv(name)
     monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")

@@ -155,11 +155,7 @@ def test_a_skill_gives_its_text_and_its_folder_and_nothing_else(run, endpoint, f
 @pytest.mark.parametrize(
     ("text", "words"),
     [
-        ("No front matter.", "has no front matter"),
-        ("---\nname: a\n---", "has no `description`"),
-        ("---\n- a\n---", "has no `name`"),
-        ("---\nname: two words\ndescription: d\n---", "a name is one word"),
-        ("---\nname: a\ndescription: b: c\n---", "not valid YAML"),
+        ("---\nname: a\n---", "is empty"),
         ("---\nname: root\ndescription: d\n---", "clashes"),
     ],
 )

@@ -146,7 +146,7 @@ def test_the_action_installs_its_own_folder(temp, stage, monkeypatch):
     monkeypatch.setenv("PIP_NO_BUILD_ISOLATION", "0")  # pip reads 0 as: do not isolate
     monkeypatch.setenv("PIP_NO_COMPILE", "0")
     write("pip.py", "open('planted', 'w')")
-    ended = run_step(INSTALL, inputs_for({"extras": "pdf, skills"}))
+    ended = run_step(INSTALL, inputs_for({"extras": "pdf, mcp"}))
     assert ended.returncode == 0, ended.stderr
     assert (packages / "mentals/native_tools.toml").is_file()
     stage("# root\nGo.", done("hello"))

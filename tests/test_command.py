@@ -140,6 +140,7 @@ def test_a_run_loads_only_what_it_uses(run):
     assert "openai" in loaded
     assert not loaded & {"jupyter_client", "numpy", "xllamacpp", "rich.console", "psutil"}
     optional = {"mcp", "ddgs", "html_to_markdown", "wcmatch", "pypdf", "yaml", "filetype"}
+    optional |= {"opentelemetry.sdk", "mentals.imports", "mentals.journal.rerun", "genai_prices"}
     assert not loaded & {
         *optional,
         "jsonschema",

@@ -153,6 +153,21 @@ def test_the_examples_of_providers(provider, monkeypatch):
     assert provider.requests[0]["output_config"] == {"effort": "high"}
 
 
+def test_the_examples_of_arguments_and_prompts(stage, endpoint):
+    stage("", done(), done())
+    name = "docs/reference/language.md"
+    write("notes.gen", blocks(name, "markdown")[1])
+    assert mentals(*blocks(name, "sh")[0].split()[1:]).status == 0
+    assert "for devs, from v1.2 to HEAD. Draft: true." in endpoint.told()
+    prompt = write("review.md", *blocks("docs/reference/prompts.md", "markdown"))
+    assert mentals(prompt, "app.py").err.count("warning") == 0
+    assert endpoint.told().startswith("Review app.py, and")
+
+
+def test_the_example_of_a_new_agent():
+    subprocess.run(["bash", "-ec", *blocks("docs/reference/editors.md", "sh")], check=True)
+
+
 def test_the_scoring_example(stage):
     stage("", *map(done, ["billing", "access", "billing"]))
     write("triage.gen", "# root\n## input: a ticket\nName the team.")
@@ -198,7 +213,7 @@ def test_the_examples_of_tools_encodings_and_secrets(run, endpoint, monkeypatch)
 
 
 def test_the_languages_example_and_its_error(run, endpoint):
-    (source,) = blocks("docs/reference/language.md", "markdown")
+    source = blocks("docs/reference/language.md", "markdown")[0]
     result = run(
         source, call("critic", input="x"), done(), done(), args=["essay.md", "--tone=warm"]
     )

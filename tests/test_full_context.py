@@ -55,7 +55,7 @@ def test_only_the_largest_of_several_new_results_is_withheld(run_here, endpoint)
 def test_a_new_result_is_not_withheld_on_a_guess(run_here, endpoint):
     for name, times in {"a": 1200, "b": 1200, "c": 1900}.items():
         write(name, f"{name * 4} " * times)
-    run_here(READER, *window(12_000, read("a"), read("b"), read("c"), done()))
+    run_here(READER, *window(12_000, read("a"), read("b"), "Read a.", read("c"), "Read b.", done()))
     assert "cccc " * 1900 in endpoint.told()
 
 
@@ -73,7 +73,7 @@ def test_a_small_model_is_told_that_turns_were_dropped(run_here, endpoint):
 def test_a_helpers_full_context_takes_nothing_from_its_caller(run_here, endpoint):
     write("f", "words " * 1000)
     source = "# root\n## use: read_file, helper\nGo.\n# helper\n## use: read_file\nHelp."
-    helper = read("f"), read("f"), FULL, done()
+    helper = read("f"), read("f"), FULL, "Words.", done()
     run_here(source, read("f"), read("f"), call("helper"), *helper, done())
     assert endpoint.text().count("words " * 1000) == 2
 

@@ -188,3 +188,13 @@ def test_a_flow_with_an_unknown_outcome_and_an_answer_that_is_no_success(page, s
     expect(page.locator(".said").last).to_have_text("no")
     expect(page.locator(".trouble").last).to_contain_text("is false")
     expect(page.locator(".tree .name")).to_contain_text(["root", "job", "ask"])
+
+
+def test_declared_arguments_are_fields_of_their_kind(page, serve):
+    args = "args: --top: int, --draft: bool, --for: users | devs = devs"
+    page.goto(serve(code("root", 'echo "$VAR_top $VAR_draft $VAR_for"', args)).link)
+    expect(page.get_by_role("combobox", name="for")).to_have_value("devs")
+    page.get_by_role("spinbutton", name="top").fill("7")
+    page.get_by_role("combobox", name="draft").select_option("true")
+    press(page, "Run")
+    expect(page.get_by_text("7 true devs").first).to_be_visible()

@@ -131,3 +131,21 @@ def test_a_call_that_is_cancelled_leaves_a_journal_and_no_process(ending):
     finally:
         process.kill()
     assert b"Traceback" not in process.stderr.read()
+
+
+def test_declared_arguments_have_their_types_in_the_schema():
+    args = "args: since, --draft: bool, --top: int = 3, --for: users | devs = users"
+    write("a.gen", code("root", 'echo "$VAR_draft $VAR_top"', args))
+
+    async def work(client):
+        (tool,) = (await client.list_tools()).tools
+        return tool.input_schema, await client.call_tool(
+            "a", {"since": "v1", "draft": True, "top": 5}
+        )
+
+    schema, result = with_client(work, "a.gen")
+    assert schema["required"] == ["since"]
+    assert schema["properties"]["draft"] == {"type": "boolean", "default": False}
+    assert schema["properties"]["top"] == {"type": "integer", "default": 3}
+    assert schema["properties"]["for"]["enum"] == ["users", "devs"]
+    assert texts(result) == ["true 5"]

@@ -11,18 +11,22 @@ from mentals.base.errors import UsageError
 MODULES = {  # an extra counts as installed if these can be imported
     "bedrock": ["boto3"],
     "local": ["xllamacpp", "huggingface_hub", "gguf"],
+    "lsp": ["pygls"],
     "memory": ["onnxruntime", "tokenizers", "huggingface_hub", "psycopg", "pgvector"],
     "mcp": ["mcp"],
+    "otel": ["opentelemetry.sdk", "opentelemetry.exporter.otlp.proto.http"],
     "pdf": ["pypdf"],
     "queue": ["procrastinate", "psycopg", "psycopg_pool"],
     "server": ["fastapi", "uvicorn", "python_multipart"],
-    "skills": ["yaml"],
     "web": ["html_to_markdown", "w3lib", "ddgs"],
 }
 
 
 def has_modules(modules: Iterable[str]) -> bool:
-    return all(find_spec(module) for module in modules)
+    try:
+        return all(find_spec(module) for module in modules)
+    except ModuleNotFoundError:  # of a package above one
+        return False
 
 
 def require_extra(extra: str, purpose: str, modules: Iterable[str] = ()) -> None:

@@ -24,6 +24,11 @@ def prompts_folder() -> Path:
     return cache_folder() / "prompts"
 
 
+def commit_folder(commit: str) -> Path:
+    """Return the folder with the files of a commit that agents import from."""
+    return cache_folder() / "git" / commit
+
+
 def state_folder() -> Path:
     """Return MENTALS_HOME or its default, without creating it."""
     return Path(os.path.expanduser(os.environ.get("MENTALS_HOME") or _XDG.user_state_path))

@@ -19,6 +19,7 @@ class Parameter(NamedTuple):
     schema: Mapping[str, Any]
     required: bool = True
     unless_fetching: bool = False  # optional only in order to fetch a note
+    is_advanced: bool = False  # it is kept from small models, which it would only distract
 
 
 class Signature(NamedTuple):
@@ -42,6 +43,9 @@ class Signature(NamedTuple):
     task: str | None = None  # an instruction's first paragraph, if it has no description
     has_result: bool = True  # otherwise a successful call only confirms its effect
     server_instructions: str = ""  # what its MCP server says about using the server's tools
+
+    def without_advanced(self) -> "Signature":
+        return self._replace(parameters=tuple(p for p in self.parameters if not p.is_advanced))
 
     @property
     def has_effects(self) -> bool:
@@ -81,4 +85,5 @@ def _parameter(table: Mapping[str, Any]) -> Parameter:
         schema,
         required=table.get("required", True),
         unless_fetching=table.get("unless_fetching", False),
+        is_advanced=table.get("advanced", False),
     )

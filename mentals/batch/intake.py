@@ -45,7 +45,7 @@ class Intake:
             labelled = "labelled " if self._plan.selection.labels else ""
             raise UsageError(f"{inputs} has no {labelled}rows")
         try:
-            program.values(self._plan.variables | dict.fromkeys(columns.filled, "set"))
+            program.values(self._plan.variables, set_later=columns.filled)
         except UsageError as error:
             raise UsageError(error.message, f"{error.hint}, or add a column of that name") from None
         self._explain(columns, has_input)

@@ -1,6 +1,7 @@
 """This module finds the subcommand, and turns each way of ending into an exit status."""
 
 import os
+import re
 from collections.abc import Sequence
 
 import click
@@ -15,8 +16,12 @@ from mentals.cli.commands.compile import compile
 from mentals.cli.commands.completion import completion
 from mentals.cli.commands.doctor import doctor
 from mentals.cli.commands.eval import eval
+from mentals.cli.commands.lock import lock
+from mentals.cli.commands.lsp import lsp
 from mentals.cli.commands.mcp import mcp
 from mentals.cli.commands.memory import memory
+from mentals.cli.commands.new import new
+from mentals.cli.commands.rerun import rerun
 from mentals.cli.commands.resume import replay, resume
 from mentals.cli.commands.run import chat, run
 from mentals.cli.commands.runs import runs, show
@@ -32,7 +37,7 @@ INTERNAL_ERROR = 70  # EX_SOFTWARE: a bug in mentals must not read as an agent's
 
 
 def _is_file(word: str) -> bool:
-    return "/" in word or word.lower().endswith(".gen")
+    return "/" in word or bool(re.search(r"\.(gen|md|markdown|prompt)(#.+)?$", word, re.IGNORECASE))
 
 
 class _Commands(click.Group):
@@ -82,8 +87,8 @@ class _Commands(click.Group):
 @click.group(
     cls=_Commands,
     commands=[
-        *(run, chat, check, compile, test, resume, runs, show, replay),
-        *(batch, eval, worker, serve, mcp, memory, threads, doctor, completion),
+        *(run, chat, new, check, compile, lock, test, resume, rerun, runs, show, replay),
+        *(batch, eval, worker, serve, mcp, memory, threads, doctor, completion, lsp),
     ],
     params=[version_option(), help_option()],
     add_help_option=False,

@@ -56,9 +56,8 @@ def run_options() -> tuple[click.Option, ...]:
         *view_options(),
         json_option("Print the result as one JSON object."),
         click.Option(["--thread"], metavar="NAME", help="Keep contexts and notes between runs."),
-        click.Option(
-            ["--record"], type=PATH, metavar="FILE", help="Put the run's journal in this new file."
-        ),
+        events_option(),
+        record_option(),
         click.Option(["--no-record"], is_flag=True, help="Keep no journal."),
         interpret_option(),
         *configuring(),
@@ -80,6 +79,17 @@ def settings_in(given: dict[str, Any]) -> dict[str, Any]:
         for key, value in values.items()
         if value not in (False, ())
     }
+
+
+def record_option() -> click.Option:
+    help = "Put the run's journal in this new file."
+    return click.Option(["--record"], type=PATH, metavar="FILE", help=help)
+
+
+def events_option() -> click.Option:
+    kind = click.Path(readable=False, path_type=Path)
+    help = "Add the run's events to this file, as JSON Lines."
+    return click.Option(["--events"], type=kind, metavar="FILE", help=help)
 
 
 def interpret_option() -> click.Option:
@@ -149,7 +159,7 @@ def setting_option(key: str) -> click.Option:
         metavar=metavar,
         help=help,
         multiple=isinstance(DEFAULTS[key], list),
-        type=PATH if metavar == "PATH" else None,
+        type=PATH if metavar in ("PATH", "FILE") else None,
         shell_complete=complete if len(choices) > 1 else None,
     )
 

@@ -44,7 +44,9 @@ def _declaration(name: str, callee: Instruction | Signature) -> str:
         result = f" -> {_type_of(callee.output.schema)}" if callee.output else " -> str"
         description = fill(callee.description, {}) + (f" Its input: {about}" if about else "")
     else:
-        parameters = ", ".join(_parameter(each, callee) for each in callee.parameters)
+        parameters = ", ".join(
+            _parameter(each, callee) for each in callee.without_advanced().parameters
+        )
         result = " -> str" if callee.has_result and not callee.origin else ""
         description = " ".join(filter(None, [callee.description, _RESULTS.get(callee.name)]))
     return f"{name}({parameters}){result}  # {one_line(description, 400)}"

@@ -28,6 +28,7 @@ from mentals.config.tables import (
     Mcp,
     Python,
     Sandbox,
+    Tools,
     Vdb,
     Web,
     is_local,
@@ -50,6 +51,7 @@ class Config:
     python: Python
     vdb: Vdb
     web: Web
+    tools: Tools
     sandbox: Sandbox
     secrets: Secrets
     sources: Sequence[Source] = field(compare=False)

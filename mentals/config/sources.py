@@ -25,7 +25,7 @@ from mentals.config.tables import (
 CONFIG_MEGABYTES = 1
 MENTALS_VARIABLES = {key: variable_name(key) for key in TABLE_OF}
 OPENAI_VARIABLES = {"api_key": "OPENAI_API_KEY", "endpoint": "OPENAI_BASE_URL"}
-_COMMON = ("web", "sandbox")
+_COMMON = ("web", "tools", "sandbox")
 _OUR_TABLE = re.compile(
     r"^\s*\[?\s*(llm|limits|python|vdb|sandbox)\s*[\].=]", re.IGNORECASE | re.MULTILINE
 )
@@ -56,7 +56,7 @@ def tables_in(found: Sequence[Source], kind: str, name: str | None = None) -> li
 
 
 def from_flags(flags: Mapping[str, object]) -> Source:
-    return _checked(flags, flag_of)
+    return _with_servers(_checked(flags, flag_of))
 
 
 def from_journal(flags: Mapping[str, object]) -> Source:
@@ -65,7 +65,8 @@ def from_journal(flags: Mapping[str, object]) -> Source:
 
 def from_variables(names: Mapping[str, str]) -> Source:
     """Read the environment. `names` gives the variable of each key."""
-    return _checked({key: os.environ.get(name) for key, name in names.items()}, names.__getitem__)
+    values = {key: os.environ.get(name) for key, name in names.items()}
+    return _with_servers(_checked(values, names.__getitem__))
 
 
 def from_file(path: Path, trusted: bool) -> Source:
@@ -86,7 +87,23 @@ def from_file(path: Path, trusted: bool) -> Source:
         elif trusted or ours:
             _refuse_misplaced(name, path)
     source = _file_source(values, path, trusted)
-    return source._replace(named=named, notices=notices if ours or named else ())
+    return _with_servers(source._replace(named=named, notices=notices if ours or named else ()))
+
+
+def _with_servers(source: Source) -> Source:
+    """Add the servers of the file that `mcp_config` names. They are trusted as the source is."""
+    if "mcp_config" not in source.values:
+        return source
+    from mentals.config.mcp_json import read_servers
+
+    folder = source.file.parent if source.file else Path()
+    path = folder / os.path.expanduser(source.values["mcp_config"])
+    tables, notices = read_servers(path, source.trusted)
+    return source._replace(
+        values={**source.values, "mcp_config": os.path.abspath(path)},
+        named=[*source.named, *tables],
+        notices=[*source.notices, *notices],
+    )
 
 
 def rules_from_file(path: Path) -> Source:
@@ -153,7 +170,7 @@ def _refuse_misplaced(name: str, path: Path) -> None:
     """Other tools may share a file, so only what looks meant for us is an error."""
     if (table := TABLE_OF.get(name.lower())) and name.lower() != "enabled":
         raise UsageError(f"`{name}` in {path} is outside its table", f"put it under [{table}]")
-    if (table := closest(name, TABLES, cutoff=0.8)) and table != "web":
+    if (table := closest(name, TABLES, cutoff=0.8)) and table not in ("web", "tools"):
         raise UsageError(f"unknown table `{name}` in {path}", f"did you mean [{table}]?")
 
 

@@ -165,6 +165,12 @@ class Web(NamedTuple):
         return listed(self.allow_hosts)
 
 
+class Tools(NamedTuple):
+    """The table [tools] names further sources of tools."""
+
+    mcp_config: Annotated[_Text | None, Flag("FILE", "Read MCP servers from an .mcp.json.")] = None
+
+
 class Sandbox(NamedTuple):
     """The table [sandbox] holds the rules. An `allow_` key loosens them, and any other tightens."""
 
@@ -222,7 +228,7 @@ def _annotations(hint: object, kind: type) -> Iterator[Any]:
 
 NAMED_TABLES: dict[str, Any] = {"providers": Provider, "mcp": Mcp}
 TABLES: dict[str, Any] = {
-    table.__name__.lower(): table for table in (Llm, Limits, Python, Vdb, Web, Sandbox)
+    table.__name__.lower(): table for table in (Llm, Limits, Python, Vdb, Web, Tools, Sandbox)
 }
 TABLE_OF = {key: name for name, table in TABLES.items() for key in table._fields}
 DEFAULTS = {key: TABLES[name]._field_defaults[key] for key, name in TABLE_OF.items()}

@@ -5,7 +5,18 @@ from collections.abc import Container, Iterable, Iterator, Mapping, Sequence
 
 from msgspec import Struct, field
 
-from mentals.core.turns import Body, Excerpt, Input, Keywords, Note, Part, Prompt, Result, Turn
+from mentals.core.turns import (
+    Body,
+    Excerpt,
+    Input,
+    Keywords,
+    Note,
+    Omitted,
+    Part,
+    Prompt,
+    Result,
+    Turn,
+)
 from mentals.lang.instruction import Key
 
 MOST_KEYWORDS = 500  # in one turn
@@ -54,6 +65,19 @@ class Context(Struct):
                 withheld.append(result)
         self.turns[-1] = Prompt(tuple(parts))
         return withheld
+
+    def sum_up(self, summary: str) -> None:
+        """Put a summary in the place of all turns but the last reply and the newest prompt."""
+        older = [
+            part for turn in self.turns[:-2] if isinstance(turn, Prompt) for part in turn.parts
+        ]
+        notes = {part.keyword: part for part in older if isinstance(part, Note)}
+        keywords = [part for part in older if isinstance(part, Keywords)]
+        self._trim(1)
+        opening = self.turns[0]
+        assert isinstance(opening, Prompt)
+        self.turns[0] = Prompt((*opening.parts, *notes.values(), *keywords, Omitted(summary)))
+        self._see(part for turn in self.turns if isinstance(turn, Prompt) for part in turn.parts)
 
     def _see(self, parts: Iterable[Part]) -> None:
         for part in parts:

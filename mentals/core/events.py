@@ -74,6 +74,7 @@ class Replied(Event, frozen=True):
     text: str
     reasoning: bool  # it neither calls nor returns
     usage: Usage
+    model: str | None = None  # None for the configured one
 
 
 class Planned(Event, frozen=True):
@@ -84,6 +85,7 @@ class Planned(Event, frozen=True):
     script: str
     fault: str  # why there is no script
     usage: Usage  # it has no step if the plan comes from the cache
+    model: str | None = None
 
 
 class Refused(Event, frozen=True):

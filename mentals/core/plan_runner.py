@@ -43,7 +43,9 @@ class PlanRunner:
         frame, name = self.frame, self.frame.instruction.name
         plan = await self.steps.take(Step(self._path, "plan", name), lambda: self._plan(task))
         self.steps.budget.settle(self._path, plan.usage - self._spent)
-        self.emit(events.Planned(self._path, name, plan.script, plan.fault, plan.usage))
+        self.emit(
+            events.Planned(self._path, name, plan.script, plan.fault, plan.usage, self.prose.model)
+        )
         if not plan.flow:
             return [], None
         names = (

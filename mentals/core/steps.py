@@ -96,7 +96,7 @@ class Steps:
         parts = [*self._ports.mask(parts), *restarts]
         context.add_prompt(parts, notes, chosen_notes, prose.max_context)
 
-        async def perform() -> Reply:
+        async def perform(path: events.Path) -> Reply:
             stall_detector.check_before_request()
             await self.budget.admit(path)
             self._emit(events.Asking(path))
@@ -121,14 +121,22 @@ class Steps:
                 self.budget.settle(path, error.usage)
                 raise
 
-        reply = await self.take(Step(path, "ask", instruction.name), perform)
-        self.budget.settle(path, reply.usage)
+        async def ask(path: events.Path) -> Reply:
+            reply = await self.take(Step(path, "ask", instruction.name), partial(perform, path))
+            self.budget.settle(path, reply.usage)
+            is_reasoning = not reply.calls and reply.answer is None and reply.flaw is None
+            about = is_reasoning, reply.usage, reply.fallback or prose.model
+            self._emit(events.Replied(path, instruction.name, reply.text, *about))
+            return reply
+
+        reply = await ask(path)
+        while reply.is_summary:
+            context.sum_up(reply.text)
+            reply = await ask(frame.next_path())
         for result in context.withhold(reply.withheld):
             if result.excerpt:
                 self._ports.reads.withdraw(result.excerpt)
         context.turns.append(reply)
-        is_reasoning = not reply.calls and reply.answer is None and reply.flaw is None
-        self._emit(events.Replied(path, instruction.name, reply.text, is_reasoning, reply.usage))
         return reply
 
     async def call_tool(self, frame: Frame, path: events.Path, tool: Tool, call: Call) -> Outcome:

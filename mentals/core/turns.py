@@ -79,6 +79,7 @@ class Reply(Struct, frozen=True, tag=True, omit_defaults=True):
     provider: str = UNKNOWN_PROVIDER  # stands for the model that all the opaque data came from
     shows_calls: bool | None = None  # for native calls: whether the text holds them too
     protocol: ProtocolName | None = None  # if it was chosen by what the model supports
+    is_summary: bool = False  # its text is to replace the older turns, and is no turn itself
     fallback: str = ""  # the model that gave this reply in the place of the configured one
 
 
@@ -172,8 +173,10 @@ class Restarted(Struct, frozen=True, tag=True):
     tool: str
 
 
-class Omitted(Struct, frozen=True, tag=True):
+class Omitted(Struct, frozen=True, tag=True, omit_defaults=True):
     """Earlier turns are left out here, because the model's context cannot hold them."""
+
+    summary: str = ""  # of those turns, by the model
 
 
 Part = Body | Input | Note | Keywords | Result | Flaw | Restarted | Omitted

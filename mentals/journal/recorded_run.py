@@ -114,7 +114,7 @@ class RecordedRun:
             folder = os.path.realpath(working) / folder.relative_to(was_working)
         sources = Sources({**inputs.imports, MAIN: inputs.sources[inputs.file]}, inputs.links)
         functions = [each.name for each in inputs.functions]
-        return program_from(inputs.file, str(folder), sources, functions).starting_at(inputs.start)
+        return program_from(inputs.file, str(folder), sources, functions, start=inputs.start)
 
     def values(self, program: Program) -> Values:
         return program.values(self.inputs.variables, self.inputs.input)

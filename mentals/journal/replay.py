@@ -11,6 +11,7 @@ from mentals.core.events import Emit, Path
 from mentals.core.executor import Executor
 from mentals.core.ports import JournalExhausted, Kind, NoJournal, Ports, Request, Step, Tool
 from mentals.core.reads import ReadLog
+from mentals.core.turns import Reply
 from mentals.journal.recorded_run import RecordedRun
 
 T = TypeVar("T")
@@ -37,7 +38,7 @@ def _limits_for(recorded: RecordedRun) -> Limits:
     return limits
 
 
-class _Playback(NoJournal):
+class Playback(NoJournal):
     """Stands for every port. It performs nothing but the request that is `wanted`, by number.
 
     Calls are taken one at a time, so steps are numbered in call order.
@@ -96,7 +97,7 @@ class _Playback(NoJournal):
     def attempt_number(self, path: Path) -> int:
         return self._recorded.begun.get(path, len(self._recorded.attempts) - 1)
 
-    async def reply(self, request: Request, emit: Emit) -> NoReturn:
+    async def reply(self, request: Request, emit: Emit) -> Reply:
         raise _RequestReached(request)
 
     async def _never(self, *arguments: Any, **named: Any) -> NoReturn:
@@ -109,7 +110,7 @@ async def replay(recorded: RecordedRun, emit: Emit) -> str:
     """Return the run's answer, or raise the error that it ended with."""
     answer: str | Unsuccessful | None
     try:
-        answer = await _Playback(recorded).run(emit)
+        answer = await Playback(recorded).run(emit)
     except Unsuccessful as error:
         answer = error
     except (JournalExhausted, AgentFailed, LimitReached):
@@ -135,7 +136,7 @@ async def request_of(recorded: RecordedRun, number: int) -> Request:
     The number after the last step stands for the request that got no reply.
     """
     try:
-        await _Playback(recorded, number).run(lambda event: None)
+        await Playback(recorded, number).run(lambda event: None)
     except _RequestReached as reached:
         return reached.request
     except (JournalExhausted, AgentFailed, LimitReached):

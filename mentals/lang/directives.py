@@ -6,6 +6,7 @@ from typing import Any, Literal, NamedTuple
 
 from mentals.base.text import closest
 from mentals.config.tables import EFFORTS, EXPECTED_EFFORT
+from mentals.lang.arguments import EXAMPLE, as_declaration
 from mentals.lang.diagnostics import Position, Report
 from mentals.lang.names import fold, is_name, squeezed
 from mentals.lang.outline import Line
@@ -75,11 +76,18 @@ class Declaration(NamedTuple):
 
 
 _ROWS = (
-    Declaration("use", str, capitalised="directive", is_for_model=True),
+    Declaration(
+        "use",
+        str,
+        "tools, instructions, paths or mcp:SERVER, separated by commas",
+        capitalised="directive",
+        is_for_model=True,
+    ),
     Declaration("description", _text, "a few words for callers", "prose", is_template=True),
     Declaration(
         "input", _text, "a few words on what to pass, or `none`", "prose", is_template=True
     ),
+    Declaration("args", as_declaration, f"a list such as {EXAMPLE}", "prose", may_be_prose=True),
     Declaration("keep_context", _boolean, "`true` or `false`", "directive", is_for_model=True),
     Declaration("max_context", _count, "a number of messages", "directive", is_for_model=True),
     Declaration("model", _model, "the name of a model", "prose", is_for_model=True),
@@ -92,7 +100,11 @@ _ROWS = (
         "memory", _word, "a collection's name, in one word", is_template=True, is_for_model=True
     ),
     Declaration("run", _matching("bash|python|flow"), "`bash`, `python` or `flow`"),
-    Declaration("output", _matching(r"(?!\{\{)[{\[].*|[^\s\0]+\.json")),
+    Declaration(
+        "output",
+        _matching(r"(?!\{\{)[{\[].*|[^\s\0]+\.json"),
+        "a type such as { verdict: pass | fail }, or a schema file",
+    ),
     Declaration("verify", _reference, "the name of one instruction", is_guard=True),
     Declaration("parallel", _boolean, "`true` or `false`"),
     Declaration("confirm", _names, "names of tools, separated by commas", is_guard=True),
@@ -127,7 +139,7 @@ def read_directive(line: Line, callables: Container[str], report: Report) -> Dir
 
     if row is None:
         meant = _near_miss(squeezed(written)) if written.islower() else None
-        if meant and _suits(meant, value, callables):
+        if meant and not meant.may_be_prose and _suits(meant, value, callables):
             report.error(at_key, f"unknown directive `{written}`", f"did you mean `{meant.key}`?")
         return None
     if not written.islower() and row.capitalised != "directive":

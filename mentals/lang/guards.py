@@ -81,7 +81,7 @@ def refuse_idle_guards(
     # The last name with a part wins, so a tool that the program uses goes before any other.
     by_part = {part: name for name in [*reversed(tools), *used] for part in name.split("_")}
     names = _Names({*known, *tools}, _SYNONYMS | by_part, any(use.server for use in uses))
-    for scope in scopes.values():
+    for scope in (each for each in scopes.values() if not each.is_prompt):
         for entry in _entries(scope.syntax.front_matter, scope.report.file):
             _check_front_matter(entry, names, scope)
         for entry in _entries(_plain_lines(scope), scope.report.file):

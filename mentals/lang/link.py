@@ -13,12 +13,12 @@ from mentals.lang import lints
 from mentals.lang.diagnostics import Diagnostic, Position, SourceError
 from mentals.lang.guards import refuse_idle_guards
 from mentals.lang.instruction import ROOT, Instruction, Key, Skill
+from mentals.lang.names import fold
 from mentals.lang.program import Program, reachable_from
 from mentals.lang.reachability import Reachability
 from mentals.lang.resolve import resolve
 from mentals.lang.resolve_variables import resolve_variables
 from mentals.lang.scope import Export, Scope
-from mentals.lang.skills import read_skill
 from mentals.lang.sources import (
     FLOWS_LINK,
     MAIN,
@@ -27,6 +27,7 @@ from mentals.lang.sources import (
     ReadFlows,
     Source,
     Sources,
+    top_of,
     warn_if_legacy,
 )
 
@@ -53,8 +54,12 @@ def analyze(
     tools: Collection[str],
     taken_flags: Container[str],
     needs_root: bool = True,
+    start: str = ROOT,
 ) -> Analysis:
-    """Parse, resolve and check a file and all that it imports. No source error is raised."""
+    """Parse, resolve and check a file and all that it imports. No source error is raised.
+
+    Raises UsageError if `start` names another instruction than root, and the file lacks it.
+    """
     texts = {MAIN: main.text}
     links = defaultdict[str, dict[str, str]](dict)
 
@@ -66,18 +71,21 @@ def analyze(
         links[file][path] = source.id
         return source
 
-    scopes, instructions = _load_imports(main, read_and_keep, tools)
+    scopes, instructions = _load_imports(main, read_and_keep, tools, fold(start) != ROOT)
     for scope in scopes.values():
         for section in scope.syntax.sections:
             instruction = resolve(section, scope, read_and_keep)
             instructions[instruction.key] = instruction
     own = [each for each in instructions.values() if each.key.file == MAIN]
     wanted = reachable_from(own, instructions)
-    root = instructions.get(Key(MAIN, ROOT))
+    if fold(start) != ROOT:
+        scopes[MAIN].export(Import(main.name, start))
+    root = instructions.get(Key(MAIN, fold(start)))
     if root is None and (needs_root or not own):
         scopes[MAIN].report_missing_root()
     else:
-        reached = reachable_from([root], instructions) if root else wanted
+        starts = [each for each in own if each.key.name in (ROOT, fold(start))]
+        reached = reachable_from(starts, instructions) if root else wanted
         lints.report_unsent_sections(scopes, instructions, reached)
     refuse_idle_guards(scopes, instructions)
     has_guards = any(each.confirm or each.verifier for each in wanted)
@@ -110,12 +118,18 @@ def analyze(
         variables_by_file=MappingProxyType(variables),
         warnings=diagnostics,
         sources=Sources(texts, dict(links)),
+        is_prompt=scopes[MAIN].is_prompt,
     )
     return Analysis(scopes, diagnostics, program)
 
 
 def program_from(
-    file: str, folder: str, sources: Sources, extra_tools: Iterable[str], needs_root: bool = True
+    file: str,
+    folder: str,
+    sources: Sources,
+    extra_tools: Iterable[str],
+    needs_root: bool = True,
+    start: str = ROOT,
 ) -> Program:
     """Build a program again from the `sources` of an earlier one. No file is read."""
 
@@ -130,33 +144,37 @@ def program_from(
 
     main = Source(MAIN, file, sources.texts[MAIN], is_recorded=True)
     tools = [*native_signatures(), *extra_tools]
-    return analyze(main, folder, read, read_flows, tools, (), needs_root).require_program()
+    return analyze(main, folder, read, read_flows, tools, (), needs_root, start).require_program()
 
 
 def name_beside(file: str, id: str) -> str:
     """Return the name, for messages, of the file with that id."""
-    return os.path.normpath(os.path.join(os.path.dirname(file), id))
+    return id if top_of(id) else os.path.normpath(os.path.join(os.path.dirname(file), id))
 
 
 def _load_imports(
-    main: Source, read: Read, tools: Collection[str]
+    main: Source, read: Read, tools: Collection[str], is_library: bool
 ) -> tuple[dict[str, Scope], dict[Key, Instruction]]:
     """Parse each imported file once, however many import it, and read the skills."""
-    scopes, skills = {MAIN: Scope(main, tools)}, {}
+    scopes, skills = {MAIN: Scope(main, tools, is_library=is_library)}, {}
     unbound = [scopes[MAIN]]
 
     def load(importer: Scope, wanted: Import, position: Position) -> Export:
         source = read(importer.id, wanted.path)
         if wanted.is_skill:
+            from mentals.lang.skills import read_skill
+
             warn_if_legacy(source, position, importer.report)
             skill = read_skill(source)
             skills[skill.key] = skill
             return Export(skill.name, skill.key)
         if source.id not in scopes:
-            scopes[source.id] = Scope(source, tools, wanted.stem)
+            is_part = fold(wanted.instruction or ROOT) != ROOT
+            scopes[source.id] = Scope(source, tools, wanted.alias or wanted.stem, is_part)
             unbound.append(scopes[source.id])
         return scopes[source.id].export(wanted)
 
     for scope in unbound:
+        scope.expand_folders(read)
         scope.bind_imports(load)
     return scopes, skills

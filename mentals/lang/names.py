@@ -13,6 +13,13 @@ def is_name(word: str) -> bool:
     return _ASCII_NAME.fullmatch(word) is not None
 
 
+def as_name(text: str) -> str:
+    """Join the words of a title with dashes. The result is a name, or empty."""
+    kept = "".join(char if is_name(f"a{char}") else " " for char in text)
+    name = "-".join(kept.split())
+    return name if is_name(name) else ""
+
+
 def fold(name: str) -> str:
     """Return the form in which names are compared, whatever their letter case."""
     return unicodedata.normalize("NFC", name).casefold()

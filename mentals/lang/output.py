@@ -55,7 +55,7 @@ def read_output(written: Line, file: str, read: Read, report: Report) -> Output 
             return Output(*parse_type(value))
         source = read(file, value)
         warn_if_legacy(source, at, report)
-        return Output(_schema_in(source.text))
+        return Output(schema_in(source.text))
     except BadType as error:
         at = written.position(at.file, error.offset, error.width)
         report.error(at, f"bad value for `output`: {error}", error.hint or _IF_PROSE)
@@ -68,7 +68,7 @@ def read_output(written: Line, file: str, read: Read, report: Report) -> Output 
     return None
 
 
-def _schema_in(text: str) -> dict[str, Any]:
+def schema_in(text: str) -> dict[str, Any]:
     """Parse a JSON Schema, and raise ValueError if it or any of its references is unusable."""
     from jsonschema import SchemaError
     from referencing import Registry, Resource

@@ -5,6 +5,7 @@ from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
+from mentals.lang.arguments import declared_arguments
 from mentals.lang.diagnostics import Position, Report
 from mentals.lang.directives import GUARDS, Directive, listed_names, read_directive
 from mentals.lang.instruction import ROOT
@@ -16,6 +17,9 @@ from mentals.lang.variables import take_definitions
 
 _HEADING = re.compile(r" {0,3}#\s+(\S+)(?:\s+#+)?\s*")
 _RULE = re.compile(r" {0,3}(?:-{3,}|={3,}|_{3,}|\*{3,})\s*")
+_PROMPT_EXTENSIONS = (".md", ".markdown", ".prompt")
+# With such a line the file is meant as an agent, even if its root is misspelt.
+_OF_AN_AGENT = re.compile(r" {0,3}(#+\W*(?i:root)\W*|##\s*(use|run|confirm|verify):.*)")
 _YAML_KEY = re.compile(r"[\w-]+:(\s|$)")
 
 
@@ -43,6 +47,14 @@ class Syntax(NamedTuple):
     unclosed_fence: Line | None
 
 
+def is_prompt(file: str, text: str) -> bool:
+    """Tell whether the file is a prompt, all of which is root's body."""
+    if not file.lower().endswith(_PROMPT_EXTENSIONS):
+        return False
+    lines, _ = outline([Line(number, line) for number, line in enumerate(text.split("\n"), 1)])
+    return not any(_OF_AN_AGENT.fullmatch(line.text) for line in lines if not line.fence)
+
+
 def parse(text: str, tools: Iterable[str], report: Report) -> Syntax:
     lines = [Line(number, line) for number, line in enumerate(text.split("\n"), 1)]
     lines = lines[1:] if text.startswith("#!") else lines
@@ -61,6 +73,8 @@ def parse(text: str, tools: Iterable[str], report: Report) -> Syntax:
         _section(lines[start:end], callables, report)
         for start, end in zip(starts, [*starts[1:], len(lines)], strict=False)
     ]
+    for section in sections:
+        _add_arguments(section, variables, report)
     preamble = lines[: starts[0]] if starts else lines
     _warn_of_stray_directives(preamble, callables, report)
     return Syntax(
@@ -72,6 +86,21 @@ def parse(text: str, tools: Iterable[str], report: Report) -> Syntax:
         preamble=preamble,
         unclosed_fence=unclosed,
     )
+
+
+def _add_arguments(section: Section, variables: dict[str, Variable], report: Report) -> None:
+    if (directive := section.directives.get("args")) is None:
+        return
+    if fold(section.name) != ROOT:
+        hint = "move it below `# root`; callers are told what to pass by `## input:`"
+        report.refuse(directive.position, "`args` declares the whole agent's arguments", hint)
+        return
+    for variable in declared_arguments(directive.written, report):
+        if (first := variables.setdefault(variable.name, variable)) is not variable:
+            message = (
+                f"the variable `{variable.name}` is already defined on line {first.position.line}"
+            )
+            report.error(variable.position, message)
 
 
 def heading_name(line: Line) -> str:

@@ -44,12 +44,14 @@ def resolve(section: Section, scope: Scope, read: Read) -> Instruction:
     for word, position in section.uses:
         if use := scope.find(word, position, "use"):
             uses.setdefault(fold(use.name), use)
-    if "output" in fields:
+    fields.pop("args", None)  # the parser has made them variables
+    if isinstance(fields.get("output"), str):  # a prompt's has been read with its front matter
         fields["output"] = read_output(directives["output"].written, scope.id, read, report)
     is_root = key.name == ROOT
     is_flow, output = fields.get("run") == FLOW, fields.get("output")
-    fields["success"], lines = take_condition(section.body, output, is_root, is_flow, report)
-    section = replace(section, body=trimmed(lines))
+    if not scope.is_prompt:
+        fields["success"], lines = take_condition(section.body, output, is_root, is_flow, report)
+        section = replace(section, body=trimmed(lines))
     body: Body
     if "run" in directives:
         del fields["run"]

@@ -29,7 +29,7 @@ def resolve_variables(
             for name, each in defined.items()
             if each.default or name in names or variable_in_code(name) in code
         }
-    for name, default, position in variables.values():
+    for name, default, position, *_ in variables.values():
         flag = "--" + name.replace("_", "-")
         if flag in taken_flags and (scope.id == MAIN or not default):
             message = f"the variable `{name}` clashes with the built-in option {flag}"
@@ -76,8 +76,19 @@ def _warn_of_unsent_definitions(scope: Scope) -> None:
         return
     parts = template(syntax.lines, scope.report.file)
     inserted = {part.name for part in parts if isinstance(part, Slot)}
-    for name, default, position in syntax.variables.values():
-        if default and name not in inserted and position > syntax.sections[0].position:
+    declared = {
+        each.directives["args"].position.line
+        for each in syntax.sections
+        if "args" in each.directives
+    }
+    for name, default, position, *_ in syntax.variables.values():
+        if position.line in declared:
+            if name not in inserted:
+                hint = f"insert it with {{{{{name}}}}}"
+                scope.report.warn(
+                    position, f"nothing uses the argument `{name}`", hint, is_serious=True
+                )
+        elif default and name not in inserted and position > syntax.sections[0].position:
             message = f"nothing inserts the variable `{name}`, so its text is never sent"
             hint = f"insert it with {{{{{name}}}}}, or remove its two tags"
             scope.report.warn(position, message, hint, is_serious=True)

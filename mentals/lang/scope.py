@@ -12,8 +12,8 @@ from mentals.lang.diagnostics import Position, Report
 from mentals.lang.instruction import ROOT, Key, Use
 from mentals.lang.names import fold, is_name
 from mentals.lang.outline import Line
-from mentals.lang.parse import Section, heading_name, parse
-from mentals.lang.sources import Import, Source, as_import, parse_mcp_name, warn_if_legacy
+from mentals.lang.parse import Section, heading_name, is_prompt, parse
+from mentals.lang.sources import Import, Read, Source, as_import, parse_mcp_name, warn_if_legacy
 
 _ALMOST_ROOT = re.compile(r"\W*root\W*", re.IGNORECASE)
 
@@ -29,13 +29,24 @@ class Export(NamedTuple):
 class Scope:
     """A scope is one parsed file, with its diagnostics and the names that it can use."""
 
-    def __init__(self, source: Source, tools: Iterable[str], root_name: str = "") -> None:
-        """Parse the source. An imported file's root goes by `root_name`."""
+    def __init__(
+        self, source: Source, tools: Iterable[str], root_name: str = "", is_library: bool = False
+    ) -> None:
+        """Parse the source. An imported file's root goes by `root_name`.
+
+        A library is a file of which another instruction than root is wanted.
+        """
         self.id, self.root_name = source.id, root_name
         self.report = report = Report(source.name, source.text, source.is_recorded)
         warn_if_legacy(source, Position(source.name, 1, 1), report)
         self.tools = {fold(name): name for name in tools}
-        self.syntax = parse(source.text, self.tools, report)
+        self.is_prompt = not is_library and is_prompt(source.name, source.text)
+        if self.is_prompt:
+            from mentals.lang.prompts import parse_prompt
+
+            self.syntax = parse_prompt(source.text, self.tools, report)
+        else:
+            self.syntax = parse(source.text, self.tools, report)
         self.sections: dict[str, Section] = {}
         self.code: set[str] = set()  # the names that stand for code instructions
         self._names: dict[str, Use] = {}
@@ -50,18 +61,49 @@ class Scope:
                 message = f"`{section.name}` is already defined on line {first.position.line}"
                 report.error(section.position, message, "rename one of them")
 
+    def expand_folders(self, read: Read) -> None:
+        """Put the paths of a folder's skills in the place of that folder, in each `use`."""
+        for section in self.syntax.sections:
+            section.uses = [
+                (path, position)
+                for word, position in section.uses
+                for path in self._paths_for(word, position, read)
+            ]
+
+    def _paths_for(self, word: str, position: Position, read: Read) -> list[str]:
+        if not ((wanted := as_import(word)) and wanted.is_folder):
+            return [word]
+        try:
+            if wanted.alias or wanted.instruction:
+                raise UsageError("a folder has no one name", "name a SKILL.md in it")
+            return [wanted.path + each for each in read(self.id, wanted.path).text.split("\n")]
+        except UsageError as error:
+            self.report.error(position, error.message, error.hint)
+            return []
+
     def bind_imports(self, load: Callable[["Scope", Import, Position], Export]) -> None:
         """Give each import a name that holds in the whole file. `load` may raise UsageError."""
-        for word, position in self._references():
+        for word, position in self.references():
             if word not in self._imports and (wanted := as_import(word)):
                 try:
-                    self._imports[word] = self._bind(load(self, wanted, position), position)
+                    export = load(self, wanted, position)
+                    named = export._replace(name=wanted.alias or export.name)
+                    self._imports[word] = self._bind(named, position)
                 except UsageError as error:
                     self._imports[word] = None
-                    self._broken.add(fold(wanted.instruction or wanted.stem))
+                    self._broken.add(fold(wanted.alias or wanted.instruction or wanted.stem))
                     self.report.error(position, error.message, error.hint)
 
-    def _references(self) -> Iterator[tuple[str, Position]]:
+    def imported(self, word: str) -> Use | None:
+        """Return what a path in `use` or `verify` stands for, if it could be read."""
+        return self._imports.get(word)
+
+    def names(self) -> list[Use]:
+        """Return the instructions and skills that this file knows, each under its name here."""
+        return list(self._names.values())
+
+    def references(self) -> Iterator[tuple[str, Position]]:
+        """Yield each word of a `use` or `verify` line."""
         for section in self.syntax.sections:
             yield from section.uses
             if (verify := section.directives.get("verify")) and verify.value:
@@ -75,8 +117,9 @@ class Scope:
             example = f"name one of its instructions: {wanted.path}#{names[0]}" if names else ""
             hint = did_you_mean(inner, names) or example
             raise UsageError(f"{wanted.path} has no instruction `{inner}`", hint)
-        if not is_name(name := wanted.stem if fold(inner) == ROOT else section.name):
-            hint = "rename it to one word of letters, digits, `_` and `-`"
+        name = wanted.stem if fold(inner) == ROOT else section.name
+        if not is_name(wanted.alias or name):
+            hint = "add `as NAME`, or rename it to one word of letters, digits, `_` and `-`"
             raise UsageError(f"the file's name would make it `{name}`, which is no name", hint)
         return Export(name, Key(self.id, fold(inner)), "run" in section.directives)
 
@@ -84,7 +127,7 @@ class Scope:
         new, name = Use(export.name, export.key, position), fold(export.name)
         if (use := self._names.setdefault(name, new)).target != export.key:
             message = f"`{export.name}` clashes with the `{use.name}` of line {use.position.line}"
-            raise UsageError(message, "rename one of them")
+            raise UsageError(message, "rename one of them, or import it `as NAME`")
         if export.is_code:
             self.code.add(name)
         if use is new and name in self.tools:

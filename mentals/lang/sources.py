@@ -5,12 +5,25 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from mentals.base.errors import UsageError
+from mentals.base.folders import commit_folder
 from mentals.lang.diagnostics import Position, Report
+from mentals.lang.names import is_name
 
 MAIN = ""  # the id of the file that is run; any other's is its path from that file's folder
+LOCK_NAME = "mentals.lock"
 FLOWS_LINK = "<flows>"  # among a file's links, this leads to its NAME.flows.py
 _MCP_NAME = re.compile(r"mcp:([\w-]+)(?:/(\S+))?", re.IGNORECASE)
-_GEN = re.compile(r"\S+\.gen(#\S+)?|(\S*/)?SKILL\.md", re.IGNORECASE)
+_GEN = re.compile(
+    r"(\S+\.gen(#\S+)?|(\S*/)?SKILL\.md)( +as +[\w-]+)?|(\.{1,2}/|git\+)\S*/", re.IGNORECASE
+)
+_ALIAS = re.compile(r"(?<=\S) +as +(\S+)$")
+_GIT_PATH = re.compile(r"git\+(?P<url>[^-\s]\S*)@(?P<ref>[^-/@:+\s][^/@:\s]*)/(?P<path>[^@]*)")
+_HOST_ALONE = re.compile(r"(?!file:)\w+://[^/]*")
+_WITH_CREDENTIALS = re.compile(r"(?i:https?)://[^/]*@|\w+://[^/@]*:[^/]*@")
+# The id of a file from a repository starts so, and is thus the same on every machine.
+_TOP = re.compile(r"git\+([0-9a-f]{40,64})(?=/|$)")
+_SUFFIX = re.compile(r"(\.prompt)?\.(gen|md|markdown|prompt)$", re.IGNORECASE)
 
 
 class Source(NamedTuple):
@@ -41,6 +54,11 @@ class Import(NamedTuple):
 
     path: str
     instruction: str  # empty: the file's root
+    alias: str = ""
+
+    @property
+    def is_folder(self) -> bool:
+        return self.path.endswith("/")
 
     @property
     def is_skill(self) -> bool:
@@ -48,8 +66,41 @@ class Import(NamedTuple):
 
     @property
     def stem(self) -> str:
-        name = os.path.basename(self.path)
-        return name[: -len(".gen")] if name.lower().endswith(".gen") else name
+        return _SUFFIX.sub("", os.path.basename(self.path))
+
+
+class GitPath(NamedTuple):
+    """A file in a git repository, as `git+URL@REF/PATH` names it."""
+
+    url: str
+    ref: str
+    path: str
+
+
+def as_git_path(written: str) -> GitPath | None:
+    """Read a path that starts with `git+`. Raises UsageError if it is malformed."""
+    if not written.startswith("git+"):
+        return None
+    match = _GIT_PATH.fullmatch(written)
+    if match is None or _HOST_ALONE.fullmatch(match["url"]):
+        raise UsageError("this import names no repository and ref", "write git+URL@REF/PATH")
+    if _WITH_CREDENTIALS.match(match["url"]):
+        hint = "use ssh, or one of git's credential helpers"
+        raise UsageError(f"a user or a token in this URL would be stored in {LOCK_NAME}", hint)
+    return GitPath(match["url"], match["ref"].replace("%2F", "/"), match["path"])
+
+
+def top_of(id: str) -> str:
+    """Return the id of the top folder of a file's repository, or nothing for a local file."""
+    match = _TOP.match(id)
+    return match[0] if match else ""
+
+
+def path_of(folder: str, id: str) -> str:
+    """Return the path of the file with that id, in a program whose main file is in `folder`."""
+    if match := _TOP.match(id):
+        return os.path.normpath(f"{commit_folder(match[1])}{id[match.end() :]}")
+    return os.path.normpath(os.path.join(folder, id))
 
 
 def flows_name(agent: str) -> str:
@@ -79,7 +130,13 @@ def parse_mcp_name(word: str) -> tuple[str, str]:
 
 def as_import(word: str) -> Import | None:
     """Read a word as an import if it has a `/` or ends in `.gen`, as the command line does."""
+    alias = _ALIAS.search(word)
+    if alias and is_name(alias[1]):
+        word, name = word[: alias.start()], alias[1]
+    else:
+        name = ""
     path, _, instruction = word.rpartition("#")
     found = Import(path, instruction) if path and "/" not in instruction else Import(word, "")
+    found = found._replace(alias=name)
     is_file = "/" in found.path or found.path.lower().endswith(".gen") or found.is_skill
     return found if is_file and "\0" not in word and word[:4].lower() != "mcp:" else None

@@ -4,6 +4,7 @@ import re
 from collections.abc import Mapping
 
 from mentals.base.attachments import Attachment
+from mentals.base.text import as_text, one_line
 from mentals.core.turns import (
     Body,
     Flaw,
@@ -18,6 +19,7 @@ from mentals.core.turns import (
 )
 
 _FIELD = re.compile(r"\{(\w+)\}")
+_ARGUMENTS_WIDTH = 160
 NOTHING = "(nothing)"  # servers refuse an empty turn
 
 
@@ -36,7 +38,7 @@ def result_text(result: Result) -> str:
 def part_text(part: Part, prompt: Prompt) -> str:
     match part:
         case Result():
-            return f"Result of {part.call.name}:\n{result_text(part)}"
+            return f"Result of {_call_text(part, prompt)}:\n{result_text(part)}"
         case Body():
             return part.text
         case Input():
@@ -48,6 +50,8 @@ def part_text(part: Part, prompt: Prompt) -> str:
             return f"Other notes, which `memory` fetches if given a keyword alone: {names}"
         case Note():
             return f"Note `{part.keyword}`{_in_brackets(part.description)}:\n{part.content}"
+        case Omitted(summary) if summary:
+            return f"[Your earlier turns no longer fit. This is your summary of them:]\n{summary}"
         case Omitted():
             return "[Your earlier calls and their results no longer fit, and are left out here.]"
         case Restarted() if part.tool != "execute_python_script":
@@ -64,6 +68,16 @@ def part_text(part: Part, prompt: Prompt) -> str:
         case Flaw():
             shorter = " Write less, or split the work." if part.kind == "cut_off" else ""
             return f"Nothing was done: {part}.{shorter}"
+
+
+def _call_text(result: Result, prompt: Prompt) -> str:
+    """Among several results, each names its call's place and its arguments."""
+    results = [part for part in prompt.parts if isinstance(part, Result)]
+    if len(results) == 1:
+        return result.call.name
+    number = next(at for at, each in enumerate(results, 1) if each is result)
+    arguments = one_line(as_text(result.call.arguments), _ARGUMENTS_WIDTH)
+    return f"{result.call.name}, call {number} of {len(results)}, with {arguments}"
 
 
 def _attachment_text(file: Attachment) -> str:

@@ -15,7 +15,9 @@ from mentals.config.rules import ALLOWANCES, GUARDS, merge_flags, rules_for_jour
 from mentals.config.secrets import Secrets
 from mentals.config.tables import RESUMED_FLAGS, ApiName, flag_of, is_local
 from mentals.journal.entries import Attempt
+from mentals.journal.recorded_run import RecordedRun
 from mentals.journal.recorder import Recorder
+from mentals.journal.runs import JournalLocation
 from mentals.lang.program import Program
 from mentals.models.defaults import settings_for
 from mentals.run.destinations import destinations, has_chosen_destination, keep_to_destination
@@ -33,13 +35,29 @@ def resume_spec(
     answer: Answer | None = None,
     functions: Sequence[Function] = (),
 ) -> RunSpec:
-    """Take up a run for a user, with the flags and the --config that are given now.
+    """Take up a run for a user, with the flags and the --config that are given now."""
+    location, recorded = recorder.location, recorder.recorded
+    assert recorded is not None
+    program = recorded.program()
+    config, folder = earlier_settings(
+        location, recorded, flags, config_file, current_folder, program
+    )
+    return RunSpec.resumed(recorder, config, folder, answer=answer, functions=functions)
+
+
+def earlier_settings(
+    location: JournalLocation,
+    recorded: RecordedRun,
+    flags: Mapping[str, object],
+    config_file: Path | None,
+    current_folder: Path,
+    program: Program,
+) -> tuple[Config, Path]:
+    """Return the configuration and the working folder in which a recorded run's work goes on.
 
     A journal under MENTALS_HOME is trusted to name its folder, its configuration file and what
     the sandbox allowed. Any other file is not, and can only tighten the rules.
     """
-    location, recorded = recorder.location, recorder.recorded
-    assert recorded is not None
     last = recorded.attempts[-1]
     given = {key: value for key, value in flags.items() if value is not None}
     has_chosen = has_chosen_destination(given, config_file, last.model)
@@ -65,10 +83,9 @@ def resume_spec(
     else:
         folder = current_folder.absolute()
         config = load_config(given, config_file, None, current_folder, earlier)
-    spec = RunSpec.resumed(recorder, config, folder, answer=answer, functions=functions)
     if not has_chosen:
-        keep_to_destination(recorded, config, spec.program.models())
-    return spec
+        keep_to_destination(recorded, config, program.models())
+    return config, folder
 
 
 def attempt_for(config: Config, models: Sequence[str | None]) -> Attempt:

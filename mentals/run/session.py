@@ -29,12 +29,14 @@ from mentals.run.inputs import checked_input
 from mentals.run.result import Ending, Result, answer_in
 from mentals.run.resume import attempt_for, changed_files, resume_command
 from mentals.run.spec import RunSpec
+from mentals.run.tracing import start_spans
 from mentals.tools.functions import signature_of
 from mentals.tools.questions import AskPerson
 from mentals.tools.toolbox import open_tools
 
 if TYPE_CHECKING:
     from mentals.run.threads import Thread
+    from mentals.telemetry.spans import RunSpans
 
 
 class Models(Protocol):
@@ -67,7 +69,7 @@ class Session:
         self.spec, self.thread = spec, thread
         self._models, self._listener = models, listener
         self._ask = spec.answer.before(ask) if spec.answer else ask
-        self._journal = journal or spec.recorder or NoJournal()
+        self._journal = journal or spec.rerun or spec.recorder or NoJournal()
         self._guarded = guarded or (spec.recorder.file if spec.recorder else None)
         self._events = EventStream(
             self._pass_on,
@@ -77,6 +79,7 @@ class Session:
         )
         self.emit = self._events.emit
         self._executor: Executor | None = None
+        self._spans: RunSpans | None = None
         self._given_texts: list[str] = []  # the input and the variables
 
     @property
@@ -127,6 +130,8 @@ class Session:
             error.message, error.hint = self.spec.config.secrets.mask((error.message, error.hint))
             if self._executor and self._executor.stopped_in:
                 error.stack = self._executor.stopped_in.stack()
+        if self._spans:
+            self._spans.end(error)
         if recorder := self.spec.recorder:
             try:
                 await recorder.end(error, self.usage)
@@ -179,6 +184,8 @@ class Session:
         enforce_deny_rules(program, config, [each.__name__ for each in spec.functions])
         self._require_secrets()
         model, reads = self._models.for_run(program.models()), ReadLog()
+        model = spec.rerun.around(model) if spec.rerun else model
+        self._spans = start_spans(program.file, config, self.emit)
         for warning in _initial_warnings(spec):
             self.emit(warning)
         thread, state = self._thread_and_state()
@@ -218,6 +225,10 @@ class Session:
     def _pass_on(self, event: Event) -> None:
         if self.spec.recorder and isinstance(event, Notice) and event.warning:
             self.spec.recorder.note_warning(event)
+        if self.spec.rerun:
+            self.spec.rerun.observe(event)
+        if self._spans:
+            self._spans.add(event)
         self._listener(event)
 
     def _require_secrets(self) -> None:
@@ -244,7 +255,8 @@ class Session:
         """Return the thread that will keep the run, and the state that the run starts from."""
         thread, recorded = self.thread, self.spec.recorded
         if thread is None:
-            return None, recorded.state() if recorded else State()
+            origin = self.spec.rerun.earlier if self.spec.rerun else recorded
+            return None, origin.state() if origin else State()
         name, last_agent = thread.record.name, thread.record.agent
         if recorded is None:
             thread.keep_to_destination(self.spec.program, self.spec.config)

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from mentals.base.errors import Question, UsageError
 from mentals.base.text import NO, YES
@@ -14,6 +15,9 @@ from mentals.journal.recorder import Recorder
 from mentals.lang.program import Program
 from mentals.tools.functions import Function
 from mentals.tools.questions import AskPerson
+
+if TYPE_CHECKING:
+    from mentals.journal.rerun import Rerun
 
 _NO_EXTRAS = ExtraInputs()
 
@@ -66,6 +70,7 @@ class RunSpec:
     extras: ExtraInputs = _NO_EXTRAS
     functions: Sequence[Function] = ()  # Python functions that serve as tools
     answer: Answer | None = None
+    rerun: "Rerun | None" = None  # it takes what it can from an earlier run
 
     @property
     def recorded(self) -> RecordedRun | None:

@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import TypeVar
 
 from mentals.base.errors import UsageError
-from mentals.base.text import as_text, well_formed
+from mentals.base.text import Json, as_text, well_formed
 from mentals.config.load import Config, load_config
 from mentals.config.rules import tighten_rules
 from mentals.core.events import Emit
@@ -51,7 +51,7 @@ class ServedAgent:
         texts = {name: as_text(each) for name, each in given.items() if each is not None}
         values = {name: well_formed(text) for name, text in {**self.presets, **texts}.items()}
         defaults = self.defaults()
-        missing = [name for name in defaults if defaults[name] == "" and not values.get(name)]
+        missing = [name for name in self.required() if not values.get(name)]
         if missing and given.keys() <= defaults.keys():  # a misspelt name has a better message
             message = f"`{self.name}` needs a value for `{missing[0]}`, one of its variables"
             raise UsageError(message)
@@ -63,9 +63,26 @@ class ServedAgent:
             raise UsageError(f"`{self.name}` needs an input, and got none")
 
     def defaults(self) -> dict[str, str | None]:
-        """Return each variable's default. An empty one means that a value is required."""
+        """Return each variable's default, which the server's --var may have set."""
         own = {name: each.default for name, each in self.program.variables.items()}
         return own | {name: self.clean(text) for name, text in self.presets.items()}
+
+    def required(self) -> list[str]:
+        """Name the variables that each run must set."""
+        defaults, variables = self.defaults(), self.program.variables.values()
+        return [each.name for each in variables if each.is_required and not defaults[each.name]]
+
+    def variables_schema(self) -> dict[str, Json]:
+        """Describe each variable in JSON Schema, for a client or a form."""
+        schemas: dict[str, Json] = {}
+        for name, default in self.defaults().items():
+            variable = self.program.variables[name]
+            schema = schemas[name] = {"type": variable.type}
+            if variable.choices:
+                schema["enum"] = list(variable.choices)
+            if default:
+                schema["default"] = variable.as_json(default)
+        return schemas
 
     def clean(self, text: str) -> str:
         return self.config.secrets.clean(text)
@@ -149,6 +166,7 @@ class Agents(dict[str, ServedAgent]):
         models = self._pools.setdefault(len(config.sources), ModelPool(config, keeps_prompts=True))
         models.prepare(program.models())
         presets = {name: text for name, text in self._presets.items() if name in program.variables}
+        program.values(presets, set_later=program.variables)  # raises for a wrong one
         if (place := os.path.abspath(path)) != well_formed(place):
             raise UsageError(f"the path of {path} is not UTF-8", "rename it")
         return ServedAgent(path.stem, place, program, config, models, presets)

@@ -158,13 +158,11 @@ async def _run_attempt(
 
 
 def _tool(name: str, agent: ServedAgent) -> types.Tool:
-    program, defaults = agent.program, agent.defaults()
+    program = agent.program
     about = fill(program.root.input or ("any text (optional)",), {})
-    properties = {INPUT: {"type": "string", "description": about}}
-    for variable, default in defaults.items():
-        properties[variable] = {"type": "string"} | ({"default": default} if default else {})
+    properties = {INPUT: {"type": "string", "description": about}} | agent.variables_schema()
     required = [INPUT] if program.needs_input() else []
-    required += [variable for variable, default in defaults.items() if default == ""]
+    required += agent.required()
     schema = {"type": "object", "properties": properties, "required": required}
     return types.Tool(
         name=name,

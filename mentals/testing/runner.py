@@ -19,7 +19,10 @@ from mentals.journal.entries import VERSION, Header
 from mentals.journal.file import load_journal
 from mentals.journal.recorder import Recorder
 from mentals.journal.runs import JournalLocation
+from mentals.lang.flow import ASK
+from mentals.lang.instruction import Flow, Prose
 from mentals.lang.link import program_from
+from mentals.lang.names import fold
 from mentals.run.session import Models, Session
 from mentals.run.spec import RunSpec
 from mentals.testing.cases import check_names
@@ -41,7 +44,7 @@ class TestResult(NamedTuple):
 
 
 async def run_replayed(test: Test, config: Config, emit: Emit) -> TestResult:
-    if not test.program.models():
+    if not test.program.models() or not (test.recording.exists() or _may_ask_a_model(test)):
         return await run_live(test, config, NoModels(), emit)
     if not test.recording.exists():
         return TestResult(test, [Problem("it has no recording")], is_stale=True)
@@ -59,6 +62,15 @@ async def run_replayed(test: Test, config: Config, emit: Emit) -> TestResult:
     replay = TestReplay(recorded, test.case, config)
     with scratch_folder(test, config) as (folder, config):
         return await _run(test, config, NoModels(), emit, folder, replay)
+
+
+def _may_ask_a_model(test: Test) -> bool:
+    stood_in = test.case.results_by_name()
+    bodies = (each.body for each in test.program.reachable() if fold(each.name) not in stood_in)
+    return any(
+        isinstance(body, Prose) or (isinstance(body, Flow) and body.asks and ASK not in stood_in)
+        for body in bodies
+    )
 
 
 async def run_live(test: Test, config: Config, models: Models, emit: Emit) -> TestResult:

@@ -59,7 +59,7 @@ class QueuedPlan(Struct):
 
     def plan(self, flags: Mapping[str, object], file: Path | None, password: str) -> BatchPlan:
         """Build the worker's plan. Its own flags win, but both sides' sandbox guards add up."""
-        trusted = {*RESUMED_FLAGS, *GUARDS} - {*CAPS}
+        trusted = {*RESUMED_FLAGS, *GUARDS} - {*CAPS, "mcp_config"}
         theirs = {key: value for key, value in self.flags.items() if key in trusted}
         own = {key: value for key, value in flags.items() if value is not None}
         config = load_config(merge_flags(theirs, own), file, None, Path())

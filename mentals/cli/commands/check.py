@@ -20,12 +20,14 @@ from mentals.lang.graph import mermaid
 @click.option("--graph", is_flag=True, help="Print the call graph as Mermaid.")
 @click.option("--permissions", is_flag=True, help="List what the agent can reach, and why.")
 @click.option("--libraries", is_flag=True, help="Accept a file that has no root.")
+@click.option("--strict", is_flag=True, help="Exit 2 on a warning too.")
 @click.option("--format", type=click.Choice(["github"]), help="Also print annotations.")
 def check(
     files: Sequence[str],
     graph: bool,
     permissions: bool,
     libraries: bool,
+    strict: bool,
     format: str | None,
     as_json: bool,
 ) -> int:
@@ -49,6 +51,8 @@ def check(
                 write_stdout(f"::error::{_escaped(error.message)}")
             continue
         show_diagnostics(program.warnings)
+        if strict and program.warnings:
+            status = UsageError.exit_code
         if format:
             _annotate(program.warnings)
         if graph:

@@ -27,6 +27,7 @@ _OUTPUT_OPTIONS = [
         ["--question"], type=int, metavar="N", help="Refuse the answer unless it is to this one."
     ),
     *_OUTPUT_OPTIONS,
+    options.events_option(),
     *options.configuring(),
 )
 @run_argument
@@ -53,7 +54,9 @@ def resume(word: str, answer: str | None, question: int | None, **given: Any) ->
             recorder, options.settings_in(given), given["config"], Path(), answer=reply
         )
         quiet = given["quiet"] and not given["debug"]
-        invocation = Invocation(given["debug"], quiet, given["as_json"], recorded.thread_name)
+        invocation = Invocation(
+            given["debug"], quiet, given["as_json"], recorded.thread_name, events=given["events"]
+        )
         return run_agent(spec, invocation)
 
 

@@ -11,6 +11,7 @@ import msgspec
 from mentals.base.errors import MentalsError
 from mentals.base.text import count, one_line
 from mentals.cli.render.event_lines import Tree
+from mentals.cli.render.history import history_of
 from mentals.cli.terminal.streams import Line, write_report, write_stdout
 from mentals.core import events
 from mentals.core.plans import Plan
@@ -43,13 +44,8 @@ def show_tree(location: JournalLocation, recorded: RecordedRun, as_json: bool) -
         ending = error
     run, totals = run_facts(location, summary(location)), _totals(recorded)
     if as_json:
-        calls = [
-            {"path": each.path, "instruction": each.instruction}
-            | msgspec.to_builtins(totals[each.path])
-            for each in happened
-            if isinstance(each, events.Entered)
-        ]
-        write_stdout(json.dumps({**run, "error": str(ending) if ending else None, "calls": calls}))
+        history = history_of(recorded, happened, totals)
+        write_stdout(json.dumps({**run, "error": str(ending) if ending else None, **history}))
         return
     models = ", ".join(dict.fromkeys(each.model for each in recorded.attempts if each.model))
     about = [run["started"][:16].replace("T", " "), run["agent"], models]

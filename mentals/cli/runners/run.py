@@ -5,16 +5,19 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 from mentals.base.errors import MentalsError
 from mentals.cli.render import report
+from mentals.cli.render.event_file import event_writer
 from mentals.cli.render.event_lines import closing_facts
 from mentals.cli.render.printer import Printer
 from mentals.cli.render.views import PlainView, View
 from mentals.cli.terminal.stdin import Stdin
 from mentals.cli.terminal.stopping import until_stopped
 from mentals.cli.terminal.streams import STDERR, STDOUT, is_terminal
+from mentals.core.events import Emit, Event
 from mentals.models.pool import ModelPool
 from mentals.run.deny_rules import remove_from_import_path
 from mentals.run.session import Session
@@ -34,6 +37,7 @@ class Invocation(NamedTuple):
     variables: Mapping[str, str] = {}
     input_options: Sequence[str] = ()  # of --input
     words: Sequence[str] = ()  # among which `-` stands for stdin
+    events: Path | None = None
 
 
 def run_agent(spec: RunSpec, invocation: Invocation) -> int:
@@ -95,16 +99,26 @@ class ShownRun:
         self.session: Session = Session(
             spec,
             models,
-            self._printer.show,
+            self._show,
             self._stdin.ask,
             thread=thread,
             keeps_messages=invocation.as_json,
         )
         self._started = time.monotonic()
         self._resume: str | None = None
+        self._write_event: Emit | None = None
+
+    def _show(self, event: Event) -> None:
+        if self._write_event:
+            self._write_event(event)
+        self._printer.show(event)
 
     async def run(self, line: str | None = None) -> MentalsError | None:
         """Run on one line of a chat, or else on the input that the command was given."""
+        with event_writer(self._invocation.events) as self._write_event:
+            return await self._run(line)
+
+    async def _run(self, line: str | None) -> MentalsError | None:
         invocation, session = self._invocation, self.session
 
         async def read_input() -> str:

@@ -1,14 +1,16 @@
-"""Shorten a request that overflows the model's context, and tell the user what was left out."""
+"""Sum up or shorten a request that overflows the model's context, and say what was lost."""
 
 from dataclasses import dataclass
 
 from msgspec.structs import replace
 
 from mentals.core.events import Emit, Notice, Path
-from mentals.core.ports import Model, Request, RequestTooLong
+from mentals.core.ports import Request, RequestTooLong
 from mentals.core.turns import Prompt, Reply, Result, Turn, Usage
+from mentals.models.chat_model import ChatModel
 from mentals.models.errors import ContextFull
 from mentals.models.middleware.shortening import characters, fit, size, with_short_notes
+from mentals.models.middleware.summarising import is_worth_summarising, summarise
 
 _WORTH_HALVING = 1 / 8  # of a request; where less can be given up, all of that goes at once
 _TOO_LONG_HINT = (
@@ -30,7 +32,7 @@ class _Capacity:
 class ContextTruncation:
     """Learns for each context how much fits, and sends no more. Each run has its own."""
 
-    def __init__(self, model: Model) -> None:
+    def __init__(self, model: ChatModel) -> None:
         self._model = model
         self._capacities: dict[Path, _Capacity] = {}
 
@@ -38,13 +40,24 @@ class ContextTruncation:
         context = request.path[:-1]
         spent = Usage()  # on replies to a text that the server had cut
         shrinker = _Shrinker(request.turns, self._capacities.get(context) or _Capacity())
+        may_summarise = await self._may_summarise(request, emit)
+        room = shrinker.capacity.room
+        is_full = room is not None and size(request.turns) > room
         while True:
+            if is_full and may_summarise and is_worth_summarising(request.turns):
+                summary = await summarise(self._model, request, emit)
+                spent += summary.usage
+                if summary.is_summary:
+                    self._capacities.pop(context, None)
+                    return replace(summary, usage=spent)
+            may_summarise &= not is_full
             turns = shrinker.turns()
             try:
                 reply = await self._model.reply(replace(request, turns=turns), emit)
                 break
             except ContextFull as full:
                 spent += full.usage
+                is_full = True
                 if not shrinker.shrink(size(turns), str(full)):
                     message = (
                         "the instruction and its input do not fit the model's context, "
@@ -55,6 +68,11 @@ class ContextTruncation:
         for text in shrinker.warnings(request.instruction, turns):
             emit(Notice(text, kind="unread" if shrinker.withheld else ""))
         return replace(reply, usage=reply.usage + spent, withheld=tuple(sorted(shrinker.withheld)))
+
+    async def _may_summarise(self, request: Request, emit: Emit) -> bool:
+        """A small model keeps its calls instead, since the check for omitted steps needs them."""
+        is_talk = not (request.continuation or request.is_question)
+        return is_talk and await self._model.protocol_name(emit) != "schema"
 
 
 class _Shrinker:

@@ -105,7 +105,9 @@ def _opening(dropped: Sequence[Turn], input_at: int) -> Prompt:
     body = parts_of(dropped, Body)[-1:]
     input = parts_of(dropped[input_at : input_at + 1], Input)
     notes = {note.keyword: note for note in parts_of(dropped, Note)}
-    return Prompt((*body, *input, *notes.values(), *parts_of(dropped, Keywords), Omitted()))
+    summaries = [each for each in parts_of(dropped, Omitted) if each.summary]
+    keywords = parts_of(dropped, Keywords)
+    return Prompt((*body, *input, *notes.values(), *keywords, *summaries, Omitted()))
 
 
 def _cut(text: str, keep: int = _SHORT_LENGTH) -> str:
@@ -162,4 +164,6 @@ def characters(item: Turn | Part) -> int:
             return len(item.detail)
         case Note():
             return len(item.content)
+        case Omitted():
+            return len(item.summary)
     return 0

@@ -3,6 +3,8 @@
 import json
 from collections.abc import Sequence
 
+from msgspec.structs import replace
+
 from mentals.base.signatures import Parameter, Signature
 from mentals.base.text import Json, as_text, strip_answer
 from mentals.core.ports import Request
@@ -23,6 +25,8 @@ _THINKING = {THOUGHT: {"type": "string"}}
 
 
 def write(request: Request) -> ChatRequest:
+    plain = tuple(each.without_advanced() for each in request.callables)
+    request = replace(request, callables=plain)
     aids = SmallModelAids(request)
     if not request.callables:  # small models answer best in prose
         form = aids.answer_schema()

@@ -16,6 +16,7 @@ from mentals.models.protocols.json_scanner import JsonSpan, load_json
 from mentals.models.protocols.markers import CALL, RETURN, find_marker
 from mentals.models.protocols.messages import system_prompt, text_messages
 from mentals.models.protocols.quoting import ends_in_a_block
+from mentals.models.protocols.repeats import with_repeats_marked
 from mentals.models.protocols.thinking import values_to_act_on, without_thinking
 
 _NAME = re.compile(r"""["']?\bname["']?\s*:\s*["']([^"'\n]*)""")
@@ -42,7 +43,7 @@ def write(request: Request) -> ChatRequest:
     # What the model has just said may be an answer that the stop sequence cut.
     stop = () if _said_before(request) else (CALL,)
     system = system_prompt("mentals", request, callables)
-    return ChatRequest(system, text_messages(request, word), stop=stop)
+    return ChatRequest(system, text_messages(with_repeats_marked(request), word), stop=stop)
 
 
 def _describe(signature: Signature) -> str:

@@ -19,6 +19,7 @@ from mentals.models.protocols.json_scanner import json_values
 from mentals.models.protocols.markers import without_final_return
 from mentals.models.protocols.messages import system_prompt, user_message
 from mentals.models.protocols.reading import plain_reply
+from mentals.models.protocols.repeats import with_repeats_marked
 from mentals.models.protocols.thinking import without_thinking
 from mentals.models.protocols.typed_answers import constraint, typed_reply
 
@@ -28,7 +29,7 @@ _REMINDER = "Go on: call a function, or give the final answer."
 
 def write(request: Request) -> chat.ChatRequest:
     messages: list[chat.Message] = []
-    for at, turn in enumerate(request.turns):
+    for at, turn in enumerate(with_repeats_marked(request).turns):
         if isinstance(turn, Prompt):
             messages.extend(_prompt_messages(turn, at))
         else:

@@ -31,10 +31,20 @@ export async function agentView({ agents, signal, setLocation }, name, tab = "ru
   );
 }
 
+function variableField({ type, enum: listed, default: preset }, required) {
+  const choices = type === "boolean" ? ["false", "true"] : listed;
+  if (choices) {
+    const options = choices.map((value) => h("option", { value, selected: value === String(preset) }, value));
+    return h("select", { required }, preset === undefined && h("option", { value: "" }), options);
+  }
+  const numeric = type === "string" ? {} : { type: "number", step: type === "integer" ? 1 : "any" };
+  return h("input", { placeholder: required ? "required" : preset, required, ...numeric });
+}
+
 function runForm(agent) {
-  const fields = Object.entries(agent.variables).map(([name, preset]) => [
+  const fields = Object.entries(agent.variables).map(([name, schema]) => [
     name,
-    h("input", { placeholder: preset === "" ? "required" : preset, required: preset === "" }),
+    variableField(schema, agent.required.includes(name)),
   ]);
   async function send(input, files) {
     const variables = Object.fromEntries(fields.filter(([, it]) => it.value).map(([name, it]) => [name, it.value]));

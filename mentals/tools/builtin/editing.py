@@ -1,12 +1,17 @@
-"""This tool replaces one piece of a file, and changes no other byte of it."""
+"""This tool replaces a piece of a file, and changes no other byte of it."""
 
 import difflib
+import json
 import re
+import unicodedata
+from bisect import bisect_left
 from collections.abc import Mapping
 from itertools import islice
 
+from msgspec import convert
+
 from mentals.base.documents import MEGABYTE, WHOLE_FILE_BYTES, unix_line_ends
-from mentals.base.text import shorten
+from mentals.base.text import count, shorten
 from mentals.core.ports import Outcome
 from mentals.tools.calling import ToolError
 from mentals.tools.family import Family
@@ -17,6 +22,7 @@ from mentals.tools.filesystem.textfiles import read_text_file
 
 _MOST_PLACES = 10
 _MOST_LINES = 30
+_LOOK_ALIKES = str.maketrans("‘’“”‐–—", "''\"\"---")
 _COMPARED = 200  # characters of each line
 
 
@@ -25,12 +31,17 @@ class Editing(Family):
 
     def preview_edit_file(self, arguments: Mapping[str, str]) -> str:
         def edit(text: str) -> str:
-            before, after = text.split(unix_line_ends(arguments["old"]))  # or else ValueError
-            return before + unix_line_ends(arguments["new"]) + after
+            pieces = text.split(unix_line_ends(arguments["old"]))
+            is_for_all = convert(arguments.get("replace_all") or False, bool, strict=False)
+            if len(pieces) == 1 or (len(pieces) > 2 and not is_for_all):
+                raise ValueError("the call will change nothing")
+            return unix_line_ends(arguments["new"]).join(pieces)
 
         return diff(self.disk, arguments["file_path"], edit)
 
-    async def edit_file(self, file_path: str, old: str, new: str) -> Outcome:
+    async def edit_file(
+        self, file_path: str, old: str, new: str, replace_all: bool | None = None
+    ) -> Outcome:
         path = self.disk.file(file_path, to_write=True)
         old, new = unix_line_ends(old), unix_line_ends(new)
         if not old or old == new:
@@ -46,18 +57,36 @@ class Editing(Family):
         plain = unix_line_ends(text)  # as read_file shows it
         try:
             refuse_new_remarks(new, text)
-            at = _only_place(plain, old, file_path)
-            start, end = _in_original(text, at), _in_original(text, at + len(old))
-            nearest = LINE_END.search(text, start) or LINE_END.search(text)
-            piece = with_line_ends_of(text[start:end], new, nearest[0] if nearest else "\n")
-            existing.check_can_hold(piece, in_place_of=old)
+            places = _all_places(plain, old) if replace_all else []
+            places = places or [_only_place(plain, old, file_path)]
+            existing.check_can_hold(new, in_place_of=old)
         except ToolError as error:
             outcome = Outcome(str(error), failed=True)
         else:
-            edited = existing.start._replace(text=text[:start] + piece + text[end:])
+            edited = existing.start._replace(text=_replaced(text, places, old, new))
             self.disk.replace(path, file_path, edited.as_bytes())
-            outcome = Outcome(f"edited {file_path} at line {_line_of(plain, at)}")
+            more = f" and in {count(len(places) - 1, 'more place')}" if places[1:] else ""
+            outcome = Outcome(f"edited {file_path} at line {_line_of(plain, places[0])}{more}")
         return with_legacy_remark(outcome, self.disk.name_of(path), existing.start.is_legacy)
+
+
+def _all_places(text: str, old: str) -> list[int]:
+    return [match.start() for match in re.finditer(re.escape(old), text)]
+
+
+def _replaced(text: str, places: list[int], old: str, new: str) -> str:
+    """The places count in the text with LF line ends. Each new piece takes the ends around it."""
+    crlf = [match.start() - index for index, match in enumerate(re.finditer("\r\n", text))]
+    ends = list(LINE_END.finditer(text))
+    pieces: list[str] = []
+    done = 0
+    for at in places:
+        start, end = (each + bisect_left(crlf, each) for each in (at, at + len(old)))
+        following = bisect_left(ends, start, key=re.Match.start)
+        nearest = ends[following % len(ends)][0] if ends else "\n"
+        pieces += text[done:start], with_line_ends_of(text[start:end], new, nearest)
+        done = end
+    return "".join([*pieces, text[done:]])
 
 
 def _only_place(text: str, old: str, name: str) -> int:
@@ -71,7 +100,7 @@ def _only_place(text: str, old: str, name: str) -> int:
         lines = ", ".join(str(_line_of(text, at)) for at in places[:_MOST_PLACES])
         if len(places) > _MOST_PLACES:
             lines += " and more"
-        advice = "Add the text around the right one."
+        advice = "Add the text around the right one, or pass replace_all."
         raise ToolError(f"`old` stands in {name} more than once, on lines {lines}. {advice}")
     return places[0]
 
@@ -97,17 +126,30 @@ def _nearest(text: str, old: str) -> str:
 
     best = max(starts, key=likeness)
     shown = shorten("\n".join(lines[best : best + len(wanted)]), 3000)
-    return f"Spaces and case count. The nearest text starts on line {best + 1}:\n{shown}"
+    hidden = _invisible_difference(lines[best : best + len(wanted)], wanted, best + 1)
+    return f"Spaces and case count. {hidden}The nearest text starts on line {best + 1}:\n{shown}"
+
+
+def _invisible_difference(lines: list[str], wanted: list[str], first: int) -> str:
+    """Spell out the first line that looks the same in the file and in `old`, and is not."""
+    for number, (own, given) in enumerate(zip(lines, wanted, strict=False), first):
+        # `old` may start in the middle of a line, and end in the middle of one.
+        start = "" if number == first else "\n"
+        end = "" if number == first + len(wanted) - 1 else "\n"
+        fits = f"{start}{given}{end}" in f"\n{own}\n"
+        if not fits and _as_seen(given) in _as_seen(own):
+            both = (json.dumps(each[:_COMPARED]) for each in (own, given))
+            return "Line {} differs invisibly: the file has {}, and `old` has {}. ".format(
+                number, *both
+            )
+    return ""
+
+
+def _as_seen(line: str) -> str:
+    """Drop spaces and characters of no width, and take look-alike signs for the plain ones."""
+    plain = unicodedata.normalize("NFKC", line).translate(_LOOK_ALIKES)
+    return "".join(c for c in plain if not c.isspace() and unicodedata.category(c) != "Cf")
 
 
 def _line_of(text: str, at: int) -> int:
     return text.count("\n", 0, at) + 1
-
-
-def _in_original(text: str, at: int) -> int:
-    """Convert an index into the text with LF line ends to an index into the text itself."""
-    for match in re.finditer("\r\n", text):
-        if match.start() >= at:
-            break
-        at += 1
-    return at

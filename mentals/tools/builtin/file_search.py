@@ -3,6 +3,7 @@
 import asyncio
 import os
 import re
+from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
@@ -24,6 +25,7 @@ _GLOB = glob.GLOBSTAR | glob.DOTGLOB | glob.BRACE
 _LONGEST_LINE = 300
 _MATCH_SECONDS = 2
 _MOST_NAMES = 5
+_MOST_CONTEXT = 100  # lines
 
 
 @dataclass
@@ -32,6 +34,36 @@ class _Caveats:
 
     unreadable: list[str] = field(default_factory=list)
     legacy: list[str] = field(default_factory=list)
+
+
+class _Surroundings:
+    """Writes matches and the lines around them as grep does, with `--` between two groups."""
+
+    def __init__(self, lines: int) -> None:
+        self._lines = lines
+        self._before: deque[str] = deque(maxlen=lines)
+        self._last: tuple[str, int] | None = None  # the file and the number of the last one shown
+        self._still_to_show = 0
+
+    def add(self, name: str, number: int, line: str, match: regex.Match[str] | None) -> list[str]:
+        """Take in the next line of a file, and return what is to be shown for it."""
+        if number == 1:
+            self._before.clear()
+            self._still_to_show = 0
+        shown = (
+            f"{name}:{number}:{_snippet(line, match.start())}"
+            if match
+            else f"{name}-{number}-{_snippet(line, 0)}"
+        )
+        if not (match or self._still_to_show):
+            self._before.append(shown)
+            return []
+        is_apart = self._lines and self._last not in (None, (name, number - len(self._before) - 1))
+        group = [*(["--"] if is_apart else []), *self._before, shown]
+        self._before.clear()
+        self._last = name, number
+        self._still_to_show = self._lines if match else self._still_to_show - 1
+        return group
 
 
 class FileSearch(Family):
@@ -49,18 +81,27 @@ class FileSearch(Family):
             )
         return outcome
 
-    async def search_files(self, pattern: str, path: str = "") -> Outcome:
+    async def search_files(
+        self,
+        pattern: str,
+        path: str = "",
+        context: int | None = None,
+        ignore_case: bool | None = None,
+    ) -> Outcome:
         if not pattern:
             raise ToolError("`pattern` is empty")
         if not _WILDCARD.search(path) and not os.path.exists(self._resolve(path)):
             raise ToolError(f"there is no file or folder {path}")
+        flags = regex.IGNORECASE | regex.FULLCASE if ignore_case else 0
         try:
-            expression = regex.compile(pattern)
+            expression = regex.compile(pattern, flags)
         except regex.error:  # such as `main(`
-            expression = regex.compile(regex.escape(pattern))
+            expression = regex.compile(regex.escape(pattern), flags)
         caveats = _Caveats()
         try:
-            hits = self._matching_lines(expression, path, caveats)
+            hits = self._matching_lines(
+                expression, path, min(max(context or 0, 0), _MOST_CONTEXT), caveats
+            )
             return await self._collect(hits, "no line matches", caveats)
         except TimeoutError:
             raise ToolError("that pattern takes too long to match; make it simpler") from None
@@ -86,16 +127,20 @@ class FileSearch(Family):
             await asyncio.sleep(0)  # lets a timeout or Ctrl-C through
 
     async def _matching_lines(
-        self, expression: regex.Pattern[str], where: str, caveats: _Caveats
+        self, expression: regex.Pattern[str], where: str, context: int, caveats: _Caveats
     ) -> AsyncIterator[str]:
         named = str(self._resolve(where))
+        is_literal = _LITERAL.fullmatch(expression.pattern) and not expression.flags & regex.I
+        surroundings = _Surroundings(context)
         async for path in self._files(where, caveats):
             name, number = self.disk.name_of(path), 1
             async for piece in self._pieces(path, path == named, caveats):
-                if expression.pattern in piece or not _LITERAL.fullmatch(expression.pattern):
+                if context or not is_literal or expression.pattern in piece:
                     for offset, line in enumerate(piece.removesuffix("\n").split("\n")):
-                        if match := expression.search(line, timeout=_MATCH_SECONDS):
-                            yield f"{name}:{number + offset}:{_snippet(line, match.start())}"
+                        match = expression.search(line, timeout=_MATCH_SECONDS)
+                        if match or context:
+                            for shown in surroundings.add(name, number + offset, line, match):
+                                yield shown
                 number += piece.count("\n")
 
     async def _pieces(self, path: str, is_named: bool, caveats: _Caveats) -> AsyncIterator[str]:

@@ -3,7 +3,6 @@
 import os
 from collections.abc import AsyncIterator, Mapping
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 
 from msgspec.structs import replace
@@ -18,7 +17,7 @@ from mentals.tools.calling import ToolError, is_for_flow
 from mentals.tools.family import Family
 from mentals.tools.filesystem.diffs import diff
 from mentals.tools.filesystem.line_ends import usual_line_end, with_line_ends_of
-from mentals.tools.filesystem.paging import line_count, read_lines
+from mentals.tools.filesystem.paging import line_count, read_columns, read_lines
 from mentals.tools.filesystem.remarks import refuse_new_remarks, with_legacy_remark
 from mentals.tools.filesystem.textfiles import BinaryFileError, TextFile, TextReader, read_text_file
 
@@ -29,14 +28,32 @@ class Files(Family):
     """Reads text, PDF and images, and writes text in the encoding that a file already has."""
 
     async def read_file(
-        self, file_path: str, offset: int | None = None, limit: int | None = None
+        self,
+        file_path: str,
+        offset: int | None = None,
+        limit: int | None = None,
+        line_numbers: bool | None = None,
+        column: int | None = None,
     ) -> Outcome:
-        if (offset or 0) < 0 or (limit or 0) < 0:
-            raise ToolError("`offset` and `limit` count lines, and cannot be negative")
+        if min(offset or 0, limit or 0, column or 0) < 0:
+            raise ToolError("`offset`, `limit` and `column` cannot be negative")
         path = self.disk.file(file_path)
         source = self.disk.name_of(path)
         room = self.output_limit
-        read = partial(read_lines, source=source, first=offset or 1, limit=limit, room=room)
+
+        async def read(pieces: AsyncIterator[str]) -> Outcome:
+            if column and column > 1:
+                return await read_columns(pieces, line=offset or 1, column=column, room=room)
+            return await read_lines(
+                pieces,
+                source,
+                first=offset or 1,
+                limit=limit,
+                room=room,
+                splits_a_line=bool(column),
+                is_numbered=bool(line_numbers),
+            )
+
         with self.disk.open(path) as file:
             kind = attachments.media_type(file.read(attachments.SNIFF_BYTES))
             file.seek(0)

@@ -133,7 +133,7 @@ def _placeholders(plan: AccessPlan) -> Iterator[None]:
     finally:
         with suppress(OSError):
             fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            others = [plan.folder / ".git", plan.folder / "config.toml", *plan.flows_files]
+            others = [plan.folder / ".git", plan.folder / "config.toml", *plan.reserved_files]
             for path in [*reversed(made), *others]:
                 with suppress(OSError):  # another run may have made the others
                     path.rmdir()

@@ -50,9 +50,10 @@ class AccessPlan:
         if not program.is_local:  # a path that is only claimed may be guarded, and never shown
             own = [each for each in own if self.access(each) == "write"]
         self._add("read", filter(os.path.isfile, [Path("/etc/resolv.conf"), *own]))
-        # Even where there is none yet, since a later run would take it for the compiled agent.
-        self.flows_files = [_real(each) for each in program.flows_files()]
-        self._add("read", [each for each in self.flows_files if self.access(each) == "write"])
+        # Even where there is none yet, since a later run would take it for the compiled agent,
+        # or for what the agent imports.
+        self.reserved_files = list(map(_real, [*program.flows_files(), *program.lock_files()]))
+        self._add("read", [each for each in self.reserved_files if self.access(each) == "write"])
         rule_files = (_real(each.file) for each in config.rule_sources if each.file)
         self._add("read", [each for each in rule_files if self.access(each) == "write"])
         self._guard_git_and_settings(config, journal, written)

@@ -1,0 +1,1 @@
+"""This package fetches the agents that are imported from git repositories, and pins them."""

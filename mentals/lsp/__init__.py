@@ -1,0 +1,1 @@
+"""`mentals lsp` serves editors over the Language Server Protocol, through pygls."""

@@ -1,0 +1,1 @@
+"""This package exports runs as OpenTelemetry traces. It loads only if OTEL_* variables ask."""
