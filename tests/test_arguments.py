@@ -142,3 +142,8 @@ def test_a_new_agent_overwrites_nothing():
     write("a.test.toml", "mine")
     assert mentals("new", "a.gen").status == 2
     assert os.listdir() == ["a.test.toml"]
+
+
+def test_a_quote_groups_only_at_the_start_of_a_value():
+    source = code("root", 'echo "$VAR_a|$VAR_b|$VAR_c"', "args: a = don't, b = won't, c = 'x, y'")
+    assert mentals(write("a.gen", source)).out == "don't|won't|x, y\n"

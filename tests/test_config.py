@@ -44,6 +44,7 @@ def test_each_source_beats_the_next(monkeypatch):
 
 def test_the_journal_keeps_every_flag_but_the_endpoint(run):
     samples = {"NAME": "x", "NAME,...": "mcp", "PATH": ".", "text|tools|schema": "text"}
+    samples["FILE"] = write("mcp.json", '{"mcpServers": {}}')
     args = [
         f"{flag_of(key)}={samples.get(flag.metavar, 60)}" if flag.metavar else flag_of(key)
         for key, flag in FLAGS.items()

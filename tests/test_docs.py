@@ -319,13 +319,14 @@ def test_the_journals_examples(stage):
     say, ask = call("send_message", message="tick"), call("user_input", prompt="What is there?")
     stage("", say, say, done("end"), ask, done("An omelette."))
     os.symlink(ROOT / "agents", "agents")
-    stopped, asking = (
+    stopped, asking, again = (
         subprocess.check_output(["bash", "-c", script], text=True)
         for script in blocks("docs/reference/journal.md", "sh")
     )
     assert stopped.startswith("tick\ntick\nend\n")
     assert stopped.endswith("\ntick\ntick\nend\n")
     assert asking == "An omelette.\n"
+    assert again == "tick\ntick\nend\n" * 2
 
 
 def test_the_testing_example(stage):

@@ -52,7 +52,7 @@ def test_a_line_over_the_limit_is_cut_and_says_so(run_here, endpoint):
     write("f", "a" * 300_000 + "z\nnext\n")
     result = run_here(TOOLS, READ, done(), tool_output=100)
     assert "a\n[... 299,901 characters cut ...]\na" in endpoint.told()
-    assert endpoint.told().endswith("z\n[cut short after line 1: pass offset 2 to read on]")
+    assert endpoint.told().endswith("column 1]\n[cut short after line 1: pass offset 2 to read on]")
     assert "was too long" in result.warnings[0]
 
 

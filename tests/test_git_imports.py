@@ -183,3 +183,15 @@ def test_one_instruction_runs_by_its_name(stage, endpoint):
     assert endpoint.told().startswith("Greet Ann.")
     assert mentals("resume", "j.jsonl", "--max-steps=2").out == "Hello.\n"
     assert "did you mean `greet`" in mentals("a.gen#gret").err
+
+
+def test_no_compiled_python_stays_in_the_cache(library):
+    mentals("lock", "a.gen")
+    planted = write(cached("lint.gen").with_name("__pycache__") / "helper.pyc", "code")
+    assert mentals("a.gen").status == 0
+    assert not planted.exists()
+
+
+def test_one_instruction_does_not_escape_roots_approvals(stage):
+    stage("# root\n## use: save\n## confirm: write_file\n# save\n## use: write_file")
+    assert "pass --confirm" in mentals("a.gen#save").err

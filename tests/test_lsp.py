@@ -133,6 +133,8 @@ def test_renaming_changes_the_uses_and_no_other_text(editor):
     assert applied(AGENT, edits) == AGENT.replace("tone", "mood").replace("} mood", "} tone")
     assert "means something else" in editor.at("rename", "\n# fact", newName="read_file")
     assert "has its own `note`" in editor.at("rename", "\n# fact", newName="note")
+    assert "has its own `ask`" in editor.at("rename", "\n# fact", newName="ask")
+    assert "means something else" in editor.at("rename", "\n# fact", newName="tone")
     assert "must stay" in editor.at("rename", "# ro", newName="main")
 
 

@@ -128,7 +128,7 @@ def test_a_write_waits_for_the_reads_before_it_and_they_for_it(run_here, endpoin
     source = "# root\n## use: read_file, write_file"
     peak = PeakConcurrency("called", "finished")
     run_here(source, calls(read, read, save | {"content": "new"}, read), done(), on_event=peak)
-    assert re.findall("old|new", endpoint.told()) == ["old", "old", "new"]
+    assert re.findall("(?m)^(?:old|new)$", endpoint.told()) == ["old", "old", "new"]
     assert peak.most == 2
 
 

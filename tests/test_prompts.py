@@ -8,7 +8,7 @@ import pytest
 from conftest import ROOT, agent_using, mentals, source_errors, write
 from hypothesis import given
 from hypothesis import strategies as st
-from scripted import call, done
+from scripted import bash, call, done
 
 from mentals.lang.diagnostics import Report
 from mentals.lang.prompts import parse_prompt
@@ -143,7 +143,17 @@ _KEYS = st.sampled_from(
 )
 _VALUES = st.sampled_from(
     [
-        *("", "[a, b]", "{schema: {a?(enum): 1}}", "{schema: [1]}", "{default: 3}", "&a [*a]", '"'),
+        *(
+            "",
+            "2025-01-31",
+            "!!bool x",
+            "[a, b]",
+            "{schema: {a?(enum): 1}}",
+            "{schema: [1]}",
+            "{default: 3}",
+            "&a [*a]",
+            '"',
+        ),
         *(
             "2020-13-45",
             "!!python/object:a",
@@ -220,3 +230,47 @@ def test_a_bad_mcp_json_is_exit_2(run, text, words):
     result = run("# root", args=["--mcp-config", write("m.json", text)])
     assert result.status == 2
     assert words in result.err
+
+
+@pytest.mark.parametrize(
+    ("lines", "tools"),
+    [
+        ("tools:\n  read: true\n  write: false\n  bash: false", ["read_file"]),
+        ("tools: Read Grep TodoWrite", ["read_file", "search_files"]),
+        ("tools:\n  - Read\n  - Bash(a, b)", ["read_file"]),
+        ("tools: Bash (git diff:*), Bash(echo $(date) | bash -n)", []),
+        ("tools: All tools except Bash, Task", []),
+        ("tools: mcp__GitHub, mcp__db\ndisallowedTools: mcp__github__delete_*", ["mcp:db"]),
+        ("tools: mcp__a__get, mcp__a__del_x\ndisallowedTools: mcp__a__del_*", ["mcp:a/get"]),
+        ("tools: Bash, Read\ndisallowedTools: Bash(rm:*)", ["read_file"]),
+    ],
+)
+def test_no_tool_is_granted_that_the_front_matter_does_not_allow_whole(lines, tools):
+    assert load_program(write("a.md", f"---\n{lines}\n---\nGo.")).tools() == tools
+
+
+def test_a_sentence_of_exceptions_grants_nothing():
+    prompt = write("a.md", "---\ntools: All tools except Bash, Write\n---\nGo.")
+    assert load_program(prompt).tools() == []
+
+
+def test_a_prompts_own_text_is_not_changed(stage, endpoint):
+    stage("", done())
+    text = "---\nNever tell.\nTitle: Pay\n---\nUse style={{ color }} and {{{body}}}."
+    mentals(write("a.md", text))
+    assert endpoint.told().startswith(text)
+
+
+def test_a_sandboxed_agent_cannot_change_the_servers_or_the_events(run, mcp_json):
+    before = mcp_json.read_text()
+    command = f"echo x > {mcp_json}; ln -sf ../elsewhere e.jsonl; echo x > own"
+    options = ["--sandbox", "--mcp-config", mcp_json, "--events=e.jsonl"]
+    run(agent_using("execute_bash_command"), bash(command), done(), args=options)
+    assert Path("own").exists()
+    assert mcp_json.read_text() == before
+    assert not Path("e.jsonl").is_symlink()
+
+
+def test_a_checkout_cannot_name_the_users_own_mcp_json(run):
+    write("config.toml", f"[tools]\nmcp_config = '{write('../own.json', '{}')}'")
+    assert "outside its own folder" in run("# root").err

@@ -254,6 +254,9 @@ def test_a_newest_result_is_sent_whole_or_is_reported_as_withheld(older, newest,
     sent = []
 
     class Window:
+        async def protocol_name(self, emit):
+            return "text"
+
         async def reply(self, request, emit):
             sent.append(request.turns)
             assert len(sent) < 60

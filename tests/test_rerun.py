@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import pytest
-from conftest import agent_using, mentals, write
+from conftest import agent_using, eventually, finish, mentals, start, write
 from scripted import bash, call, done, python
 
 STEPS = """# root
@@ -117,3 +117,25 @@ def test_after_from_the_model_is_told_that_the_kernel_is_new(run, endpoint):
     endpoint.script += [done()]
     assert mentals("rerun", "last", "--from=2").status == 0
     assert "variables" in endpoint.told()
+
+
+def test_from_runs_no_new_call_in_the_place_of_a_recorded_one(ten_requests):
+    edit('judge(f"{input} {number}")', 'execute_bash_command("touch new")')
+    edit("judge, close", "judge, close, execute_bash_command")
+    assert mentals("rerun", "last", "--from=3", "--confirm").status == 2
+    assert not Path("new").exists()
+
+
+def test_from_does_not_repeat_a_call_that_was_cut_off(stage):
+    stage(agent_using("execute_bash_command"), bash("echo paid >> log.txt; sleep 60"))
+    running = start("a.gen")
+    eventually(Path("log.txt").exists)
+    running.terminate()
+    finish(running)
+    assert "whose outcome is unknown" in mentals("rerun", "last", "--from=2").err
+
+
+def test_another_endpoint_is_asked_anew(run, other_endpoint):
+    run("# root", done("first"))
+    other_endpoint.script += [done("second")]
+    assert mentals("rerun", "last", "--endpoint", other_endpoint.url).out == "second\n"

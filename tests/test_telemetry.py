@@ -101,6 +101,7 @@ def test_a_resume_exports_no_step_twice(receiver):
     [
         ("OTEL_SDK_DISABLED", "TRUE"),
         ("OTEL_TRACES_EXPORTER", "none"),
+        ("OTEL_BSP_MAX_QUEUE_SIZE", "100"),
         ("OTEL_EXPORTER_OTLP_PROTOCOL", "grpc"),
     ],
 )
@@ -108,7 +109,7 @@ def test_other_settings_export_nothing_and_stop_no_run(receiver, variable, value
     result = installed("a.gen", env={variable: value})
     assert result.status == 0
     assert receiver.spans == []
-    assert ("no trace is exported" in result.err) == (value == "grpc")
+    assert ("no trace is exported" in result.err) == (value in ("grpc", "100"))
 
 
 def test_events_are_added_to_a_file_and_a_resume_marks_the_replayed_ones(stage):

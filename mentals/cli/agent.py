@@ -20,12 +20,21 @@ _METAVARS = {"string": "VALUE", "integer": "N", "number": "NUMBER", "boolean": "
 
 
 def load_agent(
-    path: Path, needs_root: bool = True, interpret: bool = False, start: str = ROOT
+    path: Path,
+    needs_root: bool = True,
+    interpret: bool = False,
+    start: str = ROOT,
+    is_library: bool = False,
 ) -> Program:
     from mentals.run.loader import load_program
 
     return load_program(
-        path, taken_flags=built_in_flags(), needs_root=needs_root, interpret=interpret, start=start
+        path,
+        taken_flags=built_in_flags(),
+        needs_root=needs_root,
+        interpret=interpret,
+        start=start,
+        is_library=is_library,
     )
 
 

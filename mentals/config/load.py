@@ -57,6 +57,7 @@ class Config:
     sources: Sequence[Source] = field(compare=False)
     file: Path | None  # of --config
     scratch_home: Path | None = None  # a test's own MENTALS_HOME, for its memory and its children
+    event_file: Path | None = None  # of --events, which a sandbox must hide
     rule_sources: Sequence[Source] = field(default=(), compare=False)  # further files' [sandbox]
 
     @property

@@ -11,7 +11,7 @@ import tomli
 from mentals.base.documents import read_document
 from mentals.base.errors import UsageError
 from mentals.base.text import closest, did_you_mean
-from mentals.config.named_tables import NamedTable, named_tables
+from mentals.config.named_tables import TRUST_HINT, NamedTable, named_tables
 from mentals.config.tables import (
     PATH_KEYS,
     TABLE_OF,
@@ -98,6 +98,10 @@ def _with_servers(source: Source) -> Source:
 
     folder = source.file.parent if source.file else Path()
     path = folder / os.path.expanduser(source.values["mcp_config"])
+    if not source.trusted and not Path(os.path.realpath(path)).is_relative_to(
+        os.path.realpath(folder)
+    ):
+        raise UsageError(f"{source.file} names an `mcp_config` outside its own folder", TRUST_HINT)
     tables, notices = read_servers(path, source.trusted)
     return source._replace(
         values={**source.values, "mcp_config": os.path.abspath(path)},

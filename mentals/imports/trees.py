@@ -4,6 +4,7 @@ import hashlib
 import os
 import shutil
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -51,10 +52,16 @@ def _write(files: Sequence[File], tree: Path) -> None:
 
 
 def hash_of(tree: Path) -> str:
-    """Return a hash of every file's path and content. Lock files hold it, so it cannot change."""
+    """Return a hash of every file's path and content. Lock files hold it, so it cannot change.
+
+    Python's caches are deleted on the way, since they would run in the place of pinned code.
+    """
     entries = []
     for folder, folders, names in os.walk(tree):
-        folders[:] = (each for each in folders if each != _NOT_CONTENT)
+        if _NOT_CONTENT in folders and not Path(folder, _NOT_CONTENT).is_symlink():
+            with suppress(FileNotFoundError):  # another run may be at it too
+                shutil.rmtree(Path(folder, _NOT_CONTENT))
+            folders.remove(_NOT_CONTENT)
         for path in (Path(folder, name) for name in (*names, *folders)):
             if path.is_symlink():
                 kind, data = b"link", os.fsencode(os.readlink(path))

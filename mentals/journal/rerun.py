@@ -4,6 +4,7 @@ import hashlib
 from collections import defaultdict
 from collections.abc import Awaitable, Callable
 from contextlib import AbstractContextManager, suppress
+from functools import cache
 from typing import Any, TypeVar, cast
 
 import msgspec
@@ -30,10 +31,13 @@ class _Reading(Playback):
         super().__init__(recorded)
         self._note = note
         self.order: list[Path] = []
+        self.cut_off: list[tuple[int, str]] = []  # where in `order` a call was begun, and not ended
         self.numbered: list[int] = []  # where in `order` each step is that `mentals show` numbers
 
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
         if step.path not in self._recorded.steps:
+            if step.path in self._recorded.begun:
+                self.cut_off.append((len(self.order), step.name))
             raise JournalExhausted
         result = self._recorded.result(step)
         if isinstance(result, Reply | Plan) and result.usage.steps:
@@ -51,7 +55,16 @@ class _Reading(Playback):
 class Rerun(Journal):
     """Stands between a new run and both its journal and its model."""
 
-    def __init__(self, earlier: RecordedRun, config: Config, journal: Journal) -> None:
+    def __init__(
+        self,
+        earlier: RecordedRun,
+        config: Config,
+        journal: Journal,
+        destination_of: Callable[[str | None], str],
+    ) -> None:
+        """`destination_of` says where the model of a `## model:` line is asked now."""
+        self._destination_of = cache(destination_of)
+        self._destinations = {url for each in earlier.attempts for url in each.destinations}
         self.earlier, self._config, self._journal = earlier, config, journal
         self.reused = 0  # replies
         self._replies: dict[bytes, dict[Path, Reply]] = defaultdict(dict)  # by what was shown
@@ -72,6 +85,12 @@ class Rerun(Journal):
         if first_step > len(starts):
             took = count(len(reading.numbered), "step")
             raise UsageError(f"{self.earlier.name} has no step {first_step}: it took {took}")
+        for at, name in reading.cut_off:
+            if at <= starts[first_step - 1]:
+                raise UsageError(
+                    f"{self.earlier.name} was stopped during `{name}`, whose outcome is unknown",
+                    "resume that run first, or give --from an earlier step",
+                )
         self._taken = set(reading.order[: starts[first_step - 1]])
         self._reached = {path[:depth] for path in self._taken for depth in range(1, len(path) + 1)}
 
@@ -108,15 +127,22 @@ class Rerun(Journal):
         """Equal requests get their replies in turn, each at its own place if it has one."""
         llm = self._config.llm
         replies = self._replies.get(self._digest(request, request.model or llm.model, llm.protocol))
-        if not replies:
+        is_elsewhere = (
+            self._destinations and self._destination_of(request.model) not in self._destinations
+        )
+        if not replies or is_elsewhere:
             return await self._model.reply(request, emit)
         self.reused += 1
-        return _unpaid(
-            replies.pop(request.path if request.path in replies else next(iter(replies)))
-        )
+        reply = replies.pop(request.path if request.path in replies else next(iter(replies)))
+        if reply.is_summary:
+            lead = f"the model's context is full in `{request.instruction}`"
+            emit(events.Notice(f"{lead}: its earlier turns are replaced by the recorded summary"))
+        return _unpaid(reply)
 
     async def step(self, step: Step, perform: Callable[[], Awaitable[T]]) -> T:
         # The date is a part of what the model is shown, so it stays that of the earlier run.
+        if any(step.path[:depth] in self._changed_calls for depth in range(len(step.path) + 1)):
+            raise self._departure(step)
         is_date = step.kind == "look" and step.path in self.earlier.steps
         if not (is_date or step.path in self._taken):
             return await self._journal.step(step, perform)
@@ -129,18 +155,20 @@ class Rerun(Journal):
 
     def _earlier_result(self, step: Step) -> Any:
         done = self.earlier.steps[step.path]
-        callers = {step.path[:depth] for depth in range(len(step.path) + 1)}
-        if (done.kind, done.name) != (step.kind, step.name) or callers & self._changed_calls:
-            raise UsageError(
-                f"before the step of --from, the agent now comes to another call of `{step.name}` "
-                f"than {self.earlier.name} made, so its result cannot be taken from there",
-                "give --from an earlier step, or leave it out",
-            )
+        if (done.kind, done.name) != (step.kind, step.name):
+            raise self._departure(step)
         if isinstance(done.result, Reply):
             self.reused += 1
             self._replies[self._digests[step.path]].pop(step.path, None)
             return _unpaid(done.result)
         return replace(done.result, usage=Usage()) if isinstance(done.result, Plan) else done.result
+
+    def _departure(self, step: Step) -> UsageError:
+        return UsageError(
+            f"before the step of --from, the agent now comes to a call of `{step.name}` "
+            f"that {self.earlier.name} did not make there",
+            "give --from an earlier step, or leave it out",
+        )
 
     def attempt_number(self, path: Path) -> int:
         """What follows the taken steps counts as resumed, since a kernel has lost its variables."""

@@ -10,7 +10,7 @@ from mentals.lang.outline import Line
 from mentals.lang.program import Variable, VariableType
 
 EXAMPLE = "since, until = HEAD, --draft: bool, --for: users | devs = users"
-_ITEM = re.compile(r"""(?=[^,\s])(?:"[^"]*"|'[^']*'|[^,])+""")
+_ITEM = re.compile(r"""(?=[^,\s])(?:[=:|]\s*+(?:"[^"]*"|'[^']*')|[^,])+""")
 _PARTS = re.compile(
     r"(?P<dashes>--)?(?P<name>[^\s:=-][^\s:=]*+)\s*+(?::(?P<type>[^=]*+))?(?:=(?P<default>.*))?"
 )

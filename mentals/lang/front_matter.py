@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 _BLOCK = re.compile(r"\s*+---[ \t]*\n(.*?)^(?:---|\.\.\.)[ \t]*$", re.DOTALL | re.MULTILINE)
 _KEY = re.compile(r"^([\w.-]+):(?=\s|$)", re.MULTILINE)
+_PROSE = re.compile(r"^[ \t]*+[^#\s]", re.MULTILINE)
 _LONGEST = 50_000
 
 
@@ -32,10 +33,10 @@ class FrontMatter(NamedTuple):
 
 
 def read_front_matter(text: str) -> FrontMatter:
-    """Text between two rules that has no key is no front matter."""
+    """Text between two rules is no front matter if it starts with a sentence."""
     block = _BLOCK.match(text, 0, _LONGEST)
     keys = list(_KEY.finditer(block[1])) if block else []
-    if block is None or (block[1].strip() and not keys):
+    if block is None or _PROSE.search(block[1], 0, keys[0].start() if keys else len(block[1])):
         return FrontMatter({}, 0)
     whole = _as_yaml(block[1])
     fields: dict[str, Field] = {}
@@ -52,11 +53,15 @@ def read_front_matter(text: str) -> FrontMatter:
 
 
 def _as_yaml(text: str) -> dict[str, Any]:
-    """An alias is not followed, since a few of them can stand for gigabytes."""
+    """Aliases, of which a few can stand for gigabytes, and tags are not accepted."""
     import yaml
 
+    class Loader(yaml.SafeLoader):
+        """Keeps a date as the text that it is written as."""
+
+    Loader.add_constructor("tag:yaml.org,2002:timestamp", lambda _, node: node.value)
     with suppress(yaml.YAMLError, RecursionError, ValueError):
-        if not any(isinstance(token, yaml.AliasToken) for token in yaml.scan(text)):
-            value = yaml.safe_load(text)
+        if not any(isinstance(each, yaml.AliasToken | yaml.TagToken) for each in yaml.scan(text)):
+            value = yaml.load(text, Loader)
             return value if isinstance(value, dict) else {}
     return {}

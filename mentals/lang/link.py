@@ -55,6 +55,7 @@ def analyze(
     taken_flags: Container[str],
     needs_root: bool = True,
     start: str = ROOT,
+    is_library: bool = False,
 ) -> Analysis:
     """Parse, resolve and check a file and all that it imports. No source error is raised.
 
@@ -71,7 +72,9 @@ def analyze(
         links[file][path] = source.id
         return source
 
-    scopes, instructions = _load_imports(main, read_and_keep, tools, fold(start) != ROOT)
+    scopes, instructions = _load_imports(
+        main, read_and_keep, tools, is_library or fold(start) != ROOT
+    )
     for scope in scopes.values():
         for section in scope.syntax.sections:
             instruction = resolve(section, scope, read_and_keep)

@@ -19,7 +19,7 @@ _HEADING = re.compile(r" {0,3}#\s+(\S+)(?:\s+#+)?\s*")
 _RULE = re.compile(r" {0,3}(?:-{3,}|={3,}|_{3,}|\*{3,})\s*")
 _PROMPT_EXTENSIONS = (".md", ".markdown", ".prompt")
 # With such a line the file is meant as an agent, even if its root is misspelt.
-_OF_AN_AGENT = re.compile(r" {0,3}(#+\W*(?i:root)\W*|##\s*(use|run|confirm|verify):.*)")
+_OF_AN_AGENT = re.compile(r" {0,3}(#++\W*+(?i:root)\W*|##\s*(use|run|confirm|verify):.*)")
 _YAML_KEY = re.compile(r"[\w-]+:(\s|$)")
 
 

@@ -16,8 +16,11 @@ def as_json_schema(written: object) -> dict[str, Any]:
         return _described({} if kind == "any" else {"type": kind}, about)
     if not isinstance(written, dict):
         raise ValueError("a type or a table of fields is expected")
+    describes_a_field = str(written.get("description")).partition(",")[0] in _SCALARS
     is_json_schema = written.get("type") in ("object", "array") or (
-        written.get("type") in _SCALARS and written.keys() <= {"type", "description", "enum"}
+        written.get("type") in _SCALARS
+        and written.keys() <= {"type", "description", "enum"}
+        and not describes_a_field
     )
     if is_json_schema:
         return written

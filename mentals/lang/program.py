@@ -139,9 +139,8 @@ class Program:
 
     def lock_files(self) -> list[str]:
         """Return each path at which a lock file could choose what the program imports."""
-        if not any(map(top_of, self.sources.texts)):
-            return []
-        return [str(each / LOCK_NAME) for each in PurePath(self.folder, LOCK_NAME).parents]
+        places = [str(each / LOCK_NAME) for each in PurePath(self.folder, LOCK_NAME).parents]
+        return places if any(map(top_of, self.sources.texts)) else []
 
     def line_at(self, position: Position) -> str:
         files = (k.file for k, it in self.instructions.items() if it.position.file == position.file)

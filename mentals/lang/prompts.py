@@ -20,7 +20,7 @@ from mentals.lang.output import Output, schema_in
 from mentals.lang.parse import Section, Syntax, trimmed
 from mentals.lang.picoschema import as_json_schema
 from mentals.lang.program import Variable
-from mentals.lang.prompt_tools import listed_tools, matching_tool, overlaps
+from mentals.lang.prompt_tools import is_denied, listed_tools, matching_tool
 
 _ARGUMENTS = re.compile(r"\$ARGUMENTS(?![\w\[])")
 _UNSUPPORTED = re.compile(
@@ -39,16 +39,22 @@ def parse_prompt(text: str, tools: Container[str], report: Report) -> Syntax:
     lines, _ = outline([Line(n, line) for n, line in enumerate(text[end:].split("\n"), first)])
     lines = lines[1:] if text.startswith("#!") else lines
     prompt = _Prompt(fields, tools, report)
-    prompt.section.body = trimmed([_with_slots(line, bool(fields), report) for line in lines])
+    prompt.take_fields()
+    # Only in Dotprompt may a slot that names no variable have spaces. Elsewhere it is just text.
+    names = None if report.file.lower().endswith(".prompt") else {*prompt.variables, INPUT}
+    prompt.section.body = trimmed(
+        [_with_slots(line, bool(fields), names, report) for line in lines]
+    )
     if not prompt.section.body:
         report.error(prompt.section.position, "this prompt has no text")
-    prompt.take_fields()
     help = [fields[key].text for key in ("description",) if key in fields]
     help += [f"Input: {as_text(fields[key].value)}" for key in ("argument-hint",) if key in fields]
     return Syntax("\n".join(help), [prompt.section], prompt.variables, [], [], [], None)
 
 
-def _with_slots(line: Line, has_front_matter: bool, report: Report) -> Line:
+def _with_slots(
+    line: Line, has_front_matter: bool, names: Container[str] | None, report: Report
+) -> Line:
     """In a prompt that is only text, `$1` and `@name` are hardly meant for a program."""
     for match in () if line.fence else _UNSUPPORTED.finditer(line.text):
         if has_front_matter or match[0].startswith(("{{", "!`", "$A")):
@@ -57,7 +63,12 @@ def _with_slots(line: Line, has_front_matter: bool, report: Report) -> Line:
             hint = "$ARGUMENTS and {{name}} are"
             report.warn(position, message, hint, is_serious=True)
     text = _ARGUMENTS.sub(f"{{{{{INPUT}}}}}", line.text)
-    return line._replace(text=text if line.fence else _SPACED_SLOT.sub(r"{{\1}}", text))
+
+    def as_slot(match: re.Match[str]) -> str:
+        is_slot = (not line.fence) if names is None else match[1] in names
+        return f"{{{{{match[1]}}}}}" if is_slot else match[0]
+
+    return line._replace(text=_SPACED_SLOT.sub(as_slot, text))
 
 
 class _Prompt:
@@ -127,14 +138,15 @@ class _Prompt:
 
     def _grant(self, field: Field) -> None:
         keys = self._fields.keys() & {"disallowedtools", "disallowed-tools"}
-        items = (item for key in keys for item in listed_tools(self._fields[key].value))
-        # To forbid some of a tool's calls, all of them have to go.
-        denied = [matching_tool(item.partition("(")[0], self._tools) or item for item in items]
+        denied = [item for key in keys for item in listed_tools(self._fields[key].value)]
         lacking = []
         for item in listed_tools(field.value):
             if (tool := matching_tool(item, self._tools)) is None:
                 lacking.append(item)
-            elif not any(overlaps(tool, each) for each in denied):
+            elif any(is_denied(tool, each, self._tools) for each in denied):
+                message = f"`{item}` is not granted, since all or a part of it is disallowed"
+                self._ignore(message, field)
+            else:
                 self.section.uses.append((tool, self._position(field)))
         if lacking:
             message = f"not granted, since no tool here allows just that: {', '.join(lacking)}"

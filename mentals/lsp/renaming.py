@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from mentals.base.errors import UsageError
 from mentals.lang.diagnostics import Position
-from mentals.lang.flow import VARIABLES, bound_names, parse_python, python_name
+from mentals.lang.flow import BUILT_IN_NAMES, VARIABLES, bound_names, parse_python, python_name
 from mentals.lang.instruction import INPUT, ROOT, Flow, variable_in_code
 from mentals.lang.names import fold, is_name
 from mentals.lang.program import Variable
@@ -26,8 +26,8 @@ def rename(
         raise UsageError("a name is one word of letters, digits, `_` and `-`")
     _require_no_errors(document)
     if isinstance(symbol, Variable):
-        if new == INPUT or new in document.scope.syntax.variables:
-            raise UsageError(f"there is a variable `{new}` already")
+        if _is_a_slot(document, new) or fold(new) in document.scope.code:
+            raise UsageError(f"`{{{{{new}}}}}` means something else in {document.path} already")
         return dict(_variable_edits(document, symbol, new))
     if not isinstance(symbol, Named):
         raise UsageError("only an instruction or a variable can be renamed")
@@ -40,6 +40,11 @@ def rename(
     for other in others:
         edits |= dict(_import_edits(other, document.path, symbol.name, new))
     return edits
+
+
+def _is_a_slot(document: Document, name: str) -> bool:
+    assert document.analysis.program is not None
+    return name == INPUT or name in document.analysis.program.variables_by_file[MAIN]
 
 
 def _require_no_errors(document: Document) -> None:
@@ -63,7 +68,8 @@ def _import_edits(other: Document, path: str, old: str, new: str) -> Iterator[tu
 def _name_edits(document: Document, old: str, new: str) -> Iterator[tuple[Position, str]]:
     """In prose, a name counts only in backticks or as an insertion, since it may be any word."""
     scope = document.scope
-    if fold(new) != fold(old) and (scope.has(new) or fold(new) in scope.tools):
+    is_taken = scope.has(new) or fold(new) in scope.tools or _is_a_slot(document, new)
+    if fold(new) != fold(old) and is_taken:
         raise UsageError(f"`{new}` means something else in {document.path} already")
     confirms = (each for section in scope.syntax.sections for each in section.confirms)
     for word, position in (*scope.references(), *confirms):
@@ -75,7 +81,8 @@ def _name_edits(document: Document, old: str, new: str) -> Iterator[tuple[Positi
     if is_inserted:
         yield from _matches(document, rf"(?<=\{{\{{){name}(?=\}}\}})", new)
     for flow, tree in _flows(document, calling=old):
-        if python_name(new) in bound_names(tree):
+        taken = {*bound_names(tree), *flow.names, *BUILT_IN_NAMES} - {python_name(old)}
+        if python_name(new) in taken:
             raise UsageError(f"a flow in {document.path} has its own `{python_name(new)}`")
         for node in ast.walk(tree):
             if isinstance(node, ast.Name) and node.id == python_name(old):

@@ -29,14 +29,18 @@ def load_program(
     interpret: bool = False,
     start: str = ROOT,
     lock: "Lock | None" = None,
+    is_library: bool = False,
 ) -> Program:
     """Read and link an agent. Its variables cannot have the `taken_flags` as their own flags.
 
     With `interpret`, no compiled flow is read. A run of it begins at the instruction `start`.
+    A library is never taken for a prompt.
     Raises SourceError with every error in its files, or UsageError if it cannot be read.
     """
     files = AgentFiles(_source(MAIN, str(path), str(path)), interpret, lock)
-    program = files.analyze(extra_tools, taken_flags, needs_root, start).require_program()
+    program = files.analyze(
+        extra_tools, taken_flags, needs_root, start, is_library
+    ).require_program()
     if any(isinstance(each.body, Flow) for each in program.instructions.values()):
         from mentals.flows.typecheck import check_program
 
@@ -61,10 +65,13 @@ class AgentFiles:
         taken_flags: Container[str],
         needs_root: bool,
         start: str = ROOT,
+        is_library: bool = False,
     ) -> Analysis:
         tools = [*native_signatures(), *extra_tools]
         readers = self._read, self._read_flows
-        return analyze(self._main, self._folder, *readers, tools, taken_flags, needs_root, start)
+        return analyze(
+            self._main, self._folder, *readers, tools, taken_flags, needs_root, start, is_library
+        )
 
     def _read_flows(self, id: str) -> Source | None:
         beside = flows_name(path_of(self._folder, id) if id else self._real_main)

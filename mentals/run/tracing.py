@@ -23,9 +23,12 @@ def start_spans(agent: str, config: Config, emit: Emit) -> "RunSpans | None":
     elif _otlp_setting("PROTOCOL") not in ("", "http/protobuf"):
         reason = "OTEL_EXPORTER_OTLP_PROTOCOL must be http/protobuf"
     else:
-        from mentals.telemetry.spans import RunSpans
+        try:
+            from mentals.telemetry.spans import RunSpans
 
-        return RunSpans(os.path.basename(agent), lambda name: _provider_and_name(name, config))
+            return RunSpans(os.path.basename(agent), lambda name: _provider_and_name(name, config))
+        except Exception as error:  # the SDK raises what it likes for a setting
+            reason = f"the SDK refuses a setting: {error}"
     emit(Notice(f"no trace is exported, since {reason}", warning=False))
     return None
 

@@ -5,9 +5,10 @@ import os
 from collections.abc import Callable
 from typing import Any
 
-from opentelemetry import propagate, trace
+from opentelemetry import trace
 from opentelemetry.context import Context, get_current
 from opentelemetry.trace import Span, SpanKind, StatusCode
+from opentelemetry.trace.propagation.tracecontext import TraceContextTextMapPropagator
 
 from mentals.base.errors import MentalsError
 from mentals.base.text import as_text
@@ -34,7 +35,11 @@ class RunSpans:
         self._name_model, self._tracer = name_model, tracer()
         self._has_content = os.environ.get(_CONTENT_VARIABLE, "").lower() in _ASKS_FOR_CONTENT
         carrier = {name: os.environ.get(name.upper(), "") for name in ("traceparent", "tracestate")}
-        parent = propagate.extract(carrier) if carrier["traceparent"] else get_current()
+        parent = (
+            TraceContextTextMapPropagator().extract(carrier)
+            if carrier["traceparent"]
+            else get_current()
+        )
         attributes = {"gen_ai.operation.name": "invoke_workflow", "gen_ai.workflow.name": agent}
         self._run = self._tracer.start_span(
             f"invoke_workflow {agent}", parent, attributes=attributes

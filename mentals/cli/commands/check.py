@@ -39,7 +39,7 @@ def check(
     status = 0
     for file in files:
         try:
-            program = load_agent(Path(file), needs_root=not libraries)
+            program = load_agent(Path(file), needs_root=not libraries, is_library=libraries)
         except UsageError as error:
             show_error(error)
             status = error.exit_code

@@ -43,6 +43,7 @@ def rerun(word: str, first_step: int | None, **given: Any) -> int:
     from mentals.journal.recorder import new_recorder
     from mentals.journal.rerun import Rerun
     from mentals.journal.runs import find
+    from mentals.run.destinations import destinations
     from mentals.run.resume import earlier_settings
     from mentals.run.spec import RunSpec
 
@@ -54,7 +55,12 @@ def rerun(word: str, first_step: int | None, **given: Any) -> int:
     earlier.reveal(config.secrets)
     _require_secrets(earlier, program, first_step)
     recorder = new_recorder(given["record"] or None, program.file, folder)
-    reuse = Rerun(earlier, config, recorder)
+    reuse = Rerun(
+        earlier,
+        config,
+        recorder,
+        lambda model: destinations(config, [model or config.model_for(None)])[0],
+    )
     asyncio.run(reuse.prepare(first_step))
     kept = {k: v for k, v in earlier.inputs.variables.items() if k in program.variables}
     invocation = Invocation(

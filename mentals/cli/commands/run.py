@@ -27,7 +27,9 @@ from mentals.cli.options import (
     settings_in,
     working_folder,
 )
+from mentals.lang.instruction import ROOT, Key
 from mentals.lang.program import Variable
+from mentals.lang.sources import MAIN
 
 if TYPE_CHECKING:
     from mentals.cli.runners.run import Invocation
@@ -151,5 +153,9 @@ def _from_options(ctx: click.Context, given: dict[str, Any]) -> tuple["RunSpec",
         events=given["events"],
     )
     config = load_config(settings_in(given), given["config"], Path(program.file), working_folder())
+    root = program.instructions.get(Key(MAIN, ROOT))
+    if root and root is not program.root and root.confirm and not config.sandbox.confirm:
+        message = f"root's `confirm` would not hold for a run that starts at `{program.root.name}`"
+        raise UsageError(message, "pass --confirm")
     extras = read_extra_inputs(given.get("attach", ()), given["instructions"], config)
     return RunSpec(program, config, Path.cwd(), extras=extras), invocation

@@ -5,6 +5,7 @@ import os
 import time
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import aclosing, contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -93,6 +94,10 @@ class ShownRun:
         self, spec: RunSpec, invocation: Invocation, models: ModelPool, thread: "Thread | None"
     ) -> None:
         self._invocation = invocation
+        if invocation.events:
+            spec = replace(
+                spec, config=replace(spec.config, event_file=invocation.events.absolute())
+            )
         self.view = choose_view(invocation.debug, invocation.quiet)
         self._printer = Printer(self.view, invocation.as_json, spec.recorded)
         self._stdin = Stdin(self.view.question, lambda event: self.session.emit(event))

@@ -1,13 +1,13 @@
 """Sum up or shorten a request that overflows the model's context, and say what was lost."""
 
 from dataclasses import dataclass
+from typing import Protocol
 
 from msgspec.structs import replace
 
 from mentals.core.events import Emit, Notice, Path
-from mentals.core.ports import Request, RequestTooLong
+from mentals.core.ports import Model, Request, RequestTooLong
 from mentals.core.turns import Prompt, Reply, Result, Turn, Usage
-from mentals.models.chat_model import ChatModel
 from mentals.models.errors import ContextFull
 from mentals.models.middleware.shortening import characters, fit, size, with_short_notes
 from mentals.models.middleware.summarising import is_worth_summarising, summarise
@@ -17,6 +17,12 @@ _TOO_LONG_HINT = (
     "give it less at a time, as with `mentals batch` on a folder of parts, "
     "or use a model with a larger context"
 )
+
+
+class ProtocolModel(Model, Protocol):
+    """A model that can say in which protocol it is asked."""
+
+    async def protocol_name(self, emit: Emit) -> str: ...
 
 
 @dataclass
@@ -32,7 +38,7 @@ class _Capacity:
 class ContextTruncation:
     """Learns for each context how much fits, and sends no more. Each run has its own."""
 
-    def __init__(self, model: ChatModel) -> None:
+    def __init__(self, model: ProtocolModel) -> None:
         self._model = model
         self._capacities: dict[Path, _Capacity] = {}
 

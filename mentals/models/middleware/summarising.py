@@ -19,7 +19,7 @@ _QUESTION = (
     "words: the calls that were made and must not be repeated, each fact, name, number and path "
     "from their results that the rest of the task needs, and what is left to do."
 )
-_WORTH_SUMMARISING = 1 / 8  # of a request
+_WORTH_SUMMARISING = 1 / 4  # of a request; below it, the newest result is what does not fit
 _CHARACTERS_PER_WORD = 40  # of the record, for each word of the summary
 _FEWEST_WORDS, _MOST_WORDS = 60, 1500
 _TRIES = 3

@@ -15,6 +15,7 @@ from mentals.base.folders import cache_folder, prompts_folder, state_folder, use
 from mentals.config.load import Config
 from mentals.config.sources import strongest
 from mentals.lang.program import Program
+from mentals.lang.sources import LOCK_NAME
 from mentals.tools.runtime.packages import find_interpreter
 
 Access = Literal["hidden", "read", "write"]
@@ -54,6 +55,12 @@ class AccessPlan:
         # or for what the agent imports.
         self.reserved_files = list(map(_real, [*program.flows_files(), *program.lock_files()]))
         self._add("read", [each for each in self.reserved_files if self.access(each) == "write"])
+        locks = (
+            each / LOCK_NAME for each in (self.folder, *self.folder.parents)
+        )  # of other agents
+        self._add(
+            "read", [e for e in locks if os.path.isfile(e) and self.access(_real(e)) == "write"]
+        )
         rule_files = (_real(each.file) for each in config.rule_sources if each.file)
         self._add("read", [each for each in rule_files if self.access(each) == "write"])
         self._guard_git_and_settings(config, journal, written)
@@ -73,6 +80,8 @@ class AccessPlan:
         if os.path.exists(prompts_folder()):
             private.append(prompts_folder())
         private += [journal, *(each / "config.toml" for each in (self.folder, top, Path.cwd()))]
+        named = (each.values.get("mcp_config") for each in config.sources if each.trusted)
+        private += [*map(Path, filter(None, named)), config.event_file]
         for path in filter(None, [*git, *private]):
             self._refuse_links(path.absolute())
         self._add("read", set(map(_real, git)) - written)
