@@ -12,7 +12,7 @@ install: .venv/installed
 .venv/installed: pyproject.toml
 	@echo "Installing mentals and its extras into .venv" >&2
 	@$(PYTHON) -m venv .venv >&2
-	@$(PIP) install --quiet --editable '.[bedrock,local,lsp,memory,mcp,otel,queue,server,web,dev]' >&2
+	@$(PIP) install --quiet --editable '.[bedrock,discord,local,lsp,memory,mcp,otel,queue,server,web,dev]' >&2
 	@touch $@
 
 run: install

@@ -83,6 +83,14 @@ def no_waiting(monkeypatch):
 
 
 @pytest.fixture
+def page():
+    from browser import checked_page
+
+    with checked_page() as opened:
+        yield opened
+
+
+@pytest.fixture
 def site():
     yield from serving(Site())
 

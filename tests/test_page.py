@@ -1,48 +1,16 @@
 """These tests use the web page in Chromium."""
 
-import shutil
 from pathlib import Path
 
-import pytest
+from browser import press, send, upload
 from conftest import agent_using, code, eventually, users_config, write
 from flows import flow
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 from programs import needs
 from scripted import HANG, bash, call, done
 
 pytestmark = needs("chromium")
 MARKUP = "<script>document.title='x'</script><img src=x onerror=\"document.title='x'\">"
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture
-def page():
-    """Open a page that fails its test on a script error, or a request to another server."""
-    errors, hosts = [], set()
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"))
-        page = browser.new_page()
-        page.on("pageerror", errors.append)
-        page.on("console", lambda it: "Security Policy" in it.text and errors.append(it.text))
-        page.on("request", lambda request: hosts.add(request.url.split("/")[2]))
-        page.on("dialog", lambda dialog: dialog.accept())
-        yield page
-        browser.close()
-    assert errors == []
-    assert len(hosts) == 1
-
-
-def press(page, name):
-    page.get_by_role("button", name=name, exact=True).click()
-
-
-def send(page, label, text):
-    page.get_by_label(label).fill(text)
-    page.keyboard.press("Enter")
-
-
-def upload(name, text):
-    return {"name": name, "mimeType": "text/plain", "buffer": text.encode()}
 
 
 def test_a_run_from_its_start_to_the_list_of_past_ones(page, serve, endpoint):
@@ -113,7 +81,7 @@ def test_markup_stays_text_and_memories_are_shown(page, serve):
     page.get_by_label("Files to add").set_input_files(files)
     expect(page.get_by_role("alert")).to_contain_text("cannot read bad.txt")
     send(page, "Search", "leave")
-    holds_only_text(".hit p", ".hit header", ".rows")
+    holds_only_text(".hit p", ".hit header", ".uploads", ".rows:not(.uploads)")
 
     page.get_by_role("link", name="a", exact=True).click()
     page.locator(".composer [type=file]").set_input_files(upload(name, MARKUP))
@@ -122,12 +90,12 @@ def test_markup_stays_text_and_memories_are_shown(page, serve):
     expect(page.locator(".pill")).to_have_text("Finished")
     page.get_by_text("Recalled 1 item").click()
     expect(page.get_by_text("Leave is 28 days.")).to_be_visible()
-    holds_only_text(".yours", ".question", ".said strong", ".tree", ".row", ".used")
+    holds_only_text(".yours", ".question", ".said strong", ".tree", "aside .row", ".used")
     page.get_by_role("link", name="Runs").click()
     holds_only_text("td")
     page.get_by_role("link", name="Memory").click()
     press(page, "Forget")
-    expect(page.locator(".rows")).to_have_count(0)
+    expect(page.locator(".rows:not(.uploads)")).to_have_count(0)
 
 
 def test_on_a_phone_with_a_token_and_across_a_restart(page, serve, endpoint, monkeypatch):
@@ -148,7 +116,7 @@ def test_on_a_phone_with_a_token_and_across_a_restart(page, serve, endpoint, mon
     press(page, "Menu")
     page.get_by_role("link", name="a", exact=True).click()
     press(page, "Run")
-    expect(page.get_by_text("thinking…")).to_be_visible()
+    expect(page.get_by_text("thinking…")).to_be_attached()
     expect(page.locator(".said")).to_have_count(1)
     eventually(lambda: len(endpoint.requests) == 2)
     server.kill()

@@ -96,7 +96,13 @@ def textless_warning(name: object, pages: int) -> str:
 
 def attach(path: Path, clean: Callable[[str], str], verb: str = "attach") -> Attachment:
     """Read a file that the user named: an image, a PDF or a text. Raises UsageError."""
-    data, name = read_bytes(path, INPUT_MEGABYTES), well_formed(path.name)
+    return attachment_from(read_bytes(path, INPUT_MEGABYTES), path, clean, verb)
+
+
+def attachment_from(
+    data: bytes, path: Path, clean: Callable[[str], str], verb: str = "attach"
+) -> Attachment:
+    name = well_formed(path.name)
     try:
         if (kind := media_type(data)) not in (None, PDF):
             return image(name, data)

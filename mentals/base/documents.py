@@ -1,6 +1,7 @@
 """This module finds users' files and decodes them. No other module knows about encodings."""
 
 import io
+import itertools
 import os
 from collections.abc import Callable, Iterator
 from pathlib import Path
@@ -167,6 +168,13 @@ def _not_text(path: Path) -> UsageError:
 def stored_path(path: str | Path) -> str:
     """Return a path as valid text. Bytes of a name that are not UTF-8 become escapes."""
     return os.fsencode(path).decode("utf-8", "backslashreplace")
+
+
+def numbered_names(name: str) -> Iterator[str]:
+    """Yield a file's name, and then other names for it, such as `notes (2).txt`."""
+    stem, suffix = os.path.splitext(name)
+    yield name
+    yield from (f"{stem} ({number}){suffix}" for number in itertools.count(2))
 
 
 def walk(folder: Path, on_error: Callable[[UsageError], None]) -> Iterator[Path]:

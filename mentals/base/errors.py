@@ -85,7 +85,7 @@ class LimitReached(LimitError):
             f"reached the limit {flag} {value:.15g}",
             f"raise it with {flag}, or {limit} under [limits]",
         )
-        self.limit = limit
+        self.limit, self.value = limit, value
         self.suggested_value = 2 * max(value, spent)
 
 

@@ -10,6 +10,7 @@ from mentals.base.errors import UsageError
 
 MODULES = {  # an extra counts as installed if these can be imported
     "bedrock": ["boto3"],
+    "discord": ["discord"],
     "local": ["xllamacpp", "huggingface_hub", "gguf"],
     "lsp": ["pygls"],
     "memory": ["onnxruntime", "tokenizers", "huggingface_hub", "psycopg", "pgvector"],

@@ -25,7 +25,7 @@ from mentals.cli.commands.rerun import rerun
 from mentals.cli.commands.resume import replay, resume
 from mentals.cli.commands.run import chat, run
 from mentals.cli.commands.runs import runs, show
-from mentals.cli.commands.serve import serve
+from mentals.cli.commands.serve import discord, serve
 from mentals.cli.commands.test import test
 from mentals.cli.commands.threads import threads
 from mentals.cli.options import help_option, version_option
@@ -88,7 +88,7 @@ class _Commands(click.Group):
     cls=_Commands,
     commands=[
         *(run, chat, new, check, compile, lock, test, resume, rerun, runs, show, replay),
-        *(batch, eval, worker, serve, mcp, memory, threads, doctor, completion, lsp),
+        *(batch, eval, worker, serve, discord, mcp, memory, threads, doctor, completion, lsp),
     ],
     params=[version_option(), help_option()],
     add_help_option=False,

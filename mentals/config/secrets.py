@@ -18,6 +18,7 @@ from mentals.base.text import well_formed
 T = TypeVar("T")
 HIDDEN = "[hidden key]"
 TOKEN_VARIABLE = "MENTALS_TOKEN"  # with it, an agent could approve its own calls
+DISCORD_TOKEN_VARIABLE = "MENTALS_DISCORD_TOKEN"
 _KEY_VARIABLES = ("MENTALS_API_KEY", "OPENAI_API_KEY", "OPENAI_ADMIN_KEY", "OPENAI_CUSTOM_HEADERS")
 # Servers that need no key are given words such as "ollama" or "lm-studio", which are no secret.
 _PLACEHOLDER = re.compile(r".{,7}|[A-Za-z_-]{,11}")
@@ -141,7 +142,7 @@ class Secrets:
         return {
             name: value
             for name, value in environment.items()
-            if name not in (*_KEY_VARIABLES, TOKEN_VARIABLE)
+            if name not in (*_KEY_VARIABLES, TOKEN_VARIABLE, DISCORD_TOKEN_VARIABLE)
             and not any(key in value for key in keys)
         }
 

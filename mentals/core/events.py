@@ -88,6 +88,22 @@ class Planned(Event, frozen=True):
     model: str | None = None
 
 
+class EachItem(Struct, frozen=True):
+    """This names one item of a flow's `each`."""
+
+    each: int  # which call of `each` it is within that call of the flow, from 1
+    size: int
+    number: int  # from 1
+    value: str  # in short
+
+
+class Iterating(Event, frozen=True):
+    """The call that starts next at this path is made for an item of an `each`."""
+
+    path: Path
+    items: tuple[EachItem, ...]  # of each open `each`, the outermost first
+
+
 class Refused(Event, frozen=True):
     """A reply, a call or an answer was not acted on, and the model is told why."""
 

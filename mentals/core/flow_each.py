@@ -5,6 +5,7 @@ from typing import Any, NamedTuple
 
 from mentals.base.text import one_line
 from mentals.core.context import Context
+from mentals.core.events import EachItem
 from mentals.core.flow_calls import FlowCall
 from mentals.core.frame import Frame
 from mentals.lang.instruction import Key
@@ -25,13 +26,16 @@ class Item(NamedTuple):
     number: int  # from 0
     label: str  # names it in an error
     contexts: dict[Key, Context]
+    place: tuple[EachItem, ...]  # it comes last, after the items that it lies within
 
 
 @dataclass
 class Each:
     """The state of one call of `each`."""
 
+    number: int  # within that call of the flow, from 1
     size: int
+    within: tuple[EachItem, ...]
     item: Item | None = None  # the one that the flow is at
     deferred: list[tuple[Item, FlowCall]] = field(default_factory=list)
     results: dict[int, Any] = field(default_factory=dict)  # of deferred calls, by item number
@@ -39,8 +43,9 @@ class Each:
 
     def begin_item(self, shown: str) -> None:
         number = self.item.number + 1 if self.item else 0
-        label = f"item {number + 1} of {self.size}, {one_line(shown, _ITEM_WIDTH)}"
-        self.item = Item(number, label, {})
+        own = EachItem(self.number, self.size, number + 1, one_line(shown, _ITEM_WIDTH))
+        label = f"item {own.number} of {own.size}, {own.value}"
+        self.item = Item(number, label, {}, (*self.within, own))
 
     def add_result(self, item: Item, result: Any) -> None:
         if not isinstance(result, Failure):

@@ -10,9 +10,8 @@ from mentals.base.text import one_line
 from mentals.config.tables import Limits
 from mentals.core import events
 from mentals.core.branches import in_own_task, run_branches
-from mentals.core.context import Context
 from mentals.core.flow_calls import FlowCall, ToolCall, bind, bind_question
-from mentals.core.flow_each import Each, Failure
+from mentals.core.flow_each import Each, Failure, Item
 from mentals.core.flow_system import serve_system_call
 from mentals.core.frame import Frame, NoAnswer, Skipped
 from mentals.core.parallel import ParallelPlanner
@@ -26,7 +25,7 @@ from mentals.flows.interpreter import FlowError, HostCall, Interpreter, Raise
 from mentals.flows.values import as_json
 from mentals.lang.diagnostics import SourceError
 from mentals.lang.flow import ASK, python_name
-from mentals.lang.instruction import INPUT, Flow, Instruction, Key
+from mentals.lang.instruction import INPUT, Flow, Instruction
 from mentals.lang.program import Program
 from mentals.lang.success import names_for
 
@@ -123,7 +122,7 @@ class _RunningFlow:
         self._line_of_failure: int | None = None  # of its call, unless `each` has put that off
         # This is the innermost item of an `each` that an exception has just left, by its message.
         self._left_item: dict[str, str] = {}
-        self._printed = 0
+        self._printed = self._each_calls = 0
 
     async def run(self, values: Mapping[str, str]) -> str:
         frame, flow = self._frame, self._flow
@@ -209,8 +208,7 @@ class _RunningFlow:
         if item and is_whole_item and can_overlap(call.target):
             self._open[-1].deferred.append((item, call))
             return None
-        contexts = item.contexts if item else self._frame.contexts
-        result = await self._call(call, self._frame.next_path(), contexts)
+        result = await self._call(call, self._frame.next_path(), item)
         if isinstance(result, Failure):
             raise self._raised(result, line)
         return result
@@ -219,7 +217,9 @@ class _RunningFlow:
         """Follow the steps of the `each` that the script's prelude defines."""
         if call.name == script.BEGIN_EACH:
             self.count_call()
-            self._open.append(Each(size=call.args[0]))
+            outer = self._open[-1].item if self._open else None
+            self._each_calls += 1
+            self._open.append(Each(self._each_calls, call.args[0], outer.place if outer else ()))
             return None
         if call.name == script.BEGIN_ITEM:
             self._left_item.clear()
@@ -246,14 +246,17 @@ class _RunningFlow:
         branches = {}
         for item, call in deferred:
             path = self._frame.next_path()
-            branches[path] = partial(self._call, call, path, item.contexts)
+            branches[path] = partial(self._call, call, path, item)
         width, journal = self._runner.limits.concurrency, self._runner.journal
         results = await run_branches(branches, width, journal)
         for (item, _), result in zip(deferred, results, strict=True):
             each.add_result(item, result)
 
-    async def _call(self, call: FlowCall, path: events.Path, contexts: dict[Key, Context]) -> Any:
+    async def _call(self, call: FlowCall, path: events.Path, item: Item | None) -> Any:
         """Return the call's value, or a `Failure`."""
+        contexts = item.contexts if item else self._frame.contexts
+        if item:
+            self._runner.emit(events.Iterating(path, item.place))
         if isinstance(call, ToolCall):
             steps, name = self._runner.steps, call.call.name
             outcome = await steps.call_tool(self._frame, path, call.target, call.call)

@@ -35,6 +35,7 @@ class ExtraInputs(Struct, frozen=True, omit_defaults=True):
     attachments: tuple[Attachment, ...] = ()  # for root
     rules: str = ""  # for every instruction
     warnings: tuple[str, ...] = ()  # that arose while the run's files were read
+    memory_scope: str = ""  # what the run remembers is recalled only within this scope
 
 
 class Request(Struct, frozen=True):

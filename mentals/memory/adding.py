@@ -5,12 +5,20 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Literal
+from unicodedata import category
 
 from mentals.base.attachments import pdf_pages, textless_warning
-from mentals.base.documents import decode, legacy_warning, stored_path, unix_line_ends, walk
+from mentals.base.documents import (
+    decode,
+    legacy_warning,
+    numbered_names,
+    stored_path,
+    unix_line_ends,
+    walk,
+)
 from mentals.base.errors import UsageError
 from mentals.base.folders import state_folder
-from mentals.base.text import count
+from mentals.base.text import count, one_line
 from mentals.core.events import Notice
 from mentals.memory import files
 from mentals.memory.files import Unreadable
@@ -46,12 +54,22 @@ class FileAdder:
         if folders:
             self._forget_what_left(folders)
 
+    def upload_name(self, name: str, data: bytes) -> str:
+        """Return the first name for an upload under which it would replace no other file."""
+        self._look_up_files()
+        digest = files.digest_of(Path(name), data)
+        for candidate in numbered_names(name):
+            known = self._known.get(_place_of_upload(candidate))
+            if known is None or known.digest == digest:
+                break
+        return candidate
+
     def add_upload(self, name: str, data: bytes) -> int:
         """Add a file in place of any upload of its name, and count its items. Raises UsageError."""
-        if not name.strip(". ") or "/" in name or not name.isprintable():
-            raise UsageError("the file needs a plain name")
+        if not name.strip(". ") or "/" in name or any(category(sign) == "Cc" for sign in name):
+            raise UsageError(f"cannot add {one_line(name, 200)}: a file needs a plain name")
         self._look_up_files()
-        place = stored_path(Path(os.path.realpath(state_folder()), "uploads", name))
+        place = _place_of_upload(name)
         groups = self._read(Path(name), data)
         file = File(place, place, files.digest_of(Path(name), data))
         self._replace(file, _entries(file, groups), name)
@@ -182,6 +200,10 @@ class FileAdder:
         with store.writing(name, create=True) as rows:
             store.adopt_embedder(rows, name)
             _put_in_place(rows, file, entries)
+
+
+def _place_of_upload(name: str) -> str:
+    return stored_path(Path(os.path.realpath(state_folder()), "uploads", name))
 
 
 def _entries(file: File, groups: Sequence[Sequence[Item]]) -> list[Entry]:

@@ -2,6 +2,9 @@
 
 from collections.abc import Sequence
 from contextlib import suppress
+from itertools import zip_longest
+
+from msgspec.structs import replace
 
 from mentals.base.documents import LEGACY_REMARK
 from mentals.base.errors import StoreError
@@ -59,3 +62,13 @@ def _hit(scored: Scored, collection: str, file: File | None) -> Hit:
         summary_of=item.summary_of,
         remark=LEGACY_REMARK if file and file.is_legacy else "",
     )
+
+
+def search_with_shared(store: Store, name: str, query: str, most: int) -> list[Hit]:
+    """Search a scope's collection and the shared one. Their scores differ, so hits take turns."""
+    shared = store.shared()
+    if not store.has(name):
+        return list(search(shared, name, query, most))
+    own = [replace(hit, collection=f"{name} (private)") for hit in search(store, name, query, most)]
+    others = search(shared, name, query, most) if shared.has(name) else []
+    return [hit for pair in zip_longest(own, others) for hit in pair if hit][:most]

@@ -29,12 +29,16 @@ _CLOSE_SECONDS = 3
 class MemoryService:
     """Gives one run asynchronous access to collections, and to its index of notes."""
 
-    def __init__(self, config: Config, emit: Emit, thread_id: str, run_id: str = "") -> None:
+    def __init__(
+        self, config: Config, emit: Emit, thread_id: str, run_id: str = "", scope: str = ""
+    ) -> None:
         """Prepare the service. A stored thread's index of notes is named by `thread_id`.
 
         Any other index has a name that starts with `run_id`, so that it can be deleted with the
-        run.
+        run. With a `scope`, all changes go to the scope's own collections, and searches cover both
+        those and the shared ones.
         """
+        self.scope = scope
         self._config = config
         self._emit = emit
         self._index_kind: Kind = "thread" if thread_id else "run"
@@ -56,15 +60,16 @@ class MemoryService:
             from mentals.memory.store import Store
 
             with self._lock:
-                self._store = self._store or Store(self._config, emit)
+                self._store = self._store or Store(self._config, emit, self.scope)
                 return work(self._store)
 
         return await in_thread(perform)
 
     async def find(self, collection: str, query: str, most: int = HITS) -> tuple[Hit, ...]:
-        from mentals.memory.search import search
+        from mentals.memory.search import search, search_with_shared
 
-        hits = await self.use(lambda store: search(store, collection, query, most))
+        find = search_with_shared if self.scope else search
+        hits = await self.use(lambda store: find(store, collection, query, most))
         hide = self._config.secrets.hide  # a text may have been stored before it was a key
         return tuple(replace(h, text=hide(h.text), chain=tuple(map(hide, h.chain))) for h in hits)
 

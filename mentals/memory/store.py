@@ -29,9 +29,20 @@ _SELECT_INFO = f"SELECT {_INFO} FROM collections WHERE kind = ? AND name = ?"
 class Store:
     """Holds all collections. It connects at first use, and serves one thread at a time."""
 
-    def __init__(self, config: Config, emit: Emit) -> None:
+    def __init__(self, config: Config, emit: Emit, scope: str = "") -> None:
+        """A store with a `scope` has collections of its own, which no other store can name."""
         self.config = config
         self.emit = emit
+        self._scope = scope
+
+    def shared(self) -> "Store":
+        """Return the store without a scope, on the same connection."""
+        other = Store(self.config, self.emit)
+        other.database, other.embedder = self.database, self.embedder
+        return other
+
+    def _stored(self, kind: Kind) -> str:
+        return f"{kind} of {self._scope}" if self._scope and kind == "collection" else kind
 
     def say(self, text: str) -> None:
         self.emit(Notice(text, warning=False))
@@ -56,7 +67,8 @@ class Store:
 
     def names(self, kind: Kind = "collection", untouched_since: float = 1e18) -> list[str]:
         sql = "SELECT name FROM collections WHERE kind = ? AND touched < ?"
-        return sorted(json.loads(name) for (name,) in self.database.run(sql, kind, untouched_since))
+        found = self.database.run(sql, self._stored(kind), untouched_since)
+        return sorted(json.loads(name) for (name,) in found)
 
     def describe_collections(self) -> list[dict[str, object]]:
         """Describe each collection by its name, its counts and its embedder."""
@@ -74,7 +86,7 @@ class Store:
             return [{"path": f.path, "items": rows.count(f"file = {f.key}")} for f in rows.files()]
 
     def has(self, name: str) -> bool:
-        return bool(self.database.run(_SELECT_INFO, "collection", _key(name)))
+        return bool(self.database.run(_SELECT_INFO, self._stored("collection"), _key(name)))
 
     @contextmanager
     def reading(self, name: str, kind: Kind = "collection") -> Iterator[Rows]:
@@ -89,9 +101,9 @@ class Store:
         with _reporting_wrong_size(name), self.database.writing():
             if create:
                 sql = "INSERT INTO collections (kind, name, embedder, touched) VALUES (?, ?, '', ?)"
-                run(f"{sql} ON CONFLICT (kind, name) DO NOTHING", kind, key, now)
+                run(f"{sql} ON CONFLICT (kind, name) DO NOTHING", self._stored(kind), key, now)
             sql = "UPDATE collections SET revision = revision + 1, touched = ?"
-            run(f"{sql} WHERE kind = ? AND name = ?", now, kind, key)
+            run(f"{sql} WHERE kind = ? AND name = ?", now, self._stored(kind), key)
             rows = self._rows(name, kind)
             yield rows
             changes = ", ".join(f"{field} = ?" for field in CollectionInfo._fields[1:])
@@ -104,7 +116,7 @@ class Store:
             self.database.run("DELETE FROM collections WHERE id = ?", rows.info.id)
 
     def _rows(self, name: str, kind: Kind) -> Rows:
-        if found := self.database.run(_SELECT_INFO, kind, _key(name)):
+        if found := self.database.run(_SELECT_INFO, self._stored(kind), _key(name)):
             return Rows(self.database, CollectionInfo(*found[0]))
         names = self.names()
         known = f"the collections: {one_line(', '.join(names), 500)}" if names else "there are none"

@@ -33,11 +33,25 @@ def delete_thread_and_runs(name: str, config: Config, emit: Emit) -> None:
     delete_note_indexes(config, emit, [run.name for run in own_runs], thread_id)
 
 
+def delete_memory_scope(config: Config, scope: str) -> None:
+    """Delete the collections that only one private conversation could recall."""
+    if _has_store(config):
+        from mentals.memory.store import Store
+
+        with closing(Store(config, lambda event: None, scope)) as store:
+            for name in store.names():
+                store.delete(name)
+
+
+def _has_store(config: Config) -> bool:
+    return config.vdb.names_a_server() or (state_folder() / "memory.sqlite").exists()
+
+
 def delete_note_indexes(
     config: Config, emit: Emit, run_ids: Collection[str], thread_id: str | None = None
 ) -> None:
     """Remove a thread's notes from the memory's store, and those that killed runs left there."""
-    if not (config.vdb.names_a_server() or (state_folder() / "memory.sqlite").exists()):
+    if not _has_store(config):
         return
     from mentals.memory.notes import remove_index
     from mentals.memory.store import Store

@@ -249,7 +249,9 @@ class Session:
         recorder = self.spec.recorder
         thread_id = thread.record.id if thread and thread.is_stored else ""
         run_id = recorder.location.name if recorder and recorder.location.is_own else ""
-        return MemoryService(self.spec.config, self.emit, thread_id, run_id)
+        return MemoryService(
+            self.spec.config, self.emit, thread_id, run_id, self.spec.extras.memory_scope
+        )
 
     def _thread_and_state(self) -> tuple["Thread | None", State]:
         """Return the thread that will keep the run, and the state that the run starts from."""

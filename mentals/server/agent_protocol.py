@@ -210,6 +210,7 @@ def _step_json(task: Task, step: TaskStep, files: Sequence[File]) -> Json:
         output = "\n".join(filter(None, [*result.texts(), result.error]))
         facts = asdict(result) | {"run": step.run}
         written = set(facts.pop("files"))
+        del facts["hint"], facts["limit"]
     return {
         "task_id": task.id,
         "step_id": step.id,

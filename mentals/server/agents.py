@@ -45,6 +45,7 @@ class ServedAgent:
     config: Config
     models: ModelPool
     presets: Mapping[str, str]  # of --var
+    interpreted: Program  # for a run with attachments, which only a model can be shown
 
     def variables(self, given: Mapping[str, object]) -> dict[str, str]:
         """Return one run's variables, unmasked. Raises UsageError for a wrong or missing one."""
@@ -107,7 +108,12 @@ class ServedAgent:
             raise Conflict(error.message, f"start the server again, and {error.hint}") from None
 
     def session(
-        self, recorder: Recorder, folder: Path, emit: Emit, answer: Answer | None, rules: str = ""
+        self,
+        recorder: Recorder,
+        folder: Path,
+        emit: Emit,
+        answer: Answer | None,
+        extras: ExtraInputs,
     ) -> Session:
         """Prepare an attempt. A resumed run keeps its own program, and any stricter rules."""
         if recorded := recorder.recorded:
@@ -115,7 +121,7 @@ class ServedAgent:
             config = replace(self.config, sandbox=sandbox)
             spec = RunSpec.resumed(recorder, config, folder, answer=answer)
         else:
-            spec = RunSpec(self.program, self.config, folder, recorder, ExtraInputs(rules=rules))
+            spec = RunSpec(self.program, self.config, folder, recorder, extras)
         return Session(spec, self.models, emit)
 
 
@@ -132,6 +138,7 @@ class Agents(dict[str, ServedAgent]):
         self._flags, self._file, self._presets = flags, file, presets
         self._interpret = interpret
         self._pools: dict[int, ModelPool] = {}
+        self.left_out: dict[str, str] = {}  # why, by the path of each file that is not served
         self.config = load_config(flags, file, None, Path())  # for what is no agent's own
 
     def load(self, paths: Sequence[Path], on_skipped: Callable[[Path, UsageError], None]) -> None:
@@ -144,7 +151,12 @@ class Agents(dict[str, ServedAgent]):
                 if is_named:
                     raise
                 errors[path] = error
+                self.left_out[well_formed(os.path.abspath(path))] = self.config.secrets.clean(
+                    error.message
+                )
                 continue
+            if agent is None:
+                self.left_out[well_formed(os.path.abspath(path))] = "it has no `root`"
             if agent and (other := self.setdefault(agent.name, agent)).path != agent.path:
                 message = f"{other.program.file} and {path} would both be served as `{agent.name}`"
                 raise UsageError(message, "rename one of them")
@@ -169,7 +181,8 @@ class Agents(dict[str, ServedAgent]):
         program.values(presets, set_later=program.variables)  # raises for a wrong one
         if (place := os.path.abspath(path)) != well_formed(place):
             raise UsageError(f"the path of {path} is not UTF-8", "rename it")
-        return ServedAgent(path.stem, place, program, config, models, presets)
+        interpreted = load_program(path, interpret=True) if program.root.is_compiled else program
+        return ServedAgent(path.stem, place, program, config, models, presets, interpreted)
 
     async def aclose(self) -> None:
         for pool in self._pools.values():

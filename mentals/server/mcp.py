@@ -21,6 +21,7 @@ from mcp_types.version import MODERN_PROTOCOL_VERSIONS
 from mentals.base.errors import MentalsError, UsageError
 from mentals.base.text import Json, as_text, did_you_mean, well_formed
 from mentals.core.events import Called, Entered, Event, Message
+from mentals.core.ports import ExtraInputs
 from mentals.journal.entries import NumberedQuestion
 from mentals.journal.recorder import Recorder, new_recorder, reopen
 from mentals.journal.runs import JournalLocation
@@ -141,7 +142,7 @@ async def _run_attempt(
             activity = await activities.get()
             await context.session.report_progress(next(_PROGRESS), message=activity)
 
-    session = agent.session(recorder, Path.cwd(), emit, answer)
+    session = agent.session(recorder, Path.cwd(), emit, answer, ExtraInputs())
     reporting = asyncio.create_task(report())
     running = asyncio.create_task(session.run_and_finish(input, variables))
     try:

@@ -2,13 +2,14 @@
 
 from collections.abc import Callable
 from contextlib import aclosing
-from typing import TYPE_CHECKING, TypeVar
+from typing import TYPE_CHECKING, Literal, TypeVar
 
 from fastapi import APIRouter, Response, UploadFile
 
 from mentals.base.text import Json
 from mentals.core.events import Emit, Event, Notice
 from mentals.memory.service import MemoryService
+from mentals.server.errors import Conflict
 from mentals.server.json_http import UPLOAD_BYTES, CurrentService, as_json
 from mentals.server.service import Service
 
@@ -32,13 +33,24 @@ async def list_collections(service: CurrentService) -> Response:
     return await _use(service, lambda store: store.describe_collections())
 
 
+@routes.delete("")
+async def delete_collection(collection: str, service: CurrentService) -> Response:
+    return await _use(service, lambda store: store.delete(collection))
+
+
 @routes.get("/files")
 async def list_files(collection: str, service: CurrentService) -> Response:
     return await _use(service, lambda store: store.describe_files(collection))
 
 
 @routes.post("/files", max_body_size=UPLOAD_BYTES)
-async def upload(collection: str, file: UploadFile, service: CurrentService) -> Response:
+async def upload(
+    collection: str,
+    name: str,
+    file: UploadFile,
+    service: CurrentService,
+    if_taken: Literal["refuse", "replace", "rename"] = "refuse",
+) -> Response:
     from mentals.memory.adding import FileAdder
 
     warnings: list[str] = []
@@ -49,8 +61,11 @@ async def upload(collection: str, file: UploadFile, service: CurrentService) -> 
 
     def add(store: "Store") -> Json:
         adding = FileAdder(store, collection, lambda error: None)
-        items = adding.add_upload(file.filename or "", file.file.read())
-        return {"items": items, "warnings": warnings}
+        data = file.file.read()
+        chosen = name if if_taken == "replace" else adding.upload_name(name, data)
+        if chosen != name and if_taken == "refuse":
+            raise Conflict(f"{collection} has another file named {name}")
+        return {"name": chosen, "items": adding.add_upload(chosen, data), "warnings": warnings}
 
     return await _use(service, add, on_event)
 

@@ -2,101 +2,58 @@
 
 from collections.abc import AsyncIterator, Iterable
 from contextlib import suppress
-from typing import Annotated
+from typing import Annotated, Literal
 
 import msgspec
-from fastapi import APIRouter, Query, Request, Response
+from fastapi import APIRouter, Query, Request, Response, UploadFile
 from fastapi.responses import StreamingResponse
 from msgspec import Struct
-from msgspec.structs import replace
 
-from mentals.base.errors import MentalsError
-from mentals.base.text import Json, as_text, one_line, shorten, well_formed
+from mentals.base.errors import LimitError, MentalsError
 from mentals.base.waiting import in_thread
-from mentals.core.events import Event, Message
+from mentals.core.events import Event
 from mentals.journal.file import load_journal
 from mentals.journal.replay import replay
 from mentals.journal.runs import own_location
-from mentals.lang.graph import remarks_on
-from mentals.lang.instruction import Prose, fill
-from mentals.lang.permissions import KINDS, grants
-from mentals.server.agents import ServedAgent
-from mentals.server.errors import NotFound
-from mentals.server.json_http import CurrentService, as_json, read_body
+from mentals.server import page_views as views
+from mentals.server.errors import Conflict, NotFound
+from mentals.server.json_http import UPLOAD_BYTES, CurrentService, as_json, read_body
 from mentals.server.running_step import MAX_FILES, RunningStep
 from mentals.server.service import Service
 from mentals.server.tasks import StepKind, Task
 
 routes = APIRouter(prefix="/api")
-PAGE_SIZE = 50
-MAX_TEXT_LENGTH = 4000  # in the call tree
-_ABILITIES = KINDS | {"mcp": "calls MCP servers"}  # short enough for a label
 _JSON_LINES = "application/x-ndjson"
 
 
 class _StepRequest(Struct):
-    kind: StepKind
+    kind: StepKind | Literal["again"]
     input: str = ""
-    question: int | None = None
+    attached: list[str] = []
+    after: str | None = None  # the last step that the page has shown
 
 
 @routes.get("/agents")
 async def list_agents(service: CurrentService) -> Response:
-    return as_json(list(map(_agent_json, service.agents.values())))
-
-
-def _agent_json(agent: ServedAgent) -> Json:
-    program = agent.program
-    kinds = {kind for grant in grants(program) for kind in grant.kinds}
-    return {
-        "name": agent.name,
-        "help": program.help,
-        "input": fill(program.root.input or (), {}),
-        "takes_input": program.takes_input(),
-        "variables": agent.variables_schema(),
-        "required": agent.required(),
-        "models": list(dict.fromkeys(map(agent.config.model_for, program.models()))),
-        "abilities": [text for kind, text in _ABILITIES.items() if kind in kinds],
-        "sandbox": agent.config.sandbox.enabled,
-    }
+    return as_json(list(map(views.agent_json, service.agents.values())))
 
 
 @routes.get("/agents/{name}")
 async def get_source(name: str, service: CurrentService) -> Response:
-    agent = service.agent_named(name)
-    program, nodes, edges = agent.program, {}, []
-    for instruction in program.reachable():
-        kind = "instruction" if isinstance(instruction.body, Prose) else "code"
-        source = "#".join(instruction.key)
-        nodes[source] = {"name": instruction.name, "kind": kind, "remarks": remarks_on(instruction)}
-        for edge, use in instruction.named_edges():
-            target = "#".join(use.target) if use.target else use.name
-            nodes.setdefault(target, {"name": use.name, "kind": "tool", "remarks": ""})
-            edges.append({"from": source, "to": target, "kind": edge})
-    texts = program.sources.texts.items()
-    files = [{"name": id or f"{name}.gen", "text": agent.clean(text)} for id, text in texts]
-    node_list = [{"id": id, **node} for id, node in nodes.items()]
-    return as_json({"files": files, "nodes": node_list, "edges": edges})
+    return as_json(views.source_json(service.agent_named(name)))
 
 
 @routes.get("/tasks")
 async def list_tasks(
-    service: CurrentService, agent: str = "", skip: Annotated[int, Query(ge=0, lt=2**31)] = 0
+    service: CurrentService,
+    most: Annotated[int, Query(ge=1, lt=2**31)],
+    agent: str = "",
+    query: str = "",
 ) -> Response:
+    """List the newest tasks. A list that is always asked for from its top can skip none."""
     path = service.agent_named(agent).path if agent else None
-    tasks, total = service.store.page(skip, PAGE_SIZE, newest_first=True, agent=path)
-    return as_json({"tasks": [_summary(service, task) for task in tasks], "total": total})
-
-
-def _summary(service: Service, task: Task) -> Json:
-    return {
-        "id": task.id,
-        "agent": service.agent_of(task).name,
-        "created": task.created,
-        "status": task.status,
-        "title": one_line((task.steps[0].input if task.steps else task.input) or "", 120),
-        "usage": task.usage(),
-    }
+    tasks, total = service.store.page(0, most, newest_first=True, agent=path, words=query)
+    return as_json({"tasks": [views.summary_json(service, task) for task in tasks], "total": total})
 
 
 @routes.get("/tasks/{id}")
@@ -105,20 +62,42 @@ async def get_task(id: str, service: CurrentService) -> Response:
     files = (await service.files(task))[:MAX_FILES]
     details = {
         "variables": task.variables,
-        "steps": [replace(step, fingerprints=()) for step in task.steps],
+        "steps": await in_thread(lambda: list(map(views.step_json, task.steps))),
         "files": [{"id": each.id, "path": each.path, "size": each.size} for each in files],
+        "can_resume": _can_resume(service, task),
     }
-    return as_json(_summary(service, task) | details)
+    return as_json(views.summary_json(service, task) | details)
+
+
+def _can_resume(service: Service, task: Task) -> bool:
+    """Tell whether the run has broken off, and could get any further now."""
+    result = task.result
+    if result is None or task.is_finished or task.is_waiting or not service.serves(task):
+        return False
+    if result.limit and result.limit.key != "timeout":  # which starts anew with each attempt
+        now = getattr(service.agent_of(task).config.limits, result.limit.key)
+        return now is None or now > result.limit.value
+    return result.limit is not None or result.status != LimitError.status
+
+
+@routes.post("/tasks/{id}/files", max_body_size=UPLOAD_BYTES)
+async def upload(id: str, name: str, file: UploadFile, service: CurrentService) -> Response:
+    """Save a file. Its name is in the query, since a browser respells quotes in a form."""
+    return as_json({"name": await service.add_file(service.store.get(id), name, file.file)})
 
 
 @routes.post("/tasks/{id}/steps")
 async def begin_step(id: str, request: Request, service: CurrentService) -> Response:
     step = await read_body(request, _StepRequest)
     task = service.store.get(id)
+    if step.after and step.after not in (each.id for each in task.steps[-1:]):
+        raise Conflict("the conversation has moved on, so nothing was sent")
     if step.kind == "start":
-        service.start(task, step.input)
+        service.start(task, step.input, attached=step.attached, unfinished=task.unfinished_runs())
     elif step.kind == "answer":
-        service.answer(task, step.input, step.question)
+        await service.answer_with_files(task, step.input, attached=step.attached)
+    elif step.kind == "again":
+        service.run_again(task)
     else:
         service.resume(task)
     return Response(status_code=204)
@@ -160,17 +139,4 @@ async def _live_lines(running: RunningStep) -> AsyncIterator[bytes]:
 
 
 def _lines(happened: Iterable[Event]) -> bytes:
-    return b"".join(msgspec.json.encode(_event_json(each)) + b"\n" for each in happened)
-
-
-def _event_json(event: Event) -> Json:
-    """Describe an event for the call tree, with its long texts shortened."""
-    fields: Json = msgspec.to_builtins(event)
-    if isinstance(event, Message):
-        return fields
-    arguments = fields.get("arguments", {})
-    fields["arguments"] = {well_formed(key): as_text(each) for key, each in arguments.items()}
-    for texts in (fields, fields["arguments"]):
-        for key in [key for key, each in texts.items() if isinstance(each, str)]:
-            texts[key] = well_formed(shorten(texts[key], MAX_TEXT_LENGTH))
-    return fields
+    return b"".join(msgspec.json.encode(views.event_json(each)) + b"\n" for each in happened)

@@ -5,13 +5,17 @@ import logging
 import os
 from collections.abc import AsyncIterator
 from contextlib import ExitStack, suppress
+from dataclasses import replace
 from datetime import datetime
 from pathlib import Path
 from typing import Final
 
-from mentals.base.errors import Interrupted, StoreError, UsageError, WaitingForPerson
+import msgspec
+
+from mentals.base.errors import Interrupted, LimitReached, StoreError, UsageError, WaitingForPerson
 from mentals.base.waiting import in_thread
 from mentals.core.events import Event, Message, Streamed
+from mentals.core.ports import ExtraInputs
 from mentals.journal.reading import EmptyJournal
 from mentals.journal.recorder import Recorder, header_for
 from mentals.journal.runs import own_location
@@ -19,8 +23,9 @@ from mentals.run.result import Ending
 from mentals.run.spec import Answer
 from mentals.server.agents import ServedAgent
 from mentals.server.errors import Conflict
+from mentals.server.step_inputs import attached_to, input_for, read_attachments
 from mentals.server.store import TaskStore
-from mentals.server.tasks import Question, StepResult, Task, TaskStep
+from mentals.server.tasks import SEPARATOR, Limit, Question, StepResult, Task, TaskStep
 from mentals.server.workspace import files_in
 
 MAX_FILES = 1000  # that are listed for a step or a task
@@ -49,8 +54,11 @@ class RunningStep:
         self._changed = asyncio.Event()
         self._agent, self._recorder, self._is_recovered = agent, recorder, is_recovered
         self._is_stopping = self._is_paused = False
-        answer, rules = _answer_in(self.step, recorder), task.start_of(self.step.run).rules
-        self._session = agent.session(recorder, store.folder(task), self._on_event, answer, rules)
+        answer = _answer_in(self.step, recorder)
+        extras = ExtraInputs(
+            rules=task.start_of(self.step.run).rules, memory_scope=task.memory_scope
+        )
+        self._session = agent.session(recorder, store.folder(task), self._on_event, answer, extras)
         self._session.thread = store.thread(task)
         self._files_before = set(task.uploads.items())  # each file's path and modification time
         self._work = asyncio.create_task(self._run())
@@ -96,11 +104,22 @@ class RunningStep:
             self._files_before = {(path, at) for path, at in self._files_before if at < started}
         task, start = self.task, self.task.start_of(self.step.run)
         try:
-            input = self._agent.reveal_secrets(start.input or "", start.fingerprints)
+            input = input_for(task, start, self._agent)
             variables = self._agent.reveal_secrets(task.variables, task.variable_fingerprints)
         except UsageError as error:
             return error
+        if self._recorder.recorded is None:  # a journal has its own attachments
+            await self._attach(attached_to(task, start))
         return await self._session.run_and_finish(input, variables)
+
+    async def _attach(self, names: list[str]) -> None:
+        """Show the files to root's model. Code finds them in its working folder."""
+        spec, program = self._session.spec, self._agent.interpreted
+        if names and program.root.prose:
+            hide = spec.config.secrets.hide
+            files = await in_thread(lambda: read_attachments(spec.folder, names, hide))
+            extras = msgspec.structs.replace(spec.extras, attachments=files)
+            self._session.spec = replace(spec, program=program, extras=extras)
 
     async def _finish(self, held: ExitStack) -> Task:
         with held:
@@ -127,10 +146,15 @@ class RunningStep:
         spent = max([run.usage, *(each.usage for each in self._earlier)], key=lambda u: u.steps)
         result = StepResult(run.status, spent, self.messages, run.output, run.error)
         result.memories, result.warnings = run.memories, run.warnings
+        if not isinstance(ending, str):
+            result.hint = str(ending).removeprefix(ending.message).strip()
+        if isinstance(ending, LimitReached):
+            result.limit = Limit(ending.limit, ending.value)
         if isinstance(ending, WaitingForPerson) and (asked := self._recorder.question):
             kind: Final = "approval" if asked.is_approval else "text"
             result.question = Question(asked.number, kind, asked.text, asked.callee, asked.preview)
-            result.error = None
+            result.question.choices = asked.choices
+            result.error, result.hint = None, ""
         return result
 
 
@@ -171,7 +195,8 @@ def _answer_in(step: TaskStep, recorder: Recorder) -> Answer | None:
     """
     recorded = recorder.recorded
     if recorded and recorded.question and recorded.question.number == step.question:
-        return Answer(recorded, step.input or "", None)
+        text = SEPARATOR.join(filter(None, [step.input, step.attached_text]))
+        return Answer(recorded, text, None)
     return None
 
 

@@ -52,15 +52,26 @@ def _as_text(task: Task) -> str:
     return msgspec.json.encode(task).decode()
 
 
+def _has_words(record: str, words: str) -> bool:
+    task = msgspec.json.decode(record, type=Task)
+    texts = [task.agent_name, task.input or "", *task.variables.values()]
+    for step in task.steps:
+        texts += [step.input or "", *step.attached, *(step.result.texts() if step.result else ())]
+    said = "\n".join(texts).casefold()
+    return all(word in said for word in words.casefold().split())
+
+
 class TaskStore:
     """Reads and writes the tasks of the given agents. Several servers may share the file."""
 
-    def __init__(self, agents: Collection[str]) -> None:
-        self._agents = json.dumps(list(agents))
+    def __init__(self, agents: Collection[str], left_out: Collection[str]) -> None:
+        """The tasks of agents that are `left_out` can be read and deleted, and never run."""
+        self._agents, self._left_out = json.dumps([*agents, *left_out]), left_out
         self._home = ensure_state_folder("tasks")
         self._path = self._home / "tasks.sqlite"
         with self._storage_errors():
             self._database = sqlite3.connect(self._path, isolation_level=None)
+            self._database.create_function("has_words", 2, _has_words, deterministic=True)
             if (version := self._run("PRAGMA user_version")[0][0]) > VERSION:
                 raise newer_format(self._path, version, VERSION)
             self._run("PRAGMA journal_mode = WAL")
@@ -83,18 +94,25 @@ class TaskStore:
         raise NotFound("there is no task with that id")
 
     def page(
-        self, offset: int, limit: int, newest_first: bool = False, agent: str | None = None
+        self,
+        offset: int,
+        limit: int,
+        newest_first: bool = False,
+        agent: str | None = None,
+        words: str = "",
     ) -> tuple[list[Task], int]:
-        """Return one page of the tasks, and how many there are in all."""
-        which, order = "agent = coalesce(?, agent)", "DESC" if newest_first else "ASC"
+        """Return one page of the tasks that hold all the words, and how many there are in all."""
+        which = "agent = coalesce(?, agent) AND (? = '' OR has_words(record, ?))"
+        values, order = (self._agents, agent, words, words), "DESC" if newest_first else "ASC"
         sql = f"SELECT number FROM tasks WHERE {_SERVED} AND {which}"
-        ((total,),) = self._run(f"SELECT count(*) FROM ({sql})", self._agents, agent)
+        ((total,),) = self._run(f"SELECT count(*) FROM ({sql})", *values)
         page = f"number IN ({sql} ORDER BY number {order} LIMIT ? OFFSET ?) ORDER BY number {order}"
-        return self._select(page, self._agents, agent, limit, offset), total
+        return self._select(page, *values, limit, offset), total
 
     def running(self, besides: Collection[str]) -> list[Task]:
         others = "id NOT IN (SELECT value FROM json_each(?))"
-        return self._select(f"is_open AND {others}", json.dumps(list(besides)))
+        tasks = self._select(f"is_open AND {others}", json.dumps(list(besides)))
+        return [task for task in tasks if task.agent not in self._left_out]
 
     def with_chat_digest(self, digest: str) -> Task | None:
         """Return the newest idle task whose chat is at this point."""

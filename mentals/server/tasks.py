@@ -3,6 +3,7 @@
 import hashlib
 import json
 import uuid
+from pathlib import PurePath
 from typing import Any, Literal, TypedDict
 
 from msgspec import Struct, field
@@ -26,6 +27,14 @@ class Question(Struct, omit_defaults=True):
     text: str
     callee: str = ""  # of an approval, as is the preview; version 1 stored neither
     preview: str = ""
+    choices: tuple[str, ...] = ()  # the only answers, if it is neither an approval nor open
+
+
+class Limit(Struct):
+    """This is the setting under [limits] that has stopped a run, with its value at that time."""
+
+    key: str
+    value: float
 
 
 class StepResult(Struct, omit_defaults=True):
@@ -40,6 +49,12 @@ class StepResult(Struct, omit_defaults=True):
     memories: list[Hit] = []
     files: list[str] = []  # those that the step wrote
     warnings: list[str] = []  # of its run so far
+    hint: str = ""  # the end of the error, which is for whoever runs the server
+    limit: Limit | None = None
+
+    @property
+    def error_without_hint(self) -> str:
+        return (self.error or "").removesuffix(self.hint).rstrip()
 
     @property
     def is_reply(self) -> bool:
@@ -62,6 +77,8 @@ class StepDetails(TypedDict, total=False):
     additional: dict[str, Any]
     chat: str
     dialogue: str
+    attached: list[str]
+    unfinished: list[str]
 
 
 class TaskStep(Struct, omit_defaults=True, kw_only=True):
@@ -79,6 +96,9 @@ class TaskStep(Struct, omit_defaults=True, kw_only=True):
     result: StepResult | None = field(default=None, name="ending")  # None while it is open
     dialogue: str | None = None  # the same digest without the system messages
     fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in the input
+    attached: list[str] = []  # the files that came with it, in the task's folder
+    attached_text: str = ""  # what they add to an answer
+    unfinished: list[str] = []  # the earlier runs that its input retells
 
     def repeats(self, other: "TaskStep") -> bool:
         """Return whether both steps were asked for by the same chat request."""
@@ -104,6 +124,11 @@ class Task(Struct, omit_defaults=True):
     unanswered: str | None = field(default=None, name="owed")  # the digest of a chat request
     fingerprints: tuple[str, ...] = ()  # of the secrets that are masked in the input
     variable_fingerprints: tuple[str, ...] = ()
+    memory_scope: str = ""  # what its runs remember is recalled only within this scope
+
+    @property
+    def agent_name(self) -> str:
+        return PurePath(self.agent).stem
 
     @property
     def result(self) -> StepResult | None:
@@ -160,6 +185,13 @@ class Task(Struct, omit_defaults=True):
 
     def start_of(self, run: str) -> TaskStep:
         return next(step for step in self.steps if step.run == run)
+
+    def unfinished_runs(self) -> list[str]:
+        """Return the runs since the last one that gave an answer."""
+        if self.result is None or self.result.output is not None:
+            return []
+        start = self.start_of(self.steps[-1].run)
+        return [*start.unfinished, start.run]
 
     def usage(self) -> Usage:
         latest = {step.run: step.result.usage for step in self.steps if step.result}

@@ -4,17 +4,20 @@ import hashlib
 import os
 import shutil
 import stat
+import threading
 import uuid
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
+from mentals.base.documents import numbered_names
 from mentals.base.errors import UsageError
 from mentals.base.text import one_line
 from mentals.server.errors import NotFound
 
 MAX_DEPTH = 32
+_NAMING = threading.Lock()  # two uploads must not choose the same free name
 
 
 class File(NamedTuple):
@@ -50,6 +53,27 @@ def open_file(folder: Path, id: str) -> tuple[File, BinaryIO]:
             flags = os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK  # it may be a link or a pipe by now
             return file, os.fdopen(os.open(file.parts[-1], flags, dir_fd=inner), "rb")
     raise NotFound("the task has no artifact with that id")
+
+
+def save_beside(folder: Path, name: str, content: BinaryIO) -> File:
+    """Save an upload under the first free name, unless a file with such a name is just the same."""
+    if "/" in name:
+        raise UsageError(f"{one_line(name, 200)} is not a plain name")
+    digest = hashlib.sha256(content.read()).digest()
+    content.seek(0)
+    with _NAMING:
+        files = {each.path: each for each in files_in(folder)}
+        for candidate in numbered_names(name):
+            if not os.path.lexists(folder / candidate):
+                break
+            if candidate in files and _digest(folder, files[candidate]) == digest:
+                return files[candidate]
+        return save_file(folder, "", candidate, content)
+
+
+def _digest(folder: Path, file: File) -> bytes:
+    with open_file(folder, file.id)[1] as content:
+        return hashlib.sha256(content.read(file.size)).digest()
 
 
 def save_file(folder: Path, within: str, name: str, content: BinaryIO) -> File:

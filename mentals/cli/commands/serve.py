@@ -1,9 +1,10 @@
-"""`mentals serve` offers agents over HTTP, and `mentals mcp` offers them as MCP tools."""
+"""These commands offer agents over HTTP, on Discord and as MCP tools."""
 
 import os
 import re
 from collections.abc import Coroutine, Sequence
 from contextlib import aclosing, closing
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -66,9 +67,7 @@ def serve(host: str, port: int, names: Sequence[str], max_runs: int, **given: An
     from mentals.server import app
     from mentals.server.service import Service
 
-    def log(text: str) -> None:
-        if not given["quiet"]:
-            write_stderr([(text, "dim")])
+    log = partial(_log, given["quiet"])
 
     def ready() -> None:
         shown = {"0.0.0.0": "127.0.0.1", "::": "::1"}.get(host, host)
@@ -98,6 +97,54 @@ def mcp(**given: Any) -> int:
     if any(agent.config.sandbox.enabled for agent in agents.values()):
         remove_from_import_path(Path.cwd())
     return _until_stopped(McpServer(agents).serve(mentals.__version__), agents)
+
+
+def _ids_option(flag: str, name: str, help: str) -> click.Option:
+    return click.Option(
+        [flag, name], type=click.IntRange(1), multiple=True, metavar="ID", help=help
+    )
+
+
+@options.command(
+    _ids_option("--allow-user", "users", "Answer this user, anywhere."),
+    _ids_option("--allow-channel", "channels", "Answer everybody in this channel and its threads."),
+    *_SHARED_OPTIONS,
+)
+@click.argument("file", type=options.PATH)
+def discord(file: str, users: Sequence[int], channels: Sequence[int], **given: Any) -> int:
+    """Run an agent as a Discord bot."""
+    from mentals.base.extras import require_extra
+    from mentals.config.secrets import DISCORD_TOKEN_VARIABLE
+
+    require_extra("discord", "mentals discord")
+    if not (users or channels):
+        hint = "pass --allow-user ID or --allow-channel ID; Discord's Developer Mode shows the ids"
+        raise UsageError("the bot would serve nobody", hint)
+    token = os.environ.get(DISCORD_TOKEN_VARIABLE, "").strip()
+    if not re.fullmatch(r"[!-~]+", token):
+        hint = "set it to the token on your application's Bot page"
+        raise UsageError(f"{DISCORD_TOKEN_VARIABLE} holds no token", hint)
+    if os.path.isdir(file):
+        raise UsageError(f"{file} is a folder", "a bot runs one agent, so name its file")
+    agents = _load_agents(given | {"paths": [file]})
+    (agent,) = agents.values()
+    agent.variables({})  # raises for one that needs a value
+    from mentals.server.discord.bot import Allowed, Bot
+    from mentals.server.discord.state import open_state
+    from mentals.server.service import Service
+
+    def log(text: str) -> None:
+        _log(given["quiet"], agent.clean(text))
+
+    service = Service(agents, MOST_RUNS, log)
+    with closing(service.store), open_state(agent.path) as state:
+        bot = Bot(service, agent, state, Allowed(users, channels), log)
+        return _until_stopped(bot.serve(token), agents)
+
+
+def _log(is_quiet: bool, text: str) -> None:
+    if not is_quiet:
+        write_stderr([(text, "dim")])
 
 
 def _token() -> tuple[str, bool]:

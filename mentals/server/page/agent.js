@@ -1,10 +1,11 @@
 // This view starts a run of an agent, and shows its source and its graph.
 
-import { TASKS, fetchJson, request } from "./api.js";
-import { composer, takeStep } from "./composer.js";
-import { h, link } from "./dom.js";
-import { inline } from "./format.js";
+import { TASKS, fetchJson, keepFresh, request } from "./api.js";
+import { Composer, takeStep } from "./composer.js";
+import { Slot, h, link } from "./dom.js";
+import { saveText, withDraft } from "./drafts.js";
 import { graph } from "./graph.js";
+import { markdown } from "./markdown.js";
 import { runTable } from "./runs.js";
 
 const TABS = { run: "Run", source: "Source", graph: "Graph" };
@@ -20,13 +21,13 @@ export async function agentView({ agents, signal, setLocation }, name, tab = "ru
   );
   const facts = [...agent.models, ...agent.abilities, ...(agent.sandbox ? ["sandboxed"] : [])];
   return h(
-    "div.sheet",
+    tab === "source" && details.flows.length ? "div.sheet.wide" : "div.sheet",
     h("h1", agent.name),
-    agent.help && h("p.lead", inline(agent.help.split(/\n\s*\n/)[0])),
+    h("div.lead", markdown(agent.help)),
     h("div.chips", facts.map((fact) => h("span.chip", fact))),
     h("div.tabs", tabs),
     tab === "run" && [runForm(agent), await recent(agent, signal)],
-    tab === "source" && details.files.map(source),
+    tab === "source" && [details.flows.map(flowBesideProse), details.files.map(source)],
     tab === "graph" && graph(details),
   );
 }
@@ -37,14 +38,15 @@ function variableField({ type, enum: listed, default: preset }, required) {
     const options = choices.map((value) => h("option", { value, selected: value === String(preset) }, value));
     return h("select", { required }, preset === undefined && h("option", { value: "" }), options);
   }
-  const numeric = type === "string" ? {} : { type: "number", step: type === "integer" ? 1 : "any" };
-  return h("input", { placeholder: required ? "required" : preset, required, ...numeric });
+  const common = { placeholder: required ? "required" : preset, required };
+  if (type === "string") return h("textarea", { ...common, rows: 1 });
+  return h("input", { ...common, type: "number", step: type === "integer" ? 1 : "any" });
 }
 
 function runForm(agent) {
   const fields = Object.entries(agent.variables).map(([name, schema]) => [
     name,
-    variableField(schema, agent.required.includes(name)),
+    withDraft(`agent ${agent.name}/${name}`, variableField(schema, agent.required.includes(name))),
   ]);
   async function send(input, files) {
     const variables = Object.fromEntries(fields.filter(([, it]) => it.value).map(([name, it]) => [name, it.value]));
@@ -55,20 +57,35 @@ function runForm(agent) {
       if (error.status) await request(`api/tasks/${id}`, { method: "DELETE" }); // it was refused, and so is empty
       throw error;
     }
+    for (const [name] of fields) saveText(`agent ${agent.name}/${name}`, "");
     location.hash = link("tasks", id);
   }
-  return composer({
+  const composer = new Composer({
+    draft: `agent ${agent.name}`,
     label: agent.input ? `Input: ${agent.input}` : agent.takes_input ? "Write a message" : "Input (optional)",
     button: "Run",
     isOptional: !agent.input,
     above: fields.length > 0 && h("div.variables", fields.map(([name, field]) => h("label", name, field))),
     send,
   });
+  composer.field.autofocus = true;
+  return composer.element;
 }
 
 async function recent(agent, signal) {
-  const { tasks } = await fetchJson(`api/tasks?${new URLSearchParams({ agent: agent.name })}`, { signal });
-  return tasks.length > 0 && [h("h2", "Recent runs"), runTable(tasks.slice(0, RECENT))];
+  const list = new Slot(h("div"));
+  async function load() {
+    const { tasks } = await fetchJson(`api/tasks?${new URLSearchParams({ agent: agent.name, most: RECENT })}`, { signal });
+    list.draw(tasks, () => tasks.length > 0 && [h("h2", "Recent runs"), runTable(tasks)]);
+  }
+  await load();
+  keepFresh(signal, load);
+  return list.element;
+}
+
+function flowBesideProse({ name, is_compiled: isCompiled, prose, code }) {
+  const header = h("header", name, h("span.chip", isCompiled ? "compiled" : "flow"));
+  return h("section.card.flow", header, markdown(prose), markdown([code]));
 }
 
 function source({ name, text }) {

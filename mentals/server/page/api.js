@@ -1,18 +1,20 @@
-// These functions call the server. The token comes in the link's fragment, and is kept for this tab alone.
+// These functions call the server.
 
-const KEY = "mentals token";
+import { token } from "./token.js";
+
 export const TASKS = "ap/v1/agent/tasks";
-
-export const saveToken = (token) => sessionStorage.setItem(KEY, token.trim());
+const REFRESH_MILLISECONDS = 2000;
 
 export async function request(path, { method, json, file, signal } = {}) {
-  const token = (sessionStorage.getItem(KEY) ?? "").replace(/[^!-~]/g, "");
   let body = json && JSON.stringify(json);
   if (file) (body = new FormData()).append("file", file);
-  const options = { method: method ?? (body ? "POST" : "GET"), headers: { Authorization: `Bearer ${token}` } };
+  const options = { method: method ?? (body ? "POST" : "GET"), headers: { Authorization: `Bearer ${token()}` } };
   const response = await fetch(path, { ...options, body, signal }).catch((error) => {
-    throw signal?.aborted ? error : new Error("The server cannot be reached.");
+    if (signal?.aborted) throw error;
+    if (!file) document.body.classList.add("offline"); // a file that has gone from the disk fails in the same way
+    throw new Error(file ? "The file cannot be read, or the server cannot be reached." : "The server cannot be reached.");
   });
+  document.body.classList.remove("offline");
   if (response.ok) return response;
   if (response.status === 401) dispatchEvent(new Event("locked"));
   const { message } = await response.json().catch(() => ({ message: response.statusText }));
@@ -20,6 +22,14 @@ export async function request(path, { method, json, file, signal } = {}) {
 }
 
 export const fetchJson = async (path, options) => (await request(path, options)).json();
+
+/** Calls `load` at intervals while the tab is visible, until the view is left. */
+export async function keepFresh(signal, load) {
+  while (!signal.aborted) {
+    await new Promise((wake) => setTimeout(wake, REFRESH_MILLISECONDS));
+    if (!signal.aborted && !document.hidden) await load().catch(() => {}); // the frame shows a lost connection
+  }
+}
 
 /** Yields the objects of a JSON Lines response, in the batches in which they arrive. */
 export async function* batches(path, signal) {

@@ -1,39 +1,61 @@
-// This module draws a task's steps as a conversation.
+// This module draws one step of a task, as a part of the conversation.
 
-import { action, h, icon } from "./dom.js";
-import { count, hit, prose, statusName } from "./format.js";
+import { deliberateButton, h, icon } from "./dom.js";
+import { count, hit, statusName } from "./format.js";
+import { copyButton, markdown } from "./markdown.js";
 
-export const agentMessage = (text) => h("div.said", prose(text));
+const LIMITS = {
+  max_steps: "model replies",
+  max_tokens: "tokens",
+  max_cost: "cost",
+  max_depth: "nested instructions",
+  timeout: "seconds",
+  flow_calls: "a flow's calls",
+  flow_seconds: "a flow's seconds",
+  flow_megabytes: "a flow's megabytes",
+};
 
-/** `answer(text)` answers the open question, and `inspect(run)` shows a run's calls. */
-export function conversation(task, { answer, inspect }) {
-  const hasSeveral = task.status !== "running" && task.steps.some((step) => step.run !== task.steps[0].run);
-  return task.steps.map((step, at) => {
-    const { ending } = step;
-    const isLast = at === task.steps.length - 1;
-    const given = step.input ? h("div.yours", step.input) : h("div.turn", step.kind === "resume" ? "Resumed" : "Started");
-    if (!ending) return given;
-    const { messages = [], output, question, error, memories = [], warnings = [] } = ending;
-    const endsRun = task.steps[at + 1]?.run !== step.run;
-    return [
-      given,
-      messages.map(agentMessage),
-      output && output.trim() !== messages.at(-1)?.trim() && agentMessage(output),
-      question && (question.kind === "approval" ? approval(question, isLast && answer) : questionMessage(question)),
-      error && h("div.trouble", { "data-status": ending.status }, h("strong", statusName(ending.status)), h("p", error)),
+export const agentMessage = ({ text, nodes }, isQuestion) =>
+  h(isQuestion ? "div.said.question" : "div.said", markdown(nodes), copyButton("Copy message", text));
+
+/** `answer(word)` decides an open approval, and `inspect()` shows the run's calls. Either may be missing. */
+export function stepElement(step, { endsRun, answer, inspect }) {
+  const { status, said, question, error, memories, warnings } = step.ending ?? {};
+  const isEmpty = status === "ok" && !said.length;
+  return h(
+    "div.step",
+    yourMessage(step),
+    step.ending && [
+      said.map((each, at) => agentMessage(each, question?.kind === "text" && at === said.length - 1)),
+      isEmpty && h("p.remark", "The agent finished with an empty answer."),
+      question?.kind === "approval" && approval(question, answer),
+      error && trouble(step.ending),
       endsRun && warnings.map(warningBox),
       endsRun && memories.length > 0 && recalledItems(memories),
-      endsRun && hasSeveral && h("button.link", { onclick: () => inspect(step.run) }, "Show calls"),
-    ];
-  });
+      inspect && h("button.link", { onclick: inspect }, "Show calls"),
+    ],
+  );
 }
 
-const questionMessage = (question) => h("div.said.question", prose(question.text));
+function yourMessage({ kind, input, attached }) {
+  if (!input && !attached.length) return h("div.turn", { start: "Started", answer: "Answered", resume: "Resumed" }[kind]);
+  const chips = attached.map((name) => h("span.chip", icon("file"), h("span", name)));
+  return h("div.yours", input, chips.length > 0 && h("div.chips", chips));
+}
 
-const warningBox = (text) => h("div.trouble", { "data-status": "warning" }, h("strong", "Warning"), h("p", text));
+function trouble({ status, error, hint, limit }) {
+  const text = limit ? `The run reached the server's limit on ${LIMITS[limit.key]}, which is ${limit.value}.` : error;
+  const advice = hint && h("details", h("summary", "For whoever runs the server"), hint);
+  return h("div.trouble", { "data-status": status }, h("strong", statusName(status)), h("p", text), advice);
+}
 
-const recalledItems = (memories) =>
-  h("details.used", h("summary", icon("memory"), `Recalled ${count(memories.length, "item")} from memory`), memories.map(hit));
+export const warningBox = (text) => h("div.trouble", { "data-status": "warning" }, h("strong", "Warning"), h("p", text));
+
+function recalledItems(memories) {
+  const ontoggle = ({ target }) => target.open && target.scrollIntoView({ block: "nearest" });
+  const summary = h("summary", icon("memory"), `Recalled ${count(memories.length, "item")} from memory`, icon("open"));
+  return h("details.used", { ontoggle }, summary, memories.map(hit));
+}
 
 function approval(question, answer) {
   const { callee, preview = "", text } = question; // an earlier release stored only the text
@@ -41,13 +63,11 @@ function approval(question, answer) {
   const lines = (callee ? preview : text).split("\n");
   const isDiff = lines[0]?.startsWith("--- ");
   const shown = lines.map((line, at) => h("span", { "data-sign": isDiff && at > 1 && line[0] }, `${visible(line)}\n`));
-  const button = (kind, label, word) => h(kind, { onclick: action(() => answer(word)) }, label);
-  return h(
-    "section.card.approval",
-    h("header", title),
-    h("pre", shown),
-    answer && h("footer", button("button", "Refuse", "no"), button("button.primary", "Allow", "yes")),
-  );
+  const buttons = answer && [
+    deliberateButton("button", () => answer("no"), "Refuse"),
+    deliberateButton("button.primary", () => answer("yes"), "Allow"),
+  ];
+  return h("section.card.approval", h("header", title), h("pre", shown), buttons && h("footer", buttons));
 }
 
 /** A character that hides or reorders text must not disguise what is approved. */

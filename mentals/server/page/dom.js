@@ -1,13 +1,17 @@
 // Elements are built from nodes and strings alone, so no text can become markup.
 
+const ARMING_MILLISECONDS = 600;
 const ICONS = {
+  again: "M4 12a8 8 0 1 0 3-6.2L4 9m0-5v5h5",
   agent: "M10 4 8 20M16 4l-2 16M5 9h15M4 15h15",
   attach: "m20 11-8 8a5 5 0 0 1-7-7l8-8a3.5 3.5 0 0 1 5 5l-8 8a2 2 0 0 1-3-3l7-7",
   check: "m5 12 5 5 9-10",
+  copy: "M9 9h11v11H9zM5 15H4V4h11v1",
   cross: "M6 6l12 12M18 6 6 18",
   file: "M14 3H7a2 2 0 0 0-2 2v14a2 2 0 0 0 2 2h10a2 2 0 0 0 2-2V8zM14 3v5h5",
   memory: "M4 6c0-4 16-4 16 0s-16 4-16 0v12c0 4 16 4 16 0V6M4 12c0 4 16 4 16 0",
   menu: "M4 7h16M4 12h16M4 17h16",
+  open: "m9 6 6 6-6 6",
   pause: "M9 6v12M15 6v12",
   play: "M7 5v14l12-7z",
   plus: "M12 5v14M5 12h14",
@@ -44,11 +48,38 @@ export function fill(element, ...children) {
   return element;
 }
 
+/** A part of a view, drawn again only when its facts change, so that focus and selection stay. */
+export class Slot {
+  #facts;
+
+  constructor(element) {
+    this.element = element;
+  }
+
+  /** Tells whether it has drawn. The focus returns to an element with the same `data-key`. */
+  draw(facts, children) {
+    if (this.#facts === JSON.stringify(facts)) return false;
+    this.#facts = JSON.stringify(facts);
+    const key = this.element.contains(document.activeElement) && document.activeElement.dataset.key;
+    fill(this.element, children());
+    if (key) this.element.querySelector(`[data-key="${key}"]`)?.focus({ preventScroll: true });
+    return true;
+  }
+}
+
 export const icon = (name) =>
   svg("svg.icon", { viewBox: "0 0 24 24", "aria-hidden": "true" }, svg("path", { d: ICONS[name] }));
 
 export const iconButton = (name, label, onclick) =>
   h("button.ghost.square", { type: "button", title: label, "aria-label": label, onclick }, icon(name));
+
+/** Makes a button that a click which was meant for an earlier one cannot press. */
+export function deliberateButton(selector, work, ...children) {
+  const press = action(work);
+  const button = h(selector, { disabled: true, onclick: (event) => event.detail <= 1 && press(event) }, children);
+  setTimeout(() => (button.disabled = false), ARMING_MILLISECONDS);
+  return button;
+}
 
 export const link = (...parts) => `#/${parts.map(encodeURIComponent).join("/")}`;
 

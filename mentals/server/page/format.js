@@ -1,4 +1,4 @@
-// These functions format numbers, times and an agent's text for display.
+// These functions format numbers, times and memories for display.
 
 import { h } from "./dom.js";
 
@@ -15,11 +15,16 @@ const STATUSES = {
 };
 
 export const statusName = (status) => STATUSES[status] ?? status;
-export const pill = (status) => h("span.pill", { "data-status": status }, statusName(status));
+export const pill = (status) => h("span.pill", { "data-status": status }, h("span", statusName(status)));
 export const count = (number, noun) => `${number.toLocaleString()} ${noun}${number === 1 ? "" : "s"}`;
 export const tokens = (usage) => usage.input_tokens + usage.output_tokens;
-export const cost = (usage) => (usage.cost == null ? "" : `$${usage.cost.toFixed(4)}`);
 export const baseName = (path) => path.split("/").pop();
+
+export function cost({ cost: amount }) {
+  if (amount == null) return "";
+  const isTiny = amount > 0 && amount < 0.001;
+  return `$${isTiny ? amount.toLocaleString("en", { maximumSignificantDigits: 2 }) : amount.toFixed(4)}`;
+}
 
 export const spent = (usage) =>
   [count(usage.steps, "step"), count(tokens(usage), "token"), cost(usage), usage.seconds >= 1 && `${Math.round(usage.seconds)} s`]
@@ -32,22 +37,6 @@ export const when = (time) =>
 export function size(bytes) {
   if (bytes < 1000) return `${bytes} B`;
   return bytes < 1e6 ? `${Math.round(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
-}
-
-/** Renders only Markdown's code and bold, since a link or an image could carry data away. */
-export function prose(text) {
-  if (/^\s*[[{]["[{\s]/.test(text)) return h("pre.code", text);
-  const blocks = text.split(/^```.*\n?/m).map((block, at) =>
-    at % 2 ? h("pre.code", block.trimEnd()) : block.trim() && h("p", inline(block.replace(/^\n+/, "").trimEnd())),
-  );
-  return h("div.prose", blocks);
-}
-
-export function inline(text) {
-  return text.split(/(`[^`\n]+`|\*\*[^*\n]+\*\*)/).map((piece, at) => {
-    if (at % 2 === 0) return piece;
-    return piece[0] === "`" ? h("code", piece.slice(1, -1)) : h("strong", piece.slice(2, -2));
-  });
 }
 
 export function hit(found) {

@@ -15,7 +15,11 @@ class Collections(Family):
     has_timeout = False  # the embedder may have to be downloaded first
 
     async def list_collections(self) -> Outcome:
-        names = await self.memory_service.use(Store.names)
+        def all_names(store: Store) -> list[str]:
+            shared = store.shared().names() if self.memory_service.scope else []
+            return sorted({*store.names(), *shared})
+
+        names = await self.memory_service.use(all_names)
         if_empty = "" if is_for_flow() else "There are no collections."
         return within_limit("\n".join(names) or if_empty, self.output_limit)
 
@@ -65,5 +69,7 @@ class Collections(Family):
 
     async def rate_memory(self, collection_name: str, number: int, useful: bool) -> Outcome:
         memory = self.memory_service
+        if memory.scope:  # the number could be that of a private memory or of a shared one
+            raise ToolError("memories are not rated in a private conversation")
         await memory.use(lambda store: editing.rate(store, collection_name, number, useful))
         return Outcome(f"Memory {number} now ranks {'higher' if useful else 'lower'}.")

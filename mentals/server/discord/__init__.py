@@ -1,0 +1,1 @@
+"""This package is a Discord bot, which runs one agent through the server's service."""
