@@ -77,6 +77,17 @@ def home():
     return Path(os.environ["MENTALS_HOME"])
 
 
+def wait_until_recorded(post):
+    """Wait as long as any person would, for the bot to learn that its question has arrived."""
+
+    def is_recorded():
+        (path,) = (home() / "discord").glob("*.json")
+        channel = json.loads(path.read_text())["channels"][post["channel_id"]]
+        return channel.get("last_post") == int(post["id"]) and not channel.get("posted")
+
+    eventually(is_recorded)
+
+
 def test_each_place_has_a_conversation_and_the_agent_knows_who_speaks(discord, bot, endpoint):
     bot(TALKER, *map(done, ["Hello @everyone <@3>.", "Blue.", "In a thread.", "In private."]))
     discord.say(ANN, "not for the bot", mentions=False)
@@ -129,18 +140,22 @@ def test_questions_and_approvals_count_only_from_who_asked(discord, bot, endpoin
     bot(TALKER, *replies, done("Saved."), done("Hi, Bob."), args=[*ALLOWED, "--confirm"])
     discord.say(ANN, "Plan a trip")
     assert wait_for(discord, 1) == ["Which month?"]
+    wait_until_recorded(discord.posts[0])
     discord.say(BOB, "December")
-    assert "waiting for someone's answer" in wait_for(discord, 2)[1]
+    assert "waiting for an answer" in wait_for(discord, 2)[1]
     discord.say(ANN, "May", reply_to=discord.posts[0])
     assert wait_for(discord, 3)[2].count("```") == 2
     assert "May" in endpoint.told()
-    discord.say(ANN, "perhaps")
+    wait_until_recorded(discord.posts[2])
+    discord.say(ANN, "perhaps", reply_to=discord.posts[2])
     assert "answer yes, no" in wait_for(discord, 4)[3]
-    discord.say(ANN, "no, write the environment")
+    discord.say(ANN, "no, write the environment", reply_to=discord.posts[2])
     assert "env > log" in wait_for(discord, 5)[4]
     old, new = discord.posts[2], discord.posts[4]
+    wait_until_recorded(new)
     discord.say(ANN, "yes", reply_to=old)
-    assert "not my open question" in wait_for(discord, 6)[5]
+    discord.say(ANN, "yes")
+    assert all("reply to it" in text for text in wait_for(discord, 7)[5:])
     discord.press(ANN, old, "Allow")
     discord.press(BOB, new, "Allow")
     eventually(lambda: len(discord.callbacks) == 2)
@@ -149,11 +164,25 @@ def test_questions_and_approvals_count_only_from_who_asked(discord, bot, endpoin
     assert list(home().rglob("log")) == []
     discord.press(ANN, new, "Allow")
     discord.press(ANN, new, "Allow")
-    assert wait_for(discord, 8)[6:] == ["Saved.", "Hi, Bob."]
+    assert wait_for(discord, 9)[7:] == ["Saved.", "Hi, Bob."]
     assert "Bob (@bob): December" in endpoint.told()
     (log,) = home().rglob("log")
     assert "PATH=" in log.read_text()
     assert TOKEN not in log.read_text()
+
+
+def test_a_failed_request_is_kept_and_a_file_can_answer_a_question(discord, bot, endpoint):
+    source = "# root\n## memory: c\n## use: user_input\n\nHelp."
+    bot(source, refusal(401), call("user_input", prompt="The bill?"), done("Paid."))
+    discord.say(ANN, "Invoice 77")
+    wait_for(discord, 2)
+    discord.say(ANN, "the total is 40")
+    assert wait_for(discord, 3)[2] == "The bill?"
+    assert "Invoice 77" in endpoint.told()
+    discord.say(ANN, "", files={"bill.txt": b"From Norvik"}, reply_to=discord.posts[2])
+    assert wait_for(discord, 4)[3] == "Paid."
+    assert "From Norvik" in endpoint.told()
+    assert "no collection" not in "".join(discord.texts())
 
 
 def test_an_upload_reaches_the_agent(discord, bot, endpoint):
@@ -253,6 +282,10 @@ def test_code_gets_the_bare_text_and_the_first_format_opens(discord, bot):
     write(path, json.dumps({"version": 2}))
     assert "format version 2" in finish(start("discord", "a.gen", *ALLOWED)).err
     assert mentals("discord", "--help").status == 0
+
+
+def test_a_lone_fence_makes_no_code():
+    assert "".join(split(text := "Use ``` to fence. " + "word " * 800)) == text
 
 
 @settings(max_examples=60)

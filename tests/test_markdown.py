@@ -41,6 +41,10 @@ def text_of(nodes):
         "<div>\nline\n</div>",
         "[name]: a definition",
         "f(*args, **kwargs)",
+        ">= 7 too",
+        ">>> print(1)",
+        "handlers[0](event)",
+        "Total\n=\n5",
         "ends in a backslash \\\nand goes on",
     ],
 )

@@ -29,6 +29,8 @@ _TAGS = {
     "table_body": "tbody",
     "table_row": "tr",
 }
+# These keep `>= 7`, `>>> 1 + 1` and a lone `=` from being taken for a quote or a heading.
+_STRICTER = {"block_quote": r"(?= {0,3}>(?:\s|$))", "setex_heading": r"(?= {0,3}[=-]{3})"}
 _OPENING_STARS = re.compile(r"""(?<![^\s(\["'“‘~])\*+(?=[^\s*/.])""")
 _CLOSING_STARS = re.compile(r"""(?<=[^\s/])\*+(?![^\s.,;:!?)\]"'”’~—])""")
 
@@ -41,6 +43,10 @@ class _Inlines(mistune.InlineParser):
         self.process_text(m[0], state, parse_emphasis="_" not in m[0] and any(places))
         return m.end()
 
+    def parse_link(self, m: re.Match[str], state: mistune.InlineState) -> int | None:
+        is_index = m.string[m.start() - 1 : m.start()].isalnum()  # as in handlers[0](event)
+        return self.parse_escape(m, state) if is_index else super().parse_link(m, state)
+
     def parse_escape(self, m: re.Match[str], state: mistune.InlineState) -> int:
         self.process_text(m[0], state, parse_emphasis=False)
         return m.end()
@@ -50,6 +56,8 @@ def _parser(*without: str) -> mistune.Markdown:
     plugins = [table.table, table.table_in_list, table.table_in_quote, formatting.strikethrough]
     parser = mistune.Markdown(inline=_Inlines(hard_wrap=True), plugins=[*plugins, url.url])
     block = parser.block
+    for rule, condition in _STRICTER.items():
+        block.specification[rule] = condition + block.specification[rule]
     for rules in (block.rules, block.list_rules, block.block_quote_rules, parser.inline.rules):
         rules[:] = [each for each in rules if each not in ("ref_link", "raw_html", *without)]
     return parser

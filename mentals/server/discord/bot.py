@@ -102,21 +102,28 @@ class Bot(discord.Client):
             return await self._refuse(message)
         self._saved.channels.setdefault(message.channel.id, Channel(is_private=is_private))
         conversation, incoming = self._conversation(message.channel.id), self._incoming(message)
-        asked = conversation.open_question()
-        if asked and asked.additional.get("user") == author.id:
-            replied_to = message.reference and message.reference.message_id
-            if replied_to and replied_to < asked.additional["message"]:  # ids grow with time
-                return await self._say(message, "That is not my open question. Reply to that one.")
-            incoming.for_step = asked.id
-        elif len(conversation.channel.inbox) >= MOST_WAITING:
-            return await self._say(
-                message, "I have too many messages waiting. Send it again later."
-            )
+        step, asker = conversation.last_step() or (None, 0)
+        is_blocked = conversation.patience_left() > 0
+        if step and step.result and step.result.question and asker == author.id:
+            replied_to = (message.reference and message.reference.message_id) or 0
+            last_post = conversation.channel.last_post  # ids grow with time
+            is_after_question = is_blocked and message.id > last_post
+            if step.result.question.kind == "approval":  # a bare "yes" may mean an earlier one
+                is_answer = 0 < replied_to == last_post and conversation.is_all_told()
+            elif replied_to:
+                is_answer = replied_to > step.additional.get("message", 0)
+            else:
+                is_answer = is_after_question
+            if is_answer:
+                incoming.for_step = step.id
+                return conversation.add(incoming)
+            if is_after_question:
+                return await self._say(message, "First answer my last question: reply to it.")
+        if len(conversation.channel.inbox) >= MOST_WAITING:
+            return await self._say(message, "Too many messages are waiting. Send it again later.")
         conversation.add(incoming)
-        if asked and not incoming.for_step:
-            await self._say(
-                message, "I am waiting for someone's answer, and will then turn to this."
-            )
+        if is_blocked:
+            await self._say(message, "I am waiting for an answer, and will then turn to this.")
         return None
 
     def _incoming(self, message: discord.Message) -> Incoming:
@@ -147,10 +154,10 @@ class Bot(discord.Client):
             return
         step_id, _, answer = str(interaction.data.get("custom_id")).partition(" ")
         conversation, user = self._conversations.get(interaction.channel_id or 0), interaction.user
-        step = conversation.last_step() if conversation else None
+        step, asker = (conversation and conversation.last_step()) or (None, 0)
         if conversation is None or step is None or step.id != step_id:
             refusal = "That has been dealt with already."
-        elif step.additional.get("user") != user.id:
+        elif asker != user.id:
             refusal = "Only the person who asked me can answer this."
         elif not self._allowed.covers(user.id, interaction.channel):
             refusal = "I am no longer allowed to answer you here."

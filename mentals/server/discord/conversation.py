@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Protocol
 
-from mentals.base.errors import MentalsError, UsageError
+from mentals.base.errors import EndpointError, LimitError, MentalsError, UsageError
 from mentals.lang.instruction import Prose
 from mentals.server.agents import ServedAgent
 from mentals.server.discord.posts import Post, posts_for, posts_of_messages, posts_of_result
@@ -29,8 +29,8 @@ class Place(Protocol):
 
     id: int
 
-    async def post(self, post: Post, about: str) -> None:
-        """Post about a step or a message. Discord drops a post that it has just had."""
+    async def post(self, post: Post, about: str) -> int:
+        """Post about a step or a message, and return the id. Discord drops a recent duplicate."""
 
     async def show_typing(self) -> None: ...
 
@@ -58,16 +58,22 @@ class Conversation:
         self._state.save()
         self._has_mail.set()
 
-    def last_step(self) -> TaskStep | None:
-        """Return the task's last step, if it has ended."""
+    def last_step(self) -> tuple[TaskStep, int] | None:
+        """Return the last step and the user who started its run, if it has ended and is ours."""
         task = self._task()
-        return task.steps[-1] if task and task.result else None
+        user = _asker(task, task.steps[-1]) if task and task.result else None
+        return (task.steps[-1], user) if task and user else None
 
-    def open_question(self) -> TaskStep | None:
-        """Return the step whose question has been posted, and has no answer yet."""
+    def is_all_told(self) -> bool:
         task = self._task()
-        is_open = task and task.is_waiting and self.channel.steps_told == len(task.steps)
-        return task.steps[-1] if task and is_open else None
+        return task is not None and self.channel.steps_told == len(task.steps)
+
+    def patience_left(self) -> float:
+        """Return for how many seconds more a posted question keeps other messages waiting."""
+        task = self._task()
+        is_asked = task and task.is_waiting and self.is_all_told()
+        left = self.channel.told_at + PATIENCE_SECONDS - time.time()
+        return max(left, 0) if is_asked and self.last_step() else 0
 
     async def run(self) -> None:
         while True:
@@ -75,7 +81,7 @@ class Conversation:
             try:
                 if await self._advance():
                     continue
-                seconds = self._patience_left() if self.channel.inbox else None
+                seconds = self.patience_left() if self.channel.inbox else None
             except (Unreachable, MentalsError) as error:
                 self._log(f"channel {self._place.id} has to wait: {error}")
                 seconds = _RETRY_SECONDS
@@ -88,22 +94,18 @@ class Conversation:
         if task and self.channel.steps_told < len(task.steps):
             await self._tell(task, task.steps[self.channel.steps_told])
             return True
-        ready = (each for each in self.channel.inbox if each.for_step or not self._patience_left())
+        ready = (each for each in self.channel.inbox if each.for_step or not self.patience_left())
         if (incoming := next(ready, None)) is None:
             return False
         try:
             await self._take(task or self._new_task(), incoming)
         except (TaskRunning, TooBusy):
             raise
-        except UsageError as error:
+        except (UsageError, EndpointError) as error:
             await self._reply(incoming, "refusal", self._refusal(incoming, error))
         self.channel.inbox.remove(incoming)
         self._state.save()
         return True
-
-    def _patience_left(self) -> float:
-        left = self.channel.told_at + PATIENCE_SECONDS - time.time()
-        return max(left, 0) if self.open_question() else 0
 
     def _task(self) -> Task | None:
         with suppress(NotFound):  # it may have been deleted on the web page
@@ -124,9 +126,7 @@ class Conversation:
             if not incoming.is_press:
                 await self._reply(incoming, "late", "That question has been answered already.")
             return
-        attached, remarks = await receive(
-            self._service, task, incoming.uploads, self._place.download
-        )
+        attached, remarks = await receive(self._service, task, incoming, self._place.download)
         await self._reply(incoming, "uploads", "\n".join(remarks))
         text = self._agent.reveal_secrets(incoming.text, incoming.fingerprints)
         origin = {"message": incoming.id, "user": incoming.user}
@@ -143,13 +143,15 @@ class Conversation:
         root = self._agent.program.root
         if not details["attached"]:
             self._agent.require_input(text)
+        if task.status not in (LimitError.status, UsageError.status):  # it would only fail again
+            details["unfinished"] = task.unfinished_runs()
         if isinstance(root.body, Prose) and not root.inserts_input():
             text = f"{speaker}: {text}"
         else:
             details["rules"] = f"The input comes from {speaker}."
         self._service.start(task, text, **details)
 
-    def _refusal(self, incoming: Incoming, error: UsageError) -> str:
+    def _refusal(self, incoming: Incoming, error: MentalsError) -> str:
         self._log(f"message {incoming.id} was refused: {error}")
         if incoming.for_step and error.hint.startswith("answer "):
             return f"Please {error.hint}."
@@ -162,11 +164,12 @@ class Conversation:
             await self._place.post(post, str(incoming.id))
 
     async def _tell(self, task: Task, step: TaskStep) -> None:
-        if step.result is None:
-            return await self._follow(task, step)
-        await self._post(step, posts_of_result(step.result))
-        if step.result.error:
-            self._log(f"run {step.run}: {step.result.error}")
+        if _asker(task, step):
+            if step.result is None:
+                return await self._follow(task, step)
+            await self._post(step, posts_of_result(step.result))
+            if step.result.error:
+                self._log(f"run {step.run}: {step.result.error}")
         self.channel.steps_told += 1
         self.channel.posted, self.channel.told_at = [], time.time()
         self._state.save()
@@ -187,6 +190,11 @@ class Conversation:
     async def _post(self, step: TaskStep, posts: Iterable[Post]) -> None:
         for post in posts:
             if post.key not in self.channel.posted:
-                await self._place.post(post, step.id)
+                self.channel.last_post = await self._place.post(post, step.id)
                 self.channel.posted.append(post.key)
                 self._state.save()
+
+
+def _asker(task: Task, step: TaskStep) -> int | None:
+    """Return the user who started the step's run. One from the web page has none."""
+    return task.start_of(step.run).additional.get("user")

@@ -27,7 +27,7 @@ class DiscordPlace:
         self.id, self._client, self._log = id, client, log
         self._channel = client.get_partial_messageable(id)
 
-    async def post(self, post: Post, about: str) -> None:
+    async def post(self, post: Post, about: str) -> int:
         """Post with no preview of links, since fetching one could carry data away."""
         nonce = hashlib.sha256(f"{about} {post.key}".encode()).hexdigest()[:_LONGEST_NONCE]
         extras: dict[str, Any] = {}
@@ -36,13 +36,15 @@ class DiscordPlace:
         if post.file:
             extras["file"] = discord.File(io.BytesIO(post.file.encode()), "message.md")
         try:
-            await self._channel.send(post.text, nonce=nonce, suppress_embeds=True, **extras)
+            sent = await self._channel.send(post.text, nonce=nonce, suppress_embeds=True, **extras)
         except discord.HTTPException as error:
             if _is_passing(error):
                 raise Unreachable(str(error)) from None
             self._log(f"Discord refused a post in channel {self.id}: {error}")
+            return 0
         except NETWORK_ERRORS as error:
             raise Unreachable(str(error)) from None
+        return sent.id
 
     async def show_typing(self) -> None:
         with suppress(discord.HTTPException, *NETWORK_ERRORS):
@@ -56,7 +58,7 @@ class DiscordPlace:
         except discord.HTTPException as error:
             if _is_passing(error):
                 raise Unreachable(str(error)) from None
-            raise UsageError(f"Discord no longer has {upload.name}, so send it again") from None
+            raise UsageError("Discord no longer has it") from None
         except NETWORK_ERRORS as error:
             raise Unreachable(str(error)) from None
 

@@ -2,13 +2,14 @@
 
 import re
 from collections.abc import Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import regex
 from semantic_text_splitter import TextSplitter
 
 from mentals.base.errors import AgentFailed, EndpointError, Interrupted, LimitError
-from mentals.base.text import one_line
+from mentals.base.text import count, one_line
 from mentals.core.hits import Hit
 from mentals.server.tasks import Question, StepResult
 
@@ -43,9 +44,11 @@ def split(text: str) -> list[str]:
         return [text] if text.strip() else []
     splitter = TextSplitter.from_callback(length, LONGEST_POST - _ROOM_FOR_FENCES, trim=False)
     parts, open_fence = [], ""
+    paired = len(_FENCE.findall(text)) // 2 * 2  # Discord shows a last, odd one as text
     for chunk in splitter.chunks(text):
         opening = open_fence and f"{open_fence}\n"
-        for fence in _FENCE.finditer(chunk):
+        for fence in islice(_FENCE.finditer(chunk), paired):
+            paired -= 1
             open_fence = "" if open_fence else fence[0]
         if chunk.strip():
             parts.append(opening + chunk + ("\n```" if open_fence else ""))
@@ -77,7 +80,9 @@ def posts_of_result(result: StepResult) -> Iterator[Post]:
     if result.error:
         buttons = [("Resume", RESUME)] if result.status in _BREAKS else []
         yield from posts_for("error", _error_text(result), buttons)
-    remarks = [*map(_recalled, result.memories), *(f"Warning: {each}" for each in result.warnings)]
+    remarks = list(map(_recalled, result.memories))
+    if result.warnings:  # they can name the host's files and collections
+        remarks.append(f"The bot's log has {count(len(result.warnings), 'warning')} about this.")
     yield from posts_for("remarks", "\n".join(f"-# {one_line(each, 300)}" for each in remarks))
 
 

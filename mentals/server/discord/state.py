@@ -45,6 +45,7 @@ class Channel(Struct, omit_defaults=True):
     inbox: list[Incoming] = []
     steps_told: int = 0  # how many of the task's steps have been posted in full
     posted: list[str] = []  # the keys of what has been posted of the next one
+    last_post: int = 0  # the id of the last post about a step
     told_at: float = 0  # when the last step was, in seconds since the epoch
 
 

@@ -1,7 +1,7 @@
 """This module gives a message's files to the agent's collection, or else to its task."""
 
 import io
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import aclosing, suppress
 from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
@@ -14,7 +14,7 @@ from mentals.lang.instruction import fill
 from mentals.lang.sources import MAIN
 from mentals.memory.files import FILE_MEGABYTES, Unreadable
 from mentals.memory.service import MemoryService
-from mentals.server.discord.state import Upload
+from mentals.server.discord.state import Incoming, Upload
 from mentals.server.service import Service
 from mentals.server.tasks import Task
 
@@ -26,13 +26,13 @@ class Received(NamedTuple):
     """This says what has become of a message's files."""
 
     attached: list[str]  # by their names in the task's folder
-    remarks: list[str]  # about those that went into the collection
+    remarks: list[str]  # about the others
 
 
 async def receive(
     service: Service,
     task: Task,
-    uploads: Sequence[Upload],
+    incoming: Incoming,
     download: Callable[[Upload], Awaitable[bytes]],
 ) -> Received:
     """Take the files in. Doing so twice changes nothing. Raises UsageError."""
@@ -46,11 +46,15 @@ async def receive(
             received.remarks.append(f"Warning: {event.text}")
 
     async with aclosing(MemoryService(agent.config, on_event, "", "", task.memory_scope)) as memory:
-        for upload in uploads:
-            if upload.size > FILE_MEGABYTES * MEGABYTE:
-                raise UsageError(f"{upload.name} is larger than the limit of {FILE_MEGABYTES} MB")
-            data = await download(upload)
-            if collection:
+        for upload in incoming.uploads:
+            try:
+                if upload.size > FILE_MEGABYTES * MEGABYTE:
+                    raise UsageError(f"it is larger than the limit of {FILE_MEGABYTES} MB")
+                data = await download(upload)
+            except UsageError as error:
+                received.remarks.append(f"I have left out {upload.name}: {error.message}.")
+                continue
+            if collection and not incoming.for_step:  # a question's answer must hold its files
                 with suppress(Unreadable):  # such as an image, which the agent may yet be shown
                     remark = await memory.use(partial(_add, collection, upload.name, data))
                     received.remarks.append(remark)

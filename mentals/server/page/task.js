@@ -121,7 +121,7 @@ class TaskView {
     const remove = action(async () => {
       if (!confirm("Delete this run, with its files and its journal?")) return;
       await request(this.path, { method: "DELETE" });
-      for (const draft of [`${this.id} message`, `${this.id} answer`]) {
+      for (const draft of [`${this.id} message`, `${this.task.steps.at(-1)?.id} answer`]) {
         saveText(draft, "");
         saveFiles(draft, []);
       }
@@ -173,7 +173,7 @@ class TaskView {
 
   #answerComposer(task, question) {
     const answer = (input, files) => this.#step(task, { kind: "answer", input }, files);
-    const draft = `${this.id} answer`;
+    const draft = `${task.steps.at(-1).id} answer`;
     const box =
       question.kind === "approval"
         ? new Composer({ draft, label: "Or refuse, and say why", button: "Send", takesFiles: false, send: (why) => answer(`no, ${why}`) })
