@@ -1,7 +1,8 @@
 """Measure evidence recall@10 on LoCoMo, through the real command, with no language model.
 
-python benchmarks/recall.py LOCOMO.json
+python benchmarks/recall.py LOCOMO.json [--sleep]
 
+With --sleep, each collection sleeps first. A summary is then the starts of its originals.
 The data is by Maharana et al. (snap-research/LoCoMo, CC BY-NC 4.0), and is not included.
 MENTALS_VDB_URL and MENTALS_VDB_EMBEDDER choose the store and the embedder.
 """
@@ -15,7 +16,12 @@ import sys
 import tempfile
 import time
 from collections import defaultdict
+from contextlib import closing
 from pathlib import Path
+
+from mentals.config.load import load_config
+from mentals.memory.sleep import Sleep
+from mentals.memory.store import Store
 
 COLLECTION = f"recall-{os.getpid()}"
 
@@ -45,8 +51,17 @@ def questions(sample):
             yield " ".join(each["question"].split()), evidence, each["category"]
 
 
+def sleep():
+    with closing(Store(load_config({}, None, None, Path()), lambda event: None)) as store:
+        sleeping = Sleep(store, COLLECTION, days=0)
+        for cluster in sleeping.clusters:
+            starts = (" ".join(entry.item.passage().split()[:12]) for entry in cluster)
+            sleeping.merge(cluster, ". ".join(starts))
+    print(f"{sum(map(len, sleeping.clusters))} items have {len(sleeping.clusters)} summaries")
+
+
 def main():
-    if len(sys.argv) != 2 or not os.path.exists(sys.argv[1]):
+    if len(sys.argv) < 2 or not os.path.exists(sys.argv[1]):
         sys.exit(__doc__)
     shares, seconds = defaultdict(list), 0
     with tempfile.TemporaryDirectory() as folder:
@@ -54,6 +69,8 @@ def main():
         for sample in json.loads(Path(sys.argv[1]).read_bytes()):
             file.write_text("\n".join(map(json.dumps, rows(sample["conversation"]))))
             memory("add", COLLECTION, file)
+            if "--sleep" in sys.argv:
+                sleep()
             asked, started = list(questions(sample)), time.monotonic()
             lines = memory(
                 "search", COLLECTION, "-", "-k", 10, stdin="\n".join(q[0] for q in asked)
@@ -61,7 +78,11 @@ def main():
             seconds += time.monotonic() - started
             memory("forget", COLLECTION, "--all")
             for (_, evidence, category), line in zip(asked, lines.splitlines(), strict=True):
-                share = len(evidence & {hit["id"] for hit in json.loads(line)}) / len(evidence)
+                ids = [hit["id"] for hit in json.loads(line)]
+                share = len(evidence.intersection(ids)) / len(evidence)
+                for first in (1, 5):
+                    found = evidence.intersection(ids[:first])
+                    shares[f"all, at {first}"].append(len(found) / len(evidence))
                 for group in (sample["sample_id"], f"category {category}", "all"):
                     shares[group].append(share)
     for group, values in sorted(shares.items()):

@@ -54,7 +54,7 @@ class DiscordServer:
         self.posts, self.callbacks, self.faults, self.sessions = [], [], [], 0
         self.mishaps = []  # for the next posts: "limit", "outage", or "silence" after storing it
         self._files, self._ids = {}, itertools.count(10**6)
-        self._loop = asyncio.new_event_loop()
+        self._loop, self._closing = asyncio.new_event_loop(), asyncio.Event()
         threading.Thread(target=self._loop.run_forever, daemon=True).start()
         self.url = self._run(self._start())
 
@@ -76,6 +76,7 @@ class DiscordServer:
         return f"http://127.0.0.1:{self._runner.addresses[0][1]}"
 
     def close(self):
+        self._loop.call_soon_threadsafe(self._closing.set)
         self._run(self._runner.cleanup())
         self._loop.call_soon_threadsafe(self._loop.stop)
 
@@ -203,5 +204,5 @@ class DiscordServer:
         if post is None:
             self.posts.append(post := self._message(BOT, request.match_info["id"], "") | body)
         if mishap == "silence":
-            await asyncio.sleep(60)
+            await self._closing.wait()
         return _json(post)

@@ -257,6 +257,25 @@ def test_the_local_embedder_finds_by_meaning_and_leaves_other_scripts_to_words(s
 
 
 @pytest.mark.local_model
+def test_beside_the_local_embedder_a_reranker_puts_the_answer_first(store):
+    answer = "Berlin had 3,520,031 registered inhabitants at the last count."
+    near = "Many people who live in Berlin ask how to get to the museums."
+    memory("add", "c", unrelated_rows(near, answer, "We sailed to the island"))
+    question = "How many people live in Berlin?"
+    assert (
+        memory("search", "c", question, env={"MENTALS_VDB_RERANK": "false"}).json[0]["text"] == near
+    )
+    assert found(question)[0] == answer
+
+
+def test_a_search_does_without_a_reranker_that_cannot_be_fetched():
+    memory("add", "c", unrelated_rows("red wine", "red roses"))
+    result = memory("search", "c", "red roses", env={"MENTALS_VDB_RERANK": "true"})
+    assert result.json[0]["text"] == "red roses"
+    assert "not reranked" in result.err
+
+
+@pytest.mark.local_model
 def test_the_assistant_recalls_in_a_second_process():
     agent = [ROOT / "agents/assistant.gen", "--model", "local"]
     for words in ("My bicycle lock opens with 7305.", "What opens my bicycle lock?"):

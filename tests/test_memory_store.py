@@ -3,6 +3,7 @@
 import json
 import os
 import sqlite3
+from base64 import b64decode
 from contextlib import closing
 from pathlib import Path
 
@@ -77,7 +78,7 @@ def test_a_bad_import_changes_nothing(vectors):
         (good[:-20], "line 3"),
         (good.replace('"number":2', '"number":1'), "number of its own"),
         (good.replace('"number":2', '"number":2,"archived_in":7'), "do not match"),
-        (good.replace('"version":1', '"version":2'), "format version 2"),
+        (good.replace('"version":2', '"version":3'), "format version 3"),
         ('{"text": "a row"}', "memory add"),
         (b"\xff\xff\xff", "not text"),
     ]:
@@ -88,13 +89,20 @@ def test_a_bad_import_changes_nothing(vectors):
     assert [each["name"] for each in memory("list", "--json").json] == ["c"]
 
 
-def test_version_1_of_an_export_opens(store):
-    memory("import", "c", SAMPLES / "export-1.jsonl")
-    assert memory("export", "c").out == (SAMPLES / "export-1.jsonl").read_text("utf-8")
+def as_exported_now(version):
+    text = (SAMPLES / f"export-{version}.jsonl").read_text("utf-8")
+    return text.replace('"version":1', '"version":2')
 
 
-def test_version_1_of_a_store_opens(store):
-    script = (SAMPLES / f"{store}-1.sql").read_text("utf-8")
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_of_an_export_opens(store, version):
+    memory("import", "c", SAMPLES / f"export-{version}.jsonl")
+    assert memory("export", "c").out == as_exported_now(version)
+
+
+@pytest.mark.parametrize("version", [1, 2])
+def test_each_version_of_a_store_opens(store, vectors, version):
+    script = (SAMPLES / f"{store}-{version}.sql").read_text("utf-8")
     if store == "postgres":
         sql(store, script)
     else:
@@ -102,17 +110,21 @@ def test_version_1_of_a_store_opens(store):
             sqlite3.connect(write(Path(os.environ["MENTALS_HOME"], "memory.sqlite"), ""))
         ) as db:
             db.executescript(script)
-    assert memory("export", "c").out == (SAMPLES / "export-1.jsonl").read_text("utf-8")
+    assert memory("export", "c").out == as_exported_now(version)
+    vectors.dimensions = len(b64decode(exported()[1][0]["vector"])) // 4
+    (hit,) = memory("search", "c", "-k", 1, "Ann's pruning").json  # version 1 did not index it
+    assert hit["text"] == "the roses need pruning"
+    memory("forget", "c", "--number", 1)
     memory("reembed", "c")
-    assert found("kayak", "id") == ["k1"]
+    assert found("kayak", "id")[0] == "k1"
 
 
 def test_a_newer_store_is_refused(store):
     memory("list")
-    sql(store, "UPDATE format SET version = 2")
+    sql(store, "UPDATE format SET version = 3")
     result = mentals("memory", "add", "c", write("a.txt", "x"))
     assert result.status == 2
-    assert "format version 2" in result.err
+    assert "format version 3" in result.err
 
 
 def test_a_damaged_file_is_exit_3():
@@ -222,10 +234,10 @@ def test_sleep_merges_the_old_and_idle_and_can_be_undone(
     assert memory("list", "--json").json[0].items() >= {"items": 4, "archived": 2}.items()
     assert "nothing to merge" in memory("sleep", "c").err
     memory("import", "copy", piped=memory("export", "c").out)
-    hits = found("pruning roses", collection="copy")
-    assert hits[0] == "Roses: water and prune."
-    assert set(hits) & set(GARDEN) == set()
-    assert found("pruning roses", "source", "copy")[0] == "; ".join(GARDEN)
+    hits = memory("search", "copy", "roses need pruning").json
+    assert hits[0]["text"] == GARDEN[1]
+    assert hits[0]["summary"] == "Roses: water and prune."
+    assert not any("summary_of" in hit for hit in hits)
     memory("sleep", "c", "--undo")
     assert exported()[1] == before
     assert found("pruning")[0] == GARDEN[1]
@@ -240,7 +252,8 @@ def test_a_sleep_that_stops_leaves_a_whole_collection(store, stage, endpoint, en
         eventually(lambda: len(endpoint.requests) == 2)
         sleeping.kill()
     assert finish(sleeping).status == (-9 if ending is HANG else 3)
-    assert sorted(found("roses boat")) == sorted(["roses", *BOAT])
+    assert sorted(found("roses boat")) == sorted(GARDEN + BOAT)
+    assert memory("list", "--json").json[0]["archived"] == 2
     memory("sleep", "c", "--undo")
     assert sorted(found("roses boat")) == sorted(GARDEN + BOAT)
 
@@ -276,6 +289,13 @@ def test_a_search_starts_again_if_its_collection_is_made_anew_meanwhile(store, v
 
     vectors.embed = reembed_first
     assert found("automobile") == ["the car"]
+
+
+def test_a_summary_is_a_hit_where_only_it_matches(stage):
+    memory("add", "c", write_rows("a.jsonl", *old(*GARDEN)))
+    stage("", done("Horticulture matters."))
+    memory("sleep", "c")
+    assert found("horticulture", "source") == ["; ".join(GARDEN)]
 
 
 def test_a_summary_goes_with_a_text_that_is_forgotten(stage):

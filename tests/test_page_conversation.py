@@ -30,8 +30,9 @@ Use 2**3 + 4**2, **boldly**.
 ```text and it goes on
 last
 ```"""
-CLICK_EACH_NEW_BUTTON = """new MutationObserver(() => document.querySelector(".approval .primary")?.click())
-    .observe(document.querySelector(".talk"), {childList: true, subtree: true})"""
+CLICK_EACH_NEW_BUTTON = """new MutationObserver(
+    () => document.querySelector(".approval .primary")?.click()
+).observe(document.querySelector(".talk"), {childList: true, subtree: true})"""
 
 
 def test_an_answer_is_rendered_and_loses_nothing(page, serve):

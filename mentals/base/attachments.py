@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 from msgspec import Struct
 
+from mentals.base import office
 from mentals.base.documents import INPUT_MEGABYTES, LEGACY_REMARK, MEGABYTE, as_document, read_bytes
 from mentals.base.errors import UsageError
 from mentals.base.extras import require_extra
@@ -95,7 +96,7 @@ def textless_warning(name: object, pages: int) -> str:
 
 
 def attach(path: Path, clean: Callable[[str], str], verb: str = "attach") -> Attachment:
-    """Read a file that the user named: an image, a PDF or a text. Raises UsageError."""
+    """Read a file that the user named: an image, a document or a text. Raises UsageError."""
     return attachment_from(read_bytes(path, INPUT_MEGABYTES), path, clean, verb)
 
 
@@ -106,7 +107,14 @@ def attachment_from(
     try:
         if (kind := media_type(data)) not in (None, PDF):
             return image(name, data)
-        if kind == PDF:
+        if office.is_office(path, data):
+            text, remark = office.as_one_text(office.office_sections(path.suffix, data)), ""
+        elif path.suffix.lower() in office.HTML and (page := office.decode_html(data)):
+            text, remark = (
+                office.html_as_markdown(page.text),
+                LEGACY_REMARK if page.is_legacy else "",
+            )
+        elif kind == PDF:
             pdf = pdf_text(data)
             text, remark = pdf.text, "".join(f"[{each}]" for each in pdf.warnings("it"))
         else:

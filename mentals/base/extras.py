@@ -15,11 +15,12 @@ MODULES = {  # an extra counts as installed if these can be imported
     "lsp": ["pygls"],
     "memory": ["onnxruntime", "tokenizers", "huggingface_hub", "psycopg", "pgvector"],
     "mcp": ["mcp"],
+    "office": ["mammoth", "pptx"],
     "otel": ["opentelemetry.sdk", "opentelemetry.exporter.otlp.proto.http"],
     "pdf": ["pypdf"],
     "queue": ["procrastinate", "psycopg", "psycopg_pool"],
     "server": ["fastapi", "uvicorn", "python_multipart"],
-    "web": ["html_to_markdown", "w3lib", "ddgs"],
+    "web": ["w3lib", "ddgs"],
 }
 
 

@@ -1,9 +1,7 @@
 """This module reads a sheet of an Excel workbook as the CSV that Excel would save from it."""
 
 import csv
-import datetime
 import io
-import re
 import warnings
 import zipfile
 from collections.abc import Iterator
@@ -12,11 +10,11 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
+from mentals.base.cells import as_shown, rows_of
 from mentals.base.documents import MEGABYTE
 from mentals.base.errors import UsageError
 
 UNPACKED_MEGABYTES = 500
-_PADDED = re.compile(r"00+")  # a number format that shows leading zeros
 
 
 def sheet_lines(path: Path, sheet: str | None) -> Iterator[str]:
@@ -25,8 +23,8 @@ def sheet_lines(path: Path, sheet: str | None) -> Iterator[str]:
         chosen = _choose_sheet(book, path, sheet)
         with _workbook(path, has_values=False) as formulas:
             width = _width_with_all_values(chosen, formulas[chosen.title], path)
-        for cells in _rows(chosen):
-            texts = [_as_shown(cell) for cell in islice(cells, width)]
+        for cells in rows_of(chosen):
+            texts = [as_shown(cell) for cell in islice(cells, width)]
             line = io.StringIO()
             csv.writer(line, quoting=csv.QUOTE_ALL).writerow(texts + [""] * (width - len(texts)))
             yield line.getvalue()
@@ -52,14 +50,9 @@ def _workbook(path: Path, has_values: bool) -> Iterator[Any]:
             raise UsageError(message, "save it again as .xlsx, or as CSV") from None
 
 
-def _rows(sheet: Any) -> Iterator[tuple[Any, ...]]:
-    sheet.reset_dimensions()  # some programs state a size that leaves out rows
-    yield from sheet.iter_rows()
-
-
 def _choose_sheet(book: Any, path: Path, wanted: str | None) -> Any:
     def has_cells(sheet: Any) -> bool:
-        return any(cell.value is not None for row in _rows(sheet) for cell in row)
+        return any(cell.value is not None for row in rows_of(sheet) for cell in row)
 
     if wanted is None:
         found = [it for it in book.worksheets if it.sheet_state == "visible" and has_cells(it)]
@@ -77,7 +70,7 @@ def _choose_sheet(book: Any, path: Path, wanted: str | None) -> Any:
 def _width_with_all_values(values: Any, formulas: Any, path: Path) -> int:
     """Count the columns, and refuse a formula whose result the file does not hold."""
     width = 0
-    for cells, sources in zip(_rows(values), _rows(formulas), strict=True):
+    for cells, sources in zip(rows_of(values), rows_of(formulas), strict=True):
         for column, (cell, source) in enumerate(zip(cells, sources, strict=True), 1):
             if cell.value is not None:
                 width = max(width, column)
@@ -85,23 +78,3 @@ def _width_with_all_values(values: Any, formulas: Any, path: Path) -> int:
                 message = f"{path}: the formula in {source.coordinate} has never been calculated"
                 raise UsageError(message, "open the file in a spreadsheet program, and save it")
     return width
-
-
-def _as_shown(cell: Any) -> str:
-    """Return a cell as text. A date is in ISO form, and a number is not rounded for display."""
-    match cell.value:
-        case None:
-            return ""
-        case bool(value):
-            return "TRUE" if value else "FALSE"
-        case datetime.datetime() as moment:
-            return moment.isoformat(" ").removesuffix(" 00:00:00")
-        case int(number) | float(number) if cell.number_format.endswith("%"):
-            return f"{number * 100:.15g}%"
-        case int(number) if _PADDED.fullmatch(cell.number_format):
-            return str(number).zfill(len(cell.number_format))
-        case float(number):
-            return f"{number:.15g}"  # the digits that Excel keeps
-    from openpyxl.utils.escape import unescape
-
-    return str(unescape(str(cell.value)))

@@ -148,6 +148,7 @@ class Vdb(NamedTuple):
     hostaddr: _Text | None = None
     port: _Count | None = None
     embedder: _Text | None = None
+    rerank: bool | None = None
     query_prefix: _Text | None = None
     passage_prefix: _Text | None = None
 

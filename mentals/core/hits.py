@@ -24,6 +24,8 @@ class Hit(Struct, frozen=True, omit_defaults=True):
     chain: tuple[str, ...] = ()  # the items that led to it, from the one that the query found
     summary_of: tuple[int, ...] = ()
     remark: str = ""  # what a reader must know about how its file was decoded
+    place: str | None = None  # its sheet or its slide
+    summary: str | None = None  # the one that it belongs to
 
     @property
     def is_too_long(self) -> bool:
@@ -32,7 +34,7 @@ class Hit(Struct, frozen=True, omit_defaults=True):
 
     def origin(self, brief: bool = False) -> str:
         source = self.source.rpartition("/")[2] if self.source and brief else self.source
-        parts = [source, self.page and f"page {self.page}", self.author, self.time]
+        parts = [source, self.page and f"page {self.page}", self.place, self.author, self.time]
         return ", ".join(str(part) for part in parts if part)
 
     def in_full(self) -> str:
@@ -44,6 +46,8 @@ class Hit(Struct, frozen=True, omit_defaults=True):
         details = [f"from {self.origin()}"] if self.origin() else []
         if self.chain:
             details.append(f"linked to: {shorten(self.chain[-1], _LONGEST // 10)}")
+        if self.summary:
+            details.append(f"part of: {shorten(self.summary, _LONGEST // 10)}")
         in_brackets = f"({'; '.join(details)})" if details else ""
         parts = [f"[{self.number}]", shorten(self.text, _LONGEST), in_brackets, self.remark]
         return " ".join(filter(None, parts))

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Literal
 from unicodedata import category
 
+from mentals.base import office
 from mentals.base.attachments import pdf_pages, textless_warning
 from mentals.base.documents import (
     decode,
@@ -24,7 +25,7 @@ from mentals.memory import files
 from mentals.memory.files import Unreadable
 from mentals.memory.items import NEIGHBOUR_RANGE, Entry, File, Item
 from mentals.memory.jsonl import parse_json_lines
-from mentals.memory.passages import split_markdown, split_pages, split_text
+from mentals.memory.passages import split_markdown, split_pages, split_section, split_text
 from mentals.memory.rows import Rows
 from mentals.memory.store import Store
 
@@ -175,11 +176,18 @@ class FileAdder:
                 if textless := sum(not page.strip() for page in pages):
                     self._warn(textless_warning(path, textless))
                 return [split_pages(pages, title, clean)]
-            if (document := decode(data)) is None:
+            if office.is_office(path, data):
+                sections = office.office_sections(suffix, data)
+                return [split_section(each, title, clean) for each in sections]
+            if (document := files.text_of(path, data)) is None:
                 raise ValueError("it is not text in UTF-8, UTF-16 or Windows-1252")
             text = unix_line_ends(document.text)
             if suffix in files.JSON_LINES:
                 return parse_json_lines(text, clean, lambda it: self._warn(f"{path}: {it}"))
+            if suffix in office.HTML:
+                return [split_section(office.Section(office.html_as_markdown(text)), title, clean)]
+            if suffix in files.TABLES:
+                return [split_section(office.Section(text, is_table=True), title, clean)]
             split = split_markdown if suffix in files.MARKDOWN else split_text
             return [list(split(clean(text), title))]
         except ValueError as error:

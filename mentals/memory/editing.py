@@ -33,8 +33,6 @@ def remember(store: Store, name: str, item: Item) -> None:
 def rate(store: Store, name: str, number: int, useful: bool) -> None:
     with store.writing(name) as rows:
         (entry,) = _numbered(rows, name, [number])
-        if entry.archived_in:
-            raise BadRequest(f"memory {number} has been merged into {entry.archived_in}")
         rating = max(-STRONGEST_RATING, min(STRONGEST_RATING, entry.rating + (1 if useful else -1)))
         rows.update(f"rating = {rating}", [number])
 

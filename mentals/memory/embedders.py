@@ -54,8 +54,12 @@ class Embedder:
         """Rate a text's vector from 0 to 1. The local model knows only Latin letters."""
         if self.model != LOCAL_NAME:
             return float(self.model != NO_EMBEDDER)
-        start = text[:_LONGEST]
-        return len(_LATIN.findall(start)) / max(1, len(_LETTER.findall(start)))
+        return latin_share(text)
+
+
+def latin_share(text: str) -> float:
+    start = text[:_LONGEST]
+    return len(_LATIN.findall(start)) / max(1, len(_LETTER.findall(start)))
 
 
 def _with_prefix(prefix: str | None, text: str) -> str:

@@ -7,14 +7,27 @@ import stat
 from functools import cache
 from pathlib import Path
 
-from mentals.base.documents import MEGABYTE, decode
+from mentals.base import office
+from mentals.base.documents import MEGABYTE, Document, decode
 from mentals.base.errors import UsageError
 from mentals.memory.items import File
 
 FILE_MEGABYTES = 100
 MARKDOWN = (".md", ".markdown", ".mdx", ".gen")
+TABLES = (".csv", ".tsv")
 JSON_LINES = (".jsonl", ".ndjson")
-_OTHER_DOCUMENTS = (".pdf", ".rst", ".org", ".adoc", ".tex", ".text", ".log", "")
+_OTHER_DOCUMENTS = (
+    ".pdf",
+    *office.SUFFIXES,
+    *office.HTML,
+    ".rst",
+    ".org",
+    ".adoc",
+    ".tex",
+    ".text",
+    ".log",
+    "",
+)
 
 
 class Unreadable(UsageError):
@@ -49,10 +62,17 @@ def is_pdf(path: Path, data: bytes) -> bool:
     return path.suffix.lower() == ".pdf" or data.startswith(b"%PDF-")
 
 
+def text_of(path: Path, data: bytes) -> Document | None:
+    return office.decode_html(data) if path.suffix.lower() in office.HTML else decode(data)
+
+
 def digest_of(path: Path, data: bytes) -> str:
     """Identify a file's text by its bytes, and by their encoding where that makes a difference."""
-    digest = hashlib.sha256(data).hexdigest()
-    document = None if data.isascii() or is_pdf(path, data) else decode(data)
+    suffix = path.suffix.lower()
+    # The suffix counts where it chooses a reader, so a file that was stored as plain text differs.
+    reader = suffix.encode() if suffix in (*office.HTML, *TABLES) else b""
+    digest = hashlib.sha256(reader + data).hexdigest()
+    document = None if data.isascii() or is_pdf(path, data) else text_of(path, data)
     return f"{document.encoding}:{digest}" if document else digest
 
 

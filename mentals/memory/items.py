@@ -30,6 +30,7 @@ class Item(Struct, frozen=True, omit_defaults=True):
     day: _Day | None = None  # `time` as YYYY-MM-DD, where it can be read
     title: str | None = None  # of the file and the section; it is searched like the text
     page: int | None = None
+    place: str | None = None  # such as `sheet Budget` or `slide 3`
     fact: tuple[str, str, str] | None = None
     summary_of: tuple[Number, ...] = ()
 
@@ -58,7 +59,7 @@ class Entry(Struct, omit_defaults=True):
     added: Annotated[float, Meta(ge=0, le=1e11)] = 0.0
     rating: Annotated[int, Meta(ge=-9, le=9)] = 0
     recalls: Number = 0
-    archived_in: Number = 0  # the number of the summary that stands for it
+    archived_in: Number = 0  # the number of the summary that it belongs to
     sleep: Number = 0  # of a summary: which sleep made it
     vector: bytes = b""  # little-endian float32, of length 1
     terms: dict[str, int] = field(default_factory=dict)

@@ -1,16 +1,20 @@
-"""This module cuts text, Markdown and PDF into passages of a size worth recalling."""
+"""This module cuts texts, documents and tables into passages of a size worth recalling."""
 
 import re
 from collections.abc import Callable, Iterator, Sequence
 
+from msgspec.structs import replace
 from semantic_text_splitter import TextSplitter
 
+from mentals.base.office import Section
 from mentals.base.text import one_line
 from mentals.memory.items import Item
 
 _SPLITTER = TextSplitter(800)
 _WINDOW = 50_000  # characters given to the splitter at once, which keeps its time linear
 _LONGEST_TITLE = 200
+_LONGEST_HEAD = 600  # of a table
+_TWO_CELLS = re.compile(r'[^\s,;|"][ "]*[,;|\t][\s,;|"]*[^\s,;|"]')
 _HEADING = re.compile(r"(#{1,6})[ \t]+(\S.*)")
 _CLOSING_MARKS = re.compile(r"(\s#+)?\s*$")
 _FENCE = re.compile(r" {0,3}(`{3,}|~{3,})")
@@ -46,6 +50,26 @@ def split_markdown(text: str, title: str) -> Iterator[Item]:
         lines.append(line)
         has_text = has_text or bool(line.strip() and not heading)
     yield from split_text("\n".join(lines), " > ".join(headings.values()))
+
+
+def split_table(text: str, title: str) -> Iterator[Item]:
+    """Yield runs of rows, each under the names of the columns and any title line above them."""
+    lines = [line for line in text.split("\n") if line.strip(" \t,;|")]
+    header = next((at for at, line in enumerate(lines[:5]) if _TWO_CELLS.search(line[:1000])), 0)
+    head, rows = "\n".join(lines[: header + 1]), "\n".join(lines[header + 1 :])
+    if not rows or len(head) > _LONGEST_HEAD:
+        yield from split_text("\n".join(lines), title)
+    else:
+        yield from (replace(item, text=f"{head}\n{item.text}") for item in split_text(rows, title))
+
+
+def split_section(section: Section, title: str, clean: Callable[[str], str]) -> list[Item]:
+    place = clean(section.place) or None
+    if section.is_table:  # a sheet's name says what it holds
+        items = split_table(clean(section.text), f"{title} > {place}" if place else title)
+    else:
+        items = split_markdown(clean(section.text), title)
+    return [replace(item, place=place) for item in items]
 
 
 def split_pages(pages: Sequence[str], title: str, clean: Callable[[str], str]) -> list[Item]:

@@ -20,7 +20,7 @@ _WORDS_AROUND = 0.4
 _BARE_ROWS = 0.3  # nothing but their order says that they belong together
 _EPISODE = 0.3
 _DATE = 0.5  # for the month, and again for the day
-_AUTHOR, _TELLS_WHEN, _RATING = 1.6, 1.4, 1.5  # factors
+_AUTHOR, _TELLS_WHEN, RATING = 1.6, 1.4, 1.5  # factors
 _ASKS_WHEN = re.compile(r"\s*(when|how long)\b", re.IGNORECASE)
 _TIME_WORD = re.compile(
     r"\b(\w+day|tonight|tomorrow|ago|last|next|recently|week|weekend|month|year|\d{4})s?\b", re.I
@@ -38,12 +38,12 @@ def rank(rows: Rows, query: Query, count: int) -> list[Scored]:
     best = sorted(entries, key=lambda entry: -matcher.own(entry))[: max(count, _SURROUNDED)]
     around = {place for entry in best for place in _places_around(entry)}
     around -= {(entry.file, entry.position) for entry in entries}
-    entries += [entry for entry in rows.at(around) if not entry.archived_in]
+    entries += rows.at(around)
     score = _Scorer(query, matcher, entries).score
     found = {entry.number: Scored(entry, score(entry)) for entry in entries}
     spread(rows, query, found, score)
     for each in found.values():
-        each.score *= _RATING**each.entry.rating
+        each.score *= RATING**each.entry.rating
     return sorted(found.values(), key=lambda each: (-each.score, -each.entry.number))[:count]
 
 

@@ -122,22 +122,20 @@ class Rows:
             fields = map(msgspec.structs.astuple, entries[at : at + _BATCH])
             rows = [(self.info.id, to_json(f[0]), *f[1:-1], to_json(f[-1])) for f in fields]
             self._db.insert("items", rows)
-        self._index([entry for entry in entries if not entry.archived_in])
+        self.index(entries)
 
     def remove(self, entries: Sequence[Entry]) -> None:
-        """Remove the entries, and any summary of them. The rest of its originals come back."""
+        """Remove the entries, and any summary of them. The rest of its originals stand alone."""
         gone = {entry.number: entry for entry in entries}
         gone |= {e.number: e for e in self.numbered({e.archived_in for e in entries} - {0})}
-        self._unindex([entry for entry in gone.values() if not entry.archived_in])
+        self._unindex(list(gone.values()))
         sql = f"DELETE FROM items WHERE collection = ? AND number IN {sql_list(gone)}"
         self._db.run(sql, self.info.id)
         freed = self.numbered(n for entry in gone.values() for n in entry.item.summary_of)
         self.update("archived_in = 0", [entry.number for entry in freed])
-        self._index(freed)
 
     def archive(self, entries: Sequence[Entry], summary: Entry) -> None:
         self.insert([summary])
-        self._unindex(entries)
         self.update(f"archived_in = {summary.number}", [entry.number for entry in entries])
 
     def update(self, change: str, numbers: Iterable[int]) -> None:
@@ -159,7 +157,7 @@ class Rows:
         if sizes := {len(vector) // BYTES_EACH for vector in vectors} - {self.info.dimensions}:
             raise WrongSize(f"vectors of {self.info.dimensions} numbers, and not of {min(sizes)}")
 
-    def _index(self, entries: Sequence[Entry]) -> None:
+    def index(self, entries: Sequence[Entry]) -> None:
         for at in range(0, len(entries), _BATCH):
             self._db.insert("postings", sorted(self._postings(entries[at : at + _BATCH])))
         self._count(entries, +1)

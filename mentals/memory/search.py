@@ -11,9 +11,11 @@ from mentals.base.errors import StoreError
 from mentals.base.text import shorten
 from mentals.core.hits import LONGEST_QUERY, Hit
 from mentals.memory.association import Scored
+from mentals.memory.embedders import latin_share
 from mentals.memory.items import File
 from mentals.memory.query import parse_query
 from mentals.memory.ranking import rank
+from mentals.memory.reranking import CANDIDATES, passages_to_read, reranked
 from mentals.memory.rows import Rows
 from mentals.memory.store import Kind, Store
 from mentals.memory.stores.database import Busy, Replaced
@@ -29,13 +31,43 @@ def search(store: Store, name: str, text: str, count: int, kind: Kind = "collect
             if not (text.strip() and rows.info.items):
                 return []
             store.check_embedder(rows, name)
-            best = rank(rows, parse_query(text, rows, store.embedder), count)
-            keys = {each.entry.file for each in best}
+            query = parse_query(text, rows, store.embedder)
+            ranked = rank(rows, query, max(2 * count, CANDIDATES))  # some summaries will drop out
+            is_read = kind == "collection" and len(ranked) > 1 and latin_share(text) > 0.5
+            passages = passages_to_read(rows, text, ranked) if is_read else []
+            keys = {each.entry.file for each in ranked}
             files = {key: file for key in keys for file in rows.files(key)}
+            above = rows.numbered({each.entry.archived_in for each in ranked})
+            summaries = {entry.number: entry.item.text for entry in above}
             break
+    if passages and store.cross_encoder:
+        ranked = reranked(store.cross_encoder, text, ranked, passages)
+    best = _without_shown_summaries(ranked, count)
     if kind == "collection" and best:
         _count_recalls(store, rows, best)
-    return [_hit(each, store.clean(name), files.get(each.entry.file)) for each in best]
+    return [
+        _hit(
+            each,
+            store.clean(name),
+            files.get(each.entry.file),
+            summaries.get(each.entry.archived_in),
+        )
+        for each in best
+    ]
+
+
+def _without_shown_summaries(ranked: Sequence[Scored], count: int) -> list[Scored]:
+    """Return the best entries. A summary that comes with one of its originals takes no place."""
+    shown: set[int] = set()
+    best: dict[int, Scored] = {}
+    for each in ranked:
+        if len(best) == count:
+            break
+        if each.entry.number not in shown:
+            best[each.entry.number] = each
+            best.pop(each.entry.archived_in, None)
+            shown.add(each.entry.archived_in)
+    return list(best.values())
 
 
 def _count_recalls(store: Store, rows: Rows, best: Sequence[Scored]) -> None:
@@ -45,7 +77,7 @@ def _count_recalls(store: Store, rows: Rows, best: Sequence[Scored]) -> None:
         rows.update("recalls = recalls + 1", [each.entry.number for each in clear])
 
 
-def _hit(scored: Scored, collection: str, file: File | None) -> Hit:
+def _hit(scored: Scored, collection: str, file: File | None, summary: str | None) -> Hit:
     entry, item = scored.entry, scored.entry.item
     return Hit(
         id=entry.number if item.id is None else item.id,
@@ -56,10 +88,12 @@ def _hit(scored: Scored, collection: str, file: File | None) -> Hit:
         number=entry.number,
         title=item.title,
         page=item.page,
+        place=item.place,
         author=item.author,
         time=item.time,
         chain=tuple(each.item.text for each in scored.chain),
         summary_of=item.summary_of,
+        summary=summary,
         remark=LEGACY_REMARK if file and file.is_legacy else "",
     )
 

@@ -71,7 +71,15 @@ class MemoryService:
         find = search_with_shared if self.scope else search
         hits = await self.use(lambda store: find(store, collection, query, most))
         hide = self._config.secrets.hide  # a text may have been stored before it was a key
-        return tuple(replace(h, text=hide(h.text), chain=tuple(map(hide, h.chain))) for h in hits)
+        return tuple(
+            replace(
+                hit,
+                text=hide(hit.text),
+                chain=tuple(map(hide, hit.chain)),
+                summary=hit.summary and hide(hit.summary),
+            )
+            for hit in hits
+        )
 
     async def recall(self, collection: str, query: str) -> tuple[Hit, ...]:
         try:

@@ -1,4 +1,4 @@
-"""Sleep merges clusters of old, seldom recalled items into summaries that take their place."""
+"""Sleep merges clusters of old, seldom recalled items into summaries, one level above them."""
 
 import datetime
 import math

@@ -8,16 +8,18 @@ from contextlib import contextmanager, suppress
 from functools import cached_property
 from typing import Literal
 
-from mentals.base.errors import BadRequest, NoCollection, UsageError
+from mentals.base.errors import BadRequest, MentalsError, NoCollection, UsageError
 from mentals.base.extras import require_extra
 from mentals.base.folders import ensure_state_folder
 from mentals.base.text import did_you_mean, one_line, well_formed
 from mentals.config.load import Config
 from mentals.core.events import Emit, Notice, Progress
-from mentals.memory.embedders import Embedder, choose_embedder
+from mentals.memory.embedders import LOCAL_MODULES, LOCAL_NAME, Embedder, choose_embedder
 from mentals.memory.items import Item
+from mentals.memory.reranking import CrossEncoder
 from mentals.memory.rows import Rows, WrongSize, to_json
 from mentals.memory.stores.database import CollectionInfo, Database
+from mentals.memory.upgrade import upgrade
 
 LONGEST_NAME = 200
 _SLOW_FROM = 50  # passages
@@ -55,7 +57,27 @@ class Store:
         return choose_embedder(self.config, self.emit)
 
     @cached_property
+    def cross_encoder(self) -> CrossEncoder | None:
+        """Return the model of a search's second stage. A search can do without it."""
+        rerank = self.config.vdb.rerank
+        if not (self.embedder.model == LOCAL_NAME if rerank is None else rerank):
+            return None
+        try:
+            require_extra("memory", "the reranker", [*LOCAL_MODULES, "onnx", "safetensors"])
+            from mentals.memory.cross_encoder import load_cross_encoder
+
+            return load_cross_encoder(self.emit)
+        except MentalsError as error:
+            hint = "to do without it, set `rerank = false` under [vdb]"
+            self.emit(Notice(f"the hits are not reranked: {error.message}; {hint}"))
+            return None
+
+    @cached_property
     def database(self) -> Database:
+        upgrade(database := self._connect())
+        return database
+
+    def _connect(self) -> Database:
         if self.config.vdb.names_a_server():
             require_extra("memory", "PostgreSQL", ["psycopg", "pgvector"])
             from mentals.memory.stores.postgres import Postgres
@@ -75,8 +97,9 @@ class Store:
         found: list[dict[str, object]] = []
         for name in self.names():
             with suppress(NoCollection), self.reading(name) as rows:  # it may be gone by now
-                info, archived = rows.info, rows.count() - rows.info.items
-                counts = {"items": info.items, "archived": archived, "files": len(rows.files())}
+                info, archived = rows.info, rows.count("archived_in > 0")
+                counts = {"items": info.items - archived, "archived": archived}
+                counts["files"] = len(rows.files())
                 found.append({"name": name, **counts, "embedder": info.embedder})
         return found
 

@@ -13,7 +13,7 @@ from mentals.memory.rows import to_json
 from mentals.memory.store import Store
 from mentals.memory.vectors import BYTES_EACH, unpack
 
-VERSION = 1
+VERSION = 2  # it adds an item's `place`
 _NAME: Final = "mentals collection"
 
 

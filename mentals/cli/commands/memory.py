@@ -48,7 +48,7 @@ def _open_store(config: Path | None, quiet: bool, **settings: object) -> Iterato
 @click.argument("collection")
 @click.argument("paths", nargs=-1, required=True, type=options.PATH, metavar="PATH...")
 def add(collection: str, paths: Sequence[str], **given: Any) -> int:
-    """Add text, Markdown, PDF and JSON Lines files, and folders of them.
+    """Add texts, documents, tables and JSON Lines files, and folders of them.
 
     A changed file replaces its old text, and a file that has left its folder is forgotten.
     """

@@ -20,6 +20,7 @@ def show_hits(hits: Sequence[Hit], as_json: bool) -> None:
         lines = [one_line(f"[{hit.number}] {hit.score:.2f} {hit.origin()}", _EXCERPT)]
         lines += [f"    {one_line(hit.text, _EXCERPT)}"]
         lines += [f"    ← {one_line(text, _EXCERPT // 3)}" for text in reversed(hit.chain)]
+        lines += [f"    part of: {one_line(hit.summary, _EXCERPT)}"] if hit.summary else []
         write_stdout("\n".join(lines))
     if not hits:
         write_stdout("Nothing was found.")

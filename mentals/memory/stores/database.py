@@ -9,7 +9,7 @@ from typing import Any, NamedTuple, Protocol
 
 from mentals.base.errors import newer_format
 
-VERSION = 1
+VERSION = 2
 _TABLES = """
 CREATE TABLE format (version INTEGER NOT NULL);
 CREATE TABLE collections (
@@ -43,7 +43,7 @@ class CollectionInfo(NamedTuple):
     embedder: str
     dimensions: int
     last_number: int
-    items: int  # the number that are not archived
+    items: int
     length: int  # their total length, in terms
     revision: int
 

@@ -88,7 +88,7 @@ class Sqlite(Database):
     def nearest(self, info: CollectionInfo, vector: bytes, count: int) -> list[int]:
         if self._scanned is None or self._scanned[0] != info:
             numbers, data = [], bytearray()
-            sql = "SELECT number, vector FROM items WHERE collection = ? AND archived_in = 0"
+            sql = "SELECT number, vector FROM items WHERE collection = ?"
             with self._store_errors():
                 for number, stored in self._connection.execute(sql, [info.id]):
                     numbers.append(number)

@@ -40,10 +40,11 @@ export function size(bytes) {
 }
 
 export function hit(found) {
-  const origin = [found.source && baseName(found.source), found.page && `page ${found.page}`, found.author, found.time];
+  const origin = [found.source && baseName(found.source), found.page && `page ${found.page}`, found.place, found.author, found.time];
   return h(
     "article.hit",
     h("header", h("strong", origin.filter(Boolean).join(" · ") || `Item ${found.number}`), h("span", found.collection)),
     h("p", found.text),
+    found.summary && h("p.remark", `Part of: ${found.summary}`),
   );
 }

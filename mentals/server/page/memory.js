@@ -72,7 +72,7 @@ function uploadForm(chosen, choose) {
     for (const file of files) addToMemory(collection, file);
   });
   const picker = h("input", { type: "file", multiple: true, "aria-label": "Files to add", onchange });
-  const zone = h("div.drop", icon("upload"), "Drop text, Markdown, PDF or JSON Lines here, or choose files", picker);
+  const zone = h("div.drop", icon("upload"), "Drop text, PDF, Office or HTML files here, or choose files", picker);
   return h("div.uploader", h("label", "Collection", name), zone, uploadRows);
 }
 

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from msgspec.structs import replace
 
-from mentals.base import attachments
+from mentals.base import attachments, office
 from mentals.base.documents import INPUT_MEGABYTES, MEGABYTE, unix_line_ends
 from mentals.base.text import count
 from mentals.base.waiting import in_thread
@@ -25,7 +25,7 @@ _LONGEST_CHARACTER = 4  # bytes
 
 
 class Files(Family):
-    """Reads text, PDF and images, and writes text in the encoding that a file already has."""
+    """Reads text, documents and images, and writes text in the encoding that a file already has."""
 
     async def read_file(
         self,
@@ -55,9 +55,10 @@ class Files(Family):
             )
 
         with self.disk.open(path) as file:
-            kind = attachments.media_type(file.read(attachments.SNIFF_BYTES))
+            start = file.read(attachments.SNIFF_BYTES)
+            kind, is_office = attachments.media_type(start), office.is_office(path, start)
             file.seek(0)
-            if kind is None:
+            if kind is None and not is_office:
                 reader = TextReader(file, file_path)
                 outcome = await read(reader.pieces())
                 return with_legacy_remark(outcome, source, reader.is_legacy)
@@ -65,6 +66,9 @@ class Files(Family):
         try:
             if len(data) > INPUT_MEGABYTES * MEGABYTE:
                 raise ValueError(f"it is larger than the limit of {INPUT_MEGABYTES} MB")
+            if kind is None:
+                sections = await in_thread(lambda: office.office_sections(path.suffix, data))
+                return await read(_in_one_piece(unix_line_ends(office.as_one_text(sections))))
             if kind != attachments.PDF:
                 image = attachments.image(file_path, data)
                 return Outcome(f"[an image: {kind}, {count(len(data), 'byte')}]", images=(image,))
@@ -129,7 +133,10 @@ class Files(Family):
 
     def _as_text_file(self, path: Path, name: str) -> TextFile | None:
         with self.disk.open(path) as file, suppress(BinaryFileError):
-            if not attachments.media_type(file.read(attachments.SNIFF_BYTES)):
+            start = file.read(attachments.SNIFF_BYTES)
+            if office.is_office(path, start):  # `read_file` makes it look like a text
+                raise ToolError(f"{name} is no text file, and is unchanged. Write to a new file.")
+            if not attachments.media_type(start):
                 file.seek(0)
                 return read_text_file(file, name)
         return None
