@@ -186,6 +186,8 @@ class DiscordServer:
             body = json.loads(form["payload_json"]) | {
                 "file": form["files[0]"].file.read().decode()
             }
+            about = {"size": len(body["file"]), "url": self.url, "proxy_url": self.url}
+            body["attachments"] = [each | about for each in body["attachments"]]
         if not 0 < len(body["content"].strip()) <= 2000 or len(body.get("nonce", "")) > 25:
             self.faults.append(body)
             return _json({"message": "Invalid Form Body", "code": 50035}, 400)

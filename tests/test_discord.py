@@ -236,6 +236,7 @@ def test_a_long_answer_is_split_and_outlasts_a_rate_limit_and_an_outage(discord,
     discord.say(ANN, "Write")
     discord.say(ANN, "More")
     eventually(lambda: any("file" in post for post in discord.posts), 60)
+    wait_until_recorded(discord.posts[-1])
     *parts, _ = discord.texts()
     assert [line for part in parts for line in part.split("\n") if "print" in line] == lines
     assert all(part.count("```") in (0, 2) for part in parts)

@@ -49,7 +49,7 @@ def test_an_mcp_result_has_its_warnings(stage):
 
 def test_an_upload_to_the_memory_in_a_legacy_encoding_is_warned_of(serve):
     file = {"file": ("menu.txt", "café".encode("cp1252"))}
-    added = serve(SCAN).ok("POST", "/api/memory/files?collection=c&name=a.txt", files=file)
+    added = serve(SCAN).ok("POST", "/api/memory/files?collection=c&name=menu.txt", files=file)
     assert added["warnings"] == ["menu.txt is not UTF-8, and is read as Windows-1252"]
 
 

@@ -195,8 +195,9 @@ def test_adding_to_the_memory_warns_of_windows_1252_even_when_quiet(data):
 
 
 def test_quiet_adding_counts_the_files_that_it_skips():
-    write("notes/report.docx", b"PK\0")
-    assert "skipped 1 file" in memory("add", "c", "notes", "-q").err
+    write("notes/report.zip", b"PK\0")
+    write("notes/~$report.docx", b"\3Ann\0")
+    assert "skipped 2 files" in memory("add", "c", "notes", "-q").err
 
 
 def store_as_first_release(path, rating, garble=lambda text: text, forget=()):

@@ -37,6 +37,8 @@ class Unreadable(UsageError):
 def is_document(path: Path) -> bool:
     """Tell whether a file that was found in a folder is of a kind to add."""
     suffix = path.suffix.lower()
+    if suffix in office.SUFFIXES and path.name.startswith("~$"):  # Office's lock on an open file
+        return False
     return suffix in (*MARKDOWN, *JSON_LINES, *_OTHER_DOCUMENTS) or suffix in _text_suffixes()
 
 
