@@ -257,9 +257,9 @@ def test_the_local_embedder_finds_by_meaning_and_leaves_other_scripts_to_words(s
 
 
 @pytest.mark.local_model
-def test_beside_the_local_embedder_a_reranker_puts_the_answer_first(store):
-    answer = "Berlin had 3,520,031 registered inhabitants at the last count."
-    near = "Many people who live in Berlin ask how to get to the museums."
+def test_beside_the_local_embedder_a_reranker_decides_between_close_matches(store):
+    answer = "At the last count, 3,520,031 people were registered as living in Berlin."
+    near = "Many people like to live in Berlin."
     memory("add", "c", unrelated_rows(near, answer, "We sailed to the island"))
     question = "How many people live in Berlin?"
     assert (
