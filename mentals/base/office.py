@@ -14,12 +14,12 @@ from mentals.base.cells import as_shown, rows_of
 from mentals.base.documents import MEGABYTE, Document, decode
 from mentals.base.errors import UsageError
 from mentals.base.extras import require_extra
+from mentals.base.html_text import DEEPEST, html_to_text
 from mentals.base.text import one_line, well_formed
 
 HTML = (".html", ".htm", ".xhtml")
 UNPACKED_MEGABYTES = 200
 TEXT_MEGABYTES = 50  # a workbook can repeat one stored text in every cell
-_DEEPEST = 512
 
 
 class Section(NamedTuple):
@@ -73,21 +73,10 @@ def decode_html(data: bytes) -> Document | None:
 
 def html_as_markdown(html: str) -> str:
     """Leave out scripts, styles, navigation and embedded images. Raises ValueError."""
-    from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
-
-    options = ConversionOptions(
-        bullets="-",
-        extract_metadata=False,
-        compact_tables=True,
-        inline_data_media="drop_element",
-        exclude_selectors=["nav", "svg", "iframe"],
-        preprocessing=PreprocessingOptions(enabled=False),  # it drops what looks like a sidebar
-        max_depth=_DEEPEST,
-    )
-    page = convert(html, options)
-    if any("depth" in each.message.lower() for each in page.warnings):
-        raise ValueError(f"its elements are nested more than {_DEEPEST} levels deep")
-    return (page.content or "").strip()
+    text, is_cut = html_to_text(html)
+    if is_cut:
+        raise ValueError(f"its elements are nested more than {DEEPEST} levels deep")
+    return text
 
 
 class _TooLarge(ValueError):

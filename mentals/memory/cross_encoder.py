@@ -11,10 +11,8 @@ from boltons.fileutils import atomic_save
 from filelock import FileLock
 from tokenizers import Tokenizer
 
-from mentals.base.errors import EndpointError
-from mentals.base.text import one_line
-from mentals.core.events import Emit, Notice
-from mentals.models.local.weights import model_file
+from mentals.core.events import Emit
+from mentals.memory.model_files import load_model
 
 _REPOSITORY = "hf:cross-encoder/ms-marco-MiniLM-L6-v2"
 _TOKENS = 256
@@ -22,17 +20,7 @@ _THREADS = 4
 
 
 def load_cross_encoder(emit: Emit) -> Callable[[str, Sequence[str]], list[float]]:
-    def report(notice: str = "", **_: object) -> None:
-        if notice:
-            emit(Notice(notice, warning=False))
-
-    weights = model_file(f"{_REPOSITORY}/model.safetensors", report)
-    vocabulary = model_file(f"{_REPOSITORY}/tokenizer.json", lambda **_: None)
-    try:
-        return _loaded(str(_converted(weights)), str(vocabulary))
-    except Exception as error:  # none of the libraries has a class for its errors
-        message = f"cannot load the reranker: {one_line(str(error), 200)}"
-        raise EndpointError(message, f"delete {vocabulary.parent}, and run again") from None
+    return load_model("reranker", _REPOSITORY, "model.safetensors", _loaded, emit)
 
 
 def _converted(weights: Path) -> Path:
@@ -49,13 +37,13 @@ def _converted(weights: Path) -> Path:
 
 
 @cache
-def _loaded(model: str, vocabulary: str) -> Callable[[str, Sequence[str]], list[float]]:
-    tokenizer = Tokenizer.from_file(vocabulary)
+def _loaded(weights: Path, vocabulary: Path) -> Callable[[str, Sequence[str]], list[float]]:
+    tokenizer = Tokenizer.from_file(str(vocabulary))
     tokenizer.no_padding()
     tokenizer.enable_truncation(_TOKENS)
     options = onnxruntime.SessionOptions()
     options.log_severity_level, options.intra_op_num_threads = 4, 1
-    session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    session = onnxruntime.InferenceSession(_converted(weights), options, ["CPUExecutionProvider"])
 
     def score(query: str, passage: str) -> float:
         pair = tokenizer.encode(query, passage)

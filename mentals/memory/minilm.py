@@ -2,38 +2,27 @@
 
 from collections.abc import Callable, Sequence
 from functools import cache
+from pathlib import Path
 
 import numpy as np
 import onnxruntime
 from tokenizers import Tokenizer
 
-from mentals.base.errors import EndpointError
-from mentals.base.text import one_line
-from mentals.core.events import Emit, Notice
+from mentals.core.events import Emit
+from mentals.memory.model_files import load_model
 from mentals.memory.vectors import pack
-from mentals.models.local.weights import model_file
 
 _REPOSITORY = "hf:Xenova/all-MiniLM-L6-v2"
 _TOKENS = 256
 
 
 def load_minilm(emit: Emit) -> Callable[[Sequence[str]], list[bytes]]:
-    def report(notice: str = "", **_: object) -> None:
-        if notice:
-            emit(Notice(notice, warning=False))
-
-    weights = model_file(f"{_REPOSITORY}/onnx/model_quantized.onnx", report)
-    vocabulary = model_file(f"{_REPOSITORY}/tokenizer.json", lambda **_: None)
-    try:
-        return _loaded(str(weights), str(vocabulary))
-    except Exception as error:  # neither library has a class for its errors
-        message = f"cannot load the embedder: {one_line(str(error), 200)}"
-        raise EndpointError(message, f"delete {vocabulary.parent}, and run again") from None
+    return load_model("embedder", _REPOSITORY, "onnx/model_quantized.onnx", _loaded, emit)
 
 
 @cache
-def _loaded(weights: str, vocabulary: str) -> Callable[[Sequence[str]], list[bytes]]:
-    tokenizer = Tokenizer.from_file(vocabulary)
+def _loaded(weights: Path, vocabulary: Path) -> Callable[[Sequence[str]], list[bytes]]:
+    tokenizer = Tokenizer.from_file(str(vocabulary))
     tokenizer.no_padding()
     tokenizer.enable_truncation(_TOKENS)
     options = onnxruntime.SessionOptions()

@@ -131,8 +131,8 @@ class Rows:
         self._unindex(list(gone.values()))
         sql = f"DELETE FROM items WHERE collection = ? AND number IN {sql_list(gone)}"
         self._db.run(sql, self.info.id)
-        freed = self.numbered(n for entry in gone.values() for n in entry.item.summary_of)
-        self.update("archived_in = 0", [entry.number for entry in freed])
+        originals = (number for entry in gone.values() for number in entry.item.summary_of)
+        self.update("archived_in = 0", originals)
 
     def archive(self, entries: Sequence[Entry], summary: Entry) -> None:
         self.insert([summary])

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from mentals.base import attachments
 from mentals.base.documents import LEGACY_REMARK, decode, legacy_warning
+from mentals.base.html_text import html_to_text
 from mentals.base.text import count, one_line
 from mentals.tools.builtin.web.fetching import Download
 from mentals.tools.filesystem.remarks import Remark
@@ -13,7 +14,6 @@ from mentals.tools.filesystem.remarks import Remark
 _HTML = re.compile(rb"\s*<(!doctype html|html)", re.IGNORECASE)
 _TITLE = re.compile(r"<title[^<>]*>([^<]+)", re.IGNORECASE)
 _TITLE_WITHIN = 200_000  # characters
-_DEEPEST = 512
 
 
 class Content(NamedTuple):
@@ -70,22 +70,8 @@ def _decode(page: Download, declared: str | None) -> Content:
 
 def _as_markdown(html: str, url: str) -> tuple[str, bool]:
     """Return a page without its navigation, and whether parts of it could not be read."""
-    from html_to_markdown import ConversionOptions, PreprocessingOptions, convert
-
-    options = ConversionOptions(
-        base_url=url,
-        bullets="-",
-        extract_metadata=False,
-        compact_tables=True,
-        inline_data_media="drop_element",
-        exclude_selectors=["nav", "svg", "iframe"],
-        preprocessing=PreprocessingOptions(remove_forms=False),  # some sites are one large form
-        max_depth=_DEEPEST,
-    )
-    page = convert(html, options)
-    text = (page.content or "").strip()
+    text, is_cut = html_to_text(html, url)
     title = _TITLE.search(html, 0, _TITLE_WITHIN)
     if title and not text.startswith("# "):
         text = f"# {one_line(unescape(title[1]), 300)}\n\n{text}"
-    is_cut = any("depth" in each.message.lower() for each in page.warnings)
     return (f"{text}\n\n{Remark.TOO_DEEP}".strip() if is_cut else text), is_cut
