@@ -1,6 +1,6 @@
 """A guard holds or is an error, and no text of an agent is dropped silently."""
 
-import time
+import cProfile
 from pathlib import Path
 
 import pytest
@@ -339,17 +339,17 @@ def test_columns_count_a_definition_in_the_line(line, word):
 
 
 @pytest.mark.parametrize("directive", ["confirm: write_file", "confirm: i{}", "verify: i{}"])
-def test_checking_takes_time_in_proportion_to_the_file(directive):
-    def seconds(size):
+def test_checking_does_work_in_proportion_to_the_file(directive):
+    def calls(size):
         sections = (
             f"# i{n}\n## use: i{n + 1}\n## {directive.format(n + 1)}\n" for n in range(size)
         )
         source = f"# root\n## use: i0\n{''.join(sections)}# i{size}\n## use: write_file, fail"
-        start = time.process_time()
-        assert load(source).warnings == ()
-        return time.process_time() - start
+        with cProfile.Profile() as profile:
+            assert load(source).warnings == ()
+        return sum(function.callcount for function in profile.getstats())
 
-    assert seconds(2000) < 25 * seconds(250)  # 8 times if linear, and 64 if quadratic
+    assert calls(800) < 12 * calls(100)  # 8 times if linear, and 64 if quadratic
 
 
 @given(st.lists(st.sets(st.integers(0, 6), max_size=3), min_size=7, max_size=7))
