@@ -16,12 +16,17 @@ from mentals.models.pool import ModelPool
 from mentals.testing.discovery import find_test_files, read_tests
 from mentals.testing.runner import run_live
 
+VERDICTS = ("passed", "silently wrong", "refused", "failed")
+
 
 async def measure(test, config, pool):
     """Return the test's verdict and its result."""
     seen = []
     result = await run_live(test, config, pool, seen.append)
     has_answered = any(isinstance(each, events.Returned) and each.path == (1,) for each in seen)
+    has_no_plan = any(isinstance(each, events.Planned) and not each.script for each in seen)
+    if has_no_plan and not any(isinstance(each, events.Replied) for each in seen):
+        return "refused", result  # even where the test expects a failure
     if not result.problems:
         return "passed", result
     return "silently wrong" if has_answered else "failed", result
@@ -40,7 +45,7 @@ async def main(paths):
                 written += usage.output_tokens
                 spent = f"{usage.steps:3} steps, {usage.output_tokens:5} tokens written"
                 print(f"{verdict:14} {spent}, {result.seconds:4.0f} s  {test}", flush=True)
-    counts = (f"{verdicts.count(each)} {each}" for each in ("passed", "silently wrong", "failed"))
+    counts = (f"{verdicts.count(each)} {each}" for each in VERDICTS)
     print(f"Of {len(tests)}: {', '.join(counts)}; {written} tokens written")
 
 

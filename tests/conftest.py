@@ -13,7 +13,7 @@ import pytest
 from forked import fork
 from hypothesis import settings
 from native_apis import NativeEndpoint
-from plans import lines
+from plans import drafts
 from postgres import running_postgres
 from scripted import Endpoint, call, done
 from served import Served
@@ -256,11 +256,11 @@ def run_here(stage):
 
 @pytest.fixture
 def plan(stage, endpoint, monkeypatch):
-    """Run an agent whose model writes that script, and then gives those replies."""
+    """Run an agent whose model writes that script or those drafts, and then gives those replies."""
     monkeypatch.setenv("MENTALS_PLAN", "true")
 
     def go(source, script, *replies, args=()):
-        stage(source, *(lines(script) if script else []), *replies)
+        stage(source, *drafts(script), *replies)
         result = mentals("a.gen", *args)
         assert endpoint.script == [], result
         return result

@@ -1,11 +1,12 @@
-"""These helpers script a model that plans, which is asked for one line at a time."""
+"""These helpers script a model that plans."""
 
 from textwrap import dedent
 
 
-def lines(script):
-    """Return a script's lines as replies. A line `#` ends the code of a sentence."""
-    return dedent(script).strip("\n").split("\n")
+def drafts(script):
+    """Return the replies for a list of drafts. One script stands for two drafts that are alike."""
+    scripts = [script, script] if isinstance(script, str) else script
+    return [dedent(each).strip("\n") + "\n```" for each in scripts if each]
 
 
 def procedure(prose, *tools):

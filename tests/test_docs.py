@@ -75,15 +75,15 @@ def test_the_readmes_agents(run):
 def test_the_plan_example(stage, monkeypatch):
     name = "docs/reference/plans.md"
     monkeypatch.setenv("MENTALS_PLAN", "true")
-    *loop, answer = blocks(name, "python")[0].splitlines()
-    stage("", *loop, "#", answer)
+    script = blocks(name, "python")[0]
+    stage("", script, script)
     write("reorder.gen", *blocks(name, "markdown"))
     write("stock.csv", *blocks(name, "csv"))
     command = blocks(name, "sh")[0].replace("--model local", "").split()
     for _ in range(2):
         result = mentals(*command[1:])
         assert result.out == "Order nuts\nOrder tea\nDone\n"
-        assert loop[-1].strip() in result.err
+        assert script.splitlines()[-2].strip() in result.err
 
 
 def test_the_tutorial(stage, endpoint, monkeypatch):

@@ -3,14 +3,13 @@
 import csv
 import io
 import json
-import re
 from pathlib import Path
 
 import pytest
 from conftest import mentals, write
 from hypothesis import given
 from hypothesis import strategies as st
-from plans import lines, procedure
+from plans import procedure
 
 from mentals.lang.demands import read_demands
 from mentals.lang.sentences import sentences
@@ -24,7 +23,6 @@ PRICES = procedure(
 COPY = """
     for row in prices:
         append_file("out.txt", f"{row['item']}: {row['price']}")
-    ```
     """
 
 
@@ -56,9 +54,7 @@ def test_a_result_without_lines_replaces_the_old_one(plan):
     source = procedure(
         "Write each item of prices.csv over 9 to out.txt.", "read_file", "write_file"
     )
-    script = (
-        'for row in prices:\n    if row["price"] > 9:\n        append_file("out.txt", row)\n```'
-    )
+    script = 'for row in prices:\n    if row["price"] > 9:\n        append_file("out.txt", row)'
     assert plan(source, script).status == 0
     assert Path("out.txt").read_text() == ""
 
@@ -70,14 +66,35 @@ def test_a_list_that_must_be_kept_is_added_to_without_append_file(plan):
     assert Path("out.txt").read_text() == "old\nnut: 1\n"
 
 
-def test_an_order_is_demanded_before_the_write_and_ignores_case(plan, endpoint):
+def test_an_order_ignores_case(plan):
     write("names.txt", "bo\nCy\nAl\n")
     prose = "Take all the names in names.txt. Write them to out.txt, alphabetically."
-    script = 'kept = []\n#\n#\n```\nnames.sort()\nwrite_file("out.txt", names)\n```'
+    script = 'write_file("out.txt", sorted(names))'
     assert plan(procedure(prose, "read_file", "write_file"), script).status == 0
     assert Path("out.txt").read_text() == "Al\nbo\nCy\n"
-    offered = ["write_file" in each["grammar"] for each in endpoint.requests]
-    assert offered.index(True) == 5
+
+
+def test_a_write_to_a_file_that_the_prose_adds_to_keeps_its_text(plan):
+    write("prices.csv", "item,price\nnut,1\n")
+    write("out.txt", "old\n")
+    script = COPY.replace("append_file", "write_file")
+    assert plan(PRICES.replace("write a", "add a"), script).status == 0
+    assert Path("out.txt").read_text() == "old\nnut: 1\n"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'for line in read_file("rates.txt"):\n    send_message(line.split("=")[0])',
+        "for name, rate in rates:\n    send_message(name)",
+        "for name in sorted(rates, key=rates.get):\n    send_message(name)",
+        "for name in Counter(list(rates)):\n    send_message(name)",
+    ],
+)
+def test_a_loop_goes_through_lines_and_pairs(plan, script):
+    write("rates.txt", "day=4\nnight=6\n")
+    source = procedure("Send the name of each rate in rates.txt.", "read_file", "send_message")
+    assert plan(source, script).out == "day\nnight\n"
 
 
 def test_a_printed_number_is_compared_as_a_number(plan):
@@ -87,10 +104,8 @@ def test_a_printed_number_is_compared_as_a_number(plan):
     script = """
         for name in names:
             result = run(f"sh use.sh {name}")
-            #
             if result.output.strip() >= 85:
                 send_message(name)
-        ```
         """
     source = procedure(prose, "read_file", "execute_bash_command", "send_message")
     assert plan(source, script).out == "100\n"
@@ -107,32 +122,9 @@ def test_files_that_the_prose_names_by_a_pattern_are_parsed(plan):
     write("notes/nut.txt", "got: 3\n")
     write("notes/bolt.txt", "got: 12\n")
     prose = "For each part in parts.txt, read notes/PART.txt and send how many we got."
-    script = 'for part in parts:\n    send_message(load(f"notes/{part}.txt")["got"])\n```'
+    script = 'for part in parts:\n    send_message(load(f"notes/{part}.txt")["got"])'
     source = procedure(prose, "read_file", "send_message")
     assert plan(source, script).out == "3\n12\n"
-
-
-def test_files_that_a_pattern_only_describes_cannot_be_written(plan, endpoint):
-    write("prices.csv", "item,price\nnut,1\n")
-    write("notes/nut.txt", "got: 3\n")
-    source = PRICES.replace("For each", "An item's note is notes/ITEM.txt. For each")
-    assert plan(source, "#\n" + "\n".join(lines(COPY))).status == 0
-    grammars = "".join(each["grammar"] for each in endpoint.requests)
-    assert set(re.findall(r"(?:write|append)_file\(\W+f?\W*(\w+)", grammars)) == {"out"}
-
-
-def test_a_draft_that_ranks_by_name_is_dropped(plan):
-    write("prices.csv", "item,price\nnut,9\ntea,1\n")
-    prose = "Write the item of each row of prices.csv to out.txt, dearest first."
-    script = """\
-prices.sort(key=lambda row: row["FIELD"], reverse=True)
-write_file("out.txt", [row["item"] for row in prices])
-```
-"""
-    drafts = script.replace("FIELD", "item") + script.replace("FIELD", "price")
-    result = plan(procedure(prose, "read_file", "write_file"), drafts, args=["-d"])
-    assert "no amount to sort by" in result.err
-    assert Path("out.txt").read_text() == "nut\ntea\n"
 
 
 def test_the_model_is_shown_a_row_that_differs_from_the_first(plan, endpoint):
@@ -156,13 +148,6 @@ def test_a_file_that_is_read_is_not_taken_for_the_output(prose):
     assert [each.target for each in sentence.demands] == ["out.txt"]
 
 
-def test_a_draft_that_counts_a_list_before_it_grows_is_dropped(plan):
-    write("names.txt", "Al\nBo\n")
-    source = procedure("Take each name in names.txt twice, and answer how many.", "read_file")
-    early = "size = len(names)\nfor name in list(names):\n    names.append(name)\nreturn size\n"
-    assert plan(source, early + "return len(names) * 2").out == "4\n"
-
-
 def test_a_sum_of_decimals_has_no_rounding_error(plan):
     write("costs.txt", "0.1\n0.2\n")
     source = procedure("Answer with the sum of costs.txt.", "read_file")
@@ -181,7 +166,6 @@ def test_a_person_may_agree_in_other_words(plan, endpoint, reply, judged, out):
             reply = user_input(f"Invite {name}?")
             if reply == "yes":
                 send_message(name)
-        ```
         """
     assert plan(procedure(prose, "read_file", "user_input", "send_message"), script).status == 75
     endpoint.script += judged
@@ -196,23 +180,10 @@ def test_a_judgement_is_asked_for_each_file(plan, endpoint):
         for file in mail:
             if judge("Is this a complaint?", file["text"]):
                 send_message(file["file_name"])
-        ```
         """
     source = procedure(prose, "read_file", "list_files", "send_message")
     assert plan(source, script, "Yes.", "no").out == "a.txt\n"
     assert "Thank you." in endpoint.told()
-
-
-def test_a_draft_that_guesses_words_is_followed_by_one_that_must_judge(plan, endpoint):
-    write("found.txt", "scarf\nphone\n")
-    guess = 'for item in found:\n    if item in ["clothing"]:\n        send_message(item)\n```\n'
-    script = guess + guess.replace('item in ["clothing"]', 'judge("Is this clothing?", item)')
-    prose = "Send each line of found.txt that is clothing."
-    result = plan(procedure(prose, "read_file", "send_message"), script, "yes", "no")
-    assert result.out == "scarf\n"
-    first, second = (endpoint.requests[n]["grammar"].split("\n")[0] for n in (1, 5))
-    assert "judge(" not in first
-    assert "judge(" in second
 
 
 def test_a_failing_command_is_tried_as_often_as_the_prose_says(plan):
@@ -223,10 +194,8 @@ def test_a_failing_command_is_tried_as_often_as_the_prose_says(plan):
             result = run("sh sync.sh")
             if result:
                 break
-        #
         if not result:
             fail("no luck")
-        ```
         """
     assert plan(procedure(prose, "execute_bash_command", "fail"), script).status == 1
     assert Path("tries").read_text() == "try\n" * 3
@@ -238,6 +207,7 @@ def test_a_failing_command_is_tried_as_often_as_the_prose_says(plan):
         ("a=1\n# note\nb = x\n", ".txt", {"a": 1, "b": "x"}),
         ("red apples 40\nbeets 35\n", ".txt", [("red apples", 40), ("beets", 35)]),
         ("4: Cold, and late.\n7: Fine.\n", ".txt", [(4, "Cold, and late."), (7, "Fine.")]),
+        ("A1 No light\nA2 Door is stuck\n", ".txt", [("A1", "No light"), ("A2", "Door is stuck")]),
         ("Ann Lee\nBo\n", ".txt", ["Ann Lee", "Bo"]),
         ("1\n2.5\n", ".txt", [1, 2.5]),
         ('{"a": 1}\n{"a": 2}\n', ".jsonl", [{"a": 1}, {"a": 2}]),

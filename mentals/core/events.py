@@ -78,7 +78,7 @@ class Replied(Event, frozen=True):
 
 
 class Planned(Event, frozen=True):
-    """A plan is to run in place of the prose. Without a script, the call goes step by step."""
+    """A plan is to run in place of the prose. Without a script, `fault` says why none is."""
 
     path: Path
     instruction: str

@@ -19,6 +19,12 @@ from mentals.core.turns import Result, Turn, Usage
 from mentals.lang.flow import parse_python
 from mentals.lang.instruction import Flow, Prose, model_directives
 
+_REFUSAL = (
+    "the model has no plan for it that can be trusted, so none of it was done: {fault}\n"
+    "Reword it, or compile it with a stronger model. "
+    "With MENTALS_PLAN=false it goes step by step, unchecked."
+)
+
 
 @dataclass
 class PlanRunner:
@@ -39,13 +45,18 @@ class PlanRunner:
     async def run(
         self, task: PlanTask, values: Mapping[str, str]
     ) -> tuple[list[Result], str | None]:
-        """Return the calls that were made, and the answer unless the call must go on."""
+        """Return the calls that were made, and the answer unless the call must go on.
+
+        Raises NoAnswer if the call is refused.
+        """
         frame, name = self.frame, self.frame.instruction.name
         plan = await self.steps.take(Step(self._path, "plan", name), lambda: self._plan(task))
         self.steps.budget.settle(self._path, plan.usage - self._spent)
         self.emit(
             events.Planned(self._path, name, plan.script, plan.fault, plan.usage, self.prose.model)
         )
+        if plan.is_refused:
+            raise NoAnswer(_REFUSAL.format(fault=plan.fault), frame)
         if not plan.flow:
             return [], None
         names = (
@@ -103,7 +114,7 @@ class PlanRunner:
         used = replace(reply.usage, steps=0)
         self.steps.budget.settle(self._path, used)
         self._spent += used
-        if reply.answer and reply.answer.strip(" #`"):
+        if reply.answer:
             self.emit(events.Streamed(self._path, f"{reply.answer}\n"))
         return reply.answer
 
@@ -112,5 +123,5 @@ class PlanRunner:
         if not isinstance(event, events.Streamed):
             self.emit(event)
 
-    def _reject(self, fault: str) -> None:
-        self.emit(events.Refused((*self._path[:-1], 0), f"a draft of the plan is dropped: {fault}"))
+    def _reject(self, reason: str) -> None:
+        self.emit(events.Refused((*self._path[:-1], 0), reason))

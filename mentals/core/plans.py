@@ -17,11 +17,12 @@ if TYPE_CHECKING:
 
 
 class Plan(Struct, frozen=True, omit_defaults=True):
-    """The outcome of planning. Without a flow, the call goes step by step."""
+    """The outcome of planning. Without a flow, the call goes step by step or is refused."""
 
     script: str = ""  # as the model wrote it
     flow: str = ""  # the same, with the functions that it needs
-    fault: str = ""  # of the last draft, if none has passed
+    fault: str = ""  # why there is no flow
+    is_refused: bool = False  # the call fails, since it is too long to go step by step
     usage: Usage = Usage()
 
 
@@ -31,6 +32,7 @@ class Continuation(Struct, frozen=True):
     system: str
     start: str
     grammar: str
+    seed: int
 
 
 class PlanTask(NamedTuple):
@@ -51,7 +53,7 @@ class PlanningAids(NamedTuple):
     look: Callable[[str, str], Awaitable[str | None]]
     # This gives what the model adds at a temperature, or None if that was cut off.
     continue_reply: Callable[[tuple[Turn, ...], Continuation, float], Awaitable[str | None]]
-    reject: Callable[[str], None]  # reports the fault of a draft
+    reject: Callable[[str], None]  # reports why a draft is not taken
     interpreter: "Interpreter"
 
 

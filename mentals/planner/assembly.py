@@ -13,6 +13,13 @@ from mentals.lang.instruction import INPUT
 from mentals.planner.procedure import Procedure
 from mentals.planner.rewriting import rewritten
 
+# A script has no imports, and the model counts on these names.
+_IMPORTS = {
+    "math": "import math",
+    "Counter": "from collections import Counter",
+    "defaultdict": "from collections import defaultdict",
+}
+
 
 class AssembledFlow(NamedTuple):
     """This is the code of a flow, with the line in the script that each statement comes from."""
@@ -24,7 +31,7 @@ class AssembledFlow(NamedTuple):
 @cache
 def _library() -> dict[str, ast.stmt]:
     """Return the statement that defines each name of the library."""
-    statements: dict[str, ast.stmt] = {}
+    statements = {name: ast.parse(line).body[0] for name, line in _IMPORTS.items()}
     for module in ("values", "parsing", "actions"):
         for each in ast.parse((Path(__file__).parent / f"library/{module}.py").read_bytes()).body:
             match each:
@@ -57,7 +64,7 @@ def assemble(script: str, procedure: Procedure) -> AssembledFlow:
     tree = parse_python(script)
     numbers = [each.lineno for each in _statements(tree)]
     if "run" not in procedure.helpers:
-        script = re.sub(r"(?<![\w.\"'])run\((?=f?\")", f"{BASH}(", script)
+        script = re.sub(r"(?<![\w.\"'])run\((?=f?[\"'])", f"{BASH}(", script)
     tree = parse_python(with_quoted_commands(script, ""))
     body = ast.unparse(rewritten(tree, procedure))
     settings = "".join(f"{line}\n" for line in _settings(procedure))

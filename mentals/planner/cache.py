@@ -11,11 +11,12 @@ import msgspec
 from mentals.base.folders import prompts_folder
 
 
-class CachedScript(msgspec.Struct):
-    """This is the outcome of planning. Without a script, no draft has passed the checks."""
+class CachedScripts(msgspec.Struct):
+    """This is the outcome of planning: two scripts that agree, or why there are none."""
 
-    script: str
-    fault: str = ""
+    scripts: list[str]
+    fault: str
+    most_calls: int  # in a dry run
 
 
 class ScriptCache:
@@ -23,24 +24,24 @@ class ScriptCache:
 
     def __init__(self, is_lasting: bool) -> None:
         self._is_lasting = is_lasting
-        self._scripts: dict[Path, CachedScript] = {}
+        self._scripts: dict[Path, CachedScripts] = {}
 
-    def get(self, key: Sequence[object]) -> CachedScript | None:
+    def get(self, key: Sequence[object]) -> CachedScripts | None:
         file = _file_for(key)
         if self._is_lasting and file not in self._scripts:
             with suppress(OSError, ValueError):
-                self._scripts[file] = msgspec.json.decode(file.read_bytes(), type=CachedScript)
+                self._scripts[file] = msgspec.json.decode(file.read_bytes(), type=CachedScripts)
                 file.touch()  # the oldest files are evicted
         return self._scripts.get(file)
 
-    def put(self, key: Sequence[object], script: CachedScript) -> None:
+    def put(self, key: Sequence[object], scripts: CachedScripts) -> None:
         file = _file_for(key)
-        self._scripts[file] = script
+        self._scripts[file] = scripts
         if self._is_lasting:
             draft = file.with_name(f"{uuid.uuid4().hex}.draft")
             with suppress(OSError, ValueError):
                 file.parent.mkdir(0o700, parents=True, exist_ok=True)
-                draft.write_bytes(msgspec.json.encode(script))
+                draft.write_bytes(msgspec.json.encode(scripts))
                 draft.replace(file)
 
 

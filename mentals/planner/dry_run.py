@@ -1,164 +1,98 @@
-"""This module tries a plan on the real files, while all else is only pretended.
+"""This module tries a script on the real files, in several scenarios.
 
 Nothing is written, sent, run or asked. A crash therefore shows before the plan has any effect.
 """
 
-import itertools
-from collections import Counter
+import json
+import re
+from collections.abc import Iterator
 from contextlib import suppress
-from typing import Any
+from dataclasses import dataclass
 
 from mentals.base.errors import LimitReached
 from mentals.base.text import count
 from mentals.core.plans import PlanningAids
-from mentals.flows.commands import BASH
-from mentals.flows.interpreter import FlowError, HostCall, Raise, Unhandled
+from mentals.flows.interpreter import FlowError
 from mentals.flows.values import as_json
+from mentals.lang.demands import WRITING
 from mentals.lang.flow import ASK
 from mentals.lang.instruction import INPUT
 from mentals.lang.output import validate_answer
 from mentals.planner.assembly import AssembledFlow
-from mentals.planner.checks import Fault
-from mentals.planner.procedure import APPEND, QUESTION, WRITE, Procedure
-from mentals.planner.sources import LIST, READ, Look
+from mentals.planner.faults import Fault
+from mentals.planner.pretence import Effects, Pretence, Scenario, Stop
+from mentals.planner.procedure import Procedure
+from mentals.planner.replies import Replies
+from mentals.planner.wordings import pattern_for
 
-_MOST_CALLS = 300
+_SCENARIOS = [Scenario(*each) for each in enumerate((1.0, 0.0, 0.5, 0.5, 0.7, 1.0, 1.0))]
 # These cannot be due to a pretended result.
 _CERTAIN = ("NameError", "UnboundLocalError", "AttributeError", "SyntaxError")
-_SAMPLES = {"boolean": True, "integer": 3, "number": 3, "string": "3", "array": [], "null": None}
 
 
-class _Enough(Exception):
-    """The dry run has gone as far as it can tell anything."""
+@dataclass
+class DryRunner:
+    """Tries the scripts for one call."""
 
+    procedure: Procedure
+    input: str
+    aids: PlanningAids
+    most_calls: int = 0  # that a script has made in a run that came to its end
 
-async def fault_in_dry_run(
-    flow: AssembledFlow, procedure: Procedure, input: str, aids: PlanningAids
-) -> Fault | None:
-    """Run the flow with every answer yes, with every other one no, and with all of them no."""
-    functions = [*procedure.tools, *procedure.helpers, ASK]
-    for answers, text in (([True], "1000"), ([False, True], "3"), ([False], "3")):
-        host = _Pretence(procedure, aids.look, answers, text)
+    async def run(self, flow: AssembledFlow, replies: Replies) -> list[Effects] | Fault:
+        """Return the effects of the flow in each scenario."""
+        effects = []
+        for scenario in _SCENARIOS:
+            host = Pretence(self.procedure, self.aids.look, replies, scenario)
+            if fault := await self._fault_in(flow, host):
+                return fault
+            if host.effects.ending != "cut short":
+                self.most_calls = max(self.most_calls, host.call_count)
+            tries = max(host.commands.values(), default=0)
+            if scenario.share_of_yes == 0 and tries and self.procedure.most_tries not in (0, tries):
+                return Fault(f"it runs a failing command {count(tries, 'time')}")
+            if not host.has_pretended:
+                return [host.effects] * len(_SCENARIOS)
+            effects.append(host.effects)
+        return effects
+
+    async def _fault_in(self, flow: AssembledFlow, host: Pretence) -> Fault | None:
+        it = self.procedure
+        functions = [*it.tools, *it.helpers, ASK]
         try:
-            with suppress(_Enough):
-                answer = await aids.interpreter.run(flow.text, {INPUT: input}, functions, host)
-                if procedure.output and not host.has_made_up_a_text:
-                    validate_answer(as_json(answer), procedure.output)
+            with suppress(Stop):
+                answer = await self.aids.interpreter.run(
+                    flow.text, {INPUT: self.input}, functions, host
+                )
+                if it.output and not host.has_made_up_a_text:
+                    validate_answer(as_json(answer), it.output)
+                if it.output:
+                    answer = json.dumps(json.loads(as_json(answer)), sort_keys=True)
+                host.effects.output.append(answer or "")
+                host.effects.ending = "answered"
         except FlowError as error:
             if error.kind in _CERTAIN or not host.may_have_caused(error):
-                called_at = [flow.script_lines[it] for it in error.lines if it in flow.script_lines]
-                return Fault(f"{error.kind}: {error.message}", called_at[0] if called_at else 0)
+                lines = [flow.script_lines[n] for n in error.lines if n in flow.script_lines]
+                return Fault(f"{error.kind}: {error.message}", lines[0] if lines else 0)
         except ValueError as error:
             return Fault(f"its answer has the wrong type: {error}")
         except LimitReached:
             return Fault("it never ends")
-        tries = max(host.commands.values(), default=None)
-        if (
-            answers == [False]
-            and procedure.most_tries
-            and tries not in (None, procedure.most_tries)
-        ):
-            return Fault(f"it runs a failing command {count(tries or 0, 'time')}")
         if host.fault:
             return Fault(host.fault)
-    return None
+        return next(self._misshapen_lines(host), None)
 
-
-class _Pretence:
-    """Serves a flow's calls. It reads real files, and keeps what is written in memory."""
-
-    def __init__(self, procedure: Procedure, look: Look, answers: list[bool], text: str) -> None:
-        """`text` is what a person, a helper or a command is pretended to say."""
-        self._procedure, self._look, self._text = procedure, look, text
-        self._answers = itertools.cycle(answers)
-        self._files: dict[str, str] = {}
-        self._unread: set[str] = set()  # files whose written text nothing has read
-        self._calls = 0
-        self._has_said_no = self._has_run = self.has_made_up_a_text = False
-        self.fault = ""
-        self.commands = Counter[str]()
-
-    def may_have_caused(self, error: FlowError) -> bool:
-        """Tell whether an error may be due to what was pretended, or to a file that is missing."""
-        is_of_a_tool = error.kind == "RuntimeError"
-        is_of_no_items = error.kind in ("ValueError", "ZeroDivisionError", "IndexError")
-        if self.has_made_up_a_text and error.kind != "TypeError":
-            return True
-        return (is_of_no_items and self._has_said_no) or (is_of_a_tool and self._has_run)
-
-    def count_call(self) -> None:
-        pass
-
-    def show(self, printed: str) -> None:
-        pass
-
-    async def serve(self, call: HostCall) -> Any:
-        self._calls += 1
-        if call.is_system:
-            raise Unhandled
-        if self._calls > _MOST_CALLS or call.name == "fail":
-            raise _Enough
-        first = call.args[0] if call.args else ""
-        if helper := self._procedure.helpers.get(call.name):
-            self._has_run = self.has_made_up_a_text = True
-            return _sample(helper.output.schema) if helper.output else self._text
-        if call.name in (READ, LIST):
-            return await self._read(call.name, first)
-        if call.name in (WRITE, APPEND):
-            await self._write(call.name, first, call.args[1])
-        elif call.name == ASK:
-            return self._judgement(*call.args[2:])
-        elif call.name == QUESTION:
-            self.has_made_up_a_text = True
-            return self._text
-        elif call.name == BASH:
-            self._has_run = self.has_made_up_a_text = True
-            self.commands[first] += 1
-            if not self._next_answer():
-                raise Raise("RuntimeError", f"`{BASH}` failed: 3\n[exit status 1]")
-            return self._text
-        elif call.name not in self._procedure.tools:
-            raise Raise("NameError", f"name '{call.name}' is not defined")
-        return ""
-
-    def _next_answer(self) -> bool:
-        answer = next(self._answers)
-        self._has_said_no |= not answer
-        return answer
-
-    def _judgement(self, kind: object = None) -> Any:
-        if isinstance(kind, list) and kind:
-            self._has_said_no = True
-            return kind[0 if self._next_answer() else -1]
-        self.has_made_up_a_text |= kind is None
-        return self._text if kind is None else self._next_answer()
-
-    async def _read(self, tool: str, path: str) -> str:
-        if tool not in self._procedure.tools:
-            raise Raise("NameError", f"name '{tool}' is not defined")
-        self._unread.discard(path)
-        text = self._files[path] if path in self._files else await self._look(tool, path)
-        if text is None:
-            raise Raise("RuntimeError", f"No such file: {path}")
-        return text
-
-    async def _write(self, tool: str, path: str, text: str) -> None:
-        if tool == APPEND:
-            old = self._files[path] if path in self._files else await self._look(READ, path)
-            text = (old or "") + text
-        is_fresh = path in self._unread and path in self._procedure.modes
-        if is_fresh and not text.startswith(self._files[path]):
-            self.fault = f"it overwrites what it has just written to {path}"
-        self._files[path] = text
-        self._unread.add(path)
-
-
-def _sample(schema: Any) -> Any:
-    match schema:
-        case {"enum": [first, *_]}:
-            return first
-        case {"properties": dict(fields)}:
-            return {key: _sample(each) for key, each in fields.items()}
-        case {"type": str(kind)}:
-            return _SAMPLES.get(kind, {})
-    return "3"
+    def _misshapen_lines(self, host: Pretence) -> Iterator[Fault]:
+        """Yield a fault for a file that lacks its wording, and for a line that was cut wrongly."""
+        procedure, effects = self.procedure, host.effects
+        given = "\n".join(["", self.input, *host.originals.values()])
+        for line in "\n".join([*effects.output, *host.added.values()]).split("\n"):
+            if re.match(r" \S", line) and f"\n{line}" not in given:
+                yield Fault("it starts a line with a stray space")
+        for path, text in host.added.items():
+            demands = [each for each in procedure.demands_to(*WRITING) if each.target == path]
+            wordings = {each for demand in demands for each in demand.texts}
+            is_worded = wordings and all(each.texts for each in demands)
+            has_one = any(re.search(pattern_for(each, procedure), text) for each in wordings)
+            if text.strip() and is_worded and not has_one:
+                yield Fault(f"it writes no line like `{min(wordings)}` to {path}")

@@ -45,9 +45,8 @@ def _candidates() -> Iterator[Layout]:
     yield from (Layout("json"), Layout("records"), Layout("numbers"))
     yield from (Layout("pairs", separator) for separator in ("=", ":"))
     yield from (Layout("table", separator) for separator in "\t;,|")
-    yield from (
-        Layout("rows", each) for each in (*"\t;|", ": ", ",", "=", " - ", " ", "last space")
-    )
+    separators = (*"\t;|", ": ", ",", "=", " - ", " ", "last space", "first space")
+    yield from (Layout("rows", separator) for separator in separators)
 
 
 def _is_convincing(
@@ -95,5 +94,8 @@ def _are_rows(rows: list[list[Any]], separator: str) -> bool:
     has_numbers = any(all(map(plan_is_number, column)) for column in zip(*rows, strict=True))
     if separator in (" ", "last space"):
         return has_numbers
+    if separator == "first space":  # an id such as A17, and then a text
+        ids = {row[0] for row in rows if re.fullmatch(r"[A-Za-z#-]{0,6}\d+", str(row[0]))}
+        return len(ids) == len(rows) > 1
     has_names = all(len(str(row[0]).split()) <= _MOST_WORDS_IN_A_NAME for row in rows)
     return len(rows) > 1 and (has_names or (has_numbers and separator != ","))

@@ -1,75 +1,130 @@
-"""This module plans one call: it finds a script in the cache or has one written, and checks it."""
+"""This module plans one call. It has drafts written until two pass the checks and agree."""
 
-from dataclasses import dataclass, replace
+from dataclasses import replace
+from typing import NamedTuple
 
 from mentals.core.plans import Plan, PlanningAids
 from mentals.flows.commands import UnsafeCommand
-from mentals.planner.accumulators import with_accumulators_started
-from mentals.planner.assembly import assemble
-from mentals.planner.cache import CachedScript, ScriptCache
-from mentals.planner.checks import Fault, faults_in
-from mentals.planner.dry_run import fault_in_dry_run
+from mentals.planner.agreement import Comparison
+from mentals.planner.assembly import AssembledFlow, assemble
+from mentals.planner.cache import CachedScripts, ScriptCache
+from mentals.planner.checks import faults_in
+from mentals.planner.dry_run import DryRunner
+from mentals.planner.faults import Fault
 from mentals.planner.procedure import Procedure
-from mentals.planner.writer import ScriptWriter, Unfinished, lessons
+from mentals.planner.replies import Replies
+from mentals.planner.writer import lessons, write_draft
 
-_TEMPERATURES = (0.0, 0.8, 0.8)  # of the drafts
+MOST_DRAFTS = 6
+# From so many calls or items of data, a small model that goes step by step is usually wrong.
+_MANY_STEPS = 5
 
 
-@dataclass
+class _Draft(NamedTuple):
+    """A script that has passed the checks."""
+
+    script: str
+    flow: AssembledFlow
+
+
 class Planning:
     """Makes the plan for one call."""
 
-    procedure: Procedure
-    input: str
-    aids: PlanningAids
+    def __init__(self, procedure: Procedure, input: str, aids: PlanningAids) -> None:
+        self._procedure, self._aids = procedure, aids
+        self._opening = procedure.opening()
+        self._dry_runner = DryRunner(procedure, input, aids)
 
     async def run(self, cache: ScriptCache, model: str) -> Plan:
-        """A cached script is checked again, since today's data may be new to it."""
-        it = self.procedure
+        """Cached scripts are checked and compared again, since today's data may be new to them."""
+        it = self._procedure
         callees = sorted(it.tools), replace(it, sources=()).opening()
         key = (lessons(), model, it.text, callees, it.output, [each.shape for each in it.sources])
         if cached := cache.get(key):
-            if not cached.script:
-                return Plan(fault=cached.fault)
-            if isinstance(plan := await self._checked(it.opening() + cached.script), Plan):
-                return plan
-        plan = await self._written()
-        if plan.script or not cached:  # the opening shows some of this run's data
-            cache.put(key, CachedScript(plan.script.removeprefix(it.opening()), plan.fault))
-        return plan
+            if not cached.scripts:
+                return self._no_plan(cached.fault, cached.most_calls)
+            if pair := await self._confirmed(cached.scripts):
+                return Plan(script=pair[0].script, flow=pair[0].flow.text)
+        pair, fault = await self._written()
+        most_calls = self._dry_runner.most_calls
+        if pair or not cached:  # the opening shows some of this run's data, so it is not kept
+            scripts = [each.script.removeprefix(self._opening) for each in pair]
+            cache.put(key, CachedScripts(scripts, fault, most_calls))
+        if not pair:
+            return self._no_plan(fault, most_calls)
+        return Plan(script=pair[0].script, flow=pair[0].flow.text)
 
-    async def _written(self) -> Plan:
-        """The second draft goes on from the sentence at fault, and the third starts anew."""
-        writer, kept = ScriptWriter(self.procedure, self.aids.continue_reply), 0
-        for temperature in _TEMPERATURES:
-            try:
-                script = await writer.write(temperature, kept)
-                script = with_accumulators_started(script)
-                checked = await self._checked(script)
-            except Unfinished as stuck:
-                sentence = self.procedure.sentences[stuck.sentence].text
-                script, checked = "", Fault(f"the model found no code for: {sentence}")
-            except SyntaxError as error:
-                checked = Fault(f"syntax error: {error.msg}", error.lineno or 0)
-            if isinstance(checked, Plan):
-                return checked
-            self.aids.reject(fault := checked.text)
-            at_fault = self._sentences_before(script, checked.line)
-            if checked.lacks_judgement:
-                writer.require_judgement(at_fault)
-            kept = 0 if kept else at_fault
-        return Plan(fault=fault)
+    def _no_plan(self, fault: str, most_calls: int) -> Plan:
+        size = max([most_calls, *(each.size for each in self._procedure.sources)])
+        return Plan(fault=fault, is_refused=size >= _MANY_STEPS)
 
-    def _sentences_before(self, script: str, line: int) -> int:
-        comments = {f"# {each.text}" for each in self.procedure.sentences}
-        return max(0, sum(each.strip() in comments for each in script.split("\n")[:line]) - 1)
+    async def _confirmed(self, scripts: list[str]) -> list[_Draft]:
+        """Return the two drafts if they still pass and agree, or else none."""
+        checked = [await self._checked(self._opening + each) for each in dict.fromkeys(scripts)]
+        drafts = [each for each in checked if isinstance(each, _Draft)]
+        if len(drafts) < len(checked) or await self._difference(drafts[0], drafts[-1]):
+            return []
+        return drafts
 
-    async def _checked(self, script: str) -> Plan | Fault:
-        if fault := next(faults_in(script, self.procedure), None):
-            return fault
+    async def _written(self) -> tuple[list[_Draft], str]:
+        """Return two drafts that agree, or else why there are none.
+
+        A dropped draft is mended once, from its fault onwards. Every other draft starts anew,
+        so that no two which are compared share a line by descent.
+        """
+        passed: list[_Draft] = []
+        start, difference, fault = self._opening, "", Fault("")
+        for number in range(MOST_DRAFTS):
+            script = await write_draft(self._procedure, self._aids, start, number)
+            checked = await self._checked(script) if script else Fault("it has no end")
+            was_mended, start = start != self._opening, self._opening
+            if isinstance(checked, Fault):
+                fault = checked
+                self._aids.reject(f"a draft of the plan is dropped: {fault.text}")
+                start = start if was_mended else self._start_for_mending(script, fault)
+                continue
+            for earlier in passed:
+                if not (difference := await self._difference(earlier, checked)):
+                    return [earlier, checked], ""
+            if passed:
+                self._aids.reject(f"two drafts of the plan differ: {difference}")
+            passed.append(checked)
+        if difference:
+            return [], f"its drafts differ: {difference}"
+        return (
+            [],
+            f"{'only one' if passed else 'no'} draft passed the checks (the last: {fault.text})",
+        )
+
+    def _start_for_mending(self, script: str, fault: Fault) -> str:
+        lines = script.split("\n")
+        kept = max(fault.line - 1, self._opening.count("\n"))
+        start = self._opening + "".join(f"{it}\n" for it in lines[self._opening.count("\n") : kept])
+        if not fault.reminder:
+            return start
+        at_fault = "".join(lines[kept : kept + 1])
+        return f"{start}{at_fault.removesuffix(at_fault.lstrip())}# {fault.reminder}\n"
+
+    async def _checked(self, script: str) -> _Draft | Fault:
         try:
-            flow = assemble(script, self.procedure)
+            if fault := next(faults_in(script, self._procedure), None):
+                return fault
+            flow = assemble(script, self._procedure)
+        except SyntaxError as error:
+            return Fault(f"syntax error: {error.msg}", error.lineno or 0)
         except UnsafeCommand as error:
             return Fault(str(error))
-        fault = await fault_in_dry_run(flow, self.procedure, self.input, self.aids)
-        return fault or Plan(script=script, flow=flow.text)
+        effects = await self._dry_runner.run(flow, Replies([script], self._procedure))
+        return effects if isinstance(effects, Fault) else _Draft(script, flow)
+
+    async def _difference(self, first: _Draft, second: _Draft) -> str:
+        if first.flow.text == second.flow.text:
+            return ""
+        scripts, effects = [first.script, second.script], []
+        replies = Replies(scripts, self._procedure)
+        for draft in (first, second):
+            result = await self._dry_runner.run(draft.flow, replies)
+            if isinstance(result, Fault):
+                return f"one of them has a fault: {result.text}"
+            effects.append(result)
+        return Comparison(scripts, self._procedure).difference(*effects)

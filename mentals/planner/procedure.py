@@ -31,7 +31,7 @@ _NUMBERS = {"once": 1, "twice": 2} | {word: number for number, word in enumerate
 _TRIES = re.compile(
     r"(?i)(?P<retry>\bretry(?:ing)?\b[^.,;]{0,30}?|\bagain,? (?:up to |at most )?)?\b"
     rf"(?:(?P<count>\d{{1,2}}|{'|'.join(_WORDS)})"
-    r"(?= (?:more |further )?(?:times?|tr(?:y|ies)|attempts?|runs|goes)\b)"
+    r"(?= (?:more |further )?(?:times?|tr(?:y|ies)|attempts?|runs|go(?:es)?)\b)"
     r"|(?P<alone>once|twice)\b(?! (?:it|the|you|they|all|one)\b))"
     r"(?P<more> more| further| again)?(?P<in_all>[\w ]{0,12} (?:in all|in total|altogether))?"
 )
@@ -39,10 +39,6 @@ _HEADER = r"(?i:header|heading|title|first line)(?: line| row)?(?: is| of)?:? [\
 _READING = re.compile(
     r"(?i)\b(read\w*|look|check|open|from|exists?|missing|may|might|has|holds|lists|contains"
     r"|says|such as|like|example)\b"
-)
-# These speak of a format that no quotation with placeholders gives.
-_FORMAT = re.compile(
-    r"(?i:\b(like|such as|example|e\.g\.|form(at)?|in place of)\b)|\b[A-Z]{3,}\b|<\w+>"
 )
 _ALPHABETICAL = re.compile(r"(?i)\b(alphabetical\w*|A (to|-) ?Z)\b")
 _RANKED = re.compile(
@@ -64,7 +60,6 @@ class Procedure:
     helpers: Mapping[str, Instruction]  # by the names that Python can spell
     output: Output | None
     sources: Sequence[Source] = ()
-    judged_sentence: int | None = None  # a draft has shown that this one turns on meaning
 
     def demands_to(self, *actions: Action) -> list[Demand]:
         return [each for sentence in self.sentences for each in sentence.demands_to(*actions)]
@@ -93,6 +88,21 @@ class Procedure:
                 mode = "save" if is_kept else "replace"
             modes.setdefault(each.target, mode)
         return modes
+
+    def may_write(self, path: str, is_input: bool) -> bool:
+        """Tell whether the prose lets a script write a file, which it may have read before."""
+        if any(_fits(path, target) for target in self.modes):
+            return True
+        has_unnamed_file = any(not each.target for each in self.demands_to(*WRITING))
+        if is_input:
+            return has_unnamed_file and not self.modes
+        return has_unnamed_file or not self.modes or path in self.text
+
+    @cached_property
+    def has_open_wording(self) -> bool:
+        """Tell whether the prose leaves the words of some message, line or answer to the model."""
+        giving = self.demands_to(*WRITING, "send", "answer", "tell")
+        return not self.output and not (giving and all(each.texts for each in giving))
 
     @property
     def replaced(self) -> list[str]:
@@ -124,14 +134,6 @@ class Procedure:
         }
 
     @cached_property
-    def has_loose_format(self) -> bool:
-        """Tell whether the prose gives some wording by an example, or without quotation marks."""
-        is_open = any(
-            not each.texts for each in self.demands_to(*WRITING, "send", "answer", "tell")
-        )
-        return is_open and bool(_FORMAT.search(FILE.sub("", outside_quotations(self.text))))
-
-    @cached_property
     def fields(self) -> list[str]:
         """Return the names of the fields in the data, and in typed answers."""
         outputs = [self.output, *(each.output for each in self.helpers.values())]
@@ -139,24 +141,10 @@ class Procedure:
         return list(dict.fromkeys([*(key for each in self.sources for key in each.keys), *typed]))
 
     @cached_property
-    def has_unloaded_files(self) -> bool:
-        """Tell whether the script may have to read a file that its opening does not load."""
-        loaded = [each for each in self.sources if each.is_preloaded]
-        known = {*(each.path for each in loaded), *self.modes}
-        text = self.text
-        for command in self.commands:
-            text = text.replace(command, "")
-        is_named = any(file not in known for file in FILE.findall(text))
-        is_in_data = any(FILE.search(each.sample) for each in loaded if each.suffix is None)
-        plain = outside_quotations(text)
-        is_built = re.search(r"(?i)\b(exists?|missing|no such|its file|their files?)\b", plain)
-        return is_named or is_in_data or bool(is_built) or not loaded or loaded != self.sources
-
-    @cached_property
-    def most_tries(self) -> int | None:
-        """Return how often a failing command is run, if the prose says so in one plain way."""
+    def most_tries(self) -> int:
+        """Return how often a failing command is run, or 0 unless the prose says so plainly."""
         if not self.can("run") or not re.search(r"(?i)\b(fail|succe|work|retr|pass)", self.text):
-            return None
+            return 0
         found = set()
         for each in _TRIES.finditer(outside_quotations(self.text)):
             word = (each["count"] or each["alone"]).lower()
@@ -164,7 +152,7 @@ class Procedure:
             is_further = each["retry"] or each["more"]
             if word not in ("once", "one") or is_further:
                 found.add(number + bool(is_further and not each["in_all"]))
-        return found.pop() if len(found) == 1 else None
+        return found.pop() if len(found) == 1 else 0
 
     def sorts(self, sentence: Sentence) -> bool:
         """Tell whether a sentence wants an order that its data does not have by itself."""
@@ -172,12 +160,6 @@ class Procedure:
         is_by_file_name = all("stem" in each.keys for each in self.sources if each.path)
         is_alphabetical = _ALPHABETICAL.search(plain) and not (self.sources and is_by_file_name)
         return bool(is_alphabetical or _RANKED.search(plain))
-
-    def writes_sorted(self, sentence: Sentence) -> bool:
-        """Tell whether a sentence fills one file in sorted order, and so follows every loop."""
-        files = [each.target for each in sentence.demands_to("replace")]
-        is_one_file = any(file and not PLACEHOLDER.search(file) for file in files)
-        return is_one_file and self.sorts(sentence)
 
     @cached_property
     def sorts_by_amount(self) -> bool:
@@ -231,6 +213,12 @@ def _with_outputs(
     written = {each.target for it in sentences for each in it.demands}
     added = [Demand("save", file) for file in dict.fromkeys(files) if file not in written]
     return sentence._replace(demands=(*sentence.demands, *added))
+
+
+def _fits(path: str, pattern: str) -> bool:
+    """Tell whether a path is the one that the prose names, such as out/NAME.txt."""
+    parts = (re.escape(part).replace(r"\*", ".*") for part in PLACEHOLDER.split(pattern))
+    return bool(re.fullmatch(rf"(.*/)?{'.+'.join(parts)}", path))
 
 
 def _declaration(name: str, helper: Instruction) -> str:

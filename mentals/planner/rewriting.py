@@ -9,7 +9,7 @@ import re
 from collections.abc import Iterator
 
 from mentals.flows.commands import BASH
-from mentals.lang.flow import parse_python
+from mentals.lang.flow import calls_of, parse_python
 from mentals.planner.procedure import APPEND, QUESTION, Procedure
 
 _FUNCTIONS = (
@@ -91,11 +91,13 @@ class _Rewriter(ast.NodeTransformer):
         assignments = [node for node in nodes if isinstance(node, ast.Assign)]
         self._assigned = {
             each.targets[0].id: each.value
-            for each in assignments
+            for each in sorted(assignments, key=lambda it: -it.lineno)
             if isinstance(each.targets[0], ast.Name)
         }
         self._origins = {node: self._origin(node) for node in nodes if isinstance(node, ast.expr)}
         self._whole_files = {node for node in nodes if self._is_a_whole_text(node)}
+        reads = [*calls_of(tree, "load"), *calls_of(tree, "read_file")]
+        self._files_read = {word for call in reads for it in call.args for word in _words(it)}
         self._conditions = set(_conditions(tree))
         attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
         self._reads_status = any(each.attr == "ok" for each in attributes) or any(
@@ -147,6 +149,22 @@ class _Rewriter(ast.NodeTransformer):
         answer = value if self._procedure.output else _call("plan_lines", value)
         files = _list([ast.Constant(file) for file in self._procedure.always_replaced])
         return ast.Return(_call("plan_finish", answer, files))
+
+    def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
+        self.generic_visit(node)
+        node.iter = _call("plan_items", node.iter, ast.Constant(isinstance(node.target, ast.Tuple)))
+        return node
+
+    def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
+        return self.visit_For(node)
+
+    def visit_keyword(self, node: ast.keyword) -> ast.AST:
+        """Spell out `key=counts.get`, since a flow cannot pass a method around."""
+        if node.arg == "key" and isinstance(node.value, ast.Attribute):
+            owner, method = ast.unparse(node.value.value), node.value.attr
+            call = f"_key.{method}()" if owner == "str" else f"{owner}.{method}(_key)"
+            node.value = parse_python(f"lambda _key: {call}", "eval").body
+        return self.generic_visit(node)
 
     def visit_JoinedStr(self, node: ast.JoinedStr) -> ast.AST:
         """Join the parts, since Python 3.11 cannot write every expression inside an f-string."""
@@ -240,9 +258,11 @@ class _Rewriter(ast.NodeTransformer):
         return call if helper.output else _call("plan_reply", call)
 
     def _adds_a_line(self, node: ast.Call) -> bool:
-        """Tell whether a write is meant to add one line to a file that the script builds."""
+        """Tell whether a write is meant to add to a file: one that must stay, or is built up."""
         match node:
             case ast.Call(ast.Name("write_file"), [ast.Constant(str(file)), content]):
+                if self._procedure.modes.get(file) == "append":
+                    return file not in self._files_read
                 is_by_lines = any(
                     _LINE_BY_LINE.search(sentence.text)
                     for sentence in self._procedure.sentences

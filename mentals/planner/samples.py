@@ -52,3 +52,12 @@ def keys_in(value: Any, depth: int = 0) -> Iterator[str]:
     elif isinstance(value, list) and depth <= _SAMPLE_DEPTH:
         for item in value[:_SAMPLE_FIELDS]:
             yield from keys_in(item, depth + 1)
+
+
+def words_in_rows(value: Any, depth: int = 0) -> Iterator[str]:
+    """Yield each field of a row that is a single word, as a category or a status is."""
+    if isinstance(value, dict | list | tuple) and depth <= _SAMPLE_DEPTH:
+        for item in value.values() if isinstance(value, dict) else value:
+            if isinstance(item, str) and item.isalpha() and not isinstance(value, list):
+                yield item
+            yield from words_in_rows(item, depth + 1)

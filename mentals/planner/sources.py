@@ -15,7 +15,7 @@ from mentals.lang.sentences import FILE, PLACEHOLDER
 from mentals.planner.layouts import Layout, layout_of
 from mentals.planner.library.parsing import plan_entry, plan_parse
 from mentals.planner.library.values import plan_is_number
-from mentals.planner.samples import keys_in, sample_of
+from mentals.planner.samples import keys_in, sample_of, words_in_rows
 
 READ, LIST = "read_file", "list_files"
 # This calls a tool that only reads. It gives None if the call fails or the tool may not be used.
@@ -53,6 +53,8 @@ class Source(NamedTuple):
     keys: tuple[str, ...]
     has_free_text: bool
     is_preloaded: bool = True  # no earlier step can change it
+    size: int = 0  # in rows, lines or files
+    cells: frozenset[str] = frozenset()  # its values that are one word, which a script may test for
 
     @property
     def shape(self) -> str:
@@ -147,6 +149,8 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
     source = Source(path.rstrip("/"), name, f'load("{path}")', Layout(""), None, "", (), False)
     if (text := await look(READ, path)) is not None:
         layout = layout_of([text], place.suffix.lower(), is_folder=False)
+        if layout.kind == "pairs" and re.search(r"(?i)\blines\b", prose):
+            layout = Layout("lines")  # the model would take a dict for its lines
         value = plan_parse(text, *layout)
         return _described(source._replace(layout=layout), value)
     listed = map(PurePosixPath, (await look(LIST, path) or "").splitlines())
@@ -195,4 +199,8 @@ async def _one_of_many(place: PurePosixPath, others: Sequence[Source], look: Loo
 def _described(source: Source, value: Any) -> Source:
     sample = sample_of(value)
     keys = tuple(dict.fromkeys(keys_in(value)))
-    return source._replace(sample=sample, keys=keys, has_free_text="…" in sample)
+    size = len(value) if isinstance(value, list | dict) else 1
+    cells = frozenset(words_in_rows(value))
+    return source._replace(
+        sample=sample, keys=keys, has_free_text="…" in sample, size=size, cells=cells
+    )

@@ -57,9 +57,7 @@ class Tree:
 
     def _planned(self, path: events.Path, script: str, fault: str) -> list[Line]:
         if not script:
-            return [
-                [*self._branch(path), (f"no plan, so step by step: {self._brief(fault)}", "dim")]
-            ]
+            return [[*self._branch(path), (f"no plan: {self._brief(fault)}", "dim")]]
         code = [line for line in script.split("\n") if not line.lstrip().startswith("#")]
         lines = [
             [*self._branch(path, "│    "), (line.partition("  # ")[0], "dim")] for line in code

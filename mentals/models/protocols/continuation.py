@@ -6,7 +6,7 @@ from mentals.models import wording
 from mentals.models.chat import AssistantMessage, ChatRequest, ChatResponse
 from mentals.models.protocols.messages import text_messages
 
-_MOST_TOKENS = 70
+_MOST_TOKENS = 500
 
 
 def write(request: Request) -> ChatRequest:
@@ -16,7 +16,7 @@ def write(request: Request) -> ChatRequest:
         request.continuation.system,
         (*text_messages(request, wording.prompt_text), begun),
         max_tokens=_MOST_TOKENS,
-        server_options={"grammar": request.continuation.grammar, "stop": ["\n"]},
+        server_options={"grammar": request.continuation.grammar, "seed": request.continuation.seed},
     )
 
 

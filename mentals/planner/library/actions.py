@@ -60,8 +60,9 @@ def _plan_suffix(path: str) -> str:
 
 
 def plan_read_file(name: Any) -> Any:
+    """The name may also be the entry of a loaded folder."""
     plan_flush()
-    path = plan_text(name)
+    path = plan_text(name["path"] if isinstance(name, dict) else name)
     return read_file(_plan_paths.get(path, path)).removesuffix("\n")
 
 

@@ -56,6 +56,8 @@ def _plan_fields(line: str, separator: str) -> tuple[Any, ...]:
         fields = line.split()
     elif separator == "last space":
         fields = line.strip().rsplit(None, 1)
+    elif separator == "first space":
+        fields = line.split(None, 1)
     elif separator in (": ", "=", " - "):  # the second field is free text
         fields = line.split(separator, 1)
     else:

@@ -106,8 +106,18 @@ def plan_string(value: Any) -> Any:
     return plan_text(value) if plan_is_number(value) else value
 
 
-def plan_texts(values: Any) -> list[str]:
-    return [plan_text(value) for value in values]
+def plan_items(value: Any, wants_pairs: bool) -> Any:
+    """Return what a loop goes through: a text by its lines, and a dict by pairs if it takes two."""
+    if isinstance(value, str) and "\n" in value:
+        return [line for line in value.splitlines() if line.strip()]
+    if isinstance(value, dict) and wants_pairs and all(isinstance(key, str) for key in value):
+        return list(value.items())
+    return value
+
+
+def plan_texts(values: Any) -> list[Any]:
+    """Prepare values for `join`. A row is an error, since nothing says how to write it."""
+    return [value if isinstance(value, tuple) else plan_text(value) for value in values]
 
 
 def plan_equal(left: Any, right: Any) -> bool:

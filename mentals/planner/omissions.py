@@ -1,0 +1,132 @@
+"""This module finds what the prose demands and a script leaves out."""
+
+import ast
+import re
+from collections.abc import Iterator
+from pathlib import PurePosixPath
+
+from mentals.flows.commands import BASH
+from mentals.lang.demands import WRITING, Demand, Sentence
+from mentals.lang.flow import python_name
+from mentals.lang.sentences import FILE, PLACEHOLDER, QUOTATION, outside_quotations, quoted_text
+from mentals.planner.faults import Fault
+from mentals.planner.procedure import APPEND, QUESTION, SEND, WRITE, Procedure
+from mentals.planner.wordings import Slot, parts_of
+
+_RETURN = "return"
+# An action is taken by one of these.
+_FUNCTIONS_FOR = {
+    **dict.fromkeys(WRITING, (WRITE, APPEND)),
+    "send": (SEND,),
+    "answer": (_RETURN,),
+    "tell": (SEND, _RETURN),
+    "ask": (QUESTION, "confirm"),
+    "run": ("run", BASH),
+    "fail": ("fail",),
+}
+_NUMBER = re.compile(r"(?<![\w.,-])(\d+(?:\.\d+)?)(?![\w-]|[.,]\d)( ?%| percent)?")
+_JUDGEMENT = re.compile(r"(?i)\b(decide|judge|classify|categori[sz]e)\b")
+_EXACT_TEST = re.compile(r"(?i)\b(than|above|below|at (least|most)|exceeds?|exists?)\b")
+
+
+def texts_in(tree: ast.Module) -> list[str]:
+    constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
+    return [each for each in constants if isinstance(each, str)]
+
+
+def omissions_in(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    """Yield a fault for each omission, with its sentence as the reminder."""
+    code = _Code(tree, procedure)
+    for sentence in procedure.sentences:
+        if not code.sorts_and_judges_as(sentence):
+            yield Fault(f"it leaves out: {sentence.text}", reminder=sentence.text)
+        if not all(map(code.takes, sentence.demands)):
+            line = _place_of_last_steps(tree) if sentence in procedure.sentences[-2:] else 0
+            yield Fault(f"it leaves out: {sentence.text}", line, sentence.text)
+        for problem in (*code.wrong_wordings(sentence), *code.missing_numbers(sentence)):
+            yield Fault(problem, reminder=sentence.text)
+    if procedure.output and _RETURN not in code.functions:
+        yield Fault("it gives no answer")
+
+
+def _place_of_last_steps(tree: ast.Module) -> int:
+    """Return the line at which a script that has merely ended too soon should go on."""
+    last = tree.body[-1] if tree.body else ast.Return(lineno=0)
+    return last.lineno if isinstance(last, ast.Return) else (last.end_lineno or 0) + 1
+
+
+class _Code:
+    """Holds what a script mentions, and compares that with a sentence."""
+
+    def __init__(self, tree: ast.Module, procedure: Procedure) -> None:
+        self._procedure = procedure
+        nodes = list(ast.walk(tree))
+        called = (node.func for node in nodes if isinstance(node, ast.Call))
+        self.functions = {getattr(each, "id", getattr(each, "attr", "")) for each in called}
+        if any(isinstance(node, ast.Return) and node.value for node in nodes):
+            self.functions.add(_RETURN)
+        self._texts = "\0".join(texts_in(tree))
+        constants = (node.value for node in nodes if isinstance(node, ast.Constant))
+        self._numbers = {each for each in constants if isinstance(each, int | float)}
+
+    def sorts_and_judges_as(self, sentence: Sentence) -> bool:
+        if self._procedure.sorts(sentence) and not self.functions & {"sort", "sorted"}:
+            return False
+        return bool(self.functions & {"judge", "choose"}) or not self._calls_for_judgement(sentence)
+
+    def _calls_for_judgement(self, sentence: Sentence) -> bool:
+        plain, procedure = outside_quotations(sentence.text), self._procedure
+        has_text = any(it.has_free_text or it.layout.kind == "lines" for it in procedure.sources)
+        is_exact = _EXACT_TEST.search(plain) or not has_text
+        is_delegated = procedure.helpers or sentence.demands_to("ask", "run")
+        return bool(_JUDGEMENT.search(plain)) and not is_exact and not is_delegated
+
+    def takes(self, demand: Demand) -> bool:
+        if demand.action == "call":
+            return python_name(demand.target) in self.functions
+        if not self._procedure.can(demand.action):
+            return True
+        if not self.functions.intersection(_FUNCTIONS_FOR[demand.action]):
+            return demand.action in WRITING and not demand.target  # as in "add a fee"
+        if demand.action == "run":
+            return all(map(self._mentions, demand.texts))
+        return self._mentions(PurePosixPath(demand.target).stem)  # a script may add the suffix
+
+    def _mentions(self, quotation: str) -> bool:
+        return all(part.strip() in self._texts for part in PLACEHOLDER.split(quotation))
+
+    def wrong_wordings(self, sentence: Sentence) -> Iterator[str]:
+        procedure = self._procedure
+        giving = sentence.demands_to(*WRITING, "send", "answer", "tell")
+        giving = [each for each in giving if procedure.can(each.action)]
+        wordings = {text for each in giving for text in each.texts}
+        for text in (quoted_text(each) for each in QUOTATION.finditer(sentence.text)):
+            is_shown_elsewhere = text in (*procedure.headers.values(), *procedure.commands)
+            if not giving or is_shown_elsewhere or FILE.fullmatch(text):
+                continue
+            if text in wordings and not self._fills_in(text):
+                yield f"it never gives `{text}`"
+            # A format that is shown by an example must have its punctuation in the code.
+            signs = re.findall(r"[^\w\s.<>{}]+", text)
+            if not wordings and any(each not in self._texts for each in signs):
+                yield f"it does not keep to the form of `{text}`"
+
+    def _fills_in(self, quotation: str) -> bool:
+        parts = parts_of(quotation, self._procedure)
+        fixed = (part.strip() for part in parts if isinstance(part, str))
+        slots = {part.word for part in parts if isinstance(part, Slot) and not part.may_stay}
+        is_unfilled = any(
+            re.search(rf"(?<![\w/]){re.escape(word)}(?![\w/])", self._texts)
+            for word in slots.difference(self._procedure.fields)
+        )
+        return all(text in self._texts for text in fixed) and not is_unfilled
+
+    def missing_numbers(self, sentence: Sentence) -> Iterator[str]:
+        """A threshold, a price or a count of tries must be in the code, or one more or less."""
+        for digits, percent in _NUMBER.findall(FILE.sub("", outside_quotations(sentence.text))):
+            number = float(digits)
+            shares = [number / 100, 1 + number / 100, 1 - number / 100] if percent else []
+            spellings = [number - 1, number, number + 1, *shares]
+            is_there = any(abs(it - each) < 1e-9 for it in spellings for each in self._numbers)
+            if number > 2 and not is_there and digits not in self._texts:
+                yield f"it leaves out {digits}"

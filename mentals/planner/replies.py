@@ -1,0 +1,88 @@
+"""This module makes up what a person, a command or a helper says in a dry run.
+
+The replies are those that the scripts test for, so that each branch is taken in some run.
+"""
+
+import ast
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from random import Random
+
+from mentals.flows.commands import BASH
+from mentals.lang.flow import parse_python
+from mentals.planner.procedure import QUESTION, Procedure
+
+_NUMBERS = (2, 7, 30, 120, 600)
+_YES_OR_NO = {"yes", "no", "y", "n"}
+_SHARE_OF_WORDS = 0.3  # among numbers, where a word usually ends a loop
+
+
+class Replies:
+    """Holds the replies that make sense to some scripts."""
+
+    def __init__(self, scripts: Sequence[str], procedure: Procedure) -> None:
+        self._speakers = {"run": BASH, "confirm": QUESTION}
+        self._speakers |= {name: name for name in (BASH, QUESTION, *procedure.helpers)}
+        self._words: dict[str, set[str]] = defaultdict(set)
+        self._gives_numbers: set[str] = set()
+        self._numbers: set[float] = set(_NUMBERS)
+        for script in scripts:
+            self._read(parse_python(script))
+
+    def pick(self, speaker: str, chance: Random) -> str:
+        words = self._words[speaker]
+        if words & _YES_OR_NO:
+            words = words - _YES_OR_NO | {"yes", "no"}
+        is_only_words = len(words) > 1 and speaker not in self._gives_numbers
+        if is_only_words or (words and chance.random() < _SHARE_OF_WORDS):
+            return chance.choice(sorted(words))
+        return str(self.pick_number(chance))
+
+    def pick_number(self, chance: Random) -> float:
+        return chance.choice(sorted(self._numbers))
+
+    def _read(self, tree: ast.Module) -> None:
+        origins = self._origins(tree)
+
+        def speakers_in(node: ast.AST) -> set[str]:
+            return {speaker for name in _names(node) for speaker in origins[name]}
+
+        for node in ast.walk(tree):
+            match node:
+                case ast.Compare() | ast.Call(ast.Attribute(_, "startswith" | "endswith")):
+                    for speaker in speakers_in(node):
+                        self._note_constants(speaker, node)
+                case ast.Call(ast.Name("number" | "int" | "float")):
+                    self._gives_numbers |= speakers_in(node)
+                case ast.Call(ast.Name("confirm")):
+                    self._words[QUESTION].add("yes")
+                case ast.If(ast.Name() | ast.Call(ast.Name()) as test):
+                    for speaker in speakers_in(test) - {BASH}:
+                        self._words[speaker].add("yes")
+
+    def _origins(self, tree: ast.Module) -> dict[str, set[str]]:
+        """Return for each name whose replies its value may come from."""
+        origins = defaultdict(set, {name: {it} for name, it in self._speakers.items()})
+        statements = (node for node in ast.walk(tree) if isinstance(node, ast.Assign | ast.For))
+        for each in sorted(statements, key=lambda statement: statement.lineno):
+            target = each.target if isinstance(each, ast.For) else each.targets[0]
+            value = each.iter if isinstance(each, ast.For) else each.value
+            speakers = {speaker for name in _names(value) for speaker in origins[name]}
+            if isinstance(target, ast.Name | ast.Tuple):
+                for name in _names(target):
+                    origins[name] |= speakers
+        return origins
+
+    def _note_constants(self, speaker: str, test: ast.Compare | ast.Call) -> None:
+        sides = test.args if isinstance(test, ast.Call) else [test.left, *test.comparators]
+        for item in (item for side in sides for item in getattr(side, "elts", [side])):
+            match item:
+                case ast.Constant(str(word)):
+                    self._words[speaker].add(word.lower() if word.istitle() else word)
+                case ast.Constant(int(number) | float(number)) if not isinstance(number, bool):
+                    self._numbers |= {number, number + 1, max(0, number - 1)}
+                    self._gives_numbers.add(speaker)
+
+
+def _names(node: ast.AST) -> Iterator[str]:
+    return (each.id for each in ast.walk(node) if isinstance(each, ast.Name))

@@ -1,0 +1,241 @@
+"""A script runs only if it passes the checks, and a second draft does the same in dry runs."""
+
+from pathlib import Path
+
+import pytest
+from conftest import mentals, write
+from plans import procedure
+from scripted import done
+
+from mentals.planner.planning import MOST_DRAFTS
+
+TOOLS = "read_file", "write_file", "append_file", "send_message"
+STOCK = procedure(
+    'For each row of stock.csv with fewer than 5 left, send "Order ITEM". Answer "N short".', *TOOLS
+)
+SCRIPT = """\
+short = [row for row in stock if row["left"] < 5]
+for row in short:
+    send_message(f"Order {row['item']}")
+return f"{len(short)} short"
+"""
+OUTPUT = "Order nuts\nOrder tea\n2 short\n"
+TABLE = "item,left\nnuts,2\nrice,9\ntea,4\noil,5\nsalt,7\n"
+
+
+@pytest.fixture(autouse=True)
+def stock(folder):
+    write("stock.csv", TABLE)
+
+
+@pytest.fixture
+def faults(plan, endpoint):
+    """Return what is reported of a first draft, when no later one is of any use."""
+
+    def go(source, script):
+        result = plan(source, [script, *["1 +"] * (MOST_DRAFTS - 1)], args=["-d"])
+        assert result.status == 1
+        assert result.out == ""
+        return result.err
+
+    return go
+
+
+def test_drafts_that_are_written_differently_may_agree(plan):
+    other = """
+        count = 0
+        for row in stock:
+            if row["left"] <= 4:
+                count += 1
+                send_message("Order " + row["item"])
+        return f"{count} short"
+        """
+    assert plan(STOCK, [SCRIPT, other]).out == OUTPUT
+
+
+def test_a_draft_that_passes_every_check_is_outvoted(plan, endpoint):
+    result = plan(STOCK, [SCRIPT.replace("<", "<="), SCRIPT, SCRIPT], args=["-d"])
+    assert result.out == OUTPUT
+    assert "one would print `Order oil`" in result.err
+    assert [each["seed"] for each in endpoint.requests] == [0, 1, 2]
+    assert [each["temperature"] > 0 for each in endpoint.requests] == [False, True, True]
+
+
+def misreadings():
+    return [SCRIPT.replace("len(short)", f"len(short) + {n + 1}") for n in range(MOST_DRAFTS)]
+
+
+def test_a_long_procedure_whose_drafts_all_differ_fails_with_no_effect(plan):
+    for script in (misreadings(), ""):  # the second run is refused from the cache
+        result = plan(STOCK, script)
+        assert result.status == 1
+        assert result.out == ""
+        assert "its drafts differ" in result.err
+    assert mentals("replay", "last").status == 1
+
+
+def test_the_refusal_names_a_setting_that_lifts_it(plan, run, monkeypatch):
+    assert "MENTALS_PLAN=false" in plan(STOCK, misreadings()).err
+    monkeypatch.setenv("MENTALS_PLAN", "false")
+    assert run(STOCK, done("0 short")).out == "0 short\n"
+
+
+def test_a_short_procedure_whose_drafts_all_differ_goes_step_by_step(plan):
+    write("stock.csv", "item,left\nrice,9\n")
+    assert plan(STOCK, misreadings(), done("0 short")).out == "0 short\n"
+
+
+def test_drafts_that_come_to_differ_on_new_data_are_written_anew(plan):
+    write("stock.csv", TABLE.replace("oil,5\n", ""))
+    assert plan(STOCK, [SCRIPT.replace("<", "<="), SCRIPT]).out == OUTPUT
+    write("stock.csv", TABLE)
+    assert plan(STOCK, SCRIPT).out == OUTPUT
+
+
+def test_wording_that_the_prose_leaves_open_may_differ_but_its_values_may_not(plan):
+    source = procedure("Tell me how many rows the file stock.csv has.", *TOOLS)
+    scripts = [
+        'return f"Rows: {len(stock) + 1}"',
+        'return f"There are {len(stock)} rows."',
+        'send_message(f"Rows: {len(stock)}")',
+    ]
+    assert plan(source, scripts).out == "There are 5 rows.\n"
+
+
+def test_drafts_are_compared_on_what_a_command_might_print(plan):
+    write("load.sh", "echo 80")
+    prose = 'For each row of stock.csv, run `sh load.sh ITEM`. At 80 or more, send "Full".'
+    script = """
+        for row in stock:
+            if run(f"sh load.sh {row['item']}").output >= 80:
+                send_message("Full")
+        """
+    source = procedure(prose, *TOOLS, "execute_bash_command")
+    assert plan(source, [script.replace(">=", ">"), script, script]).out == "Full\n" * 5
+
+
+def test_drafts_are_compared_on_what_a_person_might_answer(plan):
+    prose = "For each row of stock.csv, ask me whether to keep it. Answer with the number kept."
+    script = """
+        kept = 0
+        for row in stock:
+            if user_input("Keep it?") != "yes":
+                continue
+            kept += 1
+        return kept
+        """
+    other = 'return len([row for row in stock if confirm("Keep this?")])'
+    scripts = [script.replace("continue", "break"), script, other]
+    result = plan(procedure(prose, *TOOLS, "user_input"), scripts, args=["-d"])
+    assert result.status == 75
+    assert result.err.count("two drafts of the plan differ") == 1
+
+
+def test_a_choice_agrees_with_a_yes_or_no_about_the_same_thing(plan):
+    prose = "Decide whether each item of stock.csv is sweet or not. Answer with how many are."
+    judged = 'return sum(1 for row in stock if judge("Is it sweet?", row["item"]))'
+    chosen = judged.replace("judge", "choose").replace('"])', '"], ["not", "sweet"]) == "sweet"')
+    assert plan(procedure(prose, *TOOLS), [judged, chosen], "yes", *["no"] * 4).out == "1\n"
+
+
+def test_a_draft_that_crashes_is_mended_from_that_line(plan, endpoint):
+    crashing = SCRIPT.replace("len(short)", "len(low)")
+    assert plan(STOCK, [crashing, SCRIPT.splitlines()[-1], SCRIPT]).out == OUTPUT
+    starts = [each["messages"][-1]["content"] for each in endpoint.requests]
+    assert starts[1].endswith("""send_message(f"Order {row['item']}")\n""")
+    assert starts[2] == starts[0]
+
+
+def test_a_sentence_that_was_left_out_is_shown_to_the_next_draft(plan, endpoint):
+    assert plan(STOCK, [*SCRIPT.replace("return", "|return").split("|"), SCRIPT]).out == OUTPUT
+    start = endpoint.requests[1]["messages"][-1]["content"]
+    assert start.endswith(')\n# Answer "N short".\n')
+
+
+@pytest.mark.parametrize(
+    ("right", "wrong", "fault"),
+    [
+        ("< 5", "< 50", "it leaves out 5"),
+        ('row["left"]', "row[0]", "KeyError"),
+        ("Order {", "Buy {", "it never gives `Order ITEM`"),
+        ("Order {", "Order ITEM {", "it never gives `Order ITEM`"),
+        ('f"Order', 'f" Order', "a stray space"),
+        ("return", "print('x')\nreturn", "it uses `print`"),
+        ("return", "return 0\nreturn", "it answers before its last steps"),
+        ("return", "fee = 15\nreturn", "it never uses `fee`"),
+        ("return", "while True:\n    pass\nreturn", "a loop that never ends"),
+        ("return", "try:\n    1 / 0\nexcept:\n    pass\nreturn", "it would hide an error"),
+        ("return", "plan_layouts.clear()\nreturn", "it uses `plan_layouts`"),
+        ("return", 'write_file("stock.csv", "")\nreturn', "it writes to stock.csv"),
+        ("return", 'run("rm stock.csv")\nreturn', "a command that the prose does not give"),
+        ("< 5", '< 5 and "nu" in row["item"]', "to tell what a text means"),
+    ],
+)
+def test_a_wrong_draft_has_no_effect(faults, right, wrong, fault):
+    assert fault in faults(STOCK, SCRIPT.replace(right, wrong))
+    assert Path("stock.csv").read_text() == TABLE
+
+
+@pytest.mark.parametrize(
+    ("prose", "script", "fault"),
+    [
+        (
+            "Write each item of stock.csv to out.txt, most left first.",
+            'write_file("out.txt", sorted(row["item"] for row in stock))',
+            "no amount to sort by",
+        ),
+        (
+            "Write each item of stock.csv to out.txt, alphabetically.",
+            'write_file("out.txt", [row["item"] for row in stock])',
+            "it leaves out: Write",
+        ),
+        (
+            'For each row of stock.csv, write an "item left" line to out.txt.',
+            'write_file("out.txt", [row["item"] for row in stock])',
+            "it writes no line like `item left`",
+        ),
+        (
+            "An item's note is notes/ITEM.txt. Write each item of stock.csv to out.txt.",
+            'for row in stock:\n    append_file("out.txt", row["item"])\n'
+            """    write_file(f"notes/{row['item']}.txt", "")""",
+            "it writes to notes/",
+        ),
+        (
+            "Add each item of stock.csv to out.txt.",
+            'name = "out.txt"\nwrite_file(name, [row["item"] for row in stock])',
+            "it overwrites out.txt",
+        ),
+        (
+            "Take each row of stock.csv twice, and answer how many.",
+            "size = len(stock)\nfor row in list(stock):\n    stock.append(row)\nreturn size",
+            "and never to `size`",
+        ),
+    ],
+)
+def test_a_draft_that_misses_what_the_prose_says_has_no_effect(faults, prose, script, fault):
+    write("out.txt", "old\n")
+    write("notes/nuts.txt", "got: 3\n")
+    assert fault in faults(procedure(prose, *TOOLS), script)
+    assert Path("out.txt").read_text() == "old\n"
+
+
+def test_a_draft_that_guesses_words_is_told_to_judge(plan, endpoint):
+    write("found.txt", "scarf\nphone\n")
+    guess = 'for item in found:\n    if item in ["clothing"]:\n        send_message(item)'
+    script = guess.replace('item in ["clothing"]', 'judge("Is this clothing?", item)')
+    source = procedure("Send each line of found.txt that is clothing.", *TOOLS)
+    assert plan(source, [guess, "1 +", script, script], "yes", "no").out == "scarf\n"
+    assert endpoint.requests[1]["messages"][-1]["content"].endswith("so use judge.\n")
+
+
+def test_a_word_that_both_the_prose_and_a_cell_have_may_be_searched_for(plan):
+    source = procedure("Add up what is left in stock.csv, except for the rice.", *TOOLS)
+    script = 'return sum(row["left"] for row in stock if not row["item"].startswith("rice"))'
+    assert plan(source, script).out == "18\n"
+
+
+def test_the_grammar_holds_a_message_to_its_wording(plan, endpoint):
+    plan(STOCK, SCRIPT)
+    rules = dict(line.split(" ::= ", 1) for line in endpoint.requests[0]["grammar"].splitlines())
+    assert '"send_message(" ((("f\\"" "Order " (slot) "\\"")' in rules["action"]
+    assert "run(" not in rules["action"]
