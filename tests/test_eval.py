@@ -185,6 +185,10 @@ def test_a_mistake_leaves_nothing_behind(options, words):
         (0.1 + 0.2, "0.3", True),
         (0.3001, "0.3", False),
         ("0.5", ".5", True),
+        (0.25, "25%", True),
+        ("0.125", "12.5 %", True),
+        ("25%", "25%", True),
+        (25, "25%", False),
     ],
 )
 def test_spellings_of_a_label(value, label, expected):

@@ -93,6 +93,9 @@ def agrees(value: Any, label: str) -> bool:
     """Tell whether a label spells this value, in any of the usual ways."""
     if isinstance(value, bool):
         return _TRUTHS.get(label.casefold()) is value
+    if _NUMBER.fullmatch(percent := label.removesuffix("%").rstrip()) and percent != label:
+        share = f"{Decimal(percent) / 100:f}"  # which is what a spreadsheet shows in this way
+        return agrees(value, share) or canonical(as_text(value)) == canonical(label)
     if isinstance(value, int):
         return bool(_NUMBER.fullmatch(label)) and Decimal(label) == value
     if isinstance(value, float):  # its last digits are noise, as in 0.1 + 0.2
