@@ -43,6 +43,10 @@ def faults_in(code, prose, uses="read_file, write_file, send_message"):
         'any([re.search(rf"\\b{word}\\b", input) for word in WORDS])',
         "[kind for kind, words in KINDS.items() if any([word in input for word in words])]",
         'has("password")',
+        'set(input.lower().split()) & {"secret", "token"}',
+        'set(WORDS).intersection(re.findall(r"\\w+", input))',
+        "[word for word in input.split() if word.lower() in WORDS]",
+        'any(word == "secret" for word in input.split())',
     ],
 )
 def test_a_condition_by_meaning_is_no_search_for_words(test):
@@ -68,6 +72,7 @@ def test_a_condition_by_meaning_is_no_search_for_words(test):
         ("Look for the words fig, pear, or plum.", '"pear" in input or "plum" in input'),
         ("Go on if they say yes.", 'input.startswith("yes")'),
         ("Count the glad ones.", '[ask("Mood?", input, ["glad", "sad"])].count("glad")'),
+        ('Count the "no" votes.', '[word for word in input.split() if word == "no"]'),
         ("Say whether it is red or blue.", 'input in ["red", "blue"]'),
     ],
 )

@@ -23,7 +23,7 @@ WORD = re.compile(r"[^\W\d_]{2,}")
 def searches_for_meaning(tree: ast.Module, prose: str) -> Iterator[str]:
     """Yield each text that the code searches for, and that the prose does not give as exact."""
     exact = _exact_words(prose) | _choices_in(tree)
-    for text in _texts_searched_for(tree):
+    for text in (*_texts_searched_for(tree), *_whole_words_searched_for(tree)):
         if not set(WORD.findall(_NOTATION.sub(" ", text).casefold())) <= exact:
             yield text
 
@@ -59,6 +59,36 @@ def _texts_searched_for(tree: ast.Module) -> Iterator[str]:
                 yield from texts_in(pattern, tree)
 
 
+def _whole_words_searched_for(tree: ast.Module) -> Iterator[str]:
+    """Yield the texts that are compared with each word of a text, or with the set of its words."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.BinOp(left, ast.BitAnd(), right) | ast.Call(
+                ast.Attribute(left, "intersection" | "isdisjoint"), [right]
+            ):
+                if _gives_words(left, tree) or _gives_words(right, tree):
+                    yield from (*texts_in(left, tree), *texts_in(right, tree))
+            case (
+                ast.For(ast.Name(word), words)
+                | ast.GeneratorExp(_, [ast.comprehension(ast.Name(word), words)])
+                | ast.ListComp(_, [ast.comprehension(ast.Name(word), words)])
+            ) if _gives_words(words, tree):
+                for test in (each for each in ast.walk(node) if isinstance(each, ast.Compare)):
+                    if re.match(rf"{word}\b(?!\[)", ast.unparse(test.left)):
+                        yield from texts_in(test.comparators[0], tree)
+
+
+def _gives_words(node: ast.expr, tree: ast.Module, followed: frozenset[str] = frozenset()) -> bool:
+    match node:
+        case ast.Call(ast.Attribute(_, "split"), []) | ast.Call(ast.Attribute(_, "findall")):
+            return True
+        case ast.Call(ast.Name("set"), [items]):
+            return _gives_words(items, tree, followed)
+        case ast.Name(name) if name not in followed:
+            return any(_gives_words(it, tree, followed | {name}) for it in _sources_of(name, tree))
+    return False
+
+
 def _texts_in_pattern(pattern: ast.expr, tree: ast.Module) -> Iterator[str]:
     """Yield the texts that a pattern is, or is built from, as in `"|".join(words)`."""
     values = list(_sources_of(pattern.id, tree)) if isinstance(pattern, ast.Name) else []
@@ -79,7 +109,9 @@ def texts_in(node: ast.expr, tree: ast.Module, followed: frozenset[str] = frozen
             return [text]
         case ast.List(items) | ast.Tuple(items) | ast.Set(items):
             return [text for item in items for text in texts_in(item, tree, followed)]
-        case ast.Call(ast.Attribute(owner, "lower" | "upper" | "casefold" | "split")):
+        case ast.Call(ast.Attribute(owner, "lower" | "upper" | "casefold" | "split")) | ast.Call(
+            ast.Name("set"), [owner]
+        ):
             return texts_in(owner, tree, followed)
         case ast.Name(name) if name not in followed:
             sources = _sources_of(name, tree)
