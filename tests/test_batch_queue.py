@@ -8,6 +8,7 @@ from pathlib import Path
 
 import psycopg
 import pytest
+from compiling import compile_with
 from conftest import ROOT, code, eventually, finish, mentals, start, write
 from procrastinate.schema import SchemaManager
 from programs import needs
@@ -227,3 +228,18 @@ def test_the_second_format_opens(url, worker):
     worker(env={"MENTALS_API_KEY": KEY})
     ((outcome,),) = eventually(lambda: query(url, "SELECT outcome FROM rows WHERE stage = 'ended'"))
     assert b'"output":"2"' in outcome
+
+
+def test_a_worker_runs_the_compiled_flow_without_its_file(stage, endpoint, url, worker):
+    source = (
+        "# root\n## input: a word\n## use: send_message\nSend the word, and answer it in capitals."
+    )
+    assert compile_with(stage, source, "send_message(input)\nreturn input.upper()").status == 0
+    words(2)
+    submitter = start("batch", "a.gen", "in.csv", "-o", "out.jsonl", "--queue", url)
+    eventually(lambda: query(url, "SELECT to_regclass('procrastinate_jobs')") != [(None,)])
+    Path("a.flows.py").unlink()
+    worker()
+    assert finish(submitter).status == 0
+    assert results("output") == [("WORD0",), ("WORD1",)]
+    assert len(endpoint.requests) == 1  # the compiler's
