@@ -66,12 +66,20 @@ def misreadings():
 
 
 def test_a_long_procedure_whose_drafts_all_differ_fails_with_no_effect(plan):
-    for script in (misreadings(), ""):  # the second run is refused from the cache
+    for script, cause in [(misreadings(), "its drafts differ"), ("", "an earlier run")]:
         result = plan(STOCK, script)
         assert result.status == 1
         assert result.out == ""
-        assert "its drafts differ" in result.err
+        assert cause in result.err
     assert mentals("replay", "last").status == 1
+
+
+def test_a_difference_between_drafts_shows_no_part_of_a_secret(plan, monkeypatch):
+    monkeypatch.setenv("MY_TOKEN", secret := "tok-" + "0123456789abcdef" * 6)
+    write("stock.csv", TABLE.replace("oil", secret))
+    result = plan(STOCK, [SCRIPT.replace("<", "<="), SCRIPT, SCRIPT], args=["-d"])
+    assert "one would print `Order " in result.err
+    assert secret[:12] not in result.err
 
 
 def test_the_refusal_names_a_setting_that_lifts_it(plan, run, monkeypatch):
@@ -162,6 +170,8 @@ def test_a_sentence_that_was_left_out_is_shown_to_the_next_draft(plan, endpoint)
         ('f"Order', 'f" Order', "a stray space"),
         ("return", "print('x')\nreturn", "it uses `print`"),
         ("return", "return 0\nreturn", "it answers before its last steps"),
+        ("return", "eval(short[0]['item'])\nreturn", "it uses `eval`"),
+        ("'item']}\")", "'item']}\", loud=True)", "TypeError"),
         ("return", "fee = 15\nreturn", "it never uses `fee`"),
         ("return", "while True:\n    pass\nreturn", "a loop that never ends"),
         ("return", "try:\n    1 / 0\nexcept:\n    pass\nreturn", "it would hide an error"),
@@ -217,6 +227,17 @@ def test_a_draft_that_misses_what_the_prose_says_has_no_effect(faults, prose, sc
     write("notes/nuts.txt", "got: 3\n")
     assert fault in faults(procedure(prose, *TOOLS), script)
     assert Path("out.txt").read_text() == "old\n"
+
+
+@pytest.mark.parametrize(
+    "command", ['f"sh a.sh {item}; rm stock.csv"', '"sh a.sh x; rm stock.csv"', "item"]
+)
+def test_only_the_command_of_the_prose_is_run(faults, command):
+    source = procedure(
+        "Run `sh a.sh ITEM` for each row of stock.csv.", *TOOLS, "execute_bash_command"
+    )
+    script = f"for item in [row['item'] for row in stock]:\n    run({command})"
+    assert "a command that the prose does not give" in faults(source, script)
 
 
 def test_a_draft_that_guesses_words_is_told_to_judge(plan, endpoint):

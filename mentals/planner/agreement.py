@@ -10,7 +10,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from mentals.base.text import one_line
 from mentals.lang.flow import parse_python
 from mentals.lang.sentences import QUOTATION
-from mentals.planner.omissions import texts_in
+from mentals.planner.omissions import strings_in
 from mentals.planner.pretence import Effects
 from mentals.planner.procedure import Procedure
 
@@ -29,7 +29,7 @@ class Comparison:
         self._prose_words = _words([procedure.text])
         self._own_words: set[str] = set()  # those that the model has chosen
         if procedure.has_open_wording:
-            written = _words(text for each in scripts for text in texts_in(parse_python(each)))
+            written = _words(text for each in scripts for text in strings_in(parse_python(each)))
             quoted = _words(each[0] for each in QUOTATION.finditer(procedure.text))
             self._own_words = written - quoted
 

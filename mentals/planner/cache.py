@@ -12,10 +12,9 @@ from mentals.base.folders import prompts_folder
 
 
 class CachedScripts(msgspec.Struct):
-    """This is the outcome of planning: two scripts that agree, or why there are none."""
+    """This is the outcome of planning: two scripts that agree, or none."""
 
     scripts: list[str]
-    fault: str
     most_calls: int  # in a dry run
 
 

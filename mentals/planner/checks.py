@@ -10,19 +10,20 @@ from mentals.flows.word_searches import searches_for_meaning
 from mentals.lang.flow import calls_of, parse_python
 from mentals.lang.sentences import PLACEHOLDER, QUOTATION
 from mentals.planner.faults import Fault
-from mentals.planner.omissions import omissions_in, texts_in
+from mentals.planner.omissions import omissions_in, strings_in
 from mentals.planner.procedure import Procedure
 
 _EITHER_OR = re.compile(r'judge\(f?"Is [\w ]+ an? [\w ]+ or an? [\w ]+\?"')
 _ASKING = ("judge", "choose", "generate", "confirm", "user_input")
 _ONLY_JUDGE = "No search for words can tell what a text means, so use judge."
+_FORBIDDEN_NAME = re.compile(r"print|open|eval|exec|getattr|locals|globals|_?plan_\w*")
 _DATA = "\0"
 
 
 def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
     """Raises SyntaxError."""
     tree = parse_python(script)
-    if any(HIDDEN in text for text in texts_in(tree)):
+    if any(HIDDEN in text for text in strings_in(tree)):
         yield Fault("it would need a secret")
     yield from _forbidden_code(tree)
     yield from _other_commands(tree, procedure)
@@ -41,7 +42,7 @@ def _forbidden_code(tree: ast.Module) -> Iterator[Fault]:
             yield Fault("it answers before its last steps", statement.lineno)
     for node in ast.walk(tree):
         match node:
-            case ast.Name(name) if re.fullmatch(r"print|open|_?plan_\w*", name):
+            case ast.Name(name) if _FORBIDDEN_NAME.fullmatch(name):
                 yield Fault(f"it uses `{name}`", node.lineno)
             case ast.Import() | ast.ImportFrom():
                 yield Fault("it imports a module", node.lineno)
@@ -56,9 +57,10 @@ def _forbidden_code(tree: ast.Module) -> Iterator[Fault]:
 def _other_commands(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     """A script may run only what the prose spells out, with data for placeholders or after it."""
     patterns = [
-        ".+".join(map(re.escape, PLACEHOLDER.split(command))) + f"( {_DATA})*"
+        f"[{_DATA}\\w./-]+".join(map(re.escape, PLACEHOLDER.split(command))) + f"( {_DATA})*"
         for command in procedure.commands
     ]
+    patterns += map(re.escape, procedure.commands)
     runners = {"run", BASH} - set(procedure.helpers)
     for call in (call for name in runners for call in calls_of(tree, name)):
         command = _with_data_marked(call.args[0]) if len(call.args) == 1 else _DATA
@@ -105,7 +107,7 @@ def _unused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     """Data, an answer or a figure that nothing reads shows that a step is missing."""
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
-    texts = texts_in(tree)
+    texts = strings_in(tree)
     for source in procedure.sources:
         is_read_again = texts.count(source.path) > source.is_preloaded
         if source.variable and source.variable not in read and not is_read_again:

@@ -29,7 +29,7 @@ _JUDGEMENT = re.compile(r"(?i)\b(decide|judge|classify|categori[sz]e)\b")
 _EXACT_TEST = re.compile(r"(?i)\b(than|above|below|at (least|most)|exceeds?|exists?)\b")
 
 
-def texts_in(tree: ast.Module) -> list[str]:
+def strings_in(tree: ast.Module) -> list[str]:
     constants = (node.value for node in ast.walk(tree) if isinstance(node, ast.Constant))
     return [each for each in constants if isinstance(each, str)]
 
@@ -65,7 +65,7 @@ class _Code:
         self.functions = {getattr(each, "id", getattr(each, "attr", "")) for each in called}
         if any(isinstance(node, ast.Return) and node.value for node in nodes):
             self.functions.add(_RETURN)
-        self._texts = "\0".join(texts_in(tree))
+        self._texts = "\0".join(strings_in(tree))
         constants = (node.value for node in nodes if isinstance(node, ast.Constant))
         self._numbers = {each for each in constants if isinstance(each, int | float)}
 

@@ -40,6 +40,11 @@ class ScriptPlanner:
         from mentals.planner.planning import Planning
         from mentals.planner.procedure import read_procedure
 
-        procedure = await read_procedure(task, aids.look, self._mask)
-        planning = Planning(procedure, task.input or "", aids)
+        async def look(tool: str, path: str) -> str | None:
+            return self._mask(await aids.look(tool, path))
+
+        # Secrets are masked first, since a sample or a fault's message could cut one in two.
+        task = task._replace(input=self._mask(task.input))
+        procedure = await read_procedure(task, look)
+        planning = Planning(procedure, task.input or "", aids._replace(look=look))
         return await planning.run(self._cache, self._model_for(task) or "")

@@ -42,14 +42,16 @@ class Planning:
         key = (lessons(), model, it.text, callees, it.output, [each.shape for each in it.sources])
         if cached := cache.get(key):
             if not cached.scripts:
-                return self._no_plan(cached.fault, cached.most_calls)
+                return self._no_plan(
+                    "an earlier run has found none for this prose", cached.most_calls
+                )
             if pair := await self._confirmed(cached.scripts):
                 return Plan(script=pair[0].script, flow=pair[0].flow.text)
         pair, fault = await self._written()
         most_calls = self._dry_runner.most_calls
-        if pair or not cached:  # the opening shows some of this run's data, so it is not kept
+        if pair or not cached:  # the opening and the fault show this run's data, and are not kept
             scripts = [each.script.removeprefix(self._opening) for each in pair]
-            cache.put(key, CachedScripts(scripts, fault, most_calls))
+            cache.put(key, CachedScripts(scripts, most_calls))
         if not pair:
             return self._no_plan(fault, most_calls)
         return Plan(script=pair[0].script, flow=pair[0].flow.text)

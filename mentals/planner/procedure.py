@@ -7,7 +7,6 @@ from functools import cached_property
 
 from mentals.base.text import one_line
 from mentals.core.plans import PlanTask
-from mentals.core.ports import Mask
 from mentals.flows.commands import BASH
 from mentals.lang.demands import (
     WRITING,
@@ -186,15 +185,13 @@ class Procedure:
         return "".join(f"{line}\n" for line in lines)
 
 
-async def read_procedure(task: PlanTask, look: Look, mask: Mask) -> Procedure:
-    """Read the prose, and look at the data that it names. No secret is left in either."""
+async def read_procedure(task: PlanTask, look: Look) -> Procedure:
+    """Read the prose, and look at the data that it names."""
     instruction = task.instruction
     text = task.text.replace("{{" + INPUT + "}}", f"`{INPUT}`")
     sentences = read_demands(text, [use.name for use in instruction.uses if use.target])
     about_input = fill(instruction.input or (), {})
-    found = await find_sources(
-        sentences, task.input, about_input, {*task.helpers, INPUT}, look, mask
-    )
+    found = await find_sources(sentences, task.input, about_input, {*task.helpers, INPUT}, look)
     sentences = [_with_outputs(each, sentences, found) for each in sentences]
     return Procedure(text, sentences, task.tools, task.helpers, instruction.output, found)
 

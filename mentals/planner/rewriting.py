@@ -224,9 +224,14 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         adds_a_line = self._adds_a_line(node)
         self.generic_visit(node)
+        if isinstance(node.func, ast.Name) and node.func.id in self._procedure.helpers:
+            return self._helper_call(node, node.func.id)
+        new = self._library_call(node, adds_a_line)
+        new.keywords = node.keywords  # one that the library lacks must be an error
+        return new
+
+    def _library_call(self, node: ast.Call, adds_a_line: bool) -> ast.Call:
         match node.func:
-            case ast.Name(name) if name in self._procedure.helpers:
-                return self._helper_call(node, name)
             case ast.Name(name) if name == BASH:
                 return _call("plan_run" if self._reads_status else "plan_run_or_raise", *node.args)
             case ast.Name(name) if name == APPEND or adds_a_line:

@@ -7,7 +7,6 @@ from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from mentals.core.ports import Mask
 from mentals.lang.demands import WRITING, Sentence, commands_in
 from mentals.lang.flow import python_name
 from mentals.lang.instruction import INPUT
@@ -70,17 +69,12 @@ async def find_sources(
     input: str | None,
     about_input: str,
     taken: Collection[str],
-    read: Look,
-    mask: Mask,
+    look: Look,
 ) -> list[Source]:
     """Return the input and what the sentences name, as far as it exists. `taken` are names."""
-
-    async def look(tool: str, path: str) -> str | None:
-        return mask(await read(tool, path))  # before a sample cuts a secret in two
-
     sources, prose = [], " ".join(each.text for each in sentences)
     if input is not None:
-        sources.append(_input_source(mask(input), about_input))
+        sources.append(_input_source(input, about_input))
         is_a_path = len(input) <= _LONGEST_PATH and re.fullmatch(r"[^\n*?\[{]+", input.strip())
         if is_a_path and (source := await _source_at(input.strip(), prose, look)):
             variable = "files" if source.suffix is not None else "data"
