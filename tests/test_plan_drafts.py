@@ -9,7 +9,7 @@ from scripted import done
 
 from mentals.planner.planning import MOST_DRAFTS
 
-TOOLS = "read_file", "write_file", "append_file", "send_message"
+TOOLS = "list_files", "read_file", "write_file", "append_file", "send_message"
 STOCK = procedure(
     'For each row of stock.csv with fewer than 5 left, send "Order ITEM". Answer "N short".', *TOOLS
 )
@@ -146,6 +146,72 @@ def test_a_choice_agrees_with_a_yes_or_no_about_the_same_thing(plan):
     assert plan(procedure(prose, *TOOLS), [judged, chosen], "yes", *["no"] * 4).out == "1\n"
 
 
+LOW = '[row["item"] for row in stock if row["left"] < 5]'
+
+
+@pytest.mark.parametrize(
+    ("prose", "script", "wrong"),
+    [
+        (
+            "For each row of stock.csv, tell me whether it is low (under 5) or fine.",
+            'return [row["item"] + (" low" if row["left"] < 5 else " fine") for row in stock]',
+            ("<", ">"),
+        ),
+        (
+            "Tell me whether the total of stock.csv is above 20.",
+            'return "Yes" if sum(row["left"] for row in stock) > 20 else "No"',
+            (">", "<"),
+        ),
+        (
+            "Write each item of stock.csv with fewer than 5 left to out.txt, and then fail.",
+            f'write_file("out.txt", {LOW})\nfail("some are low")',
+            ("<", ">"),
+        ),
+        (
+            "If any row of stock.csv has more than 50 left, write each such item to out.txt.",
+            f'many = {LOW.replace("< 5", "> 50")}\nif many:\n    write_file("out.txt", many)',
+            ("if many", "if stock"),
+        ),
+        (
+            "Run `sh get.sh`, which prints a name and a limit. Count stock.csv's rows below it.",
+            'name, limit = run("sh get.sh").output.split()\n'
+            'return len([row for row in load("stock.csv") if row["left"] < limit])',
+            ("<", ">"),
+        ),
+        (
+            "Decide whether each item of stock.csv is sweet. Ask me to go on, and name them.",
+            'if confirm("Go on?"):\n'
+            '    return [row["item"] for row in stock if judge("Sweet?", row["item"])]',
+            ('"Sweet?", row["item"]', '"Sweet?", row["left"]'),
+        ),
+    ],
+)
+def test_drafts_that_differ_in_one_thing_do_not_agree(plan, prose, script, wrong):
+    write("out.txt", "old\n")
+    write("get.sh", "echo nuts 5")
+    runner = ["execute_bash_command"] if "run(" in script else []
+    source = procedure(prose, *TOOLS, *runner, "fail", "user_input")
+    result = plan(source, [script.replace(*wrong), script, script], args=["-d"])
+    assert result.err.count("two drafts of the plan differ") == 1
+
+
+def test_a_plan_that_stops_early_leaves_its_later_files_alone(plan):
+    write("out.txt", "old\n")
+    prose = 'If stock.csv has a row under 5, answer "Stop". Write each item to out.txt.'
+    script = f'if {LOW}:\n    return "Stop"\nwrite_file("out.txt", [row["item"] for row in stock])'
+    assert plan(procedure(prose, *TOOLS), script).out == "Stop\n"
+    assert Path("out.txt").read_text() == "old\n"
+
+
+def test_a_refusal_for_a_missing_file_ends_when_the_file_is_there(plan):
+    source = procedure("For each item of stock.csv, send the text of its file.", *TOOLS)
+    script = 'for row in stock:\n    send_message(read_file(row["item"] + ".txt"))'
+    assert "No such file" in plan(source, [script, script.splitlines()[1]] * 3).err
+    for item in ("nuts", "rice", "tea", "oil", "salt"):
+        write(f"{item}.txt", "ok")
+    assert plan(source, script).out == "ok\n" * 5
+
+
 def test_a_draft_that_crashes_is_mended_from_that_line(plan, endpoint):
     crashing = SCRIPT.replace("len(short)", "len(low)")
     assert plan(STOCK, [crashing, SCRIPT.splitlines()[-1], SCRIPT]).out == OUTPUT
@@ -172,6 +238,7 @@ def test_a_sentence_that_was_left_out_is_shown_to_the_next_draft(plan, endpoint)
         ("return", "return 0\nreturn", "it answers before its last steps"),
         ("return", "eval(short[0]['item'])\nreturn", "it uses `eval`"),
         ("'item']}\")", "'item']}\", loud=True)", "TypeError"),
+        ("return", "list_files(stock[0])\nreturn", "TypeError"),
         ("return", "fee = 15\nreturn", "it never uses `fee`"),
         ("return", "while True:\n    pass\nreturn", "a loop that never ends"),
         ("return", "try:\n    1 / 0\nexcept:\n    pass\nreturn", "it would hide an error"),

@@ -148,6 +148,17 @@ def test_a_file_that_is_read_is_not_taken_for_the_output(prose):
     assert [each.target for each in sentence.demands] == ["out.txt"]
 
 
+def test_two_spellings_of_a_number_compute_alike_and_are_written_as_read(plan):
+    write("prices.csv", "item,price\nnut,4.5\ntea,4.50\noil,1.1\n")
+    script = """
+        for row in prices:
+            if row["price"] * 3 != 3.3:
+                append_file("out.txt", f"{row['price']}: {row['price'] * 3}")
+        """
+    assert plan(PRICES, script).status == 0
+    assert Path("out.txt").read_text() == "4.5: 13.5\n4.50: 13.5\n"
+
+
 def test_a_sum_of_decimals_has_no_rounding_error(plan):
     write("costs.txt", "0.1\n0.2\n")
     source = procedure("Answer with the sum of costs.txt.", "read_file")

@@ -158,6 +158,11 @@ def commands_in(text: str) -> list[str]:
     return quoted + _SCRIPT.findall(outside_quotations(text))
 
 
+def permitted_commands(text: str) -> list[str]:
+    """Return the commands that a text spells out, apart from those that it forbids."""
+    return [each for each in commands_in(text) if not _is_negated(text[: text.index(each)])]
+
+
 def _is_a_command(quotation: re.Match[str]) -> bool:
     text, before = quoted_text(quotation), quotation.string[: quotation.start()]
     is_run = re.search(r"(?i)\b(run(ning)?|execute|command|retry):? $", before[-20:])

@@ -11,7 +11,7 @@ from mentals.lang.flow import calls_of, parse_python
 from mentals.lang.sentences import PLACEHOLDER, QUOTATION
 from mentals.planner.faults import Fault
 from mentals.planner.omissions import omissions_in, strings_in
-from mentals.planner.procedure import Procedure
+from mentals.planner.procedure import APPEND, WRITE, Procedure
 
 _EITHER_OR = re.compile(r'judge\(f?"Is [\w ]+ an? [\w ]+ or an? [\w ]+\?"')
 _ASKING = ("judge", "choose", "generate", "confirm", "user_input")
@@ -27,6 +27,7 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
         yield Fault("it would need a secret")
     yield from _forbidden_code(tree)
     yield from _other_commands(tree, procedure)
+    yield from _other_files(tree, procedure)
     yield from _guessed_words(script, tree, procedure)
     yield from omissions_in(tree, procedure)
     yield from _unused_values(tree, procedure)
@@ -64,7 +65,8 @@ def _other_commands(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     runners = {"run", BASH} - set(procedure.helpers)
     for call in (call for name in runners for call in calls_of(tree, name)):
         command = _with_data_marked(call.args[0]) if len(call.args) == 1 else _DATA
-        if not any(re.fullmatch(pattern, command) for pattern in patterns):
+        spellings = command, re.sub(f"(['\"]){_DATA}\\1", _DATA, command)
+        if not any(re.fullmatch(pattern, each) for pattern in patterns for each in spellings):
             yield Fault("it runs a command that the prose does not give", call.lineno)
 
 
@@ -74,7 +76,18 @@ def _with_data_marked(text: ast.expr) -> str:
             return words
         case ast.JoinedStr(parts):
             return "".join(map(_with_data_marked, parts))
+        case ast.BinOp(left, ast.Add(), right):
+            return _with_data_marked(left) + _with_data_marked(right)
     return _DATA
+
+
+def _other_files(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    """No dry run may have reached the line that would overwrite an input."""
+    inputs = {each.path for each in procedure.sources}
+    for call in (*calls_of(tree, WRITE), *calls_of(tree, APPEND)):
+        path = _with_data_marked(call.args[0]) if call.args else _DATA
+        if path in inputs and not procedure.may_write(path, is_input=True, has_text=True):
+            yield Fault(f"it writes to {path}, which the prose does not say to do", call.lineno)
 
 
 def _guessed_words(script: str, tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:

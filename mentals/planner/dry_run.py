@@ -5,9 +5,10 @@ Nothing is written, sent, run or asked. A crash therefore shows before the plan 
 
 import json
 import re
+from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 from mentals.base.errors import LimitReached
 from mentals.base.text import count
@@ -38,6 +39,7 @@ class DryRunner:
     input: str
     aids: PlanningAids
     most_calls: int = 0  # that a script has made in a run that came to its end
+    crashes: Counter[str] = field(default_factory=Counter)
 
     async def run(self, flow: AssembledFlow, replies: Replies) -> list[Effects] | Fault:
         """Return the effects of the flow in each scenario."""
@@ -46,10 +48,11 @@ class DryRunner:
             host = Pretence(self.procedure, self.aids.look, replies, scenario)
             if fault := await self._fault_in(flow, host):
                 return fault
-            if host.effects.ending != "cut short":
+            if host.effects.is_whole:
                 self.most_calls = max(self.most_calls, host.call_count)
             tries = max(host.commands.values(), default=0)
-            if scenario.share_of_yes == 0 and tries and self.procedure.most_tries not in (0, tries):
+            is_about_it = len(self.procedure.commands) == 1 and scenario.share_of_yes == 0
+            if is_about_it and tries and self.procedure.most_tries not in (0, tries):
                 return Fault(f"it runs a failing command {count(tries, 'time')}")
             if not host.has_pretended:
                 return [host.effects] * len(_SCENARIOS)
@@ -73,7 +76,9 @@ class DryRunner:
         except FlowError as error:
             if error.kind in _CERTAIN or not host.may_have_caused(error):
                 lines = [flow.script_lines[n] for n in error.lines if n in flow.script_lines]
-                return Fault(f"{error.kind}: {error.message}", lines[0] if lines else 0)
+                self.crashes[crash := f"{error.kind}: {error.message}"] += 1
+                return Fault(crash, lines[0] if lines else 0)
+            host.effects.ending = "crashed"
         except ValueError as error:
             return Fault(f"its answer has the wrong type: {error}")
         except LimitReached:
@@ -85,11 +90,12 @@ class DryRunner:
     def _misshapen_lines(self, host: Pretence) -> Iterator[Fault]:
         """Yield a fault for a file that lacks its wording, and for a line that was cut wrongly."""
         procedure, effects = self.procedure, host.effects
+        added = effects.added_texts()
         given = "\n".join(["", self.input, *host.originals.values()])
-        for line in "\n".join([*effects.output, *host.added.values()]).split("\n"):
+        for line in "\n".join([*effects.output, *added.values()]).split("\n"):
             if re.match(r" \S", line) and f"\n{line}" not in given:
                 yield Fault("it starts a line with a stray space")
-        for path, text in host.added.items():
+        for path, text in added.items():
             demands = [each for each in procedure.demands_to(*WRITING) if each.target == path]
             wordings = {each for demand in demands for each in demand.texts}
             is_worded = wordings and all(each.texts for each in demands)

@@ -70,7 +70,11 @@ class _Code:
         self._numbers = {each for each in constants if isinstance(each, int | float)}
 
     def sorts_and_judges_as(self, sentence: Sentence) -> bool:
-        if self._procedure.sorts(sentence) and not self.functions & {"sort", "sorted"}:
+        if self._procedure.sorts(sentence) and not self.functions & {
+            "sort",
+            "sorted",
+            "most_common",
+        }:
             return False
         return bool(self.functions & {"judge", "choose"}) or not self._calls_for_judgement(sentence)
 

@@ -49,7 +49,11 @@ class Planning:
                 return Plan(script=pair[0].script, flow=pair[0].flow.text)
         pair, fault = await self._written()
         most_calls = self._dry_runner.most_calls
-        if pair or not cached:  # the opening and the fault show this run's data, and are not kept
+        # The same crash in two drafts may be the fault of today's data.
+        is_lasting = max(self._dry_runner.crashes.values(), default=0) < 2
+        if pair or (
+            is_lasting and not cached
+        ):  # the opening and the fault show this run's data, and are not kept
             scripts = [each.script.removeprefix(self._opening) for each in pair]
             cache.put(key, CachedScripts(scripts, most_calls))
         if not pair:
@@ -57,7 +61,8 @@ class Planning:
         return Plan(script=pair[0].script, flow=pair[0].flow.text)
 
     def _no_plan(self, fault: str, most_calls: int) -> Plan:
-        size = max([most_calls, *(each.size for each in self._procedure.sources)])
+        demands = sum(len(each.demands) for each in self._procedure.sentences)
+        size = max([most_calls, demands, *(each.size for each in self._procedure.sources)])
         return Plan(fault=fault, is_refused=size >= _MANY_STEPS)
 
     async def _confirmed(self, scripts: list[str]) -> list[_Draft]:

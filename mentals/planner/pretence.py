@@ -29,8 +29,16 @@ class Effects:
 
     output: list[str] = field(default_factory=list)  # the messages and the answer
     files: dict[str, str] = field(default_factory=dict)
+    old_files: dict[str, str] = field(default_factory=dict)  # before they were written
     calls: list[str] = field(default_factory=list)  # of commands, helpers and the person
-    ending: Literal["answered", "failed", "cut short"] = "cut short"
+    ending: Literal["answered", "failed", "gone on", "crashed"] = "gone on"
+
+    @property
+    def is_whole(self) -> bool:
+        return self.ending in ("answered", "failed")
+
+    def added_texts(self) -> dict[str, str]:
+        return {path: text.removeprefix(self.old_files[path]) for path, text in self.files.items()}
 
 
 class Stop(Exception):
@@ -46,7 +54,6 @@ class Pretence:
         self._procedure, self._look = procedure, look
         self._replies, self._scenario = replies, scenario
         self.originals: dict[str, str] = {}  # the real text of each file that the script has read
-        self.added: dict[str, str] = {}  # the text that it has put into each file
         self._unread: set[str] = set()  # files whose written text nothing has read
         self._draws = Counter[str]()
         self._has_run = self.has_made_up_a_text = False
@@ -85,10 +92,12 @@ class Pretence:
         if call.name in self._procedure.helpers:
             return self._call_helper(call)
         first = call.args[0] if call.args else ""
+        if not isinstance(first, str):
+            raise Raise("TypeError", f"`{call.name}` takes a text")
         if call.name in (READ, LIST):
             return await self._read(call.name, first)
         if call.name == ASK:
-            return self._judge(*call.args[2:])
+            return self._judge(*call.args[1:3])
         if call.name == QUESTION:
             self.effects.calls.append(QUESTION)
             return self._reply(QUESTION, self._chance(QUESTION, _MOST_REPEATS))
@@ -99,7 +108,7 @@ class Pretence:
             raise Stop
         if call.name == SEND:
             self.effects.output.append(first)
-        else:
+        elif len(call.args) == 2 and call.name in (WRITE, APPEND):
             await self._write(call.name, first, call.args[1])
         return ""
 
@@ -148,11 +157,11 @@ class Pretence:
                 return [self._sample(item, chance) for _ in range(2)]
         return self._reply("", chance)
 
-    def _judge(self, kind: object = None) -> Any:
+    def _judge(self, subject: object = "", kind: object = None) -> Any:
         if kind is None:  # a text that the model would write, and which is no yes or no
             self.has_made_up_a_text = True
             return str(self._chance("text").randrange(10**6))
-        chance = self._chance(ASK)
+        chance = self._chance(f"{ASK} {str(subject).strip()}")
         says_yes = self._says_yes(chance)
         if not (isinstance(kind, list) and kind):
             return says_yes
@@ -181,12 +190,13 @@ class Pretence:
         old, procedure = await self._text_of(READ, path) or "", self._procedure
         text = old + text if tool == APPEND else text
         loses_text = tool == WRITE and not text.startswith(old.rstrip("\n"))
-        if not procedure.may_write(path, is_input=path in self.originals):
+        has_text = bool(self.effects.old_files.get(path, old))
+        if not procedure.may_write(path, is_input=path in self.originals, has_text=has_text):
             self.fault = f"it writes to {path}, which the prose does not say to do"
         elif loses_text and path in self._unread and path in procedure.modes:
             self.fault = f"it overwrites what it has just written to {path}"
         elif loses_text and procedure.modes.get(path) == "append":
             self.fault = f"it overwrites {path}, which the prose only adds to"
         self.effects.files[path] = text
-        self.added[path] = text.removeprefix(await self._look(READ, path) or "")
+        self.effects.old_files.setdefault(path, old)
         self._unread.add(path)

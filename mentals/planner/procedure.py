@@ -15,6 +15,7 @@ from mentals.lang.demands import (
     Sentence,
     commands_in,
     may_keep,
+    permitted_commands,
     read_demands,
 )
 from mentals.lang.flow import python_name
@@ -42,7 +43,8 @@ _READING = re.compile(
 _ALPHABETICAL = re.compile(r"(?i)\b(alphabetical\w*|A (to|-) ?Z)\b")
 _RANKED = re.compile(
     r"(?i)\b((a|de)scending|(sort(ed)?|ordered|ranked)( \w+){0,2} by (?!(file )?name)"
-    r"|(\w{2,}est|most|least|best|worst)( [\w-]+){0,2} (first|last|at the top)\b|from \w+est to)"
+    r"|(?!(manif|requ|inter|gu|t|cont|harv|dig|sugg)est)"
+    r"(\w{2,}est|most|least|best|worst)( [\w-]+){0,2} (first|last|at the top)\b|from \w+est to)"
 )
 _SUPERLATIVE = re.compile(r"(?i)\b(\w+est|most|least|worst)\b")
 _COLUMNS = re.compile(r"(?i)\bheader(?: line| row)?:? (\w+(?:,\w+)+)")
@@ -72,7 +74,7 @@ class Procedure:
     @cached_property
     def commands(self) -> list[str]:
         quoted = [text for each in self.demands_to("run") for text in each.texts]
-        return list(dict.fromkeys(quoted or commands_in(self.text)))
+        return list(dict.fromkeys([*quoted, *permitted_commands(self.text)]))
 
     @cached_property
     def modes(self) -> dict[str, Action]:
@@ -88,14 +90,14 @@ class Procedure:
             modes.setdefault(each.target, mode)
         return modes
 
-    def may_write(self, path: str, is_input: bool) -> bool:
+    def may_write(self, path: str, is_input: bool, has_text: bool) -> bool:
         """Tell whether the prose lets a script write a file, which it may have read before."""
         if any(_fits(path, target) for target in self.modes):
             return True
         has_unnamed_file = any(not each.target for each in self.demands_to(*WRITING))
         if is_input:
             return has_unnamed_file and not self.modes
-        return has_unnamed_file or not self.modes or path in self.text
+        return has_unnamed_file or path in self.text or not (self.modes or has_text)
 
     @cached_property
     def has_open_wording(self) -> bool:

@@ -14,6 +14,7 @@ from mentals.planner.procedure import QUESTION, Procedure
 
 _NUMBERS = (2, 7, 30, 120, 600)
 _YES_OR_NO = {"yes", "no", "y", "n"}
+_USUAL_FIELDS = 6
 _SHARE_OF_WORDS = 0.3  # among numbers, where a word usually ends a loop
 
 
@@ -25,11 +26,16 @@ class Replies:
         self._speakers |= {name: name for name in (BASH, QUESTION, *procedure.helpers)}
         self._words: dict[str, set[str]] = defaultdict(set)
         self._gives_numbers: set[str] = set()
+        self._fields: dict[str, tuple[str, int]] = {}  # the separator and their number
         self._numbers: set[float] = set(_NUMBERS)
         for script in scripts:
             self._read(parse_python(script))
 
     def pick(self, speaker: str, chance: Random) -> str:
+        separator, count = self._fields.get(speaker, ("", 1))
+        return separator.join(self._pick_field(speaker, chance) for _ in range(count))
+
+    def _pick_field(self, speaker: str, chance: Random) -> str:
         words = self._words[speaker]
         if words & _YES_OR_NO:
             words = words - _YES_OR_NO | {"yes", "no"}
@@ -49,6 +55,13 @@ class Replies:
 
         for node in ast.walk(tree):
             match node:
+                case ast.Assign([ast.Tuple(names)], ast.Call(ast.Attribute(text, "split"), given)):
+                    self._fields |= dict.fromkeys(
+                        speakers_in(text), (_separator(given), len(names))
+                    )
+                case ast.Call(ast.Attribute(text, "split"), given):
+                    for speaker in speakers_in(text):
+                        self._fields.setdefault(speaker, (_separator(given), _USUAL_FIELDS))
                 case ast.Compare() | ast.Call(ast.Attribute(_, "startswith" | "endswith")):
                     for speaker in speakers_in(node):
                         self._note_constants(speaker, node)
@@ -82,6 +95,13 @@ class Replies:
                 case ast.Constant(int(number) | float(number)) if not isinstance(number, bool):
                     self._numbers |= {number, number + 1, max(0, number - 1)}
                     self._gives_numbers.add(speaker)
+
+
+def _separator(arguments: list[ast.expr]) -> str:
+    match arguments:
+        case [ast.Constant(str(separator)), *_]:
+            return separator
+    return " "
 
 
 def _names(node: ast.AST) -> Iterator[str]:

@@ -98,6 +98,7 @@ class _Rewriter(ast.NodeTransformer):
         self._whole_files = {node for node in nodes if self._is_a_whole_text(node)}
         reads = [*calls_of(tree, "load"), *calls_of(tree, "read_file")]
         self._files_read = {word for call in reads for it in call.args for word in _words(it)}
+        self._last_step = {node for each in tree.body[-1:] for node in ast.walk(each)}
         self._conditions = set(_conditions(tree))
         attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
         self._reads_status = any(each.attr == "ok" for each in attributes) or any(
@@ -147,7 +148,9 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Return(self, node: ast.Return) -> ast.AST:
         value = self._visited(node.value) if node.value else ast.Constant(None)
         answer = value if self._procedure.output else _call("plan_lines", value)
-        files = _list([ast.Constant(file) for file in self._procedure.always_replaced])
+        # A script that stops early must leave the files of its later steps as they are.
+        emptied = self._procedure.always_replaced if node in self._last_step else []
+        files = _list([ast.Constant(file) for file in emptied])
         return ast.Return(_call("plan_finish", answer, files))
 
     def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
@@ -157,6 +160,15 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_comprehension(self, node: ast.comprehension) -> ast.AST:
         return self.visit_For(node)
+
+    def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
+        self.generic_visit(node)
+        node.left, node.right = _call("plan_operand", node.left), _call("plan_operand", node.right)
+        return node
+
+    def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
+        node.value = _call("plan_operand", self._visited(node.value))
+        return node
 
     def visit_keyword(self, node: ast.keyword) -> ast.AST:
         """Spell out `key=counts.get`, since a flow cannot pass a method around."""

@@ -119,6 +119,8 @@ def _stands_for_many(path: str) -> bool:
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
+    if name.startswith("plan_"):  # as the library's names do
+        return f"data_{name}"
     return f"{name}_data" if name in taken or hasattr(builtins, name) else name
 
 

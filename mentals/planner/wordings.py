@@ -7,7 +7,7 @@ from mentals.lang.sentences import PLACEHOLDER, outside_quotations
 from mentals.planner.procedure import Procedure
 
 # These stand for a value, whereas ALERT or TOTAL may be meant as they are.
-_VALUE_WORDS = ("name", "amount", "number", "item", "value", "id")
+_VALUE_WORDS = ("name", "amount", "number", "item", "value", "id", *"kmnxy")
 _WORD = re.compile(r"[a-z_]+")
 
 
@@ -25,7 +25,7 @@ def parts_of(quotation: str, procedure: Procedure) -> list[str | Slot]:
     end = 0
     for match in _slots(quotation, procedure, values):
         word = match[0]
-        is_a_label = word.isupper() and len(word) > 1 and word.lower() not in values
+        is_a_label = word.isupper() and word.lower() not in values
         may_stay = is_a_label or bool(_WORD.fullmatch(word))
         parts += [quotation[end : match.start()], Slot(word, may_stay)]
         end = match.end()

@@ -5,6 +5,7 @@ import re
 from typing import Any
 
 _plan_spellings: dict[float, str] = {}  # of each decimal number that was read, such as "4.50"
+_plan_other_spellings: set[str] = set()  # these stay texts, until something computes with them
 
 
 def plan_value(text: str) -> Any:
@@ -14,9 +15,14 @@ def plan_value(text: str) -> Any:
         return int(text)
     if re.fullmatch(r"-?(0|[1-9][0-9]{0,8})\.[0-9]{1,6}", text):
         # Two spellings of one number, as in the versions 1.1 and 1.10, must stay apart.
-        is_same = _plan_spellings.setdefault(float(text), text) == text
-        return float(text) if is_same else text
+        if _plan_spellings.setdefault(float(text), text) == text:
+            return float(text)
+        _plan_other_spellings.add(text)
     return text
+
+
+def plan_operand(value: Any) -> Any:
+    return float(value) if isinstance(value, str) and value in _plan_other_spellings else value
 
 
 def plan_is_number(value: Any) -> bool:
@@ -125,6 +131,8 @@ def plan_equal(left: Any, right: Any) -> bool:
         right = plan_value(right)
     elif plan_is_number(right) and isinstance(left, str):
         left = plan_value(left)
+    if plan_is_number(left) and plan_is_number(right):
+        return plan_compare(left, right) == 0
     return bool(left == right)
 
 
@@ -149,7 +157,9 @@ def plan_is_in(item: Any, within: Any) -> bool:
         return plan_text(item) in within
     if plan_is_number(within):  # a file that has one line so far
         return plan_equal(item, within)
-    return item in within or any(plan_equal(item, other) for other in within)
+    if plan_is_number(item):
+        return item in within or plan_text(item) in within
+    return item in within or (isinstance(item, str) and plan_value(item) in within)
 
 
 def plan_sum(values: Any) -> Any:
@@ -159,5 +169,5 @@ def plan_sum(values: Any) -> Any:
         if isinstance(value, list):
             total += plan_sum(value)
         else:
-            total += plan_value(value) if isinstance(value, str) else value
+            total += plan_operand(plan_value(value)) if isinstance(value, str) else value
     return total
