@@ -74,3 +74,11 @@ def test_a_command_may_have_written_the_file(run_here):
     source, command = procedure("Write the date to out.txt.", *TOOLS), "date > out.txt"
     steps = call("execute_bash_command", command=command), FINISH
     assert run_here(source, *steps, protocol="schema").output == "done"
+
+
+@pytest.mark.parametrize("step", ['Then send "Ready".', "Then write it to out.txt."])
+@pytest.mark.parametrize(("uses", "status"), [("read_file", 1), ("execute_bash_command", 0)])
+def test_only_a_helper_with_effects_may_have_taken_the_step(run, step, uses, status):
+    source = procedure(f"Call `clerk`. {step}", *TOOLS, "clerk") + f"# clerk\n## use: {uses}\nHelp."
+    answers = [FINISH] * (4 if status else 2)
+    assert run(source, call("clerk", input="x"), *answers, args=SCHEMA).status == status

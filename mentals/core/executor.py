@@ -51,7 +51,9 @@ class Executor:
     confirm: bool = False  # ask before each call with effects
 
     def __post_init__(self) -> None:
-        self.steps = Steps(self.ports, self.limits, self.state.notes, self.emit, self.confirm)
+        self.steps = Steps(
+            self.program, self.ports, self.limits, self.state.notes, self.emit, self.confirm
+        )
         self.stopped_in: Frame | None = None  # where the run failed or was stopped
         self.bindings: ToolBindings = {}
         for excerpt in self.state.excerpts():  # a thread's earlier runs have had their warnings

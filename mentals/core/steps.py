@@ -34,6 +34,7 @@ from mentals.core.restarts import Restarts
 from mentals.core.scheduler import Scheduler
 from mentals.core.turns import Call, Note, Part, Reply
 from mentals.lang.instruction import INPUT, Prose, fill, model_directives
+from mentals.lang.program import Program
 
 T = TypeVar("T")
 _STDERR_SHOWN = 2000  # characters
@@ -43,10 +44,16 @@ class Steps:
     """Builds each kind of step, takes it within the run's budget, and reports what came of it."""
 
     def __init__(
-        self, ports: Ports, limits: Limits, notes: dict[str, Note], emit: events.Emit, confirm: bool
+        self,
+        program: Program,
+        ports: Ports,
+        limits: Limits,
+        notes: dict[str, Note],
+        emit: events.Emit,
+        confirm: bool,
     ) -> None:
         self.budget = Budget(limits)
-        self._ports, self._emit = ports, emit
+        self._program, self._ports, self._emit = program, ports, emit
         scheduler = Scheduler(ports.journal, limits.concurrency)
         self.take = scheduler.take
         self.decisions = Decisions(ports, scheduler, confirm)
@@ -100,6 +107,7 @@ class Steps:
             stall_detector.check_before_request()
             await self.budget.admit(path)
             self._emit(events.Asking(path))
+            helpers = [use for use in instruction.uses if use.target]
             request = Request(
                 path=path,
                 instruction=instruction.name,
@@ -112,7 +120,8 @@ class Steps:
                 file=instruction.position.file,
                 is_question=prose.is_question,
                 prose="" if prose.max_context else fill(prose.text, {}),
-                helpers=tuple(use.name for use in instruction.uses if use.target),
+                helpers=tuple(use.name for use in helpers),
+                readers=tuple(it.name for it in helpers if self._program.target(it).only_reads()),
                 **model_directives(prose),
             )
             try:

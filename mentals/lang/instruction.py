@@ -214,5 +214,10 @@ class Instruction:
         if self.verifier:
             yield "verify", self.verifier
 
+    def only_reads(self) -> bool:
+        """Tell whether it is prose that can at most read files, and so has no effect."""
+        readers = ("read_file", "list_files", "search_files")
+        return bool(self.prose) and all(not it.target and it.name in readers for it in self.edges())
+
     def edges(self) -> tuple[Use, ...]:
         return tuple(use for _, use in self.named_edges())

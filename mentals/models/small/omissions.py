@@ -25,6 +25,7 @@ class Omissions:
     def __init__(self, request: Request) -> None:
         self._callables = {each.name for each in request.callables}
         self._helpers = tuple(name for name in request.helpers if name in self._callables)
+        self._readers = set(request.readers)
         is_short = len(request.prose) <= _LONGEST_PROSE
         self._demands = _certain_demands(request.prose, self._helpers) if is_short else []
 
@@ -41,7 +42,9 @@ class Omissions:
         name = demand.target if demand.action == "call" else _TOOLS.get(demand.action, "")
         called = {each.call.name for each in results}
         is_vague = demand.action == "run" and not demand.texts
-        has_delegated = demand.action != "call" and not called.isdisjoint(self._helpers)
+        has_delegated = demand.action != "call" and not (called - self._readers).isdisjoint(
+            self._helpers
+        )
         if name not in self._callables or name in called or is_vague or has_delegated:
             return ""
         return f"used {name}"
@@ -55,7 +58,7 @@ class Omissions:
         return any(
             name in as_text(call.arguments) if call.name in _WRITERS else True
             for call in calls
-            if call.name not in _WRITING_NOTHING
+            if call.name not in _WRITING_NOTHING | self._readers
         )
 
 
