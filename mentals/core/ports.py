@@ -58,7 +58,7 @@ class Request(Struct, frozen=True):
     prose: str = ""  # the author's own words, if the turns show all that has been done about them
     helpers: tuple[str, ...] = ()  # the callables that are instructions
     readers: tuple[str, ...] = ()  # those of them that can have no effect
-    continuation: Continuation | None = None  # for a part of a plan
+    continuation: Continuation | None = None  # for a draft of a plan
 
 
 class RequestTooLong(LimitError):

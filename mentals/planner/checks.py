@@ -82,7 +82,7 @@ def _with_data_marked(text: ast.expr) -> str:
 
 
 def _other_files(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
-    """No dry run may have reached the line that would overwrite an input."""
+    """Find a write to an input, since the dry runs may never reach its line."""
     inputs = {each.path for each in procedure.sources}
     for call in (*calls_of(tree, WRITE), *calls_of(tree, APPEND)):
         path = _with_data_marked(call.args[0]) if call.args else _DATA

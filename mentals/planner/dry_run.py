@@ -51,8 +51,8 @@ class DryRunner:
             if host.effects.is_whole:
                 self.most_calls = max(self.most_calls, host.call_count)
             tries = max(host.commands.values(), default=0)
-            is_about_it = len(self.procedure.commands) == 1 and scenario.share_of_yes == 0
-            if is_about_it and tries and self.procedure.most_tries not in (0, tries):
+            counts_retries = len(self.procedure.commands) == 1 and scenario.share_of_yes == 0
+            if counts_retries and tries and self.procedure.most_tries not in (0, tries):
                 return Fault(f"it runs a failing command {count(tries, 'time')}")
             if not host.has_pretended:
                 return [host.effects] * len(_SCENARIOS)

@@ -26,6 +26,9 @@ class _Draft(NamedTuple):
     script: str
     flow: AssembledFlow
 
+    def as_plan(self) -> Plan:
+        return Plan(script=self.script, flow=self.flow.text)
+
 
 class Planning:
     """Makes the plan for one call."""
@@ -42,23 +45,19 @@ class Planning:
         key = (lessons(), model, it.text, callees, it.output, [each.shape for each in it.sources])
         if cached := cache.get(key):
             if not cached.scripts:
-                return self._no_plan(
-                    "an earlier run has found none for this prose", cached.most_calls
-                )
+                fault = "an earlier run has found none for this prose"
+                return self._no_plan(fault, cached.most_calls)
             if pair := await self._confirmed(cached.scripts):
-                return Plan(script=pair[0].script, flow=pair[0].flow.text)
+                return pair[0].as_plan()
         pair, fault = await self._written()
         most_calls = self._dry_runner.most_calls
         # The same crash in two drafts may be the fault of today's data.
         is_lasting = max(self._dry_runner.crashes.values(), default=0) < 2
-        if pair or (
-            is_lasting and not cached
-        ):  # the opening and the fault show this run's data, and are not kept
+        if pair or (is_lasting and not cached):
+            # The opening and the fault show this run's data, so they are not kept.
             scripts = [each.script.removeprefix(self._opening) for each in pair]
             cache.put(key, CachedScripts(scripts, most_calls))
-        if not pair:
-            return self._no_plan(fault, most_calls)
-        return Plan(script=pair[0].script, flow=pair[0].flow.text)
+        return pair[0].as_plan() if pair else self._no_plan(fault, most_calls)
 
     def _no_plan(self, fault: str, most_calls: int) -> Plan:
         demands = sum(len(each.demands) for each in self._procedure.sentences)
@@ -77,7 +76,7 @@ class Planning:
         """Return two drafts that agree, or else why there are none.
 
         A dropped draft is mended once, from its fault onwards. Every other draft starts anew,
-        so that no two which are compared share a line by descent.
+        so that two drafts never agree merely because one was copied from the other.
         """
         passed: list[_Draft] = []
         start, difference, fault = self._opening, "", Fault("")
@@ -98,10 +97,8 @@ class Planning:
             passed.append(checked)
         if difference:
             return [], f"its drafts differ: {difference}"
-        return (
-            [],
-            f"{'only one' if passed else 'no'} draft passed the checks (the last: {fault.text})",
-        )
+        how_many = "only one" if passed else "no"
+        return [], f"{how_many} draft passed the checks (the last: {fault.text})"
 
     def _start_for_mending(self, script: str, fault: Fault) -> str:
         lines = script.split("\n")
