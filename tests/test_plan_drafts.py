@@ -57,8 +57,19 @@ def test_a_draft_that_passes_every_check_is_outvoted(plan, endpoint):
     result = plan(STOCK, [SCRIPT.replace("<", "<="), SCRIPT, SCRIPT], args=["-d"])
     assert result.out == OUTPUT
     assert "one would print `Order oil`" in result.err
-    assert [each["seed"] for each in endpoint.requests] == [0, 1, 2]
-    assert [each["temperature"] > 0 for each in endpoint.requests] == [False, True, True]
+    assert [each["seed"] for each in endpoint.requests] == [0, 0, 1]
+    assert [each["temperature"] > 0 for each in endpoint.requests] == [False, False, True]
+
+
+def test_drafts_that_follow_the_same_examples_do_not_outvote_one_that_does_not(plan, endpoint):
+    wrong = SCRIPT.replace("<", "<=")
+    assert plan(STOCK, [wrong, SCRIPT, wrong, SCRIPT, SCRIPT]).out == OUTPUT
+    first, second, third = (each["messages"] for each in endpoint.requests[:3])
+    assert first == third != second
+
+
+def test_drafts_that_follow_the_same_examples_suffice_if_no_other_passes(plan):
+    assert plan(STOCK, [SCRIPT, "1 +", SCRIPT, "1 +", SCRIPT, "1 +"]).out == OUTPUT
 
 
 def misreadings():
@@ -281,6 +292,17 @@ def test_a_wrong_draft_has_no_effect(faults, right, wrong, fault):
             "Add each item of stock.csv to out.txt.",
             'name = "out.txt"\nwrite_file(name, [row["item"] for row in stock])',
             "it overwrites out.txt",
+        ),
+        (
+            'For each row of stock.csv, send "ITEM: N" with what is there, and answer the sum.',
+            'total = 0\nfor row in stock:\n    total += row["left"]\n'
+            """    send_message(f"{row['item']}: {total}")\nreturn total""",
+            "the growing sum `total`",
+        ),
+        (
+            "Each unit in stock.csv costs 2 euros. Answer with the total.",
+            'return sum(row["left"] * 1 for row in stock)',
+            "it leaves out 2",
         ),
         (
             "Take each row of stock.csv twice, and answer how many.",

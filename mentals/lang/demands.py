@@ -9,7 +9,9 @@ from collections.abc import Collection, Iterable, Iterator
 from typing import Literal, NamedTuple
 
 from mentals.lang.sentences import (
+    AN_EXAMPLE,
     FILE,
+    PLACEHOLDER,
     QUOTATION,
     is_english,
     outside_quotations,
@@ -28,6 +30,11 @@ _AS_VERB = (
     r"(?= (?:an?|the|its?|their|them|me|each|every|one|all|that|this|these|those|how|wh\w+|with|to"
     r"|only|just|both)\b| [\"`“']|:| \S+\.\w)"
 )
+# Other things are given too, as in "give the result to `helper`" or "give the guests a table".
+_GIVING_AN_ANSWER = (
+    r"(?= me\b|:| [\"`“']|(?: \w+){1,3}? (?:answer|total|sum|number|count|result|name)s?\b"
+    r"(?![^.,;]* to ))"
+)
 _VERBS: dict[Action, str] = {
     "append": r"add(?:ing)?(?! up\b| together\b)|append(?:ing)?",
     "replace": r"writ(?:e|ing)|sav(?:e|ing)|create|generate|replace|overwrite|rewrite|put|jot"
@@ -36,18 +43,20 @@ _VERBS: dict[Action, str] = {
     "send": rf"send(?:ing)?|notify|announce|(?:message|warn|alert){_AS_VERB}"
     r"|print(?= a message)",
     "answer": rf"(?:(?:your |the )?final )?answer(?:ing)?|your answer (?:is|should|must)|respond"
-    rf"|(?:reply(?:ing)?|return(?:ing)?|give(?! (?:each|every|it|them|one)\b)){_AS_VERB}"
-    r"|(?:close|end|finish|conclude|sign off) with(?=(?: the \w+)?:? [\"“])",
-    "tell": r"tell(?:ing)? (?:me|us|the user)|let me know"
+    rf"|(?:reply(?:ing)?|return(?:ing)?|give{_GIVING_AN_ANSWER}){_AS_VERB}"
+    r"|(?:close|end|finish|conclude|sign off) with(?=(?: the (?!message)\w+)?:? [\"“])",
+    "tell": r"tell(?:ing)? (?:me|us|the user)|let me know|(?:end|finish) with the message"
     rf"|(?:(?:report|say|print|show)(?:ing)?|output){_AS_VERB}",
     "ask": r"ask(?:ing)? (?:me|us|the user|the operator|for|these|them|wh\w+|how|if"
     r"|(?:each|every|one) question)|(?:the user is|I am) asked",
     "run": r"run(?:ning)?|execute|retry|rerun|try",
-    "fail": r"fail",
+    "fail": r"fail|abort(?= with| the run)",
 }
+_WITH_A_TOOL = r"\b(?:use|call) `?[a-z]+_[a-z_]+`? to "
 _BEFORE_A_VERB = (
     r"(?:^|[,;:(—–] *|\b(?:and|then|or|please|just|also|always|only|first|next|now|finally|by|keep"
-    r"|otherwise|else|instead|must|should|so|do|(?:can|could|would|will) you|you to) +)"
+    r"|otherwise|else|instead|must|should|so|do|(?:can|could|would|will) you|you to) +"
+    rf"|{_WITH_A_TOOL})"
 )
 _ANY_VERB = "|".join(f"(?P<{action}>{verbs})" for action, verbs in _VERBS.items())
 _VERB = re.compile(rf"(?i){_BEFORE_A_VERB}(?:{_ANY_VERB})(?![\w=-]|\.\w)")
@@ -74,6 +83,8 @@ _DESTINATION = re.compile(
     r"( the| a)?( new)?( file)?( called| named)? [`\"']?$"
 )
 _PLACE = re.compile(r"(?i)\b(in|inside)( the| a)?( new)?( file)?( called| named)? [`\"']?$")
+# This follows a file that things are taken from, as in "list the rows in FILE that are late".
+_AFTER_A_SOURCE = re.compile(r"(?i)[`\"']? (whose|that|which|who|into|in [`\"']?[\w/-]+\.\w)")
 _OBJECT = re.compile(
     r"(?i)\w+( the| a| an)?( new| fresh| empty)?( file)?( called| named)?,? [`\"']?"
 )
@@ -95,12 +106,18 @@ _PLACE_FIRST = re.compile(
     rf"(?i:(?:^|, |\b(?:then|and) )(?:in|into|to) )[`\"']?({FILE.pattern})[`\"']?,? $"
 )
 _IS_TO_HOLD = re.compile(r"(?i)[`\"']? (should|must|is to) (then )?(have|hold|contain|list|get)\b")
+_IS_UPDATED = re.compile(r"[`\"']? (is|must be|shall be|should be) (then )?(updated|rewritten)")
 _GETS_A_FILE = re.compile(r"(?i)\bgets? (an?|its own|their own)( new)? file,?( called)? [`\"']?$")
-_AN_EXAMPLE = re.compile(r"(?i)\b(like|such as|for example|for instance|e\.g\.|in place of)")
+_GOES_ON = re.compile(r",? (followed by|plus|and then the|\+) ")  # after the start of a wording
+_SAMPLE_NUMBER = re.compile(r"(?<![\w.:{])\d+\b")
+_A_FOLDER = re.compile(r"(?i)\b(?:folder|directory) [`\"']([\w./-]+)|([\w./-]+)[`\"'] folder")
 _BEFORE_A_COMMAND = re.compile(
     r"(?i)\b(run(ning)?|execut(e|ing)|call(ing)?|with|using|via|as|command):? [`\"']?$"
 )
-_SCRIPT = re.compile(r"(?:(?:ba)?sh|python3?) [\w./-]+\.\w+|\./[\w./-]*\w")
+_SHELL_WORDS = re.compile(r" -\w|\w/| \| |^(\./|(cat|curl|df|echo|git|grep|ls|npm|ping|wc) )")
+_SCRIPT = re.compile(
+    r"(?:(?:ba)?sh|python3?) [\w./-]+\.\w+|\./[\w./-]*\.(?:sh|py)\b|(?<=[Rr]un )\./[\w./-]*\w"
+)
 
 
 class Demand(NamedTuple):
@@ -166,10 +183,8 @@ def permitted_commands(text: str) -> list[str]:
 def _is_a_command(quotation: re.Match[str]) -> bool:
     text, before = quoted_text(quotation), quotation.string[: quotation.start()]
     is_run = re.search(r"(?i)\b(run(ning)?|execute|command|retry):? $", before[-20:])
-    is_in_backticks = quotation[0][0] == "`" and re.fullmatch(r"[a-z][\w-]* .+", text)
-    return bool(
-        is_run or _SCRIPT.match(text) or (is_in_backticks and re.search(r" -\w|\w/| \| ", text))
-    )
+    is_in_backticks = quotation[0][0] == "`" and re.fullmatch(r"(\./|[a-z])[\w/-]* .+", text)
+    return bool(is_run or _SCRIPT.match(text) or (is_in_backticks and _SHELL_WORDS.search(text)))
 
 
 def _commands(text: str) -> Iterator[Demand]:
@@ -213,7 +228,10 @@ def _actions(text: str, keeping: list[str]) -> Iterator[Demand]:
             action: Action = (
                 "append" if passive["append"] else "save" if passive["save"] else "replace"
             )
-            yield Demand(action, file[0], _texts(text))
+            end = next((start for start in starts if start > file.end()), len(text))
+            yield Demand(action, file[0], _texts(text[:end]))
+        elif _IS_UPDATED.match(text, file.end()):
+            yield Demand("save", file[0])
         elif _GETS_A_FILE.search(text[: file.start()]):
             yield Demand("replace", file[0], _texts(text))
         elif _IS_TO_HOLD.match(text, file.end()) and not starts and _texts(text):
@@ -221,7 +239,8 @@ def _actions(text: str, keeping: list[str]) -> Iterator[Demand]:
     for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
         clause = text[start:end]
         action = next(each for each in _VERBS if each == verbs[start])
-        if _NEGATED.search(plain[max(0, start - 20) : start]) or _NOTHING.match(clause):
+        lead = re.sub(rf"(?i){_WITH_A_TOOL}$", "", plain[max(0, start - 60) : start])
+        if _NEGATED.search(lead) or _NOTHING.match(clause):
             continue
         if action in WRITING:
             if (place := _PLACE_FIRST.search(text[:start])) and not FILE.search(clause):
@@ -246,10 +265,26 @@ def _is_an_order(before: str, phrase: str) -> bool:
 
 def _texts(clause: str) -> tuple[str, ...]:
     """Return the quotations that give the wording of an action, and not just an example of it."""
-    texts = [quoted_text(each) for each in QUOTATION.finditer(clause) if not _is_a_command(each)]
-    if _AN_EXAMPLE.search(outside_quotations(clause)):
-        texts = [text for text in texts if re.search(r"<[\w ]+>|\{\w+\}|\b[A-Z]{3,}\b", text)]
-    return tuple(text for text in texts if not FILE.fullmatch(text))
+    quotations = [each for each in QUOTATION.finditer(clause) if not _is_a_command(each)]
+    if any(_GOES_ON.match(clause, each.end()) or each[0][-2] in " :" for each in quotations):
+        return ()
+    texts = list(map(quoted_text, quotations))
+    folders = {"".join(each) for each in _A_FOLDER.findall(clause)}
+    is_introduced_as_example = bool(AN_EXAMPLE.search(outside_quotations(clause)))
+    return tuple(
+        text
+        for text in texts
+        if not (FILE.fullmatch(text) or text in folders or text.endswith("/"))
+        if not _is_an_example(text, is_introduced_as_example)
+    )
+
+
+def _is_an_example(text: str, is_introduced_as_one: bool) -> bool:
+    """A number in a quotation is usually a sample value, as in "Passed 3 of 4"."""
+    has_number = bool(_SAMPLE_NUMBER.search(text))
+    if is_introduced_as_one:
+        return has_number or not re.search(r"<[\w ]+>|\{\w+\}|\b[A-Z]{3,}\b", text)
+    return has_number and not PLACEHOLDER.search(text)
 
 
 def _writing(clause: str, action: Action, keeping: list[str]) -> Iterator[Demand]:
@@ -266,6 +301,8 @@ def _writing(clause: str, action: Action, keeping: list[str]) -> Iterator[Demand
         is_kept = any(may_keep(file, keeping) for file in files)
         if is_kept or (is_one_line and not is_whole_file and not is_per_item):
             action = "save"
+    if not files and re.match(r"(?i)list (the |all )*(\S+ )?(files|contents)|list \S+/", clause):
+        return
     for file in files or [""]:
         yield Demand(action, file, _texts(clause))
 
@@ -278,7 +315,8 @@ def _files_written(clause: str, allows_place: bool) -> list[str]:
         tests.pop(0)
     for is_target in tests:
         for index, file in enumerate(files):
-            if is_target(clause[: file.start()]):
+            is_a_source = is_target == _PLACE.search and _AFTER_A_SOURCE.match(clause, file.end())
+            if is_target(clause[: file.start()]) and not is_a_source:
                 listed = [file]
                 for other in files[index + 1 :]:
                     if not _ALTERNATIVE.fullmatch(clause, listed[-1].end(), other.start()):

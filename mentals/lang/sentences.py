@@ -5,11 +5,21 @@ import re
 QUOTATION = re.compile(r'"([^"\n]+)"|“([^”\n]+)”|`([^`\n]+)`|(?<!\w)[\'‘]([^\'’\n]+)[\'’](?!\w)')
 FILE = re.compile(
     r"(?<![\w@/.*<>{}-])(?!(?:e\.g|i\.e|[ap]\.m)\b)(?:[\w.*<>{}-]{0,80}/){0,9}"
-    r"[\w*<>{}-][\w.*<>{}-]{0,80}\.[A-Za-z][A-Za-z0-9]{0,5}\b(?![\w@/(])"
+    r"[\w*<>{}-][\w.*<>{}-]{0,80}\.(?:properties|[A-Za-z][A-Za-z0-9]{0,5})\b(?![\w@/(])"
 )
-# These stand for a value where they occur in a quotation or a path: NAME, <name> or {name}.
-PLACEHOLDER = re.compile(r"<[\w ]+>|\{\w+\}|(?<![A-Za-z])(?!I\b|A [a-z])[A-Z][A-Z_]*\d?(?![a-z\w])")
-_MARKER = re.compile(r"[ \t]*(?:[-*+•]|\d{1,2}[.)]|[a-z][.)]|(?i:step) \d+[.:])[ \t]+")
+# These stand for a value in a quotation or a path: NAME, <name>, {name}, [name] or X.XX.
+PLACEHOLDER = re.compile(
+    r"<[\w ]+>|\{\w+(?::[\w.,+<>]+)?\}|\[[a-z_]{2,}\]|(?:(?<![A-Za-z])|(?<=\b[xv]))"
+    r"(?:[NX]+(?:\.[NXYZ]+)+|(?!I\b|A [a-z])[A-Z][A-Z_]*\d?)(?!\w)"
+)
+FENCED_BLOCK = re.compile(r"(?ms)^[ \t]*```(?:te?xt|csv|json)?\n.*?```")  # of data, and not of code
+# What follows these words only shows a format.
+AN_EXAMPLE = re.compile(
+    r"(?i)\b(like|such as|for example|for instance|e\.g\.|in place of|in the style of)"
+)
+_MARKER = re.compile(
+    r"[ \t]*(?:[-*+•]|\d{1,2}[.)]|\d\.\d\.?(?= [A-Z])|[a-z][.)]|(?i:step) \d+[.:])[ \t]+"
+)
 _ABBREVIATIONS = ("e\\.g", "i\\.e", "[ap]\\.m", "etc", "vs", "approx", "incl", "Dr", "Mrs", "M[rs]")
 # After a quotation that ends in a full stop, the sentence may go on in lower case.
 _END = re.compile(

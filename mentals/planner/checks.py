@@ -10,11 +10,11 @@ from mentals.flows.word_searches import searches_for_meaning
 from mentals.lang.flow import calls_of, parse_python
 from mentals.lang.sentences import PLACEHOLDER, QUOTATION
 from mentals.planner.faults import Fault
+from mentals.planner.misuse import misused_values
 from mentals.planner.omissions import omissions_in, strings_in
 from mentals.planner.procedure import APPEND, WRITE, Procedure
 
 _EITHER_OR = re.compile(r'judge\(f?"Is [\w ]+ an? [\w ]+ or an? [\w ]+\?"')
-_ASKING = ("judge", "choose", "generate", "confirm", "user_input")
 _ONLY_JUDGE = "No search for words can tell what a text means, so use judge."
 _FORBIDDEN_NAME = re.compile(r"print|open|eval|exec|getattr|locals|globals|_?plan_\w*")
 _DATA = "\0"
@@ -30,8 +30,7 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
     yield from _other_files(tree, procedure)
     yield from _guessed_words(script, tree, procedure)
     yield from omissions_in(tree, procedure)
-    yield from _unused_values(tree, procedure)
-    yield from _idle_counters(tree)
+    yield from misused_values(tree, procedure)
     if question := _EITHER_OR.search(script):
         line = script[: question.start()].count("\n") + 1
         yield Fault("it takes a yes for the answer to an either-or question", line)
@@ -114,52 +113,3 @@ def _listed_words(tree: ast.Module, procedure: Procedure) -> Iterator[str]:
             case ast.Compare(ast.Name(), [ast.In()], [ast.List([ast.Constant(str(word)), *_])]):
                 if word.isalpha() and word not in quoted:
                     yield word
-
-
-def _unused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
-    """Data, an answer or a figure that nothing reads shows that a step is missing."""
-    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-    read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
-    texts = strings_in(tree)
-    for source in procedure.sources:
-        is_read_again = texts.count(source.path) > source.is_preloaded
-        if source.variable and source.variable not in read and not is_read_again:
-            yield Fault(f"it never uses {source.path or source.variable}")
-    for node in ast.walk(tree):
-        match node:
-            case ast.Assign([ast.Name(name)], ast.Call(ast.Name(function))):
-                if name not in read and function in _ASKING:
-                    yield Fault(f"it never uses `{name}`", node.lineno + 1)
-            case ast.Assign([ast.Name(name)], ast.Constant(int(figure) | float(figure))):
-                if name not in {*read, "max_tries"} and figure not in (0, 1):
-                    yield Fault(f"it never uses `{name}`", node.lineno + 1)
-
-
-def _idle_counters(tree: ast.Module) -> Iterator[Fault]:
-    """A counter or a list that is read and never added to gives a wrong result quietly."""
-    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
-    owners = (
-        node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute | ast.Subscript)
-    )
-    changed = {getattr(each, "id", "") for each in owners}
-
-    def is_set_once_and_read(name: str) -> bool:
-        mentions = [type(each.ctx) for each in names if each.id == name]
-        return mentions.count(ast.Store) == 1 and ast.Load in mentions
-
-    for statement in tree.body:
-        match statement:
-            case ast.Assign([ast.Name(name)], ast.Constant(0) | ast.List([]) | ast.Dict([])):
-                if is_set_once_and_read(name) and name not in changed:
-                    yield Fault(f"it never adds to `{name}`")
-            case ast.Assign([ast.Name(name)], ast.Call(ast.Name("len"), [ast.Name(items)])):
-                later = [it for it in _lines_that_append(tree, items) if it > statement.lineno]
-                if later and is_set_once_and_read(name):
-                    yield Fault(f"it adds to `{items}`, and never to `{name}`", later[0])
-
-
-def _lines_that_append(tree: ast.Module, name: str) -> Iterator[int]:
-    for node in ast.walk(tree):
-        match node:
-            case ast.Attribute(ast.Name(owner), "append") if owner == name:
-                yield node.lineno

@@ -29,6 +29,7 @@ from mentals.planner.wordings import pattern_for
 _SCENARIOS = [Scenario(*each) for each in enumerate((1.0, 0.0, 0.5, 0.5, 0.7, 1.0, 1.0))]
 # These cannot be due to a pretended result.
 _CERTAIN = ("NameError", "UnboundLocalError", "AttributeError", "SyntaxError")
+_BY_POSITION = "A row is a tuple, so take its fields by position: [0], [1] and so on."
 
 
 @dataclass
@@ -77,7 +78,8 @@ class DryRunner:
             if error.kind in _CERTAIN or not host.may_have_caused(error):
                 lines = [flow.script_lines[n] for n in error.lines if n in flow.script_lines]
                 self.crashes[crash := f"{error.kind}: {error.message}"] += 1
-                return Fault(crash, lines[0] if lines else 0)
+                reminder = _BY_POSITION if "tuple indices" in crash else ""
+                return Fault(crash, lines[0] if lines else 0, reminder)
             host.effects.ending = "crashed"
         except ValueError as error:
             return Fault(f"its answer has the wrong type: {error}")
@@ -96,9 +98,9 @@ class DryRunner:
             if re.match(r" \S", line) and f"\n{line}" not in given:
                 yield Fault("it starts a line with a stray space")
         for path, text in added.items():
-            demands = [each for each in procedure.demands_to(*WRITING) if each.target == path]
+            demands = [each for each in procedure.demands_to(*WRITING) if each.target in (path, "")]
             wordings = {each for demand in demands for each in demand.texts}
-            is_worded = wordings and all(each.texts for each in demands)
+            is_worded = all(it.texts for it in demands) and any(it.target for it in demands)
             has_one = any(re.search(pattern_for(each, procedure), text) for each in wordings)
             if text.strip() and is_worded and not has_one:
                 yield Fault(f"it writes no line like `{min(wordings)}` to {path}")

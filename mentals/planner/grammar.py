@@ -6,6 +6,7 @@ Free text may end at any point, since a model that is denied the end of its line
 """
 
 import json
+import re
 from collections.abc import Iterable, Iterator, Sequence
 from string import ascii_lowercase, digits
 
@@ -16,7 +17,10 @@ from mentals.planner.wordings import Slot, parts_of
 
 FENCE = "```"
 # A model that is denied such a statement would otherwise make a variable's name of it.
-_NO_NAMES = ("print", "import", "with", "def", "return", "send_", "write_", "append_file", "plan_")
+_NO_NAMES = ("print", "import", "with", "def", "return", "send", "write", "append", "plan_")
+_ABOUT_THE_DATA = re.compile(
+    r"(?i)\b((start|begin)\w* with|contain\w*|has|have|looks? like|is|says|I (say|type))\b[^,;]*$"
+)
 _FIXED_RULES = r"""
 line ::= "    "* statement remark? "\n" | "    "+ return
 statement ::= block | action | assignment | method
@@ -63,12 +67,20 @@ def _text(procedure: Procedure, end: str, *actions: Action) -> str:
     demands = procedure.demands_to(*actions)
     if not demands or not all(each.texts for each in demands):
         return "rest"
-    # A quotation may belong to a demand that was not recognised, so all of them are offered.
-    quotations = map(quoted_text, QUOTATION.finditer(procedure.text))
-    others = {*procedure.commands, *procedure.helpers}
-    usable = [text for text in quotations if text not in others and not FILE.fullmatch(text)]
-    strings = _one_of(_string(parts_of(text, procedure)) for text in usable or demands[0].texts)
+    usable = [*(text for each in demands for text in each.texts), *_unclaimed_texts(procedure)]
+    strings = _one_of(_string(parts_of(text, procedure)) for text in usable)
     return f'({strings} (" if " rest | {_literal(end)}) | computed)'
+
+
+def _unclaimed_texts(procedure: Procedure) -> Iterator[str]:
+    """Yield the quotations that may belong to a demand which was not recognised."""
+    claimed = {text for it in procedure.sentences for each in it.demands for text in each.texts}
+    claimed |= {*procedure.commands, *procedure.helpers}
+    for sentence in procedure.sentences:
+        for quotation in QUOTATION.finditer(sentence.text):
+            text, before = quoted_text(quotation), sentence.text[: quotation.start()]
+            if not (text in claimed or FILE.fullmatch(text) or _ABOUT_THE_DATA.search(before)):
+                yield text
 
 
 def _string(parts: Sequence[str | Slot]) -> str:

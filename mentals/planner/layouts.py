@@ -42,11 +42,13 @@ def layout_of(texts: Sequence[str], suffix: str, is_folder: bool) -> Layout:
 
 
 def _candidates() -> Iterator[Layout]:
-    yield from (Layout("json"), Layout("records"), Layout("numbers"))
-    yield from (Layout("pairs", separator) for separator in ("=", ":"))
+    yield from (Layout("json"), Layout("records"), Layout("numbers"), Layout("items", ","))
+    yield Layout("blocks", ":")
+    yield from (Layout("pairs", separator) for separator in ("==", "=", ":"))
     yield from (Layout("table", separator) for separator in "\t;,|")
     separators = (*"\t;|", ": ", ",", "=", " - ", " ", "last space", "first space")
     yield from (Layout("rows", separator) for separator in separators)
+    yield Layout("headed")
 
 
 def _is_convincing(
@@ -60,15 +62,30 @@ def _is_convincing(
             return all(isinstance(item, dict) for item in items)
         case "numbers":
             return all(map(plan_is_number, items)) and all(map(_is_one_series, texts))
+        case "blocks":
+            shared = set.intersection(*map(set, items)) if items else set()
+            is_repeated = len(items) > len(texts) and len(shared) > 1
+            return is_repeated and all(map(is_a_name, shared))
+        case "headed":
+            return len(parsed) > 1 and bool(set.intersection(*map(set, parsed)))
+        case "items":
+            is_one_line = all("\n" not in text.strip() for text in texts)
+            is_a_series = all(map(plan_is_number, items)) or all(map(is_a_name, items))
+            is_a_list = suffix not in _TABLE_SUFFIXES and all(", " in text for text in texts)
+            return is_one_line and is_a_series and is_a_list and not is_folder
         case "pairs":  # names with amounts are rows, unless every file has the same names
-            are_settings = layout.separator == "=" and not is_folder
+            are_settings = "=" in layout.separator and not is_folder
             is_shared = len(parsed) > 1 and bool(set.intersection(*map(set, parsed)))
-            is_a_form = is_shared and all(each.keys() == parsed[0].keys() for each in parsed)
+            are_alike = all(each.keys() == parsed[0].keys() for each in parsed)
+            are_amounts = all(plan_is_number(value) for each in parsed for value in each.values())
+            is_a_form = is_shared and (are_alike or not are_amounts)
             is_keyed = are_settings or is_a_form or (is_shared and layout.separator == "=")
             return is_keyed and all(map(is_a_name, items))
         case "table":
             return bool(items) and _has_header(items, suffix)
-    return _are_rows(items, layout.separator)
+    is_one_sentence_each = len(items) == len(texts) and any(len(it.split()) > 4 for it in texts)
+    is_split_at_spaces = layout.separator in (" ", "last space")
+    return _are_rows(items, layout.separator) and not (is_one_sentence_each and is_split_at_spaces)
 
 
 def _is_one_series(text: str) -> bool:

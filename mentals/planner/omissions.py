@@ -8,7 +8,14 @@ from pathlib import PurePosixPath
 from mentals.flows.commands import BASH
 from mentals.lang.demands import WRITING, Demand, Sentence
 from mentals.lang.flow import python_name
-from mentals.lang.sentences import FILE, PLACEHOLDER, QUOTATION, outside_quotations, quoted_text
+from mentals.lang.sentences import (
+    AN_EXAMPLE,
+    FILE,
+    PLACEHOLDER,
+    QUOTATION,
+    outside_quotations,
+    quoted_text,
+)
 from mentals.planner.faults import Fault
 from mentals.planner.procedure import APPEND, QUESTION, SEND, WRITE, Procedure
 from mentals.planner.wordings import Slot, parts_of
@@ -24,7 +31,15 @@ _FUNCTIONS_FOR = {
     "run": ("run", BASH),
     "fail": ("fail",),
 }
-_NUMBER = re.compile(r"(?<![\w.,-])(\d+(?:\.\d+)?)(?![\w-]|[.,]\d)( ?%| percent)?")
+_NUMBER = re.compile(
+    r"(?<![\w.,-])(\d+(?:\.\d+)?)(?![\w-]|[.,]\d)(?: ?(%|percent|cents|pence|hours|minutes))?"
+)
+# The numbers in an aside, a format, a reference or a time of day need not be in the code.
+_NO_AMOUNT = re.compile(
+    r"\([^()]*\)|\b((in|of) (the|this) form(at)?\b|as [A-Z]).*"
+    r"|\b(?i:step|question|section|rule|clause) \d+|\bat \d+[.:][0-5]\d\b(?! (per|an?|each)\b)"
+)
+_A_RATE = r"\b(costs?|earns?|pays?|charges?|fine is|worth|by|times) (?!1\b)"
 _JUDGEMENT = re.compile(r"(?i)\b(decide|judge|classify|categori[sz]e)\b")
 _EXACT_TEST = re.compile(r"(?i)\b(than|above|below|at (least|most)|exceeds?|exists?)\b")
 
@@ -38,7 +53,7 @@ def omissions_in(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     """Yield a fault for each omission, with its sentence as the reminder."""
     code = _Code(tree, procedure)
     for sentence in procedure.sentences:
-        if not code.sorts_and_judges_as(sentence):
+        if not (code.sorts_and_judges_as(sentence) and code.tests_a_value_of(sentence)):
             yield Fault(f"it leaves out: {sentence.text}", reminder=sentence.text)
         if not all(map(code.takes, sentence.demands)):
             line = _place_of_last_steps(tree) if sentence in procedure.sentences[-2:] else 0
@@ -55,6 +70,28 @@ def _place_of_last_steps(tree: ast.Module) -> int:
     return last.lineno if isinstance(last, ast.Return) else (last.end_lineno or 0) + 1
 
 
+def _numbers_in(code: ast.AST) -> set[float]:
+    constants = (node.value for node in ast.walk(code) if isinstance(node, ast.Constant))
+    return {each for each in constants if isinstance(each, int | float)}
+
+
+def _is_a_bound(node: ast.AST) -> bool:
+    """Tell whether a number in this code may be one more or less than the prose says."""
+    match node:
+        case ast.Compare() | ast.Subscript() | ast.Call(ast.Name("range")):
+            return True
+        case ast.Assign(_, ast.Constant()):
+            return True
+    return False
+
+
+def _conversions(number: float, unit: str) -> list[float]:
+    if unit in ("hours", "minutes"):
+        return [number * 60, number / 60]
+    share = number / 100
+    return [share, 1 + share, 1 - share, 100 + number, 100 - number] if unit else []
+
+
 class _Code:
     """Holds what a script mentions, and compares that with a sentence."""
 
@@ -66,8 +103,10 @@ class _Code:
         if any(isinstance(node, ast.Return) and node.value for node in nodes):
             self.functions.add(_RETURN)
         self._texts = "\0".join(strings_in(tree))
-        constants = (node.value for node in nodes if isinstance(node, ast.Constant))
-        self._numbers = {each for each in constants if isinstance(each, int | float)}
+        self._numbers = _numbers_in(tree)
+        self._bounds = {
+            number for node in nodes if _is_a_bound(node) for number in _numbers_in(node)
+        }
 
     def sorts_and_judges_as(self, sentence: Sentence) -> bool:
         if self._procedure.sorts(sentence) and not self.functions & {
@@ -77,6 +116,10 @@ class _Code:
         }:
             return False
         return bool(self.functions & {"judge", "choose"}) or not self._calls_for_judgement(sentence)
+
+    def tests_a_value_of(self, sentence: Sentence) -> bool:
+        values = self._procedure.values_to_test(sentence)
+        return not values or any(each.lower() in self._texts.lower() for each in values)
 
     def _calls_for_judgement(self, sentence: Sentence) -> bool:
         plain, procedure = outside_quotations(sentence.text), self._procedure
@@ -106,7 +149,7 @@ class _Code:
         wordings = {text for each in giving for text in each.texts}
         for text in (quoted_text(each) for each in QUOTATION.finditer(sentence.text)):
             is_shown_elsewhere = text in (*procedure.headers.values(), *procedure.commands)
-            if not giving or is_shown_elsewhere or FILE.fullmatch(text):
+            if not giving or is_shown_elsewhere or FILE.fullmatch(text) or text.endswith("/"):
                 continue
             if text in wordings and not self._fills_in(text):
                 yield f"it never gives `{text}`"
@@ -126,11 +169,16 @@ class _Code:
         return all(text in self._texts for text in fixed) and not is_unfilled
 
     def missing_numbers(self, sentence: Sentence) -> Iterator[str]:
-        """A threshold, a price or a count of tries must be in the code, or one more or less."""
-        for digits, percent in _NUMBER.findall(FILE.sub("", outside_quotations(sentence.text))):
+        """A threshold, a price or a count of tries must be in the code."""
+        plain = FILE.sub("", outside_quotations(sentence.text))
+        if not any(word.islower() for word in plain.split()):  # a sample line, and no sentence
+            return
+        plain = _NO_AMOUNT.sub("", AN_EXAMPLE.split(plain)[0])
+        for digits, unit in _NUMBER.findall(plain):
             number = float(digits)
-            shares = [number / 100, 1 + number / 100, 1 - number / 100] if percent else []
-            spellings = [number - 1, number, number + 1, *shares]
+            spellings = [number, *_conversions(number, unit)]
             is_there = any(abs(it - each) < 1e-9 for it in spellings for each in self._numbers)
-            if number > 2 and not is_there and digits not in self._texts:
+            is_there = is_there or bool(self._bounds & {number - 1, number + 1})
+            is_an_amount = number > 2 or re.search(rf"(?i){_A_RATE}{digits}\b", plain)
+            if is_an_amount and not is_there and digits not in self._texts:
                 yield f"it leaves out {digits}"

@@ -1,6 +1,8 @@
 """This module plans one call. It has drafts written until two pass the checks and agree."""
 
+from collections.abc import AsyncIterator
 from dataclasses import replace
+from itertools import count
 from typing import NamedTuple
 
 from mentals.core.plans import Plan, PlanningAids
@@ -10,6 +12,7 @@ from mentals.planner.assembly import AssembledFlow, assemble
 from mentals.planner.cache import CachedScripts, ScriptCache
 from mentals.planner.checks import faults_in
 from mentals.planner.dry_run import DryRunner
+from mentals.planner.examples import example_sets
 from mentals.planner.faults import Fault
 from mentals.planner.procedure import Procedure
 from mentals.planner.replies import Replies
@@ -75,30 +78,49 @@ class Planning:
     async def _written(self) -> tuple[list[_Draft], str]:
         """Return two drafts that agree, or else why there are none.
 
-        A dropped draft is mended once, from its fault onwards. Every other draft starts anew,
-        so that two drafts never agree merely because one was copied from the other.
+        Drafts that follow the same examples tend to share a misreading. Their agreement therefore
+        counts only at the end, and only if no other draft has differed from them.
         """
-        passed: list[_Draft] = []
-        start, difference, fault = self._opening, "", Fault("")
-        for number in range(MOST_DRAFTS):
-            script = await write_draft(self._procedure, self._aids, start, number)
-            checked = await self._checked(script) if script else Fault("it has no end")
-            was_mended, start = start != self._opening, self._opening
+        passed: list[tuple[int, _Draft]] = []
+        difference, fault = "", Fault("")
+        async for side, checked in self._drafts():
             if isinstance(checked, Fault):
                 fault = checked
                 self._aids.reject(f"a draft of the plan is dropped: {fault.text}")
-                start = start if was_mended else self._start_for_mending(script, fault)
                 continue
-            for earlier in passed:
-                if not (difference := await self._difference(earlier, checked)):
+            differences = [await self._difference(earlier, checked) for _, earlier in passed]
+            for (earlier_side, earlier), found in zip(passed, differences, strict=True):
+                if earlier_side != side and not found:
                     return [earlier, checked], ""
-            if passed:
+            if any(differences):
+                difference = next(filter(None, reversed(differences)))
                 self._aids.reject(f"two drafts of the plan differ: {difference}")
-            passed.append(checked)
+            passed.append((side, checked))
         if difference:
             return [], f"its drafts differ: {difference}"
+        if len(passed) > 1:
+            return [draft for _, draft in passed[:2]], ""
         how_many = "only one" if passed else "no"
         return [], f"{how_many} draft passed the checks (the last: {fault.text})"
+
+    async def _drafts(self) -> AsyncIterator[tuple[int, _Draft | Fault]]:
+        """Yield each draft, with the number of the set of examples that it follows.
+
+        A dropped draft is mended once, from its fault onwards. Every other draft starts anew from
+        the other set, so that two drafts never agree merely because one was copied from the other.
+        """
+        sets, seeds = example_sets(self._procedure), (count(), count())
+        side, start = 0, self._opening
+        for _ in range(MOST_DRAFTS):
+            seed = next(seeds[side])
+            script = await write_draft(self._procedure, self._aids, sets[side], start, seed)
+            checked = await self._checked(script) if script else Fault("it has no end")
+            yield side, checked
+            may_be_mended, start = start == self._opening, self._opening
+            if isinstance(checked, Fault) and may_be_mended:
+                start = self._start_for_mending(script, checked)
+            if start == self._opening:
+                side = 1 - side
 
     def _start_for_mending(self, script: str, fault: Fault) -> str:
         lines = script.split("\n")

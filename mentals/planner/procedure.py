@@ -21,7 +21,8 @@ from mentals.lang.demands import (
 from mentals.lang.flow import python_name
 from mentals.lang.instruction import INPUT, Instruction, fill
 from mentals.lang.output import Output
-from mentals.lang.sentences import FILE, PLACEHOLDER, outside_quotations
+from mentals.lang.sentences import AN_EXAMPLE, FENCED_BLOCK, FILE, PLACEHOLDER, outside_quotations
+from mentals.planner.paths import LEAVING_ALONE
 from mentals.planner.sources import Look, Source, find_sources
 
 WRITE, APPEND, SEND, QUESTION = "write_file", "append_file", "send_message", "user_input"
@@ -31,15 +32,20 @@ _NUMBERS = {"once": 1, "twice": 2} | {word: number for number, word in enumerate
 _TRIES = re.compile(
     r"(?i)(?P<retry>\bretry(?:ing)?\b[^.,;]{0,30}?|\bagain,? (?:up to |at most )?)?\b"
     rf"(?:(?P<count>\d{{1,2}}|{'|'.join(_WORDS)})"
-    r"(?= (?:more |further )?(?:times?|tr(?:y|ies)|attempts?|runs|go(?:es)?)\b)"
+    r"(?= (?:more |further )?(?:times?|tr(?:y|ies)|attempts?|runs|go(?:es)?)\b"
+    r"| (?P<retries>retries))"
     r"|(?P<alone>once|twice)\b(?! (?:it|the|you|they|all|one)\b))"
     r"(?P<more> more| further| again)?(?P<in_all>[\w ]{0,12} (?:in all|in total|altogether))?"
 )
 _HEADER = r"(?i:header|heading|title|first line)(?: line| row)?(?: is| of)?:? [\"`“']"
 _READING = re.compile(
     r"(?i)\b(read\w*|look|check|open|from|exists?|missing|may|might|has|holds|lists|contains"
-    r"|says|such as|like|example)\b"
+    r"|says|example|and so on|etc)\b"
 )
+_NOT_WRITING = (_READING, AN_EXAMPLE, LEAVING_ALONE)
+_RETRYING = re.compile(r"(?i)\b(fail|succe|work|retr|pass)")
+_POLLING = re.compile(r"(?i)\buntil it (prints|says|shows|reports)")
+_LEAVING_OUT = re.compile(r"(?i)\b(skip|except|ignor|exclud|leav\w+ out|apart from)[^.;]*")
 _ALPHABETICAL = re.compile(r"(?i)\b(alphabetical\w*|A (to|-) ?Z)\b")
 _RANKED = re.compile(
     r"(?i)\b((a|de)scending|(sort(ed)?|ordered|ranked)( \w+){0,2} by (?!(file )?name)"
@@ -96,8 +102,12 @@ class Procedure:
             return True
         has_unnamed_file = any(not each.target for each in self.demands_to(*WRITING))
         if is_input:
-            return has_unnamed_file and not self.modes
-        return has_unnamed_file or path in self.text or not (self.modes or has_text)
+            is_a_destination = re.search(rf"\b(into|onto|end of) \W?{re.escape(path)}", self.text)
+            return bool(is_a_destination) or (has_unnamed_file and not self.modes)
+        folder = path.rpartition("/")[0]
+        is_in_named_folder = bool(folder) and folder in re.findall(r"\w[\w/-]*\w", self.text)
+        is_harmless = not has_text and (is_in_named_folder or not self.modes)
+        return has_unnamed_file or path in self.text or is_harmless
 
     @cached_property
     def has_open_wording(self) -> bool:
@@ -144,13 +154,13 @@ class Procedure:
     @cached_property
     def most_tries(self) -> int:
         """Return how often a failing command is run, or 0 unless the prose says so plainly."""
-        if not self.can("run") or not re.search(r"(?i)\b(fail|succe|work|retr|pass)", self.text):
+        if not self.can("run") or not _RETRYING.search(self.text) or _POLLING.search(self.text):
             return 0
         found = set()
         for each in _TRIES.finditer(outside_quotations(self.text)):
             word = (each["count"] or each["alone"]).lower()
             number = int(word) if word.isdigit() else _NUMBERS[word]
-            is_further = each["retry"] or each["more"]
+            is_further = each["retry"] or each["retries"] or each["more"]
             if word not in ("once", "one") or is_further:
                 found.add(number + bool(is_further and not each["in_all"]))
         return found.pop() if len(found) == 1 else 0
@@ -170,6 +180,12 @@ class Procedure:
         is_by_name = _ALPHABETICAL.search(plain) or re.search(r"(?i)\b(ties?|name order)\b", plain)
         return bool(orders) and all(map(_SUPERLATIVE.search, orders)) and not is_by_name
 
+    def values_to_test(self, sentence: Sentence) -> list[str]:
+        """Return the values of the data by which a sentence leaves some rows out."""
+        clause = _LEAVING_OUT.search(sentence.text)
+        words = re.findall(r"\w{3,}", clause[0]) if clause else []
+        return [word for word in words if any(word in each.cells for each in self.sources)]
+
     def opening(self) -> str:
         """Return the first lines of the script, which load the data and describe the helpers."""
         lines = []
@@ -180,20 +196,24 @@ class Procedure:
                 lines.append(f"{it.variable} = {it.expression}  # {it.sample}")
             else:
                 lines.append(f"# {it.expression} gives {it.sample}")
+        values = (value for each in self.sentences for value in self.values_to_test(each))
+        lines += [f'# Some rows have the value "{value}".' for value in dict.fromkeys(values)]
         for name, helper in self.helpers.items():
             lines.append(f"# {_declaration(name, helper)}")
         if self.most_tries:
             lines.append(f"max_tries = {self.most_tries}")
-        return "".join(f"{line}\n" for line in lines)
+        # Without the empty line, the model goes on to load files that it has only imagined.
+        return "".join(f"{line}\n" for line in [*lines, ""]) if lines else ""
 
 
 async def read_procedure(task: PlanTask, look: Look) -> Procedure:
     """Read the prose, and look at the data that it names."""
     instruction = task.instruction
     text = task.text.replace("{{" + INPUT + "}}", f"`{INPUT}`")
-    sentences = read_demands(text, [use.name for use in instruction.uses if use.target])
+    prose = FENCED_BLOCK.sub("", text)
+    sentences = read_demands(prose, [use.name for use in instruction.uses if use.target])
     about_input = fill(instruction.input or (), {})
-    found = await find_sources(sentences, task.input, about_input, {*task.helpers, INPUT}, look)
+    found = await find_sources(sentences, task.input, about_input, task.helpers, look)
     sentences = [_with_outputs(each, sentences, found) for each in sentences]
     return Procedure(text, sentences, task.tools, task.helpers, instruction.output, found)
 
@@ -207,7 +227,8 @@ def _with_outputs(
     files = [file for file in FILE.findall(text) if file not in commands]
     read = {each.path for each in sources}
     patterns = {PLACEHOLDER.sub("NAME", file) for file in files}
-    if read & {*files, *patterns} or _READING.search(outside_quotations(text)):
+    plain = outside_quotations(text)
+    if read & {*files, *patterns} or any(it.search(plain) for it in _NOT_WRITING):
         return sentence
     written = {each.target for it in sentences for each in it.demands}
     added = [Demand("save", file) for file in dict.fromkeys(files) if file not in written]

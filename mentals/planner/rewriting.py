@@ -14,7 +14,7 @@ from mentals.planner.procedure import APPEND, QUESTION, Procedure
 
 _FUNCTIONS = (
     *("load", "read_file", "exists", "write_file", "send_message", "user_input", "confirm"),
-    *("judge", "choose", "generate", "number", "fail", "sum"),
+    *("judge", "choose", "generate", "number", "fail", "sum", "list_files"),
 )
 _TEXT_METHODS = {
     *("capitalize", "endswith", "isdigit", "lower", "lstrip", "replace", "rsplit", "rstrip"),
@@ -147,7 +147,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Return(self, node: ast.Return) -> ast.AST:
         value = self._visited(node.value) if node.value else ast.Constant(None)
-        answer = value if self._procedure.output else _call("plan_lines", value)
+        is_as_it_is = self._procedure.output or ast.unparse(value) == "None"
+        answer = value if is_as_it_is else _call("plan_lines", value)
         # A script that stops early must leave the files of its later steps as they are.
         emptied = self._procedure.always_replaced if node in self._last_step else []
         files = _list([ast.Constant(file) for file in emptied])
@@ -230,6 +231,9 @@ class _Rewriter(ast.NodeTransformer):
                 return _call("plan_is_yes", value)
             if said <= {"no", "n"}:
                 return ast.UnaryOp(ast.Not(), _call("plan_is_yes", value))
+        match value:  # a file that lacks a field does not have that word in it
+            case ast.Subscript(owner, ast.Constant(key)) if key in self._procedure.fields:
+                value = _call("plan_field", owner, ast.Constant(key))
         listed = _list([ast.Constant(word) for word in words])
         return _call("plan_names" if is_a_helper else "plan_is_word", value, listed)
 
@@ -258,6 +262,10 @@ class _Rewriter(ast.NodeTransformer):
                 return _call("plan_text", *node.args)
             case ast.Name("sorted") | ast.Attribute(_, "sort"):
                 _sort_by(node, "plan_amount" if self._procedure.sorts_by_amount else "plan_rank")
+            case ast.Name("round") if len(node.args) == 2 and "decimal" in self._procedure.text:
+                return _call("plan_round", *node.args)
+            case ast.Name("min" | "max") if len(node.args) == 1:
+                _sort_by(node, "plan_rank")
             case ast.Attribute(_, "join") if len(node.args) == 1:
                 node.args = [_call("plan_texts", *node.args)]
             case ast.Attribute(owner, method) if method in _TEXT_METHODS:

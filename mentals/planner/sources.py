@@ -3,38 +3,35 @@
 import builtins
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
 from pathlib import PurePosixPath
 from typing import Any, NamedTuple
 
-from mentals.lang.demands import WRITING, Sentence, commands_in
+from mentals.lang.demands import Sentence
 from mentals.lang.flow import python_name
-from mentals.lang.instruction import INPUT
-from mentals.lang.sentences import FILE, PLACEHOLDER
+from mentals.lang.instruction import INPUT, Instruction
 from mentals.planner.layouts import Layout, layout_of
 from mentals.planner.library.parsing import plan_entry, plan_parse
 from mentals.planner.library.values import plan_is_number
+from mentals.planner.paths import paths_read, stands_for_many
 from mentals.planner.samples import keys_in, sample_of, words_in_rows
 
 READ, LIST = "read_file", "list_files"
 # This calls a tool that only reads. It gives None if the call fails or the tool may not be used.
 Look = Callable[[str, str], Awaitable[str | None]]
 
-_PATH = r"[`\"']?(\w[\w./-]{0,80}?)/?[`\"']?"
-_FOLDER = re.compile(
-    rf"(?i)(?:\b(?:folder|directory)(?: called| named)? |\b(?:in|under|inside|from) (?:the )?)"
-    rf"{_PATH}(?=[\s,;:)]|\.?$|\. )"
-    rf"|(?<![\w/.-]){_PATH}(?= folder| directory|(?<=/)[\s,.;:]|(?<=/)$)"
-)
 _STEM = re.compile(
     r"(?i:extension|suffix|\bnamed (after|for|by)|\bcalled|\bstem\b|name is|\bone file (per|for)"
     r"|\bfile per\b|without (the |its )?\.\w)|\b[A-Z]{2,}\.\w"
 )
 _WHOLE_TEXT = re.compile(r"(?i)\b(texts?|contents?|words?|characters|decide|judge|whether|copy)\b")
 _SUFFIX = re.compile(
-    r"(?<![\w/])`?\*?(\.[a-z]\w{0,5})`? files?\b|\bend(?:s|ing)? (?:in|with) [`\"]?(\.\w+)"
+    r"(?<![\w/])`?\*?(\.[a-z]\w{0,5})`? files?\b|\(\*(\.\w+)\)"
+    r"|\bend(?:s|ing)? (?:in|with) [`\"]?(\.\w+)"
 )
-_ALREADY = re.compile(r"(?i)\b(unless|already|not yet|duplicates?|whole|altogether)\b")
+_WHOLE_LINES = re.compile(
+    r"(?i)\b(lines? (that|which|containing|starting|beginning|mentioning)|whole lines?)\b"
+)
 _STRING = r'"(?:[^"\\]|\\.)*"'
 _SHOWN_VALUE = re.compile(rf"(?P<key>{_STRING}:)|{_STRING}|(?P<number>-?\d[\d.]*)")
 _MOST_SOURCES, _FILES_SAMPLED, _NAMES_TRIED, _LONGEST_PATH = 6, 20, 30, 200
@@ -52,6 +49,7 @@ class Source(NamedTuple):
     keys: tuple[str, ...]
     has_free_text: bool
     is_preloaded: bool = True  # no earlier step can change it
+    is_needed: bool = True  # a script must use it
     size: int = 0  # in rows, lines or files
     cells: frozenset[str] = frozenset()  # its values that are one word, which a script may test for
 
@@ -68,54 +66,44 @@ async def find_sources(
     sentences: Sequence[Sentence],
     input: str | None,
     about_input: str,
-    taken: Collection[str],
+    helpers: Mapping[str, Instruction],
     look: Look,
 ) -> list[Source]:
-    """Return the input and what the sentences name, as far as it exists. `taken` are names."""
+    """Return the input and what the sentences name, as far as it exists."""
     sources, prose = [], " ".join(each.text for each in sentences)
+    taken = {*helpers, INPUT}
+    have_effects = not all(each.only_reads() for each in helpers.values())
     if input is not None:
         sources.append(_input_source(input, about_input))
         is_a_path = len(input) <= _LONGEST_PATH and re.fullmatch(r"[^\n*?\[{]+", input.strip())
         if is_a_path and (source := await _source_at(input.strip(), prose, look)):
             variable = "files" if source.suffix is not None else "data"
             sources.append(source._replace(variable=variable, expression=f"load({INPUT})"))
-    paths = dict(reversed(list(_paths_read(sentences))))
-    patterns = [path for path in paths if _stands_for_many(path)]
-    for path, is_preloaded in (each for each in paths.items() if each[0] not in patterns):
+    mentions = paths_read(sentences, have_effects)
+    names = Counter(PurePosixPath(each.path).name for each in mentions)
+    patterns = [each.path for each in mentions if stands_for_many(each.path)]
+    for path, is_unchanged, is_needed in (each for each in mentions if each.path not in patterns):
         if len(sources) < _MOST_SOURCES and (source := await _source_at(path, prose, look)):
-            variable = _unused(source.variable, {*taken, *(each.variable for each in sources)})
-            sources.append(source._replace(variable=variable, is_preloaded=is_preloaded))
+            variable, place = source.variable, PurePosixPath(path)
+            if names[place.name] > 1 and place.parent.name:
+                variable = python_name(f"{place.parent.name}_{place.stem}".lower())
+            variable = _unused(variable, {*taken, *(each.variable for each in sources)})
+            sources.append(
+                source._replace(variable=variable, is_preloaded=is_unchanged, is_needed=is_needed)
+            )
     for pattern in patterns:
         if source := await _one_of_many(PurePosixPath(pattern), sources, look):
             sources.append(source)
-    return sorted(sources, key=lambda each: each.expression)
+    own = (each for each in sources if not _is_in_a_folder(each, sources))
+    return sorted(own, key=lambda each: each.expression)
 
 
-def _paths_read(sentences: Sequence[Sentence]) -> Iterator[tuple[str, bool]]:
-    """Yield each path that may be read, and whether it is still as it was at the start."""
-    written: set[str] = set()
-    all_targets = {each.target for it in sentences for each in it.demands_to(*WRITING)}
-    may_have_changed = False
-    for sentence in sentences:
-        text = sentence.text
-        for command in commands_in(text):
-            text = text.replace(command, "")
-        targets = {each.target for each in sentence.demands_to(*WRITING)}
-        if _ALREADY.search(text):
-            targets -= {each.target for each in sentence.demands_to("append", "save")}
-        folders = (each[1] or each[2] for each in _FOLDER.finditer(text))
-        for path in dict.fromkeys([*FILE.findall(text), *folders]):
-            is_also_read = text.count(path) > 1
-            is_an_output = _stands_for_many(path) and path in all_targets
-            if (path not in targets or is_also_read) and not is_an_output:
-                yield path, not may_have_changed and path not in written
-        written |= {each.target for each in sentence.demands_to(*WRITING)}
-        may_have_changed |= bool(sentence.demands_to("run", "call"))
-
-
-def _stands_for_many(path: str) -> bool:
-    """Tell whether a path is like notes/NAME.txt."""
-    return "/" in path and bool(PLACEHOLDER.fullmatch(PurePosixPath(path).stem))
+def _is_in_a_folder(source: Source, sources: Sequence[Source]) -> bool:
+    """Tell whether it is only named to show what another source holds, as *.py may be."""
+    folders = [it.path.partition("/*")[0] for it in sources if it.suffix is not None]
+    if source.path.startswith("*"):
+        return any(not folder.startswith("*") for folder in folders)
+    return not source.is_needed and source.path.rpartition("/")[0] in folders and not source.suffix
 
 
 def _unused(name: str, taken: Collection[str]) -> str:
@@ -144,9 +132,7 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
     name = python_name((place.parent.name if "*" in path else place.stem).lower() or "files")
     source = Source(path.rstrip("/"), name, f'load("{path}")', Layout(""), None, "", (), False)
     if (text := await look(READ, path)) is not None:
-        layout = layout_of([text], place.suffix.lower(), is_folder=False)
-        if layout.kind == "pairs" and re.search(r"(?i)\blines\b", prose):
-            layout = Layout("lines")  # the model would take a dict for its lines
+        layout = _as_spoken_of(layout_of([text], place.suffix.lower(), False), text, prose)
         value = plan_parse(text, *layout)
         return _described(source._replace(layout=layout), value)
     listed = map(PurePosixPath, (await look(LIST, path) or "").splitlines())
@@ -160,20 +146,42 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
         return await _source_at(f"{source.path}/*{min(wanted)}", prose, look)
     [(suffix, _)] = Counter(file.suffix.lower() for file in files).most_common(1)
     alike = [str(file) for file in files if file.suffix.lower() == suffix][:_FILES_SAMPLED]
-    texts = {file: await look(READ, file) or "" for file in alike}
+    read = {file: await look(READ, file) for file in alike}
+    if all(text is None for text in read.values()):
+        names = [plan_entry(str(file), "", "names", "") for file in files]
+        return _described(source._replace(layout=Layout("names"), suffix=suffix), names)
+    texts = {file: text or "" for file, text in read.items()}
     layout = layout_of(list(texts.values()), suffix, is_folder=True)
+    if layout.kind == "headed" and _WHOLE_LINES.search(prose):
+        layout = Layout("lines")
     entries = [plan_entry(file, text, *layout) for file, text in texts.items() if text.strip()]
     if not entries:
         return None
     # A field that is of no use to the prose would only mislead the model.
     unshown = {"stem"} if not _STEM.search(prose) else set()
-    if not re.search(r"(?i)\bpaths?\b", prose):
+    has_namesakes = len({file.name for file in files}) < len(files)
+    if not (has_namesakes or re.search(r"(?i)\bpaths?\b", prose)):
         unshown.add("path")
     has_own_text = entries[0]["text"] not in map(str.strip, texts.values())  # a field of that name
-    if not (layout.kind == "text" or has_own_text or _WHOLE_TEXT.search(prose)):
+    if not (layout.kind in ("text", "headed") or has_own_text or _WHOLE_TEXT.search(prose)):
         unshown.add("text")
     shown = [{key: it[key] for key in it if key not in unshown} for it in entries]
     return _described(source._replace(layout=layout, suffix=suffix), shown)
+
+
+def _as_spoken_of(layout: Layout, text: str, prose: str) -> Layout:
+    """Where a file fits two layouts, take the one that the prose has in mind."""
+    if layout.kind == "pairs" and re.search(r"(?i)\blines\b", prose):
+        return Layout("lines")  # the model would take a dict for its lines
+    if layout.kind == "rows" and _WHOLE_LINES.search(prose):
+        return Layout("lines")
+    if layout == Layout("rows", ": "):
+        keys = [str(key).lower() for key, _ in plan_parse(text, *layout)]
+        words = set(re.findall(r"\w+", prose.lower()))
+        named = [key for key in keys if words.issuperset(key.split())]
+        if len(set(keys)) == len(keys) <= 2 * len(named):  # settings, which it picks by name
+            return Layout("pairs", ":")
+    return layout
 
 
 async def _one_of_many(place: PurePosixPath, others: Sequence[Source], look: Look) -> Source | None:

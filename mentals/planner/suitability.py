@@ -6,7 +6,7 @@ from mentals.core.plans import PlanTask
 from mentals.flows.commands import BASH
 from mentals.lang.demands import commands_in, read_demands
 from mentals.lang.instruction import Skill
-from mentals.lang.sentences import FILE, outside_quotations
+from mentals.lang.sentences import FENCED_BLOCK, FILE, outside_quotations
 
 # The library has functions for these. The result of any other tool has no known layout.
 _TOOLS = {
@@ -21,15 +21,23 @@ _LOOP_OR_SUM = re.compile(
     r"|all (of )?(the|their|its)|(go|look|work) through|one by one|in (order|turn)"
     r"|totals?|sums?|add (up|together)|count\w*|average|mean|percent\w*|compare"
     r"|sort\w*|alphabetical\w*|duplicates?|go back|stop (at|after|once|when)|how many|\d+ ?%"
-    r"|(high|low|larg|small|cheap|long|short)est)\b"
+    r"|(high|low|larg|small|cheap|long|short|old|new|lat|earli|bigg|heavi|fast|slow)est"
+    r"|least|most|those|the (ones|others|rest)|rows|lines|entries|files|them all|number of"
+    r"|tries|goes|attempts|(go|ask) again|at a time|ties|(less|more|fewer|greater) than \d+)\b"
 )
+_COUNT = re.compile(r"\b([KMN]|COUNT|TOTAL|SUM)\b")  # in a quotation
+_TABLE = re.compile(r"\w\.(csv|tsv|jsonl)\b")
+_ROLE = re.compile(r"(?i)\byou are (an?|the|my|our)\b")
 _LOOKING_BACK = re.compile(
     r"(?i)\b(earlier|previous\w*|so far|remember|last time|before|already|running total|again)\b"
 )
+# Most of these words are nouns too, as in "each talk", so they count only where a verb stands.
 _OPEN_ENDED = re.compile(
-    r"(?i)\b(fix|debug|investigate|research|explore|improve|refactor|implement|conversation"
-    r"|discuss|chat|talk|brainstorm|you are (an?|the|my|our)|as needed|step by step)\b"
-    r"(?! ?=|[/.-]\w| (is|are|must|should|mode|flag|on|off|folder|budget)\b)"
+    r"(?i)(^|[.,;:!?] |\b(and|then|or|to|please|must|should|you|me|first|now|always) )"
+    r"(fix|debug|investigate|research|explore|improve|refactor|implement|discuss|chat|talk"
+    r"|brainstorm)\b(?! ?=|[/.-]\w|[,:]| (is|are|must|should|mode|flag|on|off|folder|budget)\b)"
+    r"|\b((have|hold|start|continue) (an?|the) conversation|as needed"
+    r"|step by step)\b"
 )
 
 
@@ -46,20 +54,21 @@ def is_worth_planning(task: PlanTask) -> bool:
 
 def _is_a_procedure(task: PlanTask) -> bool:
     """Tell whether the prose has fixed steps, and enough of them for a plan to do better."""
-    text, tools = task.text, task.tools
+    text, tools = FENCED_BLOCK.sub("", task.text), task.tools
     if len(text) > _LONGEST_PROSE or "```" in text:
         return False
     sentences = read_demands(text, [use.name for use in task.instruction.uses if use.target])
     if len(sentences) > _MOST_SENTENCES:
         return False
     plain = " ".join(outside_quotations(each.text) for each in sentences)
-    if _OPEN_ENDED.search(plain) or (BASH in tools and not commands_in(text)):
+    plays_a_part = _ROLE.search(plain) and ("user_input" in tools or "read_file" not in tools)
+    if _OPEN_ENDED.search(plain) or plays_a_part or (BASH in tools and not commands_in(text)):
         return False
     if not (task.helpers or tools - {"fail"}):  # a tariff or a scale, which turns on a number
         has_number = bool(re.fullmatch(r"\s*-?\d+(\.\d+)?\s*", task.input or ""))
         has_answer = any(each.demands_to("answer", "tell") for each in sentences)
         return has_number and has_answer and len(re.findall(r"\d+", plain)) > 1
     demands = sum(len(each.demands) for each in sentences)
-    return demands >= _MANY_DEMANDS or bool(
-        (demands or FILE.search(text)) and _LOOP_OR_SUM.search(plain)
-    )
+    works_on_a_table = demands > 1 and _TABLE.search(text)
+    has_a_loop = works_on_a_table or _LOOP_OR_SUM.search(plain) or _COUNT.search(text)
+    return demands >= _MANY_DEMANDS or bool(has_a_loop and (demands or FILE.search(text)))

@@ -1,12 +1,14 @@
 """This module has the model write a draft of a script, or the rest of one that has been begun."""
 
+from collections.abc import Sequence
 from functools import cache
-from pathlib import Path
+from typing import Any
 
 import tomli
 
 from mentals.core.plans import Continuation, PlanningAids
 from mentals.core.turns import Body, Prompt, Reply, Turn
+from mentals.planner.examples import PROMPTS, Example
 from mentals.planner.grammar import FENCE, draft_grammar
 from mentals.planner.procedure import Procedure
 
@@ -15,25 +17,25 @@ _TEMPERATURE = 0.5
 
 
 @cache
-def lessons() -> tuple[str, tuple[Turn, ...]]:
-    """Return the system prompt, and the examples as turns."""
-    prompt = tomli.loads((Path(__file__).parents[1] / "prompts/plan.toml").read_text("utf-8"))
-    turns: list[Turn] = []
-    for example in prompt["examples"]:
-        reply = f"{_OPENING_FENCE}{example['script']}\n{FENCE}"
-        turns += [Prompt((Body(example["task"]),)), Reply(reply)]
-    return prompt["guide"], tuple(turns)
+def lessons() -> dict[str, Any]:
+    """Return the guide, and the examples that every request starts with."""
+    return tomli.loads((PROMPTS / "plan.toml").read_text("utf-8"))
 
 
-async def write_draft(procedure: Procedure, aids: PlanningAids, start: str, number: int) -> str:
+async def write_draft(
+    procedure: Procedure, aids: PlanningAids, examples: Sequence[Example], start: str, seed: int
+) -> str:
     """Return a script that begins with `start`, or an empty text if the model finds no end.
 
-    Draft 0 is the likeliest one. Any other is a sample, with its number as the seed.
+    Seed 0 gives the likeliest script, and any other a sample.
     """
-    guide, examples = lessons()
-    continuation = Continuation(
-        guide, _OPENING_FENCE + start, draft_grammar(procedure), seed=number
-    )
-    turns = (*examples, Prompt((Body(procedure.text),)))
-    added = await aids.continue_reply(turns, continuation, _TEMPERATURE if number else 0.0)
+    shown = [(each["task"], each["script"]) for each in lessons()["examples"]]
+    shown += [(each.task, each.script) for each in examples]
+    turns: list[Turn] = []
+    for task, script in shown:
+        turns += [Prompt((Body(task),)), Reply(f"{_OPENING_FENCE}{script}\n{FENCE}")]
+    turns.append(Prompt((Body(procedure.text),)))
+    grammar = draft_grammar(procedure)
+    continuation = Continuation(lessons()["guide"], _OPENING_FENCE + start, grammar, seed)
+    added = await aids.continue_reply(tuple(turns), continuation, _TEMPERATURE if seed else 0.0)
     return (start + added.partition(FENCE)[0]).rstrip() if added else ""

@@ -46,12 +46,18 @@ def plan_load(name: Any) -> Any:
     if len(layout) == 2:
         return plan_parse(read_file(path), layout[0], layout[1])
     entries = []
-    for file in list_files(path).splitlines():
-        if not file.rpartition("/")[2].startswith("."):
-            kind = layout[0] if _plan_suffix(file) == layout[2] else "lines"
-            entries.append(plan_entry(file, read_file(file), kind, layout[1]))
-            _plan_paths[entries[-1]["file_name"]] = file
+    for file in plan_list_files(path):
+        kind = layout[0] if layout[0] == "names" or _plan_suffix(file) == layout[2] else "lines"
+        entries.append(
+            plan_entry(file, "" if kind == "names" else read_file(file), kind, layout[1])
+        )
+        _plan_paths[entries[-1]["file_name"]] = file
     return entries
+
+
+def plan_list_files(path: str) -> list[str]:
+    files = list_files(path).splitlines()
+    return [file for file in files if not file.rpartition("/")[2].startswith(".")]
 
 
 def _plan_suffix(path: str) -> str:

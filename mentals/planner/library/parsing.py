@@ -5,6 +5,7 @@ A text that does not fit raises ValueError, so that a plan never goes on with pa
 
 import csv
 import json
+import re
 from typing import Any
 
 from mentals.planner.library.values import plan_value
@@ -19,6 +20,9 @@ def plan_parse(text: str, kind: str, separator: str) -> Any:
         return [plan_value(item) for item in text.split(separator) if item.strip()]
     if kind == "text":
         return text.strip()
+    if kind == "blocks":
+        blocks = re.split(r"\n\s*\n", text.strip())
+        return [_plan_pairs(block.splitlines(), separator) for block in blocks if block]
     lines = [line for line in text.splitlines() if line.strip()]
     if kind == "records":
         return [json.loads(line) for line in lines]
@@ -26,6 +30,8 @@ def plan_parse(text: str, kind: str, separator: str) -> Any:
         return [plan_value(word) for word in text.split()]
     if kind == "pairs":
         return _plan_pairs(lines, separator)
+    if kind == "headed":
+        return _plan_heading(lines)
     if kind == "table":
         return _plan_table(text, separator)
     if kind == "rows":
@@ -42,6 +48,14 @@ def _plan_pairs(lines: list[str], separator: str) -> dict[str, Any]:
                 raise ValueError(f"expected a new key and {separator!r} in {line[:80]!r}")
             pairs[key.strip()] = plan_value(value)
     return pairs
+
+
+def _plan_heading(lines: list[str]) -> dict[str, Any]:
+    """Return the fields that stand above a free text, as in a letter."""
+    count = 0
+    while count < len(lines) and re.match(r"[A-Za-z][\w -]{0,20}: ", lines[count]):
+        count += 1
+    return _plan_pairs(lines[:count], ":")
 
 
 def _plan_table(text: str, separator: str) -> list[dict[str, Any]]:
@@ -76,8 +90,10 @@ def plan_entry(path: str, text: str, kind: str, separator: str) -> dict[str, Any
     """Describe one file of a folder. The fields of a single record become its own."""
     file_name = path.rpartition("/")[2]
     stem = file_name.rpartition(".")[0] or file_name
-    entry: dict[str, Any] = {"file_name": file_name, "stem": stem, "text": text.strip()}
-    entry["path"] = path
+    entry: dict[str, Any] = {"file_name": file_name, "stem": stem}
+    if kind == "names":  # of files that cannot be read
+        return {**entry, "path": path}
+    entry.update({"text": text.strip(), "path": path})
     content = plan_parse(text, kind, separator)
     if isinstance(content, dict):
         entry.update(content)

@@ -18,11 +18,14 @@ def plan_value(text: str) -> Any:
         if _plan_spellings.setdefault(float(text), text) == text:
             return float(text)
         _plan_other_spellings.add(text)
+    elif re.fullmatch(r"(\+|[$€£])([0-9]{1,6}|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]{1,6})?", text):
+        _plan_other_spellings.add(text)
     return text
 
 
 def plan_operand(value: Any) -> Any:
-    return float(value) if isinstance(value, str) and value in _plan_other_spellings else value
+    is_a_number = isinstance(value, str) and value in _plan_other_spellings
+    return plan_number(value) if is_a_number else value
 
 
 def plan_is_number(value: Any) -> bool:
@@ -40,6 +43,13 @@ def plan_number(value: Any) -> Any:
     if re.fullmatch(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?", digits):
         digits = digits.replace(",", "")
     return float(digits) if "." in digits else int(digits)
+
+
+def plan_round(value: float, places: int) -> float:
+    """Round a number, and have it written with all of its decimal places."""
+    rounded = float(round(value, places))
+    _plan_spellings[rounded] = f"{rounded:.{places}f}"
+    return rounded
 
 
 def plan_text(value: Any) -> str:
@@ -85,19 +95,21 @@ def plan_rank(value: Any) -> Any:
     """Return a key by which texts sort as in a dictionary, whatever their letter case."""
     if isinstance(value, (list, tuple)):
         return [plan_rank(item) for item in value]
+    value = plan_operand(value)
     return value.lower() if isinstance(value, str) else value
 
 
 def plan_amount(value: Any) -> Any:
     """Return a key for an order such as highest first, which no name can give."""
     first = value[0] if isinstance(value, (list, tuple)) else value
-    if isinstance(first, str) and not first[:1].isdigit():
+    if isinstance(plan_operand(first), str) and not first[:1].isdigit():
         raise TypeError(f"{first[:80]!r} is no amount to sort by")
     return plan_rank(value)
 
 
 def plan_compare(left: Any, right: Any) -> int:
     """Return -1, 0 or 1. A text that is compared with a number stands for the number in it."""
+    left, right = plan_operand(left), plan_operand(right)
     if plan_is_number(left) and isinstance(right, str):
         right = plan_number(right)
     elif plan_is_number(right) and isinstance(left, str):
@@ -141,10 +153,18 @@ def plan_is_word(value: Any, words: list[str]) -> bool:
     if isinstance(value, bool):
         spellings = ("yes", "true") if value else ("no", "false")
         return any(word.lower() in spellings for word in words)
+    if isinstance(value, list) and len(value) == 1:  # a file of one line
+        value = value[0]
     if not isinstance(value, (str, int, float)):
         return False
     said = plan_text(value).strip().rstrip(".!").lower()
     return any(said == word.strip().rstrip(".!").lower() for word in words)
+
+
+def plan_field(record: Any, name: str) -> Any:
+    """Return a field of a file in a folder, or None if only other files have it."""
+    is_a_file = isinstance(record, dict) and "file_name" in record
+    return record.get(name) if is_a_file else record[name]
 
 
 def plan_is_set(value: Any) -> bool:

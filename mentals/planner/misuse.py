@@ -1,0 +1,95 @@
+"""This module finds the values that a script leaves unused, or uses in the wrong place."""
+
+import ast
+import re
+from collections.abc import Iterator
+
+from mentals.lang.flow import calls_of
+from mentals.planner.faults import Fault
+from mentals.planner.omissions import strings_in
+from mentals.planner.procedure import Procedure
+
+_ASKING = ("judge", "choose", "generate", "confirm", "user_input")
+_RUNNING = re.compile(
+    r"(?i)\b(running|so far|balance|cumulative|level|remain\w*|left|current\w*|new total|until"
+    r"|after (each|every)|to date|reach\w*|start\w* (at|with|from)|next|offset)\b"
+)
+
+
+def misused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    yield from _unused_values(tree, procedure)
+    yield from _idle_counters(tree)
+    if not _RUNNING.search(procedure.text):
+        yield from _running_totals(tree)
+
+
+def _running_totals(tree: ast.Module) -> Iterator[Fault]:
+    """A sum that is put out for each item, while it still grows, is mistaken for the item's own."""
+    for loop in (node for node in tree.body if isinstance(node, ast.For)):
+        nodes = list(ast.walk(loop))
+        sums, resets = set[str](), set[str]()
+        for node in nodes:
+            match node:
+                case ast.AugAssign(ast.Name(name), ast.Add(), amount):
+                    sums |= set() if isinstance(amount, ast.Constant) else {name}
+                case ast.Assign([ast.Name(name)]):
+                    resets.add(name)
+        last = {it for node in nodes if isinstance(node, ast.Return) for it in ast.walk(node)}
+        for node in (each for each in nodes if each not in last):
+            match node:
+                case ast.FormattedValue(ast.Name(name)) if name in sums - resets:
+                    yield Fault(f"it gives the growing sum `{name}` for each item")
+
+
+def _unused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    """Data, an answer or a figure that nothing reads shows that a step is missing."""
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
+    texts = strings_in(tree)
+    reads = (*calls_of(tree, "load"), *calls_of(tree, "read_file"))
+    builds_paths = any(isinstance(it, ast.JoinedStr) for call in reads for it in call.args)
+    for source in (each for each in procedure.sources if each.is_needed and not builds_paths):
+        is_read_again = texts.count(source.path) > source.is_preloaded or (
+            "/*" in source.path and source.path.partition("/*")[0] in texts
+        )
+        if source.variable and source.variable not in read and not is_read_again:
+            yield Fault(f"it never uses {source.path or source.variable}")
+    for node in ast.walk(tree):
+        match node:
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Name(function))):
+                if name not in read and function in _ASKING:
+                    yield Fault(f"it never uses `{name}`", node.lineno + 1)
+            case ast.Assign([ast.Name(name)], ast.Constant(int(figure) | float(figure))):
+                if name not in {*read, "max_tries"} and figure not in (0, 1):
+                    yield Fault(f"it never uses `{name}`", node.lineno + 1)
+
+
+def _idle_counters(tree: ast.Module) -> Iterator[Fault]:
+    """A counter or a list that is read and never added to gives a wrong result quietly."""
+    names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+    owners = (
+        node.value for node in ast.walk(tree) if isinstance(node, ast.Attribute | ast.Subscript)
+    )
+    changed = {getattr(each, "id", "") for each in owners}
+
+    def is_set_once_and_read(name: str) -> bool:
+        mentions = [type(each.ctx) for each in names if each.id == name]
+        return mentions.count(ast.Store) == 1 and ast.Load in mentions
+
+    for statement in tree.body:
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.Constant(0) | ast.List([]) | ast.Dict([])):
+                if is_set_once_and_read(name) and name not in changed:
+                    yield Fault(f"it never adds to `{name}`")
+            case ast.Assign([ast.Name(name)], ast.Call(ast.Name("len"), [ast.Name(items)])):
+                later = [it for it in _lines_that_append(tree, items) if it > statement.lineno]
+                is_a_snapshot = any(it < statement.lineno for it in _lines_that_append(tree, items))
+                if later and is_set_once_and_read(name) and not is_a_snapshot:
+                    yield Fault(f"it adds to `{items}`, and never to `{name}`", later[0])
+
+
+def _lines_that_append(tree: ast.Module, name: str) -> Iterator[int]:
+    for node in ast.walk(tree):
+        match node:
+            case ast.Attribute(ast.Name(owner), "append") if owner == name:
+                yield node.lineno

@@ -1,0 +1,191 @@
+"""However people word a procedure and save its data, a right script is taken as its plan."""
+
+from pathlib import Path
+
+import pytest
+from conftest import write
+from plans import procedure
+
+TOOLS = "list_files", "read_file", "write_file", "append_file", "send_message", "fail"
+EACH = "for row in stock:\n    "
+COUNT = "return len(stock)"
+
+
+@pytest.fixture(autouse=True)
+def stock(folder):
+    write("stock.csv", "item,left\nnuts,2\nrice,9\n")
+
+
+def action_rule(endpoint):
+    rules = dict(line.split(" ::= ", 1) for line in endpoint.requests[0]["grammar"].splitlines())
+    return rules["action"]
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "Count the rows of ./stock.csv, and answer with the number.",
+        "Count the rows of stock.csv. Answer with the number alone, like 17.",
+        "Count the rows of stock.csv (we had 12 last year), and answer with the number.",
+        "4.1 The rows of stock.csv are counted.\n4.2 Answer with the number.",
+        "We open at 7.30, so count the rows of stock.csv and answer with the number.",
+        "Count the rows of stock.csv and answer with the number. Do not use old.csv.",
+        "Answer with the number of rows in stock.csv. notes.txt is Kim's, so leave it alone.",
+        "You are our clerk. Answer with the number of rows in stock.csv.",
+        "Each talk needs a snack from stock.csv. Answer with the number of rows.",
+        "Count the rows of stock.csv, and answer in this form:\n```\n17\n```",
+    ],
+)
+def test_what_is_only_an_aside_demands_nothing(plan, prose):
+    write("old.csv", "item,left\ntea,1\n")
+    assert plan(procedure(prose, *TOOLS), COUNT).out == "2\n"
+
+
+@pytest.mark.parametrize(
+    ("wording", "text", "first_line"),
+    [
+        ('"ITEM xLEFT"', "{row['item']} x{row['left']}", "nuts x2"),
+        ('"[item] is in"', "{row['item']} is in", "nuts is in"),
+        ('"{item}: {left:.1f}"', "{row['item']}: {row['left']:.1f}", "nuts: 2.0"),
+        ('"Worth $X.XX"', "Worth ${row['left']:.2f}", "Worth $2.00"),
+        ('"TOTAL: $0.00"', "TOTAL: ${row['left']:.2f}", "TOTAL: $2.00"),
+        ('"[LEFT] <item>"', "[LEFT] {row['item']}", "[LEFT] nuts"),
+        ('"Item (Left)"', "{row['item']} ({row['left']})", "nuts (2)"),
+        ('"Count the item!"', "Count the {row['item']}!", "Count the nuts!"),
+        ('a line like "SEEN 7 (tea)"', "SEEN {row['left']} ({row['item']})", "SEEN 2 (nuts)"),
+        ('"Left: 3 of tea"', "Left: {row['left']} of {row['item']}", "Left: 2 of nuts"),
+        ('"Seen:" followed by the item', "Seen: {row['item']}", "Seen: nuts"),
+    ],
+)
+def test_a_wording_may_mark_its_values_in_many_ways(plan, endpoint, wording, text, first_line):
+    source = procedure(f"For each row of stock.csv, send {wording}.", *TOOLS)
+    result = plan(source, f'{EACH}send_message(f"{text}")')
+    assert result.out.splitlines()[0] == first_line
+    assert '"send_message(" rest' in action_rule(endpoint) or "slot" in action_rule(endpoint)
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        "Use append_file to add each item of stock.csv to out.txt.",
+        "Stick each item of stock.csv on the end of out.txt.",
+        "Go through all the rows of stock.csv. For each, out.txt is updated with the item.",
+    ],
+)
+def test_a_write_may_be_worded_in_many_ways(plan, prose):
+    write("out.txt", "old\n")
+    assert plan(procedure(prose, *TOOLS), EACH + 'append_file("out.txt", row["item"])').status == 0
+    assert Path("out.txt").read_text() == "old\nnuts\nrice\n"
+
+
+def test_a_file_that_things_are_listed_from_is_not_the_one_that_is_written(plan):
+    source = procedure("List the items in stock.csv whose count is low in out.txt.", *TOOLS)
+    assert plan(source, 'write_file("out.txt", stock[0]["item"])').status == 0
+    assert Path("out.txt").read_text() == "nuts\n"
+
+
+@pytest.mark.parametrize(
+    "start",
+    [
+        "First list the files in the folder `days`.",
+        "List `days/`.",
+        "Look in ./days.",
+        "Call list_files on days.",
+        "Take the text files (*.txt) in days, e.g. days/mon.txt.",
+        "Read `days/*.txt`, and change nothing in `days`.",
+    ],
+)
+def test_a_folder_is_loaded_once_however_it_is_named(plan, endpoint, start):
+    write("days/mon.txt", "14\n")
+    write("days/tue.txt", "9\n")
+    source = procedure(f"{start} Answer with the total.", *TOOLS)
+    assert plan(source, 'return sum(file["numbers"] for file in days)').out == "23\n"
+    assert endpoint.requests[0]["messages"][-1]["content"].count("load(") == 1
+
+
+def test_files_that_may_not_be_read_still_have_their_names(plan):
+    write("photos/a.jpg", b"\xff\0")
+    source = procedure("Send the name of each file in photos.", "list_files", "send_message")
+    assert plan(source, 'for file in photos:\n    send_message(file["file_name"])').out == "a.jpg\n"
+
+
+@pytest.mark.parametrize(
+    ("data", "words", "answer", "output"),
+    [
+        ("12, 7, 19\n", "", "sum(data)", "38"),
+        ("+200\n-50\n", "", "sum(data)", "150"),
+        ("a;$1,200.50\nb;$90\n", "", "max(data, key=lambda row: row[1])[0]", "a"),
+        ("a;$1,200.50\nb;$90\n", "", "data[0][1] > data[1][1]", "True"),
+        ("flask==2.0.1\n", "", 'data["flask"]', "2.0.1"),
+        ("limit: 75\nunit: C\n", " under its limit", 'data["limit"] + 1', "76"),
+        ("Who: Al\nDays: 3\n\nWho: Bo\nDays: 4\n", "", 'data[1]["Who"]', "Bo"),
+        ("al: hi\nbo: bye\n", " with the lines that it has", "data[0]", "al: hi"),
+        ("on\n", "", 'data == "on"', "True"),
+    ],
+)
+def test_data_has_the_shape_that_a_person_sees_in_it(plan, data, words, answer, output):
+    write("data.txt", data)
+    source = procedure(f"Go through data.txt{words}, and answer with the result.", *TOOLS)
+    assert plan(source, f"return {answer}").out == f"{output}\n"
+
+
+def test_a_field_that_only_some_files_have_can_be_tested_for(plan):
+    write("jobs/a.txt", "Name: Al\nState: done\n")
+    write("jobs/b.txt", "Name: Bo\n")
+    source = procedure("Send the name of each file in jobs whose State is done.", *TOOLS)
+    script = 'for job in jobs:\n    if job["State"] == "done":\n        send_message(job["Name"])'
+    assert plan(source, script).out == "Al\n"
+
+
+def test_two_files_of_one_name_are_told_apart_by_their_folders(plan):
+    write("old/n.txt", "3\n")
+    write("new/n.txt", "5\n")
+    source = procedure("Compare old/n.txt with new/n.txt, and answer with the rise.", *TOOLS)
+    assert plan(source, "return new_n - old_n").out == "2\n"
+
+
+def test_a_plan_may_stop_early_with_no_answer(plan):
+    source = procedure("Send each item of stock.csv, and stop after the first.", *TOOLS)
+    assert plan(source, EACH + 'send_message(row["item"])\n    return').out == "nuts\n"
+
+
+def test_retries_come_on_top_of_the_first_try(plan):
+    write("try.sh", "echo x >> tries; exit 1")
+    source = procedure("Run `sh try.sh`. If it fails, allow 3 retries.", "execute_bash_command")
+    script = 'for _ in range(max_tries):\n    if run("sh try.sh").ok:\n        break'
+    assert plan(source, script).status == 0
+    assert Path("tries").read_text() == "x\n" * 4
+
+
+def test_a_rounded_number_has_the_decimal_places_that_the_prose_asks_for(plan):
+    source = procedure("Answer with the lowest count in stock.csv, to two decimals.", *TOOLS)
+    assert plan(source, 'return round(stock[0]["left"], 2)').out == "2.00\n"
+
+
+def test_a_value_that_is_to_be_skipped_is_shown_and_must_be_tested_for(plan, endpoint):
+    source = procedure("Answer with the total of stock.csv, skipping the rice.", *TOOLS)
+    total = 'return sum(row["left"] for row in stock)'
+    skipping = total.replace("stock)", 'stock if row["item"] != "rice")')
+    assert plan(source, [total, skipping, skipping]).out == "2\n"
+    assert '"rice"' in endpoint.requests[0]["messages"][-1]["content"]
+
+
+def test_the_fields_above_a_free_text_are_parsed(plan):
+    write("mail/a.txt", "From: Al\nAge: 30\nHello, and how are you today?\n")
+    write("mail/b.txt", "From: Bo\nAge: 4\nI have drawn you a cat.\n")
+    source = procedure("Answer with the total Age of all the files in mail.", *TOOLS)
+    assert plan(source, 'return sum(file["Age"] for file in mail)').out == "34\n"
+
+
+def test_the_wording_of_the_answer_is_not_taken_for_that_of_a_file(plan):
+    prose = 'The items of stock.csv go in out.txt, and your answer is "Listed: N".'
+    script = EACH + 'append_file("out.txt", row["item"])\nreturn f"Listed: {len(stock)}"'
+    assert plan(procedure(prose, *TOOLS), script).out == "Listed: 2\n"
+
+
+def test_a_capital_word_that_the_prose_speaks_of_must_be_filled_in(plan, endpoint):
+    plan(
+        procedure('Each row of stock.csv has a code. For each, send "SWAP CODE".', *TOOLS),
+        EACH + """send_message(f"SWAP {row['item']}")""",
+    )
+    assert "CODE" not in action_rule(endpoint)
