@@ -197,6 +197,25 @@ def test_an_mcp_tool_is_described_and_needs_consent(stage, endpoint):
     assert mentals("a.gen").out == "Ann\n"
 
 
+def test_a_last_line_that_prints_gives_the_answer(stage):
+    source, tests = "# root\nAdd 3 and 4.", '[a]\nexpect.output = "7"'
+    assert compile_with(stage, source, "total = 3 + 4\nprint(total)", tests=tests).status == 0
+    assert mentals("a.gen").out == "7\n"
+
+
+def test_the_layout_that_a_trial_has_shown_is_declared_to_a_fresh_draft(stage, endpoint):
+    args = json.dumps([str(ROOT / "tests/mcp_server.py"), "toy"])
+    users_config(f"[mcp.toy]\ncommand = '{sys.executable}'\nargs = {args}")
+    source = "# root\n## use: mcp:toy/environment\nAnswer whether the environment has a path."
+    guess, right = 'return bool(environment()["path"])', 'return bool(environment()["PATH"])'
+    tests = '[a]\nexpect.output = "true"'
+    assert compile_with(stage, source, guess, right, tests=tests, args=["--allow-mcp"]).status == 0
+    first, second = (each["messages"] for each in endpoint.requests)
+    assert len(second) == len(first)
+    assert '"PATH": str' in second[-1]["content"]
+    assert '"PATH"' not in first[-1]["content"]
+
+
 def test_an_insertion_runs_as_before_and_cannot_be_called(stage, endpoint):
     source = "# root\n## use: send_message\nSend each line of {{names}}.\n" + code("names", "seq 2")
     sends = "for line in {}.splitlines():\n    send_message(line)"

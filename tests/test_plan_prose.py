@@ -189,3 +189,27 @@ def test_a_capital_word_that_the_prose_speaks_of_must_be_filled_in(plan, endpoin
         EACH + """send_message(f"SWAP {row['item']}")""",
     )
     assert "CODE" not in action_rule(endpoint)
+
+
+def test_a_file_that_a_condition_speaks_of_is_not_written(plan):
+    prose = "The sale can go ahead if every row in stock.csv has some left. Answer with the count."
+    assert plan(procedure(prose, *TOOLS), COUNT).out == "2\n"
+
+
+def test_the_input_may_stand_in_a_wording_or_a_command(plan):
+    write("say.sh", 'echo "<$1>"')
+    prose = 'Run `sh say.sh {{input}}` 3 times, and each time send "{{input}}: OUTPUT".'
+    script = """
+        for turn in range(3):
+            said = run(f"sh say.sh {input()}").output
+            send_message(f"{input}: {said}")
+        """
+    source = procedure(prose, "execute_bash_command", "send_message")
+    assert plan(source, script, args=["a b"]).out == "a b: <a b>\n" * 3
+
+
+def test_pythons_own_way_to_ask_a_question_asks_the_user(plan):
+    source = procedure("For each row of stock.csv, ask me its price.", *TOOLS, "user_input")
+    result = plan(source, EACH + 'send_message(input("What does it cost?"))')
+    assert result.status == 75
+    assert "What does it cost?" in result.err

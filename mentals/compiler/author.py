@@ -1,7 +1,9 @@
 """This module holds the conversation in which a model writes and repairs one flow."""
 
+import ast
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from textwrap import dedent
@@ -60,6 +62,10 @@ class Author:
     def requests(self) -> int:
         return len(self._drafts)
 
+    def set_task(self, task: str) -> None:
+        """Have the next fresh draft be the likeliest one for a task that says more than before."""
+        self._task, self._samples = self._hide(task), 0
+
     async def draft(self, faults: str | None = None) -> Draft:
         """Have the last draft repaired if its faults can be told, or else get a fresh sample."""
         is_stuck = self._drafts[-1:] and self._drafts[-1] in self._drafts[:-1]
@@ -85,8 +91,19 @@ class Author:
         return self._drafts[-1]
 
 
+def _with_last_print_returned(code: str) -> str:
+    """A script whose last line is its only `print` means that as its answer."""
+    before, _, last = code.rpartition("\n")
+    with suppress(SyntaxError):
+        match ast.parse(last).body:
+            case [ast.Expr(ast.Call(ast.Name("print"), [answer], []))] if "print(" not in before:
+                return f"{before}\nreturn {ast.get_source_segment(last, answer)}".lstrip("\n")
+    return code
+
+
 def _draft_in(answer: str) -> Draft:
     if blocks := _BLOCK.findall(answer):
-        return Draft(code=dedent(max((code for _, code in blocks), key=len)).strip("\n"))
+        code = dedent(max((code for _, code in blocks), key=len)).strip("\n")
+        return Draft(code=_with_last_print_returned(code))
     declined = _DECLINED.search(answer)
     return Draft(reason=one_line(declined[1], 200) or "it is no procedure") if declined else Draft()

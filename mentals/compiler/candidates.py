@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mentals.base.signatures import Signature, native_signatures
 from mentals.compiler.faithfulness import departures
 from mentals.compiler.file_text import function_text, with_entries
-from mentals.compiler.task import Callees, task_for
+from mentals.compiler.task import Callees, Records, task_for
 from mentals.config.secrets import HIDDEN
 from mentals.core.tool_bindings import served_tools
 from mentals.flows.commands import UnsafeCommand, with_quoted_commands
@@ -54,8 +54,8 @@ class CandidateBuilder(NamedTuple):
             callees.setdefault(python_name(signature.name), signature)
         return callees
 
-    def task_for(self, it: Instruction) -> str:
-        return task_for(it, self.program, self.callees_of(it))
+    def task_for(self, it: Instruction, records: Records) -> str:
+        return task_for(it, self.program, self.callees_of(it), records)
 
     def text_with(self, codes: Mapping[Key, str]) -> str:
         functions = {}
@@ -98,7 +98,7 @@ class CandidateBuilder(NamedTuple):
         compiled, callees = program.instructions[it.key], self.callees_of(it)
         assert isinstance(compiled.body, Flow)
         faults = _worded(check_flow(compiled, program, callees))
-        faults += departures(compiled.body, tree, it, self.task_for(it), callees)
+        faults += departures(compiled.body, tree, it, self.task_for(it, {}), callees)
         return Candidate(code, list(dict.fromkeys(faults)), compiled.body)
 
 

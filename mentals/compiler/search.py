@@ -1,7 +1,9 @@
 """This module searches for flows that pass: it has them drafted, tried and repaired."""
 
+import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
+from typing import Any
 
 from mentals.base.text import one_line
 from mentals.compiler.author import Author
@@ -35,6 +37,7 @@ class Search:
     best: Tally | None = None
     last_fault: str = ""
     _judged: set[Key] = field(default_factory=set)
+    _records: dict[str, dict[str, Any]] = field(default_factory=dict)
 
     async def run(self, instructions: Sequence[Instruction]) -> bool:
         """Return whether `codes` has passed. If so, `best` is their tally."""
@@ -61,7 +64,7 @@ class Search:
         sample = next(
             (sample_of(case, self.builder.hide) for case in own if not case.is_held_out), ""
         )
-        return f"{self.builder.task_for(it)}\n\n{sample}".rstrip()
+        return f"{self.builder.task_for(it, self._records)}\n\n{sample}".rstrip()
 
     def _cases_for(self, keys: Sequence[Key]) -> list[TrialCase]:
         def reaches_one(case: TrialCase) -> bool:
@@ -121,9 +124,22 @@ class Search:
         instructions = [self.builder.program.instructions[key] for key in self.codes]
         suspects = [each for each in instructions if each.name in trial.suspects] or instructions
         it = min(suspects, key=lambda each: self._authors[each.key].requests)
-        return await self._draft(
-            it, None if trial.case.is_held_out else trial.account(self.builder.hide)
-        )
+        is_fresh = trial.case.is_held_out or self._has_guessed_a_layout(it, trial)
+        return await self._draft(it, None if is_fresh else trial.account(self.builder.hide))
+
+    def _has_guessed_a_layout(self, it: Instruction, trial: Trial) -> bool:
+        """Declare the results that the trial has shown, and tell whether the flow misread them.
+
+        A small model follows a layout that is declared, but seldom learns one from a crash.
+        """
+        unknown = self.builder.callees_of(it).keys() - self._records.keys()
+        learnt = {name: record for name, record in trial.records.items() if name in unknown}
+        if not learnt:
+            return False
+        self._records |= learnt
+        self._authors[it.key].set_task(self._task_for(it))
+        words = set(re.findall(r"[\w-]+(?=[\"'])", self.codes[it.key]))
+        return not trial.has_answer or any(words.isdisjoint(each) for each in learnt.values())
 
     def _note_fault(self, text: str) -> None:
         self.last_fault = one_line(text, 400)

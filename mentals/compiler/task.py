@@ -11,13 +11,14 @@ from mentals.lang.instruction import INPUT, Instruction, Slot, fill
 from mentals.lang.program import Program
 
 Callees = Mapping[str, Instruction | Signature]  # by the names that Python can spell
-_SAMPLE_CHARACTERS, _FILE_CHARACTERS, _SAMPLE_FILES = 600, 200, 3
+Records = Mapping[str, dict[str, Any]]  # for some tools, a result that a trial has seen
+_SAMPLE_CHARACTERS, _FILE_CHARACTERS, _SAMPLE_FILES, _SAMPLE_FIELDS = 600, 200, 3, 40
 _TYPES = {"string": "str", "integer": "int", "number": "float", "boolean": "bool"}
 
 
-def task_for(it: Instruction, program: Program, callees: Callees) -> str:
+def task_for(it: Instruction, program: Program, callees: Callees, records: Records) -> str:
     assert it.prose is not None
-    declared = [_declaration(name, callee) for name, callee in callees.items()]
+    declared = [_declaration(name, callee, records) for name, callee in callees.items()]
     declared += _values(it, program)
     sections = ["\n".join(["Functions:", *declared]), f"Procedure:\n{fill(it.prose.text, {})}"]
     if it.output:
@@ -36,7 +37,7 @@ def sample_of(case: TrialCase, hide: Callable[[str], str]) -> str:
     return "\n".join(["In one run, for example:", *lines]) if lines else ""
 
 
-def _declaration(name: str, callee: Instruction | Signature) -> str:
+def _declaration(name: str, callee: Instruction | Signature, records: Records) -> str:
     if isinstance(callee, Instruction):
         about = fill(callee.input or (), {})
         fields = callee.input_fields if callee.input_fields[1:] else (INPUT,)
@@ -48,6 +49,7 @@ def _declaration(name: str, callee: Instruction | Signature) -> str:
             _parameter(each, callee) for each in callee.without_advanced().parameters
         )
         result = " -> str" if callee.has_result and not callee.origin else ""
+        result = f" -> {_layout_of(records[name])}" if name in records else result
         description = " ".join(filter(None, [callee.description, _RESULTS.get(callee.name)]))
     return f"{name}({parameters}){result}  # {one_line(description, 400)}"
 
@@ -76,6 +78,17 @@ def _type_of(schema: Any) -> str:
         case {"type": str(kind)}:
             return _TYPES.get(kind, kind)
     return "any"
+
+
+def _layout_of(value: Any) -> str:
+    match value:
+        case dict():
+            fields = list(value.items())[:_SAMPLE_FIELDS]
+            listed = (f"{json.dumps(key)}: {_layout_of(each)}" for key, each in fields)
+            return "{" + ", ".join(listed) + "}"
+        case [first, *_]:
+            return f"[{_layout_of(first)}]"
+    return "any" if value is None else type(value).__name__
 
 
 def _values(it: Instruction, program: Program) -> Iterator[str]:

@@ -1,16 +1,20 @@
 """This module runs a program with candidate flows on one case, and says what went wrong."""
 
+import json
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass, field
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from mentals.base.errors import AgentFailed
-from mentals.base.text import as_text, one_line, shorten, strip_answer
+from mentals.base.signatures import native_signatures
+from mentals.base.text import one_line, shorten, strip_answer
 from mentals.compiler.cases import TrialCase
 from mentals.compiler.task import sample_of
 from mentals.config.load import Config
 from mentals.core import events
 from mentals.evaluation.grading import Grader
+from mentals.lang.flow import python_name
 from mentals.lang.program import Program
 from mentals.run.session import Models
 from mentals.testing.runner import run_live
@@ -26,6 +30,7 @@ class Trial(NamedTuple):
     calls: list[str]  # the first ones, each with its result
     suspects: list[str]  # the compiled instructions that ran, or only the one that failed
     has_answer: bool
+    records: dict[str, dict[str, Any]]  # by tool, the first result that was a JSON object
 
     def account(self, hide: Callable[[str], str]) -> str:
         """Tell the model what happened."""
@@ -45,6 +50,7 @@ class _Watcher:
     calls: list[str] = field(default_factory=list)
     compiled: dict[str, None] = field(default_factory=dict)
     failed: list[str] = field(default_factory=list)
+    records: dict[str, dict[str, Any]] = field(default_factory=dict)
     _open: dict[events.Path, str] = field(default_factory=dict)
 
     def add(self, event: events.Event) -> None:
@@ -56,9 +62,13 @@ class _Watcher:
                 if event.compiled:
                     self.compiled[name] = None
             case events.Called(path, name, arguments):
-                self._open[path] = f"{name}({one_line(as_text(arguments), _CALL_WIDTH)})"
+                given = ", ".join(f"{key}={value!r}" for key, value in arguments.items())
+                self._open[path] = f"{name}({one_line(given, _CALL_WIDTH)})"
             case events.Returned((_,), _, answer):
                 self.answer = strip_answer(answer) or self.last_message
+            case events.Finished(path, name, result, False) if record := _record(name, result):
+                self.records.setdefault(python_name(name), record)
+                self._close(path, f"gave {one_line(repr(record), _CALL_WIDTH)}")
             case events.Returned(path, _, result) | events.Finished(path, _, result, False):
                 self._close(path, f"gave {one_line(repr(result), _CALL_WIDTH)}")
             case events.Failed(path, name, reason) | events.Finished(path, name, reason, True):
@@ -69,6 +79,14 @@ class _Watcher:
         call = self._open.pop(path)
         if len(path) > 1 and len(self.calls) < _CALLS_SHOWN:
             self.calls.append(f"{call} {ending}")
+
+
+def _record(tool: str, result: str) -> dict[str, Any] | None:
+    """Return the JSON object that a flow gets from an MCP tool. A native tool gives a text."""
+    with suppress(ValueError):
+        if tool not in native_signatures() and isinstance(value := json.loads(result), dict):
+            return value
+    return None
 
 
 async def run_trial(
@@ -82,7 +100,9 @@ async def run_trial(
     if grader and case.labels and watcher.answer is not None:
         problems = _wrong_labels(grader, watcher.answer, case)
     suspects = watcher.failed[:1] or list(watcher.compiled)
-    return Trial(case, problems, watcher.calls, suspects, watcher.answer is not None)
+    return Trial(
+        case, problems, watcher.calls, suspects, watcher.answer is not None, watcher.records
+    )
 
 
 def _wrong_labels(grader: Grader, answer: str, case: TrialCase) -> list[str]:

@@ -99,7 +99,8 @@ _DISCARDING = re.compile(r"(?i)\b(replac\w+|overwrit\w+|from scratch|afresh)\b")
 # As in "a line is appended to", "the rest go in" or "a letter, saved as", before a file.
 _PASSIVE = re.compile(
     r"(?i)\b(?:(?P<append>appended|added)|(?P<save>logged|recorded)|saved|stored|written|put"
-    r"|go(?:es)?)\b[^,;.]{0,30}?(?<=\s)(?:as|to|in|into)(?: the file)? [`\"']?$"
+    r"|go(?:es)?(?= (?:\w+ )?(?:to|in|into) ))\b"
+    r"[^,;.]{0,30}?(?<=\s)(?:as|to|in|into)(?: the file)? [`\"']?$"
 )
 # These stand around a file that no verb of writing names: "in FILE, write", "FILE should hold".
 _PLACE_FIRST = re.compile(

@@ -21,7 +21,14 @@ from mentals.lang.demands import (
 from mentals.lang.flow import python_name
 from mentals.lang.instruction import INPUT, Instruction, fill
 from mentals.lang.output import Output
-from mentals.lang.sentences import AN_EXAMPLE, FENCED_BLOCK, FILE, PLACEHOLDER, outside_quotations
+from mentals.lang.sentences import (
+    AN_EXAMPLE,
+    FENCED_BLOCK,
+    FILE,
+    PLACEHOLDER,
+    QUOTATION,
+    outside_quotations,
+)
 from mentals.planner.paths import LEAVING_ALONE
 from mentals.planner.sources import Look, Source, find_sources
 
@@ -209,13 +216,21 @@ class Procedure:
 async def read_procedure(task: PlanTask, look: Look) -> Procedure:
     """Read the prose, and look at the data that it names."""
     instruction = task.instruction
-    text = task.text.replace("{{" + INPUT + "}}", f"`{INPUT}`")
+    text = _with_input_named(task.text)
     prose = FENCED_BLOCK.sub("", text)
     sentences = read_demands(prose, [use.name for use in instruction.uses if use.target])
     about_input = fill(instruction.input or (), {})
     found = await find_sources(sentences, task.input, about_input, task.helpers, look)
     sentences = [_with_outputs(each, sentences, found) for each in sentences]
     return Procedure(text, sentences, task.tools, task.helpers, instruction.output, found)
+
+
+def _with_input_named(text: str) -> str:
+    """Write `{{input}}` as a placeholder within a quotation or a path, and elsewhere as a name."""
+    slot, placeholder = "{{" + INPUT + "}}", "{" + INPUT + "}"
+    for pattern in (QUOTATION, FILE):
+        text = pattern.sub(lambda it: it[0].replace(slot, placeholder), text)
+    return text.replace(slot, f"`{INPUT}`")
 
 
 def _with_outputs(

@@ -1,5 +1,6 @@
 """This module has the model write a draft of a script, or the rest of one that has been begun."""
 
+import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -8,9 +9,10 @@ import tomli
 
 from mentals.core.plans import Continuation, PlanningAids
 from mentals.core.turns import Body, Prompt, Reply, Turn
+from mentals.lang.instruction import INPUT
 from mentals.planner.examples import PROMPTS, Example
 from mentals.planner.grammar import FENCE, draft_grammar
-from mentals.planner.procedure import Procedure
+from mentals.planner.procedure import QUESTION, Procedure
 
 _OPENING_FENCE = f"{FENCE}python\n"
 _TEMPERATURE = 0.5
@@ -38,4 +40,10 @@ async def write_draft(
     grammar = draft_grammar(procedure)
     continuation = Continuation(lessons()["guide"], _OPENING_FENCE + start, grammar, seed)
     added = await aids.continue_reply(tuple(turns), continuation, _TEMPERATURE if seed else 0.0)
-    return (start + added.partition(FENCE)[0]).rstrip() if added else ""
+    return (start + _without_pythons_input(added.partition(FENCE)[0])).rstrip() if added else ""
+
+
+def _without_pythons_input(code: str) -> str:
+    """The model calls `input` as Python has it, both to get the input and to ask a question."""
+    code = re.sub(rf"(?<![\w.]){INPUT}\(\)", INPUT, code)
+    return re.sub(rf"(?<![\w.]){INPUT}\((?=f?[\"'])", f"{QUESTION}(", code)
