@@ -197,9 +197,11 @@ def test_an_mcp_tool_is_described_and_needs_consent(stage, endpoint):
     assert mentals("a.gen").out == "Ann\n"
 
 
-def test_a_last_line_that_prints_gives_the_answer(stage):
-    source, tests = "# root\nAdd 3 and 4.", '[a]\nexpect.output = "7"'
-    assert compile_with(stage, source, "total = 3 + 4\nprint(total)", tests=tests).status == 0
+def test_slips_that_have_only_one_meaning_are_mended(stage):
+    source = "# root\n## use: read_file\nAnswer with the text of the file n."
+    code = 'number = json.loads(read_file("n"))\nidle = number["x"]\nprint(number)'
+    write("n", "7")
+    assert compile_with(stage, source, code).status == 0
     assert mentals("a.gen").out == "7\n"
 
 

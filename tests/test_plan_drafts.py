@@ -299,6 +299,19 @@ def test_a_wrong_draft_has_no_effect(faults, right, wrong, fault):
             """    send_message(f"{row['item']}: {total}")\nreturn total""",
             "the growing sum `total`",
         ),
+        ("I would like you to count the rows of stock.csv above 500.", "return len(stock)", "500"),
+        ("Count the dear rows (left above 500) of stock.csv.", "return len(stock)", "out 500"),
+        ('Count the rows of stock.csv. Answer "Error 404".', 'stock\nreturn "Error 5"', "never"),
+        (
+            "Look into stock.csv and count its rows. Write the count to out.txt.",
+            'write_file("out.txt", len(stock))\nwrite_file("stock.csv", "")',
+            "it writes to stock.csv",
+        ),
+        (
+            "Add up the prices of each row of stock.csv.",
+            'return sum([*(row["left"] for row in stock), "$5", "£5"])',
+            "another currency",
+        ),
         (
             "Each unit in stock.csv costs 2 euros. Answer with the total.",
             'return sum(row["left"] * 1 for row in stock)',
@@ -327,6 +340,21 @@ def test_only_the_command_of_the_prose_is_run(faults, command):
     )
     script = f"for item in [row['item'] for row in stock]:\n    run({command})"
     assert "a command that the prose does not give" in faults(source, script)
+
+
+def test_a_command_that_is_only_spoken_of_is_not_run(faults):
+    prose = "Run `sh a.sh ITEM` for each row of stock.csv. I will do `git push origin` myself."
+    script = """for row in stock:\n    run(f"sh a.sh {row['item']}")\nrun("git push origin")"""
+    source = procedure(prose, *TOOLS, "execute_bash_command")
+    assert "a command that the prose does not give" in faults(source, script)
+
+
+def test_a_file_that_cannot_be_read_is_not_taken_for_an_empty_one(faults):
+    for name in "abcde":
+        write(f"photos/{name}.jpg", b"\xff\0")
+    prose = "Answer with the name of each file in the photos folder."
+    script = 'for file in photos:\n    write_file(file["path"], "x")\nreturn "a.jpg"'
+    assert "it writes to photos/a.jpg" in faults(procedure(prose, *TOOLS), script)
 
 
 def test_a_draft_that_guesses_words_is_told_to_judge(plan, endpoint):

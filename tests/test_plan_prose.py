@@ -32,13 +32,15 @@ def action_rule(endpoint):
         "Count the rows of stock.csv and answer with the number. Do not use old.csv.",
         "Answer with the number of rows in stock.csv. notes.txt is Kim's, so leave it alone.",
         "You are our clerk. Answer with the number of rows in stock.csv.",
+        "Answer with the number of rows in stock.csv. Note that stock.csv is updated every night.",
         "Each talk needs a snack from stock.csv. Answer with the number of rows.",
         "Count the rows of stock.csv, and answer in this form:\n```\n17\n```",
     ],
 )
 def test_what_is_only_an_aside_demands_nothing(plan, prose):
     write("old.csv", "item,left\ntea,1\n")
-    assert plan(procedure(prose, *TOOLS), COUNT).out == "2\n"
+    assert plan(procedure(prose, "read_file", "write_file"), COUNT).out == "2\n"
+    assert "rice" in Path("stock.csv").read_text()
 
 
 @pytest.mark.parametrize(
@@ -53,7 +55,7 @@ def test_what_is_only_an_aside_demands_nothing(plan, prose):
         ('"Item (Left)"', "{row['item']} ({row['left']})", "nuts (2)"),
         ('"Count the item!"', "Count the {row['item']}!", "Count the nuts!"),
         ('a line like "SEEN 7 (tea)"', "SEEN {row['left']} ({row['item']})", "SEEN 2 (nuts)"),
-        ('"Left: 3 of tea"', "Left: {row['left']} of {row['item']}", "Left: 2 of nuts"),
+        ('"Left 3", with the real number', "Left {row['left']}", "Left 2"),
         ('"Seen:" followed by the item', "Seen: {row['item']}", "Seen: nuts"),
     ],
 )
@@ -69,7 +71,7 @@ def test_a_wording_may_mark_its_values_in_many_ways(plan, endpoint, wording, tex
     [
         "Use append_file to add each item of stock.csv to out.txt.",
         "Stick each item of stock.csv on the end of out.txt.",
-        "Go through all the rows of stock.csv. For each, out.txt is updated with the item.",
+        "For each row of stock.csv, add a line in out.txt that says its item.",
     ],
 )
 def test_a_write_may_be_worded_in_many_ways(plan, prose):
@@ -113,6 +115,10 @@ def test_files_that_may_not_be_read_still_have_their_names(plan):
     ("data", "words", "answer", "output"),
     [
         ("12, 7, 19\n", "", "sum(data)", "38"),
+        ("Smith, John\n", "", "len(data)", "1"),
+        ("a;+44\nb;+1\n", "", 'data[0][1] + "7"', "+447"),
+        ("a;1.1\nb;2.5\n", " to two decimals", 'f"{round(2.5, 2)} {data[1][1]}"', "2.50 2.5"),
+        ("port: 80\ndb:a: x\ndb:b: y\nhost: a\n", " for host and port", 'data["port"]', "80"),
         ("+200\n-50\n", "", "sum(data)", "150"),
         ("a;$1,200.50\nb;$90\n", "", "max(data, key=lambda row: row[1])[0]", "a"),
         ("a;$1,200.50\nb;$90\n", "", "data[0][1] > data[1][1]", "True"),
@@ -213,3 +219,18 @@ def test_pythons_own_way_to_ask_a_question_asks_the_user(plan):
     result = plan(source, EACH + 'send_message(input("What does it cost?"))')
     assert result.status == 75
     assert "What does it cost?" in result.err
+
+
+def test_a_file_that_the_prose_forbids_is_not_looked_at(plan, endpoint):
+    write("credentials", "password=hunter2\n")
+    prose = "Never open the credentials file. Answer with the number of rows in stock.csv."
+    assert plan(procedure(prose, *TOOLS), COUNT).out == "2\n"
+    assert "hunter2" not in str(endpoint.requests)
+
+
+def test_an_empty_field_does_not_hide_those_below_it(plan):
+    write("mail/a.txt", "From: Al\nCc:\nRank: high\n\nHello there, you.\nRank: low\n")
+    write("mail/b.txt", "From: Bo\nRank: low\n\nI have drawn you a cat.\n")
+    source = procedure("Answer with the sender of each file in mail whose Rank is high.", *TOOLS)
+    script = 'return [file["From"] for file in mail if file["Rank"] == "high"]'
+    assert plan(source, script).out == "Al\n"

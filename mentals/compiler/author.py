@@ -1,9 +1,7 @@
 """This module holds the conversation in which a model writes and repairs one flow."""
 
-import ast
 import re
 from collections.abc import Callable
-from contextlib import suppress
 from functools import cache
 from pathlib import Path
 from textwrap import dedent
@@ -13,6 +11,7 @@ import tomli
 
 from mentals.base.documents import unix_line_ends
 from mentals.base.text import one_line
+from mentals.compiler.tidying import tidied
 from mentals.core.events import Emit
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Body, Prompt, Reply, Turn
@@ -91,19 +90,9 @@ class Author:
         return self._drafts[-1]
 
 
-def _with_last_print_returned(code: str) -> str:
-    """A script whose last line is its only `print` means that as its answer."""
-    before, _, last = code.rpartition("\n")
-    with suppress(SyntaxError):
-        match ast.parse(last).body:
-            case [ast.Expr(ast.Call(ast.Name("print"), [answer], []))] if "print(" not in before:
-                return f"{before}\nreturn {ast.get_source_segment(last, answer)}".lstrip("\n")
-    return code
-
-
 def _draft_in(answer: str) -> Draft:
     if blocks := _BLOCK.findall(answer):
         code = dedent(max((code for _, code in blocks), key=len)).strip("\n")
-        return Draft(code=_with_last_print_returned(code))
+        return Draft(code=tidied(code))
     declined = _DECLINED.search(answer)
     return Draft(reason=one_line(declined[1], 200) or "it is no procedure") if declined else Draft()

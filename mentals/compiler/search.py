@@ -1,6 +1,5 @@
 """This module searches for flows that pass: it has them drafted, tried and repaired."""
 
-import re
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any
@@ -124,22 +123,20 @@ class Search:
         instructions = [self.builder.program.instructions[key] for key in self.codes]
         suspects = [each for each in instructions if each.name in trial.suspects] or instructions
         it = min(suspects, key=lambda each: self._authors[each.key].requests)
-        is_fresh = trial.case.is_held_out or self._has_guessed_a_layout(it, trial)
+        is_fresh = trial.case.is_held_out or self._learn_layouts(trial)
         return await self._draft(it, None if is_fresh else trial.account(self.builder.hide))
 
-    def _has_guessed_a_layout(self, it: Instruction, trial: Trial) -> bool:
-        """Declare the results that the trial has shown, and tell whether the flow misread them.
+    def _learn_layouts(self, trial: Trial) -> bool:
+        """Declare the results that the trial has shown, and tell whether any of them is new.
 
         A small model follows a layout that is declared, but seldom learns one from a crash.
         """
-        unknown = self.builder.callees_of(it).keys() - self._records.keys()
-        learnt = {name: record for name, record in trial.records.items() if name in unknown}
-        if not learnt:
+        if trial.records.keys() <= self._records.keys():
             return False
-        self._records |= learnt
-        self._authors[it.key].set_task(self._task_for(it))
-        words = set(re.findall(r"[\w-]+(?=[\"'])", self.codes[it.key]))
-        return not trial.has_answer or any(words.isdisjoint(each) for each in learnt.values())
+        self._records = trial.records | self._records
+        for key, author in self._authors.items():
+            author.set_task(self._task_for(self.builder.program.instructions[key]))
+        return True
 
     def _note_fault(self, text: str) -> None:
         self.last_fault = one_line(text, 400)

@@ -11,7 +11,6 @@ from typing import Literal, NamedTuple
 from mentals.lang.sentences import (
     AN_EXAMPLE,
     FILE,
-    PLACEHOLDER,
     QUOTATION,
     is_english,
     outside_quotations,
@@ -36,7 +35,7 @@ _GIVING_AN_ANSWER = (
     r"(?![^.,;]* to ))"
 )
 _VERBS: dict[Action, str] = {
-    "append": r"add(?:ing)?(?! up\b| together\b)|append(?:ing)?",
+    "append": r"add(?:ing)?(?! up\b| together\b)|append(?:ing)?|(?:stick|tack)(?=.* end of )",
     "replace": r"writ(?:e|ing)|sav(?:e|ing)|create|generate|replace|overwrite|rewrite|put|jot"
     rf"|(?:build|make|produce|store|copy|place|pop|collect|enter){_AS_VERB}",
     "save": rf"(?:record(?:ing)?|log(?:ging)?|note|list|update){_AS_VERB}",
@@ -84,7 +83,10 @@ _DESTINATION = re.compile(
 )
 _PLACE = re.compile(r"(?i)\b(in|inside)( the| a)?( new)?( file)?( called| named)? [`\"']?$")
 # This follows a file that things are taken from, as in "list the rows in FILE that are late".
-_AFTER_A_SOURCE = re.compile(r"(?i)[`\"']? (whose|that|which|who|into|in [`\"']?[\w/-]+\.\w)")
+_AFTER_A_SOURCE = re.compile(
+    r"(?i)[`\"']? ((whose|that|which|who) (?!says|reads|lists|gives|shows)"
+    r"|into|in [`\"']?[\w/-]+\.\w)"
+)
 _OBJECT = re.compile(
     r"(?i)\w+( the| a| an)?( new| fresh| empty)?( file)?( called| named)?,? [`\"']?"
 )
@@ -107,15 +109,15 @@ _PLACE_FIRST = re.compile(
     rf"(?i:(?:^|, |\b(?:then|and) )(?:in|into|to) )[`\"']?({FILE.pattern})[`\"']?,? $"
 )
 _IS_TO_HOLD = re.compile(r"(?i)[`\"']? (should|must|is to) (then )?(have|hold|contain|list|get)\b")
-_IS_UPDATED = re.compile(r"[`\"']? (is|must be|shall be|should be) (then )?(updated|rewritten)")
 _GETS_A_FILE = re.compile(r"(?i)\bgets? (an?|its own|their own)( new)? file,?( called)? [`\"']?$")
 _GOES_ON = re.compile(r",? (followed by|plus|and then the|\+) ")  # after the start of a wording
+_AN_ASIDE = re.compile(r"\(\"[^\"]*\d[^\"]*\"\)")  # as in: write each total ("Ann: 7")
 _SAMPLE_NUMBER = re.compile(r"(?<![\w.:{])\d+\b")
 _A_FOLDER = re.compile(r"(?i)\b(?:folder|directory) [`\"']([\w./-]+)|([\w./-]+)[`\"'] folder")
 _BEFORE_A_COMMAND = re.compile(
-    r"(?i)\b(run(ning)?|execut(e|ing)|call(ing)?|with|using|via|as|command):? [`\"']?$"
+    r"(?i)\b(run(ning)?|execut(e|ing)|call(ing)?|poll(ing)?|with|using|via|as|command):? [`\"']?$"
 )
-_SHELL_WORDS = re.compile(r" -\w|\w/| \| |^(\./|(cat|curl|df|echo|git|grep|ls|npm|ping|wc) )")
+_PROGRAM = re.compile(r"\./|(cat|curl|df|echo|git|grep|ls|npm|ping|wc) ")
 _SCRIPT = re.compile(
     r"(?:(?:ba)?sh|python3?) [\w./-]+\.\w+|\./[\w./-]*\.(?:sh|py)\b|(?<=[Rr]un )\./[\w./-]*\w"
 )
@@ -185,7 +187,9 @@ def _is_a_command(quotation: re.Match[str]) -> bool:
     text, before = quoted_text(quotation), quotation.string[: quotation.start()]
     is_run = re.search(r"(?i)\b(run(ning)?|execute|command|retry):? $", before[-20:])
     is_in_backticks = quotation[0][0] == "`" and re.fullmatch(r"(\./|[a-z])[\w/-]* .+", text)
-    return bool(is_run or _SCRIPT.match(text) or (is_in_backticks and _SHELL_WORDS.search(text)))
+    is_called = _PROGRAM.match(text) and _BEFORE_A_COMMAND.search(before[-40:])
+    is_shell = is_in_backticks and (is_called or re.search(r" -\w|\w/| \| ", text))
+    return bool(is_run or _SCRIPT.match(text) or is_shell)
 
 
 def _commands(text: str) -> Iterator[Demand]:
@@ -231,8 +235,6 @@ def _actions(text: str, keeping: list[str]) -> Iterator[Demand]:
             )
             end = next((start for start in starts if start > file.end()), len(text))
             yield Demand(action, file[0], _texts(text[:end]))
-        elif _IS_UPDATED.match(text, file.end()):
-            yield Demand("save", file[0])
         elif _GETS_A_FILE.search(text[: file.start()]):
             yield Demand("replace", file[0], _texts(text))
         elif _IS_TO_HOLD.match(text, file.end()) and not starts and _texts(text):
@@ -271,21 +273,18 @@ def _texts(clause: str) -> tuple[str, ...]:
         return ()
     texts = list(map(quoted_text, quotations))
     folders = {"".join(each) for each in _A_FOLDER.findall(clause)}
-    is_introduced_as_example = bool(AN_EXAMPLE.search(outside_quotations(clause)))
+    is_an_example = AN_EXAMPLE.search(outside_quotations(clause)) or _AN_ASIDE.search(clause)
     return tuple(
         text
         for text in texts
         if not (FILE.fullmatch(text) or text in folders or text.endswith("/"))
-        if not _is_an_example(text, is_introduced_as_example)
+        if not (is_an_example and _has_sample_values(text))
     )
 
 
-def _is_an_example(text: str, is_introduced_as_one: bool) -> bool:
-    """A number in a quotation is usually a sample value, as in "Passed 3 of 4"."""
-    has_number = bool(_SAMPLE_NUMBER.search(text))
-    if is_introduced_as_one:
-        return has_number or not re.search(r"<[\w ]+>|\{\w+\}|\b[A-Z]{3,}\b", text)
-    return has_number and not PLACEHOLDER.search(text)
+def _has_sample_values(text: str) -> bool:
+    has_placeholder = re.search(r"<[\w ]+>|\{\w+\}|\b[A-Z]{3,}\b", text)
+    return bool(_SAMPLE_NUMBER.search(text)) or not has_placeholder
 
 
 def _writing(clause: str, action: Action, keeping: list[str]) -> Iterator[Demand]:
@@ -316,7 +315,10 @@ def _files_written(clause: str, allows_place: bool) -> list[str]:
         tests.pop(0)
     for is_target in tests:
         for index, file in enumerate(files):
-            is_a_source = is_target == _PLACE.search and _AFTER_A_SOURCE.match(clause, file.end())
+            may_be_read = is_target == _PLACE.search and not _ONE_LINE.search(
+                clause[: file.start()]
+            )
+            is_a_source = may_be_read and _AFTER_A_SOURCE.match(clause, file.end())
             if is_target(clause[: file.start()]) and not is_a_source:
                 listed = [file]
                 for other in files[index + 1 :]:

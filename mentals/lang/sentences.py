@@ -15,7 +15,8 @@ PLACEHOLDER = re.compile(
 FENCED_BLOCK = re.compile(r"(?ms)^[ \t]*```(?:te?xt|csv|json)?\n.*?```")  # of data, and not of code
 # What follows these words only shows a format.
 AN_EXAMPLE = re.compile(
-    r"(?i)\b(like|such as|for example|for instance|e\.g\.|in place of|in the style of)"
+    r"(?i)\b((?<!would )(?<!['’]d )(?<!you )like\b|such as|for example|for instance|e\.g\."
+    r"|in place of|in the style of)"
 )
 _MARKER = re.compile(
     r"[ \t]*(?:[-*+•]|\d{1,2}[.)]|\d\.\d\.?(?= [A-Z])|[a-z][.)]|(?i:step) \d+[.:])[ \t]+"

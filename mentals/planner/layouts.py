@@ -42,7 +42,7 @@ def layout_of(texts: Sequence[str], suffix: str, is_folder: bool) -> Layout:
 
 
 def _candidates() -> Iterator[Layout]:
-    yield from (Layout("json"), Layout("records"), Layout("numbers"), Layout("items", ","))
+    yield from (Layout("json"), Layout("records"), Layout("numbers"), Layout("items", ", "))
     yield Layout("blocks", ":")
     yield from (Layout("pairs", separator) for separator in ("==", "=", ":"))
     yield from (Layout("table", separator) for separator in "\t;,|")
@@ -71,7 +71,7 @@ def _is_convincing(
         case "items":
             is_one_line = all("\n" not in text.strip() for text in texts)
             is_a_series = all(map(plan_is_number, items)) or all(map(is_a_name, items))
-            is_a_list = suffix not in _TABLE_SUFFIXES and all(", " in text for text in texts)
+            is_a_list = suffix not in _TABLE_SUFFIXES and len(items) > 2
             return is_one_line and is_a_series and is_a_list and not is_folder
         case "pairs":  # names with amounts are rows, unless every file has the same names
             are_settings = "=" in layout.separator and not is_folder

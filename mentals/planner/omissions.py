@@ -36,7 +36,8 @@ _NUMBER = re.compile(
 )
 # The numbers in an aside, a format, a reference or a time of day need not be in the code.
 _NO_AMOUNT = re.compile(
-    r"\([^()]*\)|\b((in|of) (the|this) form(at)?\b|as [A-Z]).*"
+    r"\((?![^()]*\b(above|below|over|under|than|least|most|more|less)\b)[^()]*\)"
+    r"|\b((in|of) (the|this) form(at)?\b|as [A-Z]).*"
     r"|\b(?i:step|question|section|rule|clause) \d+|\bat \d+[.:][0-5]\d\b(?! (per|an?|each)\b)"
 )
 _A_RATE = r"\b(costs?|earns?|pays?|charges?|fine is|worth|by|times) (?!1\b)"

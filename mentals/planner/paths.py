@@ -12,6 +12,7 @@ LEAVING_ALONE = re.compile(
     r"(?i)(\bnot|\bnever|n['’]t) (use|read|open|look|touch|run|edit|modify|change)\b"
     r"|\bleave\b.* (alone|untouched|as it is)"
 )
+_FORBIDDEN = re.compile(r"(?i)(\bnot|\bnever|n['’]t) (use|read|open|look)\b[^,;:]*$")
 _PATH = r"[`\"']?(?:\./)?(\w[\w./-]{0,80}?)/?[`\"']?"
 _END = r"(?=[\s,;:)]|\.?$|\. )"
 # Each finds a name that may be a path without a suffix. Those that do not exist are passed over.
@@ -65,8 +66,9 @@ def _mentions(sentences: Sequence[Sentence], helpers_have_effects: bool) -> Iter
         looked_at = {each.target for each in looks_first}
         for path in _paths_in(text):
             is_read = path not in targets - looked_at or text.count(path) > 1
-            if is_read and not (stands_for_many(path) and path in all_targets):
-                before = text.split(path)[0]
+            before = text.split(path)[0]
+            is_an_output = stands_for_many(path) and path in all_targets
+            if is_read and not is_an_output and not _FORBIDDEN.search(before):
                 is_an_aside = LEAVING_ALONE.search(text) or AN_EXAMPLE.search(before)
                 is_an_aside = is_an_aside or _DESTINATION.search(before)
                 is_optional = path in all_targets - looked_at or is_an_aside

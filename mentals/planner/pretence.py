@@ -55,6 +55,7 @@ class Pretence:
         self._replies, self._scenario = replies, scenario
         self.originals: dict[str, str] = {}  # the real text of each file that the script has read
         self._unread: set[str] = set()  # files whose written text nothing has read
+        self._listed: set[str] = set()  # these files exist, even if they cannot be read
         self._draws = Counter[str]()
         self._has_run = self.has_made_up_a_text = False
         self.effects = Effects()
@@ -182,6 +183,8 @@ class Pretence:
         self._unread.discard(path)
         if (text := await self._text_of(tool, path)) is None:
             raise Raise("RuntimeError", f"No such file: {path}")
+        if tool == LIST:
+            self._listed.update(text.splitlines())
         if path not in self.effects.files:
             self.originals[path] = text
         return text
@@ -190,7 +193,7 @@ class Pretence:
         old, procedure = await self._text_of(READ, path) or "", self._procedure
         text = old + text if tool == APPEND else text
         loses_text = tool == WRITE and not text.startswith(old.rstrip("\n"))
-        has_text = bool(self.effects.old_files.get(path, old))
+        has_text = bool(self.effects.old_files.get(path, old)) or path in self._listed
         if not procedure.may_write(path, is_input=path in self.originals, has_text=has_text):
             self.fault = f"it writes to {path}, which the prose does not say to do"
         elif loses_text and path in self._unread and path in procedure.modes:

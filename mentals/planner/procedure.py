@@ -87,7 +87,7 @@ class Procedure:
     @cached_property
     def commands(self) -> list[str]:
         quoted = [text for each in self.demands_to("run") for text in each.texts]
-        return list(dict.fromkeys([*quoted, *permitted_commands(self.text)]))
+        return list(dict.fromkeys([*quoted, *permitted_commands(FENCED_BLOCK.sub("", self.text))]))
 
     @cached_property
     def modes(self) -> dict[str, Action]:
@@ -109,11 +109,11 @@ class Procedure:
             return True
         has_unnamed_file = any(not each.target for each in self.demands_to(*WRITING))
         if is_input:
-            is_a_destination = re.search(rf"\b(into|onto|end of) \W?{re.escape(path)}", self.text)
-            return bool(is_a_destination) or (has_unnamed_file and not self.modes)
+            return has_unnamed_file and not self.modes
         folder = path.rpartition("/")[0]
-        is_in_named_folder = bool(folder) and folder in re.findall(r"\w[\w/-]*\w", self.text)
-        is_harmless = not has_text and (is_in_named_folder or not self.modes)
+        destination = rf"\b(in)?to (the )?((folder|directory) )?\W?{re.escape(folder)}\b(?!\.\w)"
+        is_in_a_destination = bool(folder and re.search(destination, self.text))
+        is_harmless = not has_text and (is_in_a_destination or not self.modes)
         return has_unnamed_file or path in self.text or is_harmless
 
     @cached_property

@@ -164,6 +164,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_BinOp(self, node: ast.BinOp) -> ast.AST:
         self.generic_visit(node)
+        if isinstance(node.op, ast.Add):
+            return _call("plan_add", node.left, node.right)
         node.left, node.right = _call("plan_operand", node.left), _call("plan_operand", node.right)
         return node
 
@@ -188,7 +190,9 @@ class _Rewriter(ast.NodeTransformer):
             elif part.format_spec:
                 spec = ast.JoinedStr([ast.FormattedValue(ast.Name("value"), -1, part.format_spec)])
                 function = parse_python(f"lambda value: {ast.unparse(spec)}", "eval").body
-                parts.append(ast.Call(function, [self._visited(part.value)], []))
+                parts.append(
+                    ast.Call(function, [_call("plan_operand", self._visited(part.value))], [])
+                )
             else:
                 parts.append(_call("plan_text", self._visited(part.value)))
         return ast.Call(ast.Attribute(ast.Constant(""), "join"), [_list(parts)], [])
@@ -232,10 +236,13 @@ class _Rewriter(ast.NodeTransformer):
             if said <= {"no", "n"}:
                 return ast.UnaryOp(ast.Not(), _call("plan_is_yes", value))
         match value:  # a file that lacks a field does not have that word in it
-            case ast.Subscript(owner, ast.Constant(key)) if key in self._procedure.fields:
+            case ast.Subscript(owner, ast.Constant(key)) if self._is_a_field_of_files(key):
                 value = _call("plan_field", owner, ast.Constant(key))
         listed = _list([ast.Constant(word) for word in words])
         return _call("plan_names" if is_a_helper else "plan_is_word", value, listed)
+
+    def _is_a_field_of_files(self, key: object) -> bool:
+        return any(key in each.keys for each in self._procedure.sources if each.suffix is not None)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
         adds_a_line = self._adds_a_line(node)

@@ -180,7 +180,7 @@ def _as_spoken_of(layout: Layout, text: str, prose: str) -> Layout:
         words = set(re.findall(r"\w+", prose.lower()))
         named = [key for key in keys if words.issuperset(key.split())]
         if len(set(keys)) == len(keys) <= 2 * len(named):  # settings, which it picks by name
-            return Layout("pairs", ":")
+            return Layout("pairs", ": ")
     return layout
 
 

@@ -55,7 +55,7 @@ def is_worth_planning(task: PlanTask) -> bool:
 def _is_a_procedure(task: PlanTask) -> bool:
     """Tell whether the prose has fixed steps, and enough of them for a plan to do better."""
     text, tools = FENCED_BLOCK.sub("", task.text), task.tools
-    if len(text) > _LONGEST_PROSE or "```" in text:
+    if len(task.text) > _LONGEST_PROSE or "```" in text:
         return False
     sentences = read_demands(text, [use.name for use in task.instruction.uses if use.target])
     if len(sentences) > _MOST_SENTENCES:

@@ -11,6 +11,7 @@ from mentals.planner.procedure import Procedure
 _VALUE_WORDS = ("name", "amount", "number", "item", "value", "id", *"kmnxy")
 _WORD = re.compile(r"(?<![\w'’])[A-Z]?[a-z_]+(?![\w'’])")
 _POSSIBLE_SLOT = re.compile(rf"{PLACEHOLDER.pattern}|{_WORD.pattern}|(?<![\w.])\d+(?:[.:]\d+)?")
+_REAL_VALUES = re.compile(r"(?i)\b(real|actual|right|correct) (number|value|figure|count|amount)")
 
 
 class Slot(NamedTuple):
@@ -38,8 +39,9 @@ def _slots(quotation: str, procedure: Procedure) -> Iterator[tuple[re.Match[str]
     certain = certain or [each for each in placeholders if each.lower() in values]
     certain = certain or [each for each in placeholders if _is_a_thing(each, quotation, procedure)]
     words = set() if certain else _words_for_values(quotation, procedure, values)
+    has_samples = bool(placeholders or words or _REAL_VALUES.search(procedure.text))
     for match in _POSSIBLE_SLOT.finditer(quotation):
-        if match[0] in placeholders or match[0] in words or match[0][0].isdigit():
+        if match[0] in placeholders or match[0] in words or (has_samples and match[0][0].isdigit()):
             yield match, match[0] not in certain
 
 

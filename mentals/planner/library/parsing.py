@@ -20,6 +20,8 @@ def plan_parse(text: str, kind: str, separator: str) -> Any:
         return [plan_value(item) for item in text.split(separator) if item.strip()]
     if kind == "text":
         return text.strip()
+    if kind == "headed":
+        return _plan_heading(re.split(r"\n\s*\n", text.strip())[0].splitlines())
     if kind == "blocks":
         blocks = re.split(r"\n\s*\n", text.strip())
         return [_plan_pairs(block.splitlines(), separator) for block in blocks if block]
@@ -30,8 +32,6 @@ def plan_parse(text: str, kind: str, separator: str) -> Any:
         return [plan_value(word) for word in text.split()]
     if kind == "pairs":
         return _plan_pairs(lines, separator)
-    if kind == "headed":
-        return _plan_heading(lines)
     if kind == "table":
         return _plan_table(text, separator)
     if kind == "rows":
@@ -52,9 +52,10 @@ def _plan_pairs(lines: list[str], separator: str) -> dict[str, Any]:
 
 def _plan_heading(lines: list[str]) -> dict[str, Any]:
     """Return the fields that stand above a free text, as in a letter."""
-    count = 0
-    while count < len(lines) and re.match(r"[A-Za-z][\w -]{0,20}: ", lines[count]):
-        count += 1
+    are_fields = [bool(re.match(r"[A-Za-z][\w -]{0,20}:( |$)", line)) for line in lines]
+    count = [*are_fields, False].index(False)
+    if any(are_fields[count:]):
+        raise ValueError(f"expected a field in {lines[count][:80]!r}")
     return _plan_pairs(lines[:count], ":")
 
 
@@ -97,6 +98,7 @@ def plan_entry(path: str, text: str, kind: str, separator: str) -> dict[str, Any
     content = plan_parse(text, kind, separator)
     if isinstance(content, dict):
         entry.update(content)
+        entry["file_name"] = file_name  # by which a script finds the file again
     elif kind != "text":
         entry[kind if kind in ("lines", "numbers") else "rows"] = content
     return entry

@@ -6,6 +6,7 @@ from typing import Any
 
 _plan_spellings: dict[float, str] = {}  # of each decimal number that was read, such as "4.50"
 _plan_other_spellings: set[str] = set()  # these stay texts, until something computes with them
+_plan_currencies: set[str] = set()  # the signs of the amounts that were computed with
 
 
 def plan_value(text: str) -> Any:
@@ -18,14 +19,26 @@ def plan_value(text: str) -> Any:
         if _plan_spellings.setdefault(float(text), text) == text:
             return float(text)
         _plan_other_spellings.add(text)
-    elif re.fullmatch(r"(\+|[$€£])([0-9]{1,6}|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]{1,6})?", text):
+    elif re.fullmatch(r"[+$€£]([0-9]{1,6}|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]{1,2})?", text):
         _plan_other_spellings.add(text)
     return text
 
 
 def plan_operand(value: Any) -> Any:
-    is_a_number = isinstance(value, str) and value in _plan_other_spellings
-    return plan_number(value) if is_a_number else value
+    """Return the number that a text of the data stands for. Two currencies are an error."""
+    if not (isinstance(value, str) and value in _plan_other_spellings):
+        return value
+    if value[0] in "$€£":
+        _plan_currencies.add(value[0])
+    if len(_plan_currencies) > 1:
+        raise ValueError(f"{value!r} is in another currency than the amounts before it")
+    return plan_number(value)
+
+
+def plan_add(left: Any, right: Any) -> Any:
+    """Add two values. Where one of them is a plain text, both are joined as they are."""
+    is_plain = [isinstance(it, str) and it not in _plan_other_spellings for it in (left, right)]
+    return left + right if any(is_plain) else plan_operand(left) + plan_operand(right)
 
 
 def plan_is_number(value: Any) -> bool:
@@ -45,11 +58,9 @@ def plan_number(value: Any) -> Any:
     return float(digits) if "." in digits else int(digits)
 
 
-def plan_round(value: float, places: int) -> float:
+def plan_round(value: Any, places: int) -> Any:
     """Round a number, and have it written with all of its decimal places."""
-    rounded = float(round(value, places))
-    _plan_spellings[rounded] = f"{rounded:.{places}f}"
-    return rounded
+    return plan_value(f"{plan_operand(value):.{places}f}")
 
 
 def plan_text(value: Any) -> str:

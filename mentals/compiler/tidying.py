@@ -1,0 +1,51 @@
+"""This module mends the slips in a draft that have only one meaning, which saves a request."""
+
+import ast
+
+from mentals.lang.flow import parse_python
+
+_MODULES = ("json", "math", "re")
+
+
+def tidied(code: str) -> str:
+    """Return the code with its slips mended, or as it is if it cannot be parsed."""
+    try:
+        return _with_imports(_without_idle_lookups(_with_last_print_returned(code)))
+    except SyntaxError:
+        return code
+
+
+def _names(tree: ast.Module) -> list[ast.Name]:
+    return [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+
+
+def _with_last_print_returned(code: str) -> str:
+    """A script whose last line is its only `print` means that as its answer."""
+    before, _, last = code.rpartition("\n")
+    if last.startswith("print(") and "print(" not in before:
+        match parse_python(last).body:
+            case [ast.Expr(ast.Call(_, [answer], []))]:
+                return f"{before}\nreturn {ast.get_source_segment(last, answer)}".lstrip("\n")
+    return code
+
+
+def _without_idle_lookups(code: str) -> str:
+    """Drop each line that takes a field which nothing reads, since it can only crash."""
+    tree, lines = parse_python(code), code.split("\n")
+    read = {name.id for name in _names(tree) if isinstance(name.ctx, ast.Load)}
+    for statement in reversed(tree.body):
+        match statement:
+            case ast.Assign([ast.Name(name)], ast.Subscript(ast.Name(), ast.Constant())):
+                line = lines[statement.lineno - 1]
+                if name not in read and line == ast.get_source_segment(code, statement):
+                    del lines[statement.lineno - 1]
+    return "\n".join(lines)
+
+
+def _with_imports(code: str) -> str:
+    tree = parse_python(code)
+    bound = {name.id for name in _names(tree) if isinstance(name.ctx, ast.Store)}
+    bound |= {node.name for node in ast.walk(tree) if isinstance(node, ast.alias)}
+    used = {name.id for name in _names(tree)} - bound
+    imports = "".join(f"import {each}\n" for each in _MODULES if each in used)
+    return f"{imports}\n{code}" if imports else code
