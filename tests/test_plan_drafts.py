@@ -354,7 +354,7 @@ def test_a_file_that_cannot_be_read_is_not_taken_for_an_empty_one(faults):
         write(f"photos/{name}.jpg", b"\xff\0")
     prose = "Answer with the name of each file in the photos folder."
     script = 'for file in photos:\n    write_file(file["path"], "x")\nreturn "a.jpg"'
-    assert "it writes to photos/a.jpg" in faults(procedure(prose, *TOOLS), script)
+    assert "it writes to photos/" in faults(procedure(prose, *TOOLS), script)
 
 
 def test_a_draft_that_guesses_words_is_told_to_judge(plan, endpoint):

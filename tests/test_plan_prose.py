@@ -234,3 +234,10 @@ def test_an_empty_field_does_not_hide_those_below_it(plan):
     source = procedure("Answer with the sender of each file in mail whose Rank is high.", *TOOLS)
     script = 'return [file["From"] for file in mail if file["Rank"] == "high"]'
     assert plan(source, script).out == "Al\n"
+
+
+@pytest.mark.parametrize("test", ["name in names", "any(each == name for each in names)"])
+def test_a_value_that_is_put_in_lower_case_matches_in_any_case(plan, test):
+    write("names.txt", "Ann\nBo\n")
+    source = procedure('Go through names.txt, and answer whether it has "BO".', *TOOLS)
+    assert plan(source, f'name = "BO".lower()\nreturn {test}').out == "True\n"

@@ -28,7 +28,7 @@ block ::= ("for " | "if " | "elif " | "while ") rest | "else:" | "try:" | "excep
 assignment ::= name (", " name)* index* " " ("=" | "+=" | "-=" | "*=" | "/=") " " rest
 method ::= name index* "." [a-z]{3,10} "(" rest
 index ::= "[" ([^\n\[\]] | index)+ "]"
-rest ::= [^\n]{1,200}
+rest ::= [^\n`]{1,200}
 remark ::= "  #" rest
 slot ::= "{" [^{}"\n]{1,160} "}"
 argument ::= [^,\n]{1,100}

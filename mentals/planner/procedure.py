@@ -195,7 +195,7 @@ class Procedure:
 
     def opening(self) -> str:
         """Return the first lines of the script, which load the data and describe the helpers."""
-        lines = []
+        lines = [] if self.sources else ["# There is nothing to load."]
         for it in self.sources:
             if not it.expression:
                 lines.append(f"# {it.variable} is {it.sample}")
@@ -210,7 +210,7 @@ class Procedure:
         if self.most_tries:
             lines.append(f"max_tries = {self.most_tries}")
         # Without the empty line, the model goes on to load files that it has only imagined.
-        return "".join(f"{line}\n" for line in [*lines, ""]) if lines else ""
+        return "".join(f"{line}\n" for line in [*lines, ""])
 
 
 async def read_procedure(task: PlanTask, look: Look) -> Procedure:

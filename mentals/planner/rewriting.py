@@ -78,10 +78,6 @@ def _conditions(tree: ast.Module) -> Iterator[ast.expr]:
             yield from (each for test in node.ifs for each in _tested(test))
 
 
-def _changes_case(node: ast.expr) -> bool:
-    return bool(re.search(r"\.(lower|upper)\(\)", ast.unparse(node)))
-
-
 class _Rewriter(ast.NodeTransformer):
     """Rewrites one script, for which it first notes where each value comes from."""
 
@@ -96,6 +92,7 @@ class _Rewriter(ast.NodeTransformer):
         }
         self._origins = {node: self._origin(node) for node in nodes if isinstance(node, ast.expr)}
         self._whole_files = {node for node in nodes if self._is_a_whole_text(node)}
+        self._recased = {node for node in nodes if self._is_recased(node)}
         reads = [*calls_of(tree, "load"), *calls_of(tree, "read_file")]
         self._files_read = {word for call in reads for it in call.args for word in _words(it)}
         self._last_step = {node for each in tree.body[-1:] for node in ast.walk(each)}
@@ -124,6 +121,14 @@ class _Rewriter(ast.NodeTransformer):
             case ast.List() | ast.ListComp() | ast.Dict() | ast.Call(ast.Attribute(_, "join")):
                 return True
         return False
+
+    def _is_recased(self, node: ast.AST) -> bool:
+        """Tell whether a value is put in one letter case, which is done to ignore the case."""
+        value = self._assigned.get(node.id, node) if isinstance(node, ast.Name) else node
+        is_a_call = isinstance(value, ast.Call)
+        return is_a_call and bool(
+            re.search(r"\.(lower|upper)\(\)(\.strip\(\))?$", ast.unparse(value))
+        )
 
     def visit(self, node: ast.AST) -> ast.AST:
         new: ast.AST = super().visit(node)
@@ -200,7 +205,8 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
         left, right = node.left, node.comparators[0]
         words, is_a_list = _words(right), isinstance(right, ast.List | ast.Tuple)
-        source, ignores_case = self._source_of_text(left), any(map(_changes_case, (left, right)))
+        source, ignores_case = self._source_of_text(left), bool({left, right} & self._recased)
+        folds_item = left in self._recased
         self.generic_visit(node)
         left, right = node.left, node.comparators[0]
         match node.ops:
@@ -213,7 +219,7 @@ class _Rewriter(ast.NodeTransformer):
             case [ast.Eq() | ast.NotEq()]:
                 test = _call("plan_equal", left, right)
             case [ast.In() | ast.NotIn()]:
-                test = _call("plan_is_in", left, right)
+                test = _call("plan_is_in_any_case" if folds_item else "plan_is_in", left, right)
             case [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]:
                 return ast.Compare(_call("plan_compare", left, right), node.ops, [ast.Constant(0)])
             case _:

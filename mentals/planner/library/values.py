@@ -193,6 +193,12 @@ def plan_is_in(item: Any, within: Any) -> bool:
     return item in within or (isinstance(item, str) and plan_value(item) in within)
 
 
+def plan_is_in_any_case(item: str, within: Any) -> bool:
+    if isinstance(within, str):
+        return item.lower() in within.lower()
+    return any(isinstance(each, str) and each.lower() == item.lower() for each in within)
+
+
 def plan_sum(values: Any) -> Any:
     """Add up numbers, also where they are texts or stand in lists."""
     total = 0
