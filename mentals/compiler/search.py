@@ -123,7 +123,7 @@ class Search:
         instructions = [self.builder.program.instructions[key] for key in self.codes]
         suspects = [each for each in instructions if each.name in trial.suspects] or instructions
         it = min(suspects, key=lambda each: self._authors[each.key].requests)
-        is_fresh = trial.case.is_held_out or self._learn_layouts(trial)
+        is_fresh = trial.case.is_held_out or (self._learn_layouts(trial) and not trial.has_answer)
         return await self._draft(it, None if is_fresh else trial.account(self.builder.hide))
 
     def _learn_layouts(self, trial: Trial) -> bool:
