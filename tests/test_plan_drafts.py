@@ -250,6 +250,7 @@ def test_a_sentence_that_was_left_out_is_shown_to_the_next_draft(plan, endpoint)
         ("return", "eval(short[0]['item'])\nreturn", "it uses `eval`"),
         ("'item']}\")", "'item']}\", loud=True)", "TypeError"),
         ("return", "list_files(stock[0])\nreturn", "TypeError"),
+        ("return", "judge(short == [])\nreturn", "a judgement without a question"),
         ("return", "fee = 15\nreturn", "it never uses `fee`"),
         ("return", "while True:\n    pass\nreturn", "a loop that never ends"),
         ("return", "try:\n    1 / 0\nexcept:\n    pass\nreturn", "it would hide an error"),

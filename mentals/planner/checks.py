@@ -44,6 +44,8 @@ def _forbidden_code(tree: ast.Module) -> Iterator[Fault]:
         match node:
             case ast.Name(name) if _FORBIDDEN_NAME.fullmatch(name):
                 yield Fault(f"it uses `{name}`", node.lineno)
+            case ast.Call(ast.Name("judge" | "choose"), [ast.Compare() | ast.Call(), *_]):
+                yield Fault("it asks for a judgement without a question", node.lineno)
             case ast.Import() | ast.ImportFrom():
                 yield Fault("it imports a module", node.lineno)
             case ast.ExceptHandler(kind) if getattr(kind, "id", "") != "ValueError":
