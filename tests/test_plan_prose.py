@@ -241,3 +241,10 @@ def test_a_value_that_is_put_in_lower_case_matches_in_any_case(plan, test):
     write("names.txt", "Ann\nBo\n")
     source = procedure('Go through names.txt, and answer whether it has "BO".', *TOOLS)
     assert plan(source, f'name = "BO".lower()\nreturn {test}').out == "True\n"
+
+
+@pytest.mark.parametrize("codes", ["ab\n12\n", "7\n12\n", "12\n"])
+def test_a_value_that_is_put_in_lower_case_still_matches_a_number(plan, codes):
+    write("codes.txt", codes)
+    source = procedure('Go through codes.txt, and answer whether it has "12".', *TOOLS)
+    assert plan(source, 'code = "12".lower()\nreturn code in codes').out == "True\n"

@@ -194,9 +194,12 @@ def plan_is_in(item: Any, within: Any) -> bool:
 
 
 def plan_is_in_any_case(item: str, within: Any) -> bool:
+    """Find what `plan_is_in` finds, and also a text that differs only in its letter case."""
     if isinstance(within, str):
         return item.lower() in within.lower()
-    return any(isinstance(each, str) and each.lower() == item.lower() for each in within)
+    if plan_is_number(within):
+        return plan_is_in(item, within)
+    return plan_is_in(item.lower(), [it.lower() if isinstance(it, str) else it for it in within])
 
 
 def plan_sum(values: Any) -> Any:
