@@ -2,7 +2,6 @@
 
 from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import dataclass, field
-from typing import Any
 
 from mentals.base.text import one_line
 from mentals.compiler.author import Author
@@ -10,7 +9,7 @@ from mentals.compiler.candidates import CandidateBuilder
 from mentals.compiler.cases import TrialCase
 from mentals.compiler.eligibility import SINGLE_JUDGEMENT, is_single_judgement
 from mentals.compiler.tally import Tally
-from mentals.compiler.task import sample_of
+from mentals.compiler.task import Records, sample_of
 from mentals.compiler.trials import Trial
 from mentals.lang.instruction import Instruction, Key
 from mentals.lang.program import Program
@@ -36,7 +35,7 @@ class Search:
     best: Tally | None = None
     last_fault: str = ""
     _judged: set[Key] = field(default_factory=set)
-    _records: dict[str, dict[str, Any]] = field(default_factory=dict)
+    _records: Records = field(default_factory=dict)
 
     async def run(self, instructions: Sequence[Instruction]) -> bool:
         """Return whether `codes` has passed. If so, `best` is their tally."""
@@ -133,7 +132,7 @@ class Search:
         """
         if trial.records.keys() <= self._records.keys():
             return False
-        self._records = trial.records | self._records
+        self._records = {**trial.records, **self._records}
         for key, author in self._authors.items():
             author.set_task(self._task_for(self.builder.program.instructions[key]))
         return True

@@ -315,11 +315,10 @@ def _files_written(clause: str, allows_place: bool) -> list[str]:
         tests.pop(0)
     for is_target in tests:
         for index, file in enumerate(files):
-            may_be_read = is_target == _PLACE.search and not _ONE_LINE.search(
-                clause[: file.start()]
-            )
+            before = clause[: file.start()]
+            may_be_read = is_target == _PLACE.search and not _ONE_LINE.search(before)
             is_a_source = may_be_read and _AFTER_A_SOURCE.match(clause, file.end())
-            if is_target(clause[: file.start()]) and not is_a_source:
+            if is_target(before) and not is_a_source:
                 listed = [file]
                 for other in files[index + 1 :]:
                     if not _ALTERNATIVE.fullmatch(clause, listed[-1].end(), other.start()):

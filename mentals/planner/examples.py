@@ -18,7 +18,7 @@ from mentals.lang.sentences import FILE, outside_quotations
 from mentals.planner.procedure import Procedure
 
 PROMPTS = Path(__file__).parents[1] / "prompts"
-_TURNS = (0, 1, 0, 1)
+_PICKING_ORDER = (0, 1, 0, 1)  # which of the two sets picks the next example
 _LEAST_WORTH = 5  # about two cues; the model takes ten seconds to read an example
 # Each pattern finds in a script a layout of the data, or a kind of call.
 _TRAITS = {
@@ -61,10 +61,6 @@ class Example(NamedTuple):
     script: str
     cues: frozenset[str]  # the beginnings of words in prose that calls for such a script
 
-    @property
-    def traits(self) -> set[str]:
-        return _traits_of(self.script)
-
 
 @cache
 def _examples() -> list[Example]:
@@ -85,7 +81,7 @@ def example_sets(procedure: Procedure) -> tuple[list[Example], list[Example]]:
     free = _worths(procedure)
     sets: tuple[list[Example], list[Example]] = [], []
     shown = set[str](), set[str]()
-    for turn in _TURNS:
+    for turn in _PICKING_ORDER:
         totals = {each: _total(worths, shown[turn]) for each, worths in free.items()}
         best = max(totals, key=totals.__getitem__)
         if totals[best] >= _LEAST_WORTH or not sets[turn]:
@@ -95,10 +91,13 @@ def example_sets(procedure: Procedure) -> tuple[list[Example], list[Example]]:
 
 
 def _worths(procedure: Procedure) -> dict[Example, dict[str, float]]:
-    """Return the worth of each feature of each example. One that is rare counts for more."""
+    """Score each example's features, which are its cues and the traits of its script.
+
+    One that the procedure shares adds more the rarer it is. A trait that it lacks takes some away.
+    """
     traits = _expected_traits(procedure)
     prose = FILE.sub("", outside_quotations(procedure.text)).lower()
-    features = {each: (each.traits, each.cues) for each in _examples()}
+    features = {each: (_traits_of(each.script), each.cues) for each in _examples()}
     counts = Counter(name for own, cues in features.values() for name in (*own, *cues))
 
     def rarity(feature: str) -> float:
@@ -115,8 +114,7 @@ def _worths(procedure: Procedure) -> dict[Example, dict[str, float]]:
 def _expected_traits(procedure: Procedure) -> set[str]:
     actions: tuple[Action, ...] = ("run", "ask", "fail", "send", "save")
     traits = _traits_of(procedure.opening()) | set(filter(procedure.can, actions))
-    has_text = any(it.has_free_text or it.layout.kind == "lines" for it in procedure.sources)
-    if has_text and not procedure.helpers and _JUDGING.search(procedure.text):
+    if procedure.has_text_to_judge and not procedure.helpers and _JUDGING.search(procedure.text):
         traits.add("judgement")
     return traits
 

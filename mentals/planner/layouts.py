@@ -63,11 +63,11 @@ def _is_convincing(
         case "numbers":
             return all(map(plan_is_number, items)) and all(map(_is_one_series, texts))
         case "blocks":
-            shared = set.intersection(*map(set, items)) if items else set()
+            shared = _shared_keys(items)
             is_repeated = len(items) > len(texts) and len(shared) > 1
             return is_repeated and all(map(is_a_name, shared))
         case "headed":
-            return len(parsed) > 1 and bool(set.intersection(*map(set, parsed)))
+            return bool(_shared_keys(parsed))
         case "items":
             is_one_line = all("\n" not in text.strip() for text in texts)
             is_a_series = all(map(plan_is_number, items)) or all(map(is_a_name, items))
@@ -75,7 +75,7 @@ def _is_convincing(
             return is_one_line and is_a_series and is_a_list and not is_folder
         case "pairs":  # names with amounts are rows, unless every file has the same names
             are_settings = "=" in layout.separator and not is_folder
-            is_shared = len(parsed) > 1 and bool(set.intersection(*map(set, parsed)))
+            is_shared = bool(_shared_keys(parsed))
             are_alike = all(each.keys() == parsed[0].keys() for each in parsed)
             are_amounts = all(plan_is_number(value) for each in parsed for value in each.values())
             is_a_form = is_shared and (are_alike or not are_amounts)
@@ -86,6 +86,11 @@ def _is_convincing(
     is_one_sentence_each = len(items) == len(texts) and any(len(it.split()) > 4 for it in texts)
     is_split_at_spaces = layout.separator in (" ", "last space")
     return _are_rows(items, layout.separator) and not (is_one_sentence_each and is_split_at_spaces)
+
+
+def _shared_keys(records: list[dict[str, Any]]) -> set[str]:
+    """Return the keys that every record has. A single record shares none."""
+    return set.intersection(*map(set, records)) if len(records) > 1 else set()
 
 
 def _is_one_series(text: str) -> bool:

@@ -30,8 +30,10 @@ def _running_totals(tree: ast.Module) -> Iterator[Fault]:
         sums, resets = set[str](), set[str]()
         for node in nodes:
             match node:
-                case ast.AugAssign(ast.Name(name), ast.Add(), amount):
-                    sums |= set() if isinstance(amount, ast.Constant) else {name}
+                case ast.AugAssign(_, _, ast.Constant()):  # a counter, and no sum
+                    pass
+                case ast.AugAssign(ast.Name(name), ast.Add()):
+                    sums.add(name)
                 case ast.Assign([ast.Name(name)]):
                     resets.add(name)
         last = {it for node in nodes if isinstance(node, ast.Return) for it in ast.walk(node)}
@@ -82,8 +84,9 @@ def _idle_counters(tree: ast.Module) -> Iterator[Fault]:
                 if is_set_once_and_read(name) and name not in changed:
                     yield Fault(f"it never adds to `{name}`")
             case ast.Assign([ast.Name(name)], ast.Call(ast.Name("len"), [ast.Name(items)])):
-                later = [it for it in _lines_that_append(tree, items) if it > statement.lineno]
-                is_a_snapshot = any(it < statement.lineno for it in _lines_that_append(tree, items))
+                lines = list(_lines_that_append(tree, items))
+                later = [it for it in lines if it > statement.lineno]
+                is_a_snapshot = any(it < statement.lineno for it in lines)
                 if later and is_set_once_and_read(name) and not is_a_snapshot:
                     yield Fault(f"it adds to `{items}`, and never to `{name}`", later[0])
 

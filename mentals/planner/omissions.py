@@ -124,8 +124,7 @@ class _Code:
 
     def _calls_for_judgement(self, sentence: Sentence) -> bool:
         plain, procedure = outside_quotations(sentence.text), self._procedure
-        has_text = any(it.has_free_text or it.layout.kind == "lines" for it in procedure.sources)
-        is_exact = _EXACT_TEST.search(plain) or not has_text
+        is_exact = _EXACT_TEST.search(plain) or not procedure.has_text_to_judge
         is_delegated = procedure.helpers or sentence.demands_to("ask", "run")
         return bool(_JUDGEMENT.search(plain)) and not is_exact and not is_delegated
 

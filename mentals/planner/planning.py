@@ -83,19 +83,19 @@ class Planning:
         """
         passed: list[tuple[int, _Draft]] = []
         difference, fault = "", Fault("")
-        async for side, checked in self._drafts():
+        async for set_number, checked in self._drafts():
             if isinstance(checked, Fault):
                 fault = checked
                 self._aids.reject(f"a draft of the plan is dropped: {fault.text}")
                 continue
             differences = [await self._difference(earlier, checked) for _, earlier in passed]
-            for (earlier_side, earlier), found in zip(passed, differences, strict=True):
-                if earlier_side != side and not found:
+            for (earlier_set, earlier), found in zip(passed, differences, strict=True):
+                if earlier_set != set_number and not found:
                     return [earlier, checked], ""
             if any(differences):
                 difference = next(filter(None, reversed(differences)))
                 self._aids.reject(f"two drafts of the plan differ: {difference}")
-            passed.append((side, checked))
+            passed.append((set_number, checked))
         if difference:
             return [], f"its drafts differ: {difference}"
         if len(passed) > 1:
@@ -110,17 +110,17 @@ class Planning:
         the other set, so that two drafts never agree merely because one was copied from the other.
         """
         sets, seeds = example_sets(self._procedure), (count(), count())
-        side, start = 0, self._opening
+        set_number, start = 0, self._opening
         for _ in range(MOST_DRAFTS):
-            seed = next(seeds[side])
-            script = await write_draft(self._procedure, self._aids, sets[side], start, seed)
+            seed = next(seeds[set_number])
+            script = await write_draft(self._procedure, self._aids, sets[set_number], start, seed)
             checked = await self._checked(script) if script else Fault("it has no end")
-            yield side, checked
+            yield set_number, checked
             may_be_mended, start = start == self._opening, self._opening
             if isinstance(checked, Fault) and may_be_mended:
                 start = self._start_for_mending(script, checked)
             if start == self._opening:
-                side = 1 - side
+                set_number = 1 - set_number
 
     def _start_for_mending(self, script: str, fault: Fault) -> str:
         lines = script.split("\n")

@@ -116,6 +116,10 @@ class Procedure:
         is_harmless = not has_text and (is_in_a_destination or not self.modes)
         return has_unnamed_file or path in self.text or is_harmless
 
+    @property
+    def has_text_to_judge(self) -> bool:
+        return any(it.has_free_text or it.layout.kind == "lines" for it in self.sources)
+
     @cached_property
     def has_open_wording(self) -> bool:
         """Tell whether the prose leaves the words of some message, line or answer to the model."""

@@ -152,8 +152,8 @@ class _Rewriter(ast.NodeTransformer):
 
     def visit_Return(self, node: ast.Return) -> ast.AST:
         value = self._visited(node.value) if node.value else ast.Constant(None)
-        is_as_it_is = self._procedure.output or ast.unparse(value) == "None"
-        answer = value if is_as_it_is else _call("plan_lines", value)
+        needs_no_text = self._procedure.output or ast.unparse(value) == "None"
+        answer = value if needs_no_text else _call("plan_lines", value)
         # A script that stops early must leave the files of its later steps as they are.
         emptied = self._procedure.always_replaced if node in self._last_step else []
         files = _list([ast.Constant(file) for file in emptied])
@@ -206,7 +206,7 @@ class _Rewriter(ast.NodeTransformer):
         left, right = node.left, node.comparators[0]
         words, is_a_list = _words(right), isinstance(right, ast.List | ast.Tuple)
         source, ignores_case = self._source_of_text(left), bool({left, right} & self._recased)
-        folds_item = left in self._recased
+        is_item_recased = left in self._recased
         self.generic_visit(node)
         left, right = node.left, node.comparators[0]
         match node.ops:
@@ -219,7 +219,9 @@ class _Rewriter(ast.NodeTransformer):
             case [ast.Eq() | ast.NotEq()]:
                 test = _call("plan_equal", left, right)
             case [ast.In() | ast.NotIn()]:
-                test = _call("plan_is_in_any_case" if folds_item else "plan_is_in", left, right)
+                test = _call(
+                    "plan_is_in_any_case" if is_item_recased else "plan_is_in", left, right
+                )
             case [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]:
                 return ast.Compare(_call("plan_compare", left, right), node.ops, [ast.Constant(0)])
             case _:

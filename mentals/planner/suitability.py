@@ -25,7 +25,7 @@ _LOOP_OR_SUM = re.compile(
     r"|least|most|those|the (ones|others|rest)|rows|lines|entries|files|them all|number of"
     r"|tries|goes|attempts|(go|ask) again|at a time|ties|(less|more|fewer|greater) than \d+)\b"
 )
-_COUNT = re.compile(r"\b([KMN]|COUNT|TOTAL|SUM)\b")  # in a quotation
+_COUNT = re.compile(r"\b([KMN]|COUNT|TOTAL|SUM)\b")  # a placeholder, as in "N rows"
 _TABLE = re.compile(r"\w\.(csv|tsv|jsonl)\b")
 _ROLE = re.compile(r"(?i)\byou are (an?|the|my|our)\b")
 _LOOKING_BACK = re.compile(

@@ -21,10 +21,9 @@ def plan_parse(text: str, kind: str, separator: str) -> Any:
     if kind == "text":
         return text.strip()
     if kind == "headed":
-        return _plan_heading(re.split(r"\n\s*\n", text.strip())[0].splitlines())
+        return _plan_heading(_plan_blocks(text)[0])
     if kind == "blocks":
-        blocks = re.split(r"\n\s*\n", text.strip())
-        return [_plan_pairs(block.splitlines(), separator) for block in blocks if block]
+        return [_plan_pairs(block, separator) for block in _plan_blocks(text) if block]
     lines = [line for line in text.splitlines() if line.strip()]
     if kind == "records":
         return [json.loads(line) for line in lines]
@@ -37,6 +36,11 @@ def plan_parse(text: str, kind: str, separator: str) -> Any:
     if kind == "rows":
         return _plan_same_width([_plan_fields(line, separator) for line in lines])
     return [line.rstrip() for line in lines]
+
+
+def _plan_blocks(text: str) -> list[list[str]]:
+    """Return the lines of each part of a text that blank lines divide."""
+    return [block.splitlines() for block in re.split(r"\n\s*\n", text.strip())]
 
 
 def _plan_pairs(lines: list[str], separator: str) -> dict[str, Any]:
