@@ -33,12 +33,16 @@ def faults(plan, endpoint):
     """Return what is reported of a first draft, when no later one is of any use."""
 
     def go(source, script):
-        result = plan(source, [script, *["1 +"] * (MOST_DRAFTS - 1)], args=["-d"])
+        result = plan(source, [script, *["1 +"] * (MOST_DRAFTS - 2)], args=["-d"])
         assert result.status == 1
         assert result.out == ""
         return result.err
 
     return go
+
+
+def outvoted(wrong, right):
+    return [wrong, right, right, right]
 
 
 def test_drafts_that_are_written_differently_may_agree(plan):
@@ -53,17 +57,17 @@ def test_drafts_that_are_written_differently_may_agree(plan):
     assert plan(STOCK, [SCRIPT, other]).out == OUTPUT
 
 
-def test_a_draft_that_passes_every_check_is_outvoted(plan, endpoint):
-    result = plan(STOCK, [SCRIPT.replace("<", "<="), SCRIPT, SCRIPT], args=["-d"])
+def test_a_draft_that_passes_every_check_is_outvoted_by_three(plan, endpoint):
+    result = plan(STOCK, outvoted(SCRIPT.replace("<", "<="), SCRIPT), args=["-d"])
     assert result.out == OUTPUT
     assert "one would print `Order oil`" in result.err
-    assert [each["seed"] for each in endpoint.requests] == [0, 0, 1]
-    assert [each["temperature"] > 0 for each in endpoint.requests] == [False, False, True]
+    assert [each["seed"] for each in endpoint.requests] == [0, 0, 1, 1]
+    assert [each["temperature"] > 0 for each in endpoint.requests] == [False, False, True, True]
 
 
 def test_drafts_that_follow_the_same_examples_do_not_outvote_one_that_does_not(plan, endpoint):
     wrong = SCRIPT.replace("<", "<=")
-    assert plan(STOCK, [wrong, SCRIPT, wrong, SCRIPT, SCRIPT]).out == OUTPUT
+    assert plan(STOCK, [wrong, SCRIPT, wrong, SCRIPT, SCRIPT, SCRIPT]).out == OUTPUT
     first, second, third = (each["messages"] for each in endpoint.requests[:3])
     assert first == third != second
 
@@ -72,8 +76,14 @@ def test_drafts_that_follow_the_same_examples_suffice_if_no_other_passes(plan):
     assert plan(STOCK, [SCRIPT, "1 +", SCRIPT, "1 +", SCRIPT, "1 +"]).out == OUTPUT
 
 
+def test_two_drafts_do_not_outvote_one(plan):
+    result = plan(STOCK, [SCRIPT.replace("<", "<="), SCRIPT, SCRIPT, "1 +", "1 +", "1 +"])
+    assert (result.status, result.out) == (1, "")
+
+
 def misreadings():
-    return [SCRIPT.replace("len(short)", f"len(short) + {n + 1}") for n in range(MOST_DRAFTS)]
+    """Return as many different drafts as it takes to show that none can win."""
+    return [SCRIPT.replace("len(short)", f"len(short) + {n + 1}") for n in range(4)]
 
 
 def test_a_long_procedure_whose_drafts_all_differ_fails_with_no_effect(plan):
@@ -88,7 +98,7 @@ def test_a_long_procedure_whose_drafts_all_differ_fails_with_no_effect(plan):
 def test_a_difference_between_drafts_shows_no_part_of_a_secret(plan, monkeypatch):
     monkeypatch.setenv("MY_TOKEN", secret := "tok-" + "0123456789abcdef" * 6)
     write("stock.csv", TABLE.replace("oil", secret))
-    result = plan(STOCK, [SCRIPT.replace("<", "<="), SCRIPT, SCRIPT], args=["-d"])
+    result = plan(STOCK, outvoted(SCRIPT.replace("<", "<="), SCRIPT), args=["-d"])
     assert "one would print `Order " in result.err
     assert secret[:12] not in result.err
 
@@ -117,6 +127,7 @@ def test_wording_that_the_prose_leaves_open_may_differ_but_its_values_may_not(pl
         'return f"Rows: {len(stock) + 1}"',
         'return f"There are {len(stock)} rows."',
         'send_message(f"Rows: {len(stock)}")',
+        'return f"{len(stock)} in all"',
     ]
     assert plan(source, scripts).out == "There are 5 rows.\n"
 
@@ -130,7 +141,7 @@ def test_drafts_are_compared_on_what_a_command_might_print(plan):
                 send_message("Full")
         """
     source = procedure(prose, *TOOLS, "execute_bash_command")
-    assert plan(source, [script.replace(">=", ">"), script, script]).out == "Full\n" * 5
+    assert plan(source, outvoted(script.replace(">=", ">"), script)).out == "Full\n" * 5
 
 
 def test_drafts_are_compared_on_what_a_person_might_answer(plan):
@@ -144,7 +155,7 @@ def test_drafts_are_compared_on_what_a_person_might_answer(plan):
         return kept
         """
     other = 'return len([row for row in stock if confirm("Keep this?")])'
-    scripts = [script.replace("continue", "break"), script, other]
+    scripts = [script.replace("continue", "break"), script, other, other]
     result = plan(procedure(prose, *TOOLS, "user_input"), scripts, args=["-d"])
     assert result.status == 75
     assert result.err.count("two drafts of the plan differ") == 1
@@ -202,7 +213,7 @@ def test_drafts_that_differ_in_one_thing_do_not_agree(plan, prose, script, wrong
     write("get.sh", "echo nuts 5")
     runner = ["execute_bash_command"] if "run(" in script else []
     source = procedure(prose, *TOOLS, *runner, "fail", "user_input")
-    result = plan(source, [script.replace(*wrong), script, script], args=["-d"])
+    result = plan(source, outvoted(script.replace(*wrong), script), args=["-d"])
     assert result.err.count("two drafts of the plan differ") == 1
 
 
@@ -217,7 +228,7 @@ def test_a_plan_that_stops_early_leaves_its_later_files_alone(plan):
 def test_a_refusal_for_a_missing_file_ends_when_the_file_is_there(plan):
     source = procedure("For each item of stock.csv, send the text of its file.", *TOOLS)
     script = 'for row in stock:\n    send_message(read_file(row["item"] + ".txt"))'
-    assert "No such file" in plan(source, [script, script.splitlines()[1]] * 3).err
+    assert "No such file" in plan(source, [*[script, script.splitlines()[1]] * 2, script]).err
     for item in ("nuts", "rice", "tea", "oil", "salt"):
         write(f"{item}.txt", "ok")
     assert plan(source, script).out == "ok\n" * 5
@@ -311,12 +322,32 @@ def test_a_wrong_draft_has_no_effect(faults, right, wrong, fault):
         (
             "Add up the prices of each row of stock.csv.",
             'return sum([*(row["left"] for row in stock), "$5", "£5"])',
-            "another currency",
+            "another unit of currency",
         ),
         (
             "Each unit in stock.csv costs 2 euros. Answer with the total.",
             'return sum(row["left"] * 1 for row in stock)',
             "it leaves out 2",
+        ),
+        (
+            'Write each row of stock.csv to out.txt, as in a line like "figs: 12".',
+            """write_file("out.txt", [f"{row['item']}: {row['left']} left" for row in stock])""",
+            "it writes no line like `figs: 12`",
+        ),
+        (
+            'Go through the rows of stock.csv, and answer "Items: N".',
+            'items = [row["item"] for row in stock]\nreturn f"Items: {items}"',
+            "it gives no number in `Items: N`",
+        ),
+        (
+            'Add up the rows of stock.csv, and answer "In stock: TOTAL".',
+            'stock\nreturn "In stock: TOTAL"',
+            "it never gives `In stock: TOTAL`",
+        ),
+        (
+            "Write each item of stock.csv to out.txt.",
+            'append_file("out.txt", "nuts")\nwrite_file("out.txt", [stock[1]["item"]])',
+            "it overwrites what it has just written",
         ),
         (
             "Take each row of stock.csv twice, and answer how many.",
@@ -341,6 +372,23 @@ def test_only_the_command_of_the_prose_is_run(faults, command):
     )
     script = f"for item in [row['item'] for row in stock]:\n    run({command})"
     assert "a command that the prose does not give" in faults(source, script)
+
+
+@pytest.mark.parametrize(
+    ("script", "fault"),
+    [
+        ('return sum(1 for row in stock if user_input("Keep?") == "yes")', "it expects a yes"),
+        (
+            'for row in stock:\n    user_input("Keep or sell?")\n'
+            'return sum(1 for row in stock if user_input("Keep or sell?") == "keep")',
+            "it asks again",
+        ),
+        ('return [user_input("Keep or sell?") * number(row["item"]) for row in stock]', "'nuts'"),
+    ],
+)
+def test_a_draft_that_mishandles_a_choice_asks_nothing(faults, script, fault):
+    prose = "For each row of stock.csv, ask me whether to keep or sell it. Count those I keep."
+    assert fault in faults(procedure(prose, *TOOLS, "user_input"), script)
 
 
 def test_a_command_that_is_only_spoken_of_is_not_run(faults):
@@ -373,8 +421,21 @@ def test_a_word_that_both_the_prose_and_a_cell_have_may_be_searched_for(plan):
     assert plan(source, script).out == "18\n"
 
 
+def rules_of(endpoint):
+    return dict(line.split(" ::= ", 1) for line in endpoint.requests[0]["grammar"].splitlines())
+
+
 def test_the_grammar_holds_a_message_to_its_wording(plan, endpoint):
     plan(STOCK, SCRIPT)
-    rules = dict(line.split(" ::= ", 1) for line in endpoint.requests[0]["grammar"].splitlines())
+    rules = rules_of(endpoint)
     assert '"send_message(" ((("f\\"" "Order " (slot) "\\"")' in rules["action"]
     assert "run(" not in rules["action"]
+    assert "computed" not in rules["return"]
+
+
+def test_a_typed_answer_is_shown_and_the_grammar_has_its_keys(plan, endpoint):
+    source = procedure("Report the number of rows in stock.csv, and the first item.", *TOOLS)
+    source = source.replace("## use", "## output: {rows: int, first: str}\n## use")
+    assert plan(source, 'return {"rows": len(stock), "first": stock[0]["item"]}').status == 0
+    assert '# The answer is {"rows": int' in endpoint.requests[0]["messages"][-1]["content"]
+    assert '"\\"rows\\": " expression ", " "\\"first\\": "' in rules_of(endpoint)["return"]

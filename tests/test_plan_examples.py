@@ -4,7 +4,7 @@ import tomllib
 
 import pytest
 from conftest import ROOT, write
-from plans import procedure
+from plans import Names, procedure
 
 EXAMPLES = {
     f"{file.stem}-{number}": example
@@ -22,14 +22,17 @@ def test_an_example_opens_as_a_real_script_does_and_passes_the_checks(plan, endp
     lines = script.splitlines(keepends=True)
     opening = lines[: lines.index("\n") + 1] if "\n" in lines else []
     given = [trial["input"]] if "input" in trial else []
-    result = plan(source, "".join(lines[len(opening) :]), args=[*given, "-d", "--max-steps", 1])
-    assert endpoint.requests[0]["messages"][-1]["content"] == f"```python\n{''.join(opening)}"
+    replies = [*map(Names, trial.get("columns", [])), *["".join(lines[len(opening) :])] * 2]
+    result = plan(source, replies, args=[*given, "-d", "--max-steps", 1])
+    assert endpoint.requests[len(replies) - 1]["messages"][-1]["content"] == (
+        f"```python\n{''.join(opening)}"
+    )
     assert "is dropped" not in result.err
     assert lines[-1].strip()[:40] in result.err
 
 
 def shown_scripts(endpoint):
-    messages = endpoint.requests[0]["messages"][:-1]
+    messages = endpoint.requests[-2]["messages"][:-1]
     return [each["content"] for each in messages if each["role"] == "assistant"]
 
 
@@ -42,9 +45,10 @@ def test_the_last_example_is_of_the_same_kind_as_the_procedure(plan, endpoint, f
             totals[name] = totals.get(name, 0) + count
         return max(totals, key=totals.get)
         """
-    assert plan(procedure(prose, "read_file", "send_message"), script).out == "Ann\n"
+    replies = [Names('"Ann" is the name, 3 is the count'), script, script]
+    assert plan(procedure(prose, "read_file", "send_message"), replies).out == "Ann\n"
     closest = shown_scripts(endpoint)[-1]
-    assert "  # [(" in closest
+    assert "  # [{" in closest
     assert "totals.get(" in closest
 
 

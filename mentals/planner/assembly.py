@@ -82,9 +82,12 @@ def _statements(tree: ast.Module) -> list[ast.stmt]:
 
 def _settings(procedure: Procedure) -> Iterator[str]:
     for it in procedure.sources:
+        if it.suffix is not None:
+            yield f"plan_folders[{it.path!r}] = {it.suffix!r}"
+        if it.layout.columns:
+            yield f"plan_unheaded.append({it.layout.columns!r})"
         if it.path:
-            layout = [*it.layout, *([] if it.suffix is None else [it.suffix])]
-            yield f"plan_layouts[{it.path!r}] = {layout!r}"
+            yield f"plan_layouts[{it.path!r}] = {tuple(it.layout)!r}"
         else:
             yield f"{INPUT} = plan_parse({INPUT}, *{tuple(it.layout)!r})"
     yield f"plan_headers.update({procedure.headers!r})"

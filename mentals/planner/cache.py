@@ -16,6 +16,7 @@ class CachedScripts(msgspec.Struct):
 
     scripts: list[str]
     most_calls: int  # in a dry run
+    columns: list[list[str]]  # for each source, the names that the scripts use for its fields
 
 
 class ScriptCache:

@@ -95,12 +95,14 @@ def _guessed_words(script: str, tree: ast.Module, procedure: Procedure) -> Itera
     """A search for words that the prose does not quote is a guess at what a text means."""
     named = set(re.findall(r"\w+", procedure.text))
     cells = [cell for source in procedure.sources for cell in source.cells & named]
-    exact = " ".join(f'"{word}"' for word in (*procedure.fields, *cells))
+    fixed = [word for source in procedure.sources for word in source.fixed_words]
+    exact = " ".join(f'"{word}"' for word in (*procedure.fields, *cells, *fixed))
     guessed = [*searches_for_meaning(tree, f"{procedure.text} {exact}")]
     for text in [*guessed, *_listed_words(tree, procedure)]:
         lines = enumerate(script.split("\n"), 1)
         line = next((n for n, code in lines if f'"{text}"' in code and "# " not in code), 0)
-        yield Fault(f"it searches for `{text}` to tell what a text means", line, _ONLY_JUDGE)
+        reminder = f"The lines have the words {', '.join(sorted(fixed))}." if fixed else _ONLY_JUDGE
+        yield Fault(f"it searches for `{text}` to tell what a text means", line, reminder)
 
 
 def _listed_words(tree: ast.Module, procedure: Procedure) -> Iterator[str]:

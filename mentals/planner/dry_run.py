@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
+from itertools import chain
 
 from mentals.base.errors import LimitReached
 from mentals.base.text import count
@@ -24,11 +25,12 @@ from mentals.planner.faults import Fault
 from mentals.planner.pretence import Effects, Pretence, Scenario, Stop
 from mentals.planner.procedure import Procedure
 from mentals.planner.replies import Replies
-from mentals.planner.wordings import pattern_for
+from mentals.planner.wordings import pattern_for, pattern_like, sample_lines
 
 _SCENARIOS = [Scenario(*each) for each in enumerate((1.0, 0.0, 0.5, 0.5, 0.7, 1.0, 1.0))]
 # These cannot be due to a pretended result.
 _CERTAIN = ("NameError", "UnboundLocalError", "AttributeError", "SyntaxError")
+_LONGEST_LINE = 200
 _BY_POSITION = "A row is a tuple, so take its fields by position: [0], [1] and so on."
 
 
@@ -87,7 +89,18 @@ class DryRunner:
             return Fault("it never ends")
         if host.fault:
             return Fault(host.fault)
-        return next(self._misshapen_lines(host), None)
+        return next(chain(self._misshapen_lines(host), self._missing_numbers(host)), None)
+
+    def _missing_numbers(self, host: Pretence) -> Iterator[Fault]:
+        """Yield a fault for an answer that has a list or a word where its wording has N."""
+        if host.has_made_up_a_text or host.effects.ending != "answered":
+            return
+        it, answer = self.procedure, host.effects.output[-1][:_LONGEST_LINE]
+        wordings = [text for each in it.demands_to("answer", "tell") for text in each.texts]
+        meant = [each for each in wordings if re.fullmatch(pattern_for(each, it), answer)]
+        has_numbers = (re.fullmatch(pattern_for(each, it, True), answer) for each in meant)
+        if answer and meant and not any(has_numbers):
+            yield Fault(f"it gives no number in `{meant[0]}`")
 
     def _misshapen_lines(self, host: Pretence) -> Iterator[Fault]:
         """Yield a fault for a file that lacks its wording, and for a line that was cut wrongly."""
@@ -104,3 +117,9 @@ class DryRunner:
             has_one = any(re.search(pattern_for(each, procedure), text) for each in wordings)
             if text.strip() and is_worded and not has_one:
                 yield Fault(f"it writes no line like `{min(wordings)}` to {path}")
+        for path, sample in sample_lines(procedure) if not host.has_made_up_a_text else ():
+            lines = [line[:_LONGEST_LINE] for line in added.get(path, "").splitlines() if line]
+            is_only_a_header = lines == [procedure.headers.get(path)]
+            if lines and not is_only_a_header and not any(map(pattern_like(sample).match, lines)):
+                reminder = f'Each line of {path} is exactly like "{sample}".'
+                yield Fault(f"it writes no line like `{sample}` to {path}", reminder=reminder)

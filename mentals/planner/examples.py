@@ -29,7 +29,6 @@ _TRAITS = {
     "folder of numbers": r'\[\{"file_name".*"numbers":',
     "folder of forms": r'\[\{"file_name"(?!.*"(lines|rows|numbers)":).*"(?!stem|text|path)\w+":',
     "table": r'(#|gives|is) \[\{"(?!file_name)',
-    "rows": r"(#|gives|is) \[\(",
     "lines": r'(#|gives|is) \["',
     "numbers": r"(#|gives|is) \[-?\d",
     "settings": r"(?m)(\)  #|\"\) gives) \{",
@@ -38,6 +37,7 @@ _TRAITS = {
     "no source": r"\A(?![\s\S]*load\()",
     "input": r"# input is",
     "helper": r"(?m)^# (?!load)\w+\(",
+    "typed answer": r"# The answer is",
     "retries": r"max_tries =",
     "run": r"\brun\(",
     "ask": r"user_input\(",
@@ -63,9 +63,13 @@ class Example(NamedTuple):
 
 
 @cache
+def example_files() -> list[str]:
+    return [file.read_text("utf-8") for file in sorted((PROMPTS / "plan_examples").glob("*.toml"))]
+
+
+@cache
 def _examples() -> list[Example]:
-    files = sorted((PROMPTS / "plan_examples").glob("*.toml"))
-    tables = (each for file in files for each in tomli.loads(file.read_text("utf-8"))["examples"])
+    tables = (each for text in example_files() for each in tomli.loads(text)["examples"])
     return [Example(it["task"], it["script"], frozenset(it["cues"].split(", "))) for it in tables]
 
 

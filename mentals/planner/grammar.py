@@ -11,7 +11,9 @@ from collections.abc import Iterable, Iterator, Sequence
 from string import ascii_lowercase, digits
 
 from mentals.lang.demands import WRITING, Action
-from mentals.lang.sentences import FILE, QUOTATION, quoted_text
+from mentals.lang.output import Output
+from mentals.lang.sentences import FILE, PLACEHOLDER, QUOTATION, quoted_text
+from mentals.planner.paths import stands_for_many
 from mentals.planner.procedure import SEND, Procedure
 from mentals.planner.wordings import Slot, parts_of
 
@@ -24,30 +26,47 @@ _ABOUT_THE_DATA = re.compile(
 _FIXED_RULES = r"""
 line ::= "    "* statement remark? "\n" | "    "+ return
 statement ::= block | action | assignment | method
-block ::= ("for " | "if " | "elif " | "while ") rest | "else:" | "try:" | "except ValueError:"
-assignment ::= name (", " name)* index* " " ("=" | "+=" | "-=" | "*=" | "/=") " " rest
-method ::= name index* "." [a-z]{3,10} "(" rest
+block ::= loop | ("if " | "elif " | "while ") rest | "else:" | "try:" | "except ValueError:"
+loop ::= "for " target (", " target)* " in " rest
+target ::= name | "(" name (", " name)+ ")"
+assignment ::= name (", " name)* index* " " ("=" | "+=" | "-=" | "*=" | "/=") " " value
+method ::= name index* "." (adding | "remove" | "discard" | "pop" | "sort" | "reverse") "(" rest
+adding ::= "append" | "add" | "extend" | "insert" | "update" | "setdefault"
 index ::= "[" ([^\n\[\]] | index)+ "]"
 rest ::= [^\n`]{1,200}
 remark ::= "  #" rest
 slot ::= "{" [^{}"\n]{1,160} "}"
 argument ::= [^,\n]{1,100}
+expression ::= ([^\n,(){}\[\]] | bracketed)+
+bracketed ::= [({\[] ([^\n(){}\[\]] | bracketed)* [)}\]]
 computed ::= name ([\[.()] rest?)?
 """
 
 
 def draft_grammar(procedure: Procedure) -> str:
     """An answer outside any block ends the script. One that the prose demands must be there."""
-    answer = "rest" if procedure.output else _text(procedure, "", "answer", "tell")
-    must_answer = procedure.output or procedure.demands_to("answer")
+    output = procedure.output
+    answer = _typed_answer(output) if output else _text(procedure, "", "answer", "tell")
+    can_only_answer = procedure.demands_to("tell") and not procedure.can("send")
+    must_answer = output or procedure.demands_to("answer") or can_only_answer
     ending = '(return | "    "+ return line*)' if must_answer else "return?"
     rules = [
         f'root ::= line* {ending} "{FENCE}"',
         f'return ::= "return" (" " {answer}){"" if must_answer else "?"} remark? "\\n"',
         f"action ::= {_one_of(_actions(procedure))}",
+        f"value ::= {_not_starting_with_open()}",
         f"name ::= {_name_not_starting_with(_NO_NAMES, ascii_lowercase + '_')}",
     ]
     return "\n".join(rules) + _FIXED_RULES
+
+
+def _typed_answer(output: Output) -> str:
+    """Return the rule for an answer of a declared type. An object has its own keys, in order."""
+    keys = list(output.schema.get("properties", ()))
+    if not keys or set(keys) != set(output.schema.get("required", ())):
+        return "rest"
+    fields = ' ", " '.join(f"{_literal(_literal(key) + ': ')} expression" for key in keys)
+    return f'"{{" {fields} "}}"'
 
 
 def _actions(procedure: Procedure) -> Iterator[str]:
@@ -55,11 +74,28 @@ def _actions(procedure: Procedure) -> Iterator[str]:
     if SEND in procedure.tools:
         yield f'"send_message(" {_text(procedure, ")", "send", "tell")}'
     if procedure.can("save"):
-        yield '"write_file(" rest'
-        yield f'"append_file(" argument ", " {_text(procedure, ")", *WRITING)}'
+        path = _one_of(_paths(procedure))
+        yield f'"write_file(" {path} ", " rest'
+        yield f'"append_file(" {path} ", " {_text(procedure, ")", *WRITING)}'
     functions: dict[str, Action] = {"run": "run", "fail": "fail", "user_input": "ask"}
     for name in [*(it for it in functions if procedure.can(functions[it])), *procedure.helpers]:
         yield f'"{name}(" rest'
+
+
+def _paths(procedure: Procedure) -> Iterator[str]:
+    """Yield the rules for a file to write. The model would otherwise take one from an example."""
+    targets = [each.target for each in procedure.demands_to(*WRITING)]
+    if not targets or not all(targets):
+        yield "argument"
+        return
+    yield r"name ([\[.( ] argument?)?"
+    for file in FILE.findall(procedure.text):
+        if all(isinstance(part, str) or part.may_stay for part in parts_of(file, procedure)):
+            yield from (_literal(_literal(it)) for it in (file, file.removeprefix("./")))
+    patterns = [each for each in targets if stands_for_many(each)]
+    for start in [PLACEHOLDER.split(each.removeprefix("./"))[0] for each in patterns] or [""]:
+        opening = _literal(f'f"{start}')
+        yield rf'{opening} [^{{"\n]{{0,40}} slot [^"\n]{{0,80}} "\""'
 
 
 def _text(procedure: Procedure, end: str, *actions: Action) -> str:
@@ -69,7 +105,9 @@ def _text(procedure: Procedure, end: str, *actions: Action) -> str:
         return "rest"
     usable = [*(text for each in demands for text in each.texts), *_unclaimed_texts(procedure)]
     strings = _one_of(_string(parts_of(text, procedure)) for text in usable)
-    return f'({strings} (" if " rest | {_literal(end)}) | computed)'
+    worded = f'{strings} (" if " rest | {_literal(end)})'
+    # A model that may return a variable tends to leave the answer's wording out.
+    return f"({worded})" if "answer" in actions and len(usable) == 1 else f"({worded} | computed)"
 
 
 def _unclaimed_texts(procedure: Procedure) -> Iterator[str]:
@@ -107,6 +145,12 @@ def _name_not_starting_with(prefixes: Sequence[str], letters: str) -> str:
             rule = _name_not_starting_with(rests, ascii_lowercase + digits + "_")
             choices.append(f'"{first}" {rule}?')
     return _one_of(choices)
+
+
+def _not_starting_with_open() -> str:
+    """Return the rule for a value that is no call of `open`, which the model is fond of."""
+    call = "open("
+    return _one_of(f"{_literal(call[:n])} [^\\n`{letter}] rest?" for n, letter in enumerate(call))
 
 
 def _literal(text: str) -> str:

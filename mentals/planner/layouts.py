@@ -18,6 +18,8 @@ class Layout(NamedTuple):
 
     kind: str
     separator: str = ""
+    endings: tuple[str, ...] = ()  # "amount" and "note", if a row ends in such further fields
+    columns: tuple[str, ...] = ()  # the names for the fields of a row
 
 
 def is_a_name(text: Any) -> bool:
@@ -84,8 +86,17 @@ def _is_convincing(
         case "table":
             return bool(items) and _has_header(items, suffix)
     is_one_sentence_each = len(items) == len(texts) and any(len(it.split()) > 4 for it in texts)
-    is_split_at_spaces = layout.separator in (" ", "last space")
-    return _are_rows(items, layout.separator) and not (is_one_sentence_each and is_split_at_spaces)
+    if is_one_sentence_each and layout.separator in (" ", "last space"):
+        return False
+    if layout.separator == "," and suffix not in _TABLE_SUFFIXES and _are_sentences(items):
+        return False
+    return _are_rows(items, layout.separator)
+
+
+def _are_sentences(rows: list[tuple[Any, ...]]) -> bool:
+    """Tell whether the commas only happen to be there, as in `Sorry, I am away.`"""
+    are_words = all(isinstance(row[0], str) and not re.search(r"\d", row[0]) for row in rows)
+    return are_words and all(str(row[-1]).endswith((".", "!", "?")) for row in rows)
 
 
 def _shared_keys(records: list[dict[str, Any]]) -> set[str]:

@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from mentals.lang.flow import calls_of
 from mentals.planner.faults import Fault
 from mentals.planner.omissions import strings_in
-from mentals.planner.procedure import Procedure
+from mentals.planner.procedure import QUESTION, Procedure
 
 _ASKING = ("judge", "choose", "generate", "confirm", "user_input")
 _RUNNING = re.compile(
@@ -19,8 +19,23 @@ _RUNNING = re.compile(
 def misused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     yield from _unused_values(tree, procedure)
     yield from _idle_counters(tree)
+    yield from _misread_replies(tree, procedure)
     if not _RUNNING.search(procedure.text):
         yield from _running_totals(tree)
+
+
+def _misread_replies(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    """Find a yes that nobody would say, and a question that is put again only to count it."""
+    if procedure.choices and len(procedure.demands_to("ask")) == 1:
+        for node in ast.walk(tree):
+            if isinstance(node, ast.Constant) and node.value == "yes":
+                reminder = f"The reply is {' or '.join(sorted(procedure.choices))}."
+                yield Fault("it expects a yes where the reply is a choice", node.lineno, reminder)
+    if tree.body and isinstance(last := tree.body[-1], ast.Return):
+        for name in (QUESTION, "confirm"):
+            calls = list(calls_of(tree, name))
+            if len(calls) > 1 and any(each.lineno == last.lineno for each in calls):
+                yield Fault("it asks again for its answer")
 
 
 def _running_totals(tree: ast.Module) -> Iterator[Fault]:

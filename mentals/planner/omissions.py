@@ -41,6 +41,8 @@ _NO_AMOUNT = re.compile(
     r"|\b(?i:step|question|section|rule|clause) \d+|\bat \d+[.:][0-5]\d\b(?! (per|an?|each)\b)"
 )
 _A_RATE = r"\b(costs?|earns?|pays?|charges?|fine is|worth|by|times) (?!1\b)"
+_SORTING, _REVERSING = {"sort", "sorted", "most_common"}, {"reverse", "reversed"}
+_IN_TIME = re.compile(r"(?i)\b(earliest|latest|oldest|newest|most recent)\b")
 _JUDGEMENT = re.compile(r"(?i)\b(decide|judge|classify|categori[sz]e)\b")
 _EXACT_TEST = re.compile(r"(?i)\b(than|above|below|at (least|most)|exceeds?|exists?)\b")
 
@@ -110,11 +112,9 @@ class _Code:
         }
 
     def sorts_and_judges_as(self, sentence: Sentence) -> bool:
-        if self._procedure.sorts(sentence) and not self.functions & {
-            "sort",
-            "sorted",
-            "most_common",
-        }:
+        # Where the order is one of time, the data may have it already, or its reverse.
+        is_reversed = self.functions & _REVERSING and _IN_TIME.search(sentence.text)
+        if self._procedure.sorts(sentence) and not (self.functions & _SORTING or is_reversed):
             return False
         return bool(self.functions & {"judge", "choose"}) or not self._calls_for_judgement(sentence)
 

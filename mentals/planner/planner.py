@@ -37,7 +37,7 @@ class ScriptPlanner:
         return is_worth_planning(task)
 
     async def plan(self, task: PlanTask, aids: PlanningAids) -> Plan:
-        from mentals.planner.planning import Planning
+        from mentals.planner.planning import plan_call
         from mentals.planner.procedure import read_procedure
 
         async def look(tool: str, path: str) -> str | None:
@@ -46,5 +46,5 @@ class ScriptPlanner:
         # Secrets are masked first, since a sample or a fault's message could cut one in two.
         task = task._replace(input=self._mask(task.input))
         procedure = await read_procedure(task, look)
-        planning = Planning(procedure, task.input or "", aids._replace(look=look))
-        return await planning.run(self._cache, self._model_for(task) or "")
+        masked_aids, model = aids._replace(look=look), self._model_for(task) or ""
+        return await plan_call(procedure, task.input or "", masked_aids, self._cache, model)

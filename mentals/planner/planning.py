@@ -11,11 +11,13 @@ from mentals.planner.agreement import Comparison
 from mentals.planner.assembly import AssembledFlow, assemble
 from mentals.planner.cache import CachedScripts, ScriptCache
 from mentals.planner.checks import faults_in
+from mentals.planner.columns import name_columns, with_columns
 from mentals.planner.dry_run import DryRunner
-from mentals.planner.examples import example_sets
+from mentals.planner.examples import example_files, example_sets
 from mentals.planner.faults import Fault
 from mentals.planner.procedure import Procedure
 from mentals.planner.replies import Replies
+from mentals.planner.votes import Votes
 from mentals.planner.writer import lessons, write_draft
 
 MOST_DRAFTS = 6
@@ -33,34 +35,57 @@ class _Draft(NamedTuple):
         return Plan(script=self.script, flow=self.flow.text)
 
 
+async def plan_call(
+    procedure: Procedure, input: str, aids: PlanningAids, cache: ScriptCache, model: str
+) -> Plan:
+    """Return the plan from the cache if it still holds, or else have one written."""
+    key = _cache_key(procedure, model)
+    cached = cache.get(key)
+    columns = cached.columns if cached else await name_columns(procedure, aids)
+    planning = Planning(with_columns(procedure, columns), input, aids)
+    if cached and (plan := await planning.recalled(cached)):
+        return plan
+    plan, scripts = await planning.written()
+    if scripts or (planning.failure_is_lasting and not cached):
+        cache.put(key, CachedScripts(scripts, planning.most_calls, columns))
+    return plan
+
+
+def _cache_key(it: Procedure, model: str) -> tuple[object, ...]:
+    callees = sorted(it.tools), replace(it, sources=()).opening()
+    shapes = [each.shape for each in it.sources]
+    return lessons(), example_files(), model, it.text, callees, it.output, shapes
+
+
 class Planning:
-    """Makes the plan for one call."""
+    """Has the drafts for one call written, checked and compared."""
 
     def __init__(self, procedure: Procedure, input: str, aids: PlanningAids) -> None:
         self._procedure, self._aids = procedure, aids
         self._opening = procedure.opening()
         self._dry_runner = DryRunner(procedure, input, aids)
 
-    async def run(self, cache: ScriptCache, model: str) -> Plan:
+    @property
+    def most_calls(self) -> int:
+        return self._dry_runner.most_calls
+
+    @property
+    def failure_is_lasting(self) -> bool:
+        """The same crash in two drafts may be the fault of today's data."""
+        return max(self._dry_runner.crashes.values(), default=0) < 2
+
+    async def recalled(self, cached: CachedScripts) -> Plan | None:
         """Cached scripts are checked and compared again, since today's data may be new to them."""
-        it = self._procedure
-        callees = sorted(it.tools), replace(it, sources=()).opening()
-        key = (lessons(), model, it.text, callees, it.output, [each.shape for each in it.sources])
-        if cached := cache.get(key):
-            if not cached.scripts:
-                fault = "an earlier run has found none for this prose"
-                return self._no_plan(fault, cached.most_calls)
-            if pair := await self._confirmed(cached.scripts):
-                return pair[0].as_plan()
+        if not cached.scripts:
+            return self._no_plan("an earlier run has found none for this prose", cached.most_calls)
+        pair = await self._confirmed(cached.scripts)
+        return pair[0].as_plan() if pair else None
+
+    async def written(self) -> tuple[Plan, list[str]]:
+        """Return a new plan, and its two scripts without the opening, which shows today's data."""
         pair, fault = await self._written()
-        most_calls = self._dry_runner.most_calls
-        # The same crash in two drafts may be the fault of today's data.
-        is_lasting = max(self._dry_runner.crashes.values(), default=0) < 2
-        if pair or (is_lasting and not cached):
-            # The opening and the fault show this run's data, so they are not kept.
-            scripts = [each.script.removeprefix(self._opening) for each in pair]
-            cache.put(key, CachedScripts(scripts, most_calls))
-        return pair[0].as_plan() if pair else self._no_plan(fault, most_calls)
+        scripts = [each.script.removeprefix(self._opening) for each in pair]
+        return pair[0].as_plan() if pair else self._no_plan(fault, self.most_calls), scripts
 
     def _no_plan(self, fault: str, most_calls: int) -> Plan:
         demands = sum(len(each.demands) for each in self._procedure.sentences)
@@ -76,31 +101,22 @@ class Planning:
         return drafts
 
     async def _written(self) -> tuple[list[_Draft], str]:
-        """Return two drafts that agree, or else why there are none.
-
-        Drafts that follow the same examples tend to share a misreading. Their agreement therefore
-        counts only at the end, and only if no other draft has differed from them.
-        """
-        passed: list[tuple[int, _Draft]] = []
-        difference, fault = "", Fault("")
+        """Return two drafts that agree, or else why there are none."""
+        votes, fault, drafts_left = Votes(self._difference), Fault(""), MOST_DRAFTS
         async for set_number, checked in self._drafts():
+            drafts_left -= 1
             if isinstance(checked, Fault):
                 fault = checked
                 self._aids.reject(f"a draft of the plan is dropped: {fault.text}")
-                continue
-            differences = [await self._difference(earlier, checked) for _, earlier in passed]
-            for (earlier_set, earlier), found in zip(passed, differences, strict=True):
-                if earlier_set != set_number and not found:
-                    return [earlier, checked], ""
-            if any(differences):
-                difference = next(filter(None, reversed(differences)))
+            elif difference := await votes.add(set_number, checked):
                 self._aids.reject(f"two drafts of the plan differ: {difference}")
-            passed.append((set_number, checked))
-        if difference:
-            return [], f"its drafts differ: {difference}"
-        if len(passed) > 1:
-            return [draft for _, draft in passed[:2]], ""
-        how_many = "only one" if passed else "no"
+            if pair := votes.winners(is_final=not drafts_left):
+                return pair, ""
+            if not votes.can_be_won(drafts_left):
+                break
+        if votes.last_difference:
+            return [], f"its drafts differ: {votes.last_difference}"
+        how_many = "only one" if votes.count else "no"
         return [], f"{how_many} draft passed the checks (the last: {fault.text})"
 
     async def _drafts(self) -> AsyncIterator[tuple[int, _Draft | Fault]]:

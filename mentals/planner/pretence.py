@@ -11,9 +11,10 @@ from mentals.flows.interpreter import FlowError, HostCall, Raise, Unhandled
 from mentals.lang.flow import ASK
 from mentals.planner.procedure import APPEND, QUESTION, SEND, WRITE, Procedure
 from mentals.planner.replies import Replies
-from mentals.planner.sources import LIST, READ, Look
+from mentals.planner.source_finder import LIST, READ, Look
 
 _MOST_CALLS, _MOST_REPEATS = 2000, 60
+_QUOTED_AT_THE_END = re.compile(r"(?:one number in|convert string to float:|base 10:) '(\w*)'$")
 
 
 class Scenario(NamedTuple):
@@ -56,6 +57,7 @@ class Pretence:
         self.originals: dict[str, str] = {}  # the real text of each file that the script has read
         self._unread: set[str] = set()  # files whose written text nothing has read
         self._listed: set[str] = set()  # these files exist, even if they cannot be read
+        self._made_up: set[str] = set()  # the replies of people, commands and helpers
         self._draws = Counter[str]()
         self._has_run = self.has_made_up_a_text = False
         self.effects = Effects()
@@ -72,6 +74,9 @@ class Pretence:
         """Tell whether an error may be due to what was pretended, or to a file that is missing."""
         is_of_a_tool = error.kind == "RuntimeError"
         is_of_no_items = error.kind in ("ValueError", "ZeroDivisionError", "IndexError")
+        if error.kind == "ValueError" and (quoted := _QUOTED_AT_THE_END.search(error.message)):
+            texts = (*self._made_up, *self.effects.files.values())
+            return any(quoted[1] in text for text in texts)
         if self.has_made_up_a_text and error.kind != "TypeError":
             return True
         return (is_of_no_items and self.has_pretended) or (is_of_a_tool and self._has_run)
@@ -125,7 +130,8 @@ class Pretence:
 
     def _reply(self, speaker: str, chance: Random) -> str:
         self.has_made_up_a_text = True
-        return self._replies.pick(speaker, chance)
+        self._made_up.add(reply := self._replies.pick(speaker, chance))
+        return reply
 
     def _run(self, command: str) -> str:
         self._has_run = True

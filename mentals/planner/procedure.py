@@ -29,8 +29,9 @@ from mentals.lang.sentences import (
     QUOTATION,
     outside_quotations,
 )
-from mentals.planner.paths import LEAVING_ALONE
-from mentals.planner.sources import Look, Source, find_sources
+from mentals.planner.paths import LEAVING_ALONE, SPEAKS_OF_AN_INPUT
+from mentals.planner.source import Source
+from mentals.planner.source_finder import Look, find_sources
 
 WRITE, APPEND, SEND, QUESTION = "write_file", "append_file", "send_message", "user_input"
 _TOOL_FOR: dict[Action, str] = {"send": SEND, "ask": QUESTION, "run": BASH, "fail": "fail"}
@@ -58,6 +59,11 @@ _RANKED = re.compile(
     r"(?i)\b((a|de)scending|(sort(ed)?|ordered|ranked)( \w+){0,2} by (?!(file )?name)"
     r"|(?!(manif|requ|inter|gu|t|cont|harv|dig|sugg)est)"
     r"(\w{2,}est|most|least|best|worst)( [\w-]+){0,2} (first|last|at the top)\b|from \w+est to)"
+)
+_CHOICES = re.compile(r"\bwhether to (\w+(?:, \w+)*,? or (?!not\b)\w+)(?![^.]*\byes\b)")
+_ANY_CASE = re.compile(
+    r"(?i)\bcase.insensitive|\b(ignor|regardless|whatever|sloppy|careless|mixed)[\w ]{0,24}"
+    r"\b(case|capital)|\b(case|capitals?|capitali[sz]ation) (does ?n.t|do ?n.t|makes? no|varies)"
 )
 _SUPERLATIVE = re.compile(r"(?i)\b(\w+est|most|least|worst)\b")
 _COLUMNS = re.compile(r"(?i)\bheader(?: line| row)?:? (\w+(?:,\w+)+)")
@@ -115,6 +121,16 @@ class Procedure:
         is_in_a_destination = bool(folder and re.search(destination, self.text))
         is_harmless = not has_text and (is_in_a_destination or not self.modes)
         return has_unnamed_file or path in self.text or is_harmless
+
+    @cached_property
+    def choices(self) -> set[str]:
+        """Return the replies to a question such as "whether to keep or sell it"."""
+        asking = " ".join(each.text for each in self.sentences if each.demands_to("ask"))
+        return set(re.findall(r"\w+", " ".join(_CHOICES.findall(asking)))) - {"or"}
+
+    @cached_property
+    def ignores_case(self) -> bool:
+        return bool(_ANY_CASE.search(self.text))
 
     @property
     def has_text_to_judge(self) -> bool:
@@ -207,10 +223,11 @@ class Procedure:
                 lines.append(f"{it.variable} = {it.expression}  # {it.sample}")
             else:
                 lines.append(f"# {it.expression} gives {it.sample}")
-        values = (value for each in self.sentences for value in self.values_to_test(each))
-        lines += [f'# Some rows have the value "{value}".' for value in dict.fromkeys(values)]
+            lines += [f"# {each}" for each in it.values_named_in(self.text)]
         for name, helper in self.helpers.items():
             lines.append(f"# {_declaration(name, helper)}")
+        if self.output and self.output.form:
+            lines.append(f"# The answer is {self.output.form}")
         if self.most_tries:
             lines.append(f"max_tries = {self.most_tries}")
         # Without the empty line, the model goes on to load files that it has only imagined.
@@ -260,10 +277,20 @@ def _fits(path: str, pattern: str) -> bool:
     return bool(re.fullmatch(rf"(.*/)?{'.+'.join(parts)}", path))
 
 
+def needs_no_input(helper: Instruction) -> bool:
+    """Tell whether a helper declares that it takes none, or plainly works on files of its own."""
+    if helper.input is not None or helper.prose is None:
+        return helper.input == ()
+    text = fill(helper.prose.text, {})
+    has_own_data = any(not PLACEHOLDER.search(it) for it in FILE.findall(text))
+    only_reads = bool(helper.uses) and helper.only_reads()
+    return has_own_data and only_reads and not SPEAKS_OF_AN_INPUT.search(text)
+
+
 def _declaration(name: str, helper: Instruction) -> str:
     about = one_line(fill(helper.input or (), {}), _ABOUT_A_HELPER)
     fields = helper.input_fields if helper.input_fields[1:] else (about or "text",)
-    call = f"{python_name(name)}({'' if helper.input == () else ', '.join(fields)})"
+    call = f"{python_name(name)}({'' if needs_no_input(helper) else ', '.join(fields)})"
     if helper.output:
         return f"{call} gives {helper.output.form}"
     task = one_line(fill(helper.description, {}), 10 * _ABOUT_A_HELPER)

@@ -28,6 +28,7 @@ class Replies:
         self._gives_numbers: set[str] = set()
         self._fields: dict[str, tuple[str, int]] = {}  # the separator and their number
         self._numbers: set[float] = set(_NUMBERS)
+        self._words[QUESTION] |= procedure.choices
         for script in scripts:
             self._read(parse_python(script))
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from mentals.flows.commands import BASH
 from mentals.lang.flow import calls_of, parse_python
-from mentals.planner.procedure import APPEND, QUESTION, Procedure
+from mentals.planner.procedure import APPEND, QUESTION, Procedure, needs_no_input
 
 _FUNCTIONS = (
     *("load", "read_file", "exists", "write_file", "send_message", "user_input", "confirm"),
@@ -96,6 +96,7 @@ class _Rewriter(ast.NodeTransformer):
         reads = [*calls_of(tree, "load"), *calls_of(tree, "read_file")]
         self._files_read = {word for call in reads for it in call.args for word in _words(it)}
         self._last_step = {node for each in tree.body[-1:] for node in ast.walk(each)}
+        self._catches_errors = any(isinstance(node, ast.Try) for node in nodes)
         self._conditions = set(_conditions(tree))
         attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
         self._reads_status = any(each.attr == "ok" for each in attributes) or any(
@@ -207,6 +208,8 @@ class _Rewriter(ast.NodeTransformer):
         words, is_a_list = _words(right), isinstance(right, ast.List | ast.Tuple)
         source, ignores_case = self._source_of_text(left), bool({left, right} & self._recased)
         is_item_recased = left in self._recased
+        if self._procedure.ignores_case:
+            ignores_case = is_item_recased = True
         self.generic_visit(node)
         left, right = node.left, node.comparators[0]
         match node.ops:
@@ -215,7 +218,7 @@ class _Rewriter(ast.NodeTransformer):
             case [ast.In() | ast.NotIn()] if words and is_a_list:
                 test = self._word_test(left, words, source)
             case [ast.Eq() | ast.NotEq()] if ignores_case:
-                test = _call("plan_is_word", left, _list([_call("plan_text", right)]))
+                test = _call("plan_equal_in_any_case", left, right)
             case [ast.Eq() | ast.NotEq()]:
                 test = _call("plan_equal", left, right)
             case [ast.In() | ast.NotIn()]:
@@ -275,6 +278,8 @@ class _Rewriter(ast.NodeTransformer):
                 return _call(f"plan_{name}", *node.args)
             case ast.Name("str") if len(node.args) == 1:
                 return _call("plan_text", *node.args)
+            case ast.Name("int" | "float") if len(node.args) == 1 and not self._catches_errors:
+                node.args = [_call("plan_convertible", *node.args)]
             case ast.Name("sorted") | ast.Attribute(_, "sort"):
                 _sort_by(node, "plan_amount" if self._procedure.sorts_by_amount else "plan_rank")
             case ast.Name("round") if len(node.args) == 2 and "decimal" in self._procedure.text:
@@ -289,7 +294,7 @@ class _Rewriter(ast.NodeTransformer):
 
     def _helper_call(self, node: ast.Call, name: str) -> ast.expr:
         helper = self._procedure.helpers[name]
-        node.args = [] if helper.input == () else node.args
+        node.args = [] if needs_no_input(helper) else node.args
         if len(node.args) > 1 and len(helper.input_fields) < 2:
             node.args = [_call("plan_text", _list(node.args))]
         call: ast.expr = node

@@ -7,6 +7,7 @@ from mentals.flows.commands import BASH
 from mentals.lang.demands import commands_in, read_demands
 from mentals.lang.instruction import Skill
 from mentals.lang.sentences import FENCED_BLOCK, FILE, outside_quotations
+from mentals.planner.paths import SPEAKS_OF_AN_INPUT, paths_read
 
 # The library has functions for these. The result of any other tool has no known layout.
 _TOOLS = {
@@ -14,7 +15,7 @@ _TOOLS = {
     *(BASH, "fail"),
 }
 _LONGEST_PROSE, _MOST_SENTENCES = 2000, 20
-_MANY_DEMANDS = 5
+_MANY_STEPS = 5
 # A model that goes step by step loses count in a loop, and gets sums wrong.
 _LOOP_OR_SUM = re.compile(
     r"(?i)\b(each|every\w*|any(one|body)|per|until|repeat\w*|retr(y|ies)|times|whenever"
@@ -24,6 +25,10 @@ _LOOP_OR_SUM = re.compile(
     r"|(high|low|larg|small|cheap|long|short|old|new|lat|earli|bigg|heavi|fast|slow)est"
     r"|least|most|those|the (ones|others|rest)|rows|lines|entries|files|them all|number of"
     r"|tries|goes|attempts|(go|ask) again|at a time|ties|(less|more|fewer|greater) than \d+)\b"
+)
+_THRESHOLD = re.compile(
+    r"(?i)\b((less|more|fewer|greater|higher|lower|larger|smaller|older|longer) than|exceeds?"
+    r"|(above|below|under|over|within|up to) (the|its|their|\W?\d+)|or (more|less|fewer|better))\b"
 )
 _COUNT = re.compile(r"\b([KMN]|COUNT|TOTAL|SUM)\b")  # a placeholder, as in "N rows"
 _TABLE = re.compile(r"\w\.(csv|tsv|jsonl)\b")
@@ -44,7 +49,7 @@ _OPEN_ENDED = re.compile(
 def is_worth_planning(task: PlanTask) -> bool:
     has_skill = any(isinstance(each.body, Skill) for each in task.helpers.values())
     # An input that the prose does not speak of may be a further instruction.
-    is_input_foreseen = task.instruction.input or re.search(r"(?i)\binput\b", task.text)
+    is_input_foreseen = task.instruction.input or SPEAKS_OF_AN_INPUT.search(task.text)
     if has_skill or not task.tools <= _TOOLS or (task.input and not is_input_foreseen):
         return False
     if task.has_context and _LOOKING_BACK.search(task.text):
@@ -71,4 +76,9 @@ def _is_a_procedure(task: PlanTask) -> bool:
     demands = sum(len(each.demands) for each in sentences)
     works_on_a_table = demands > 1 and _TABLE.search(text)
     has_a_loop = works_on_a_table or _LOOP_OR_SUM.search(plain) or _COUNT.search(text)
-    return demands >= _MANY_DEMANDS or bool(has_a_loop and (demands or FILE.search(text)))
+    if has_a_loop and (demands or FILE.search(text)):
+        return True
+    reads = paths_read(sentences, helpers_have_effects=False)
+    steps = demands + sum(bool(FILE.fullmatch(each.path)) for each in reads)
+    works_on_a_folder = {"list_files", "read_file"} <= tools and demands > 1
+    return steps >= _MANY_STEPS or works_on_a_folder or bool(steps > 2 and _THRESHOLD.search(plain))

@@ -4,13 +4,23 @@ import re
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from mentals.lang.sentences import PLACEHOLDER, outside_quotations
+from mentals.lang.demands import WRITING
+from mentals.lang.sentences import (
+    AN_EXAMPLE,
+    PLACEHOLDER,
+    QUOTATION,
+    outside_quotations,
+    quoted_text,
+)
 from mentals.planner.procedure import Procedure
 
 # These stand for a value, whereas ALERT or TOTAL may be meant as they are.
 _VALUE_WORDS = ("name", "amount", "number", "item", "value", "id", *"kmnxy")
+_NUMBER_WORDS = ("amount", "count", "sum", "total", *"kmn")
 _WORD = re.compile(r"(?<![\w'’])[A-Z]?[a-z_]+(?![\w'’])")
 _POSSIBLE_SLOT = re.compile(rf"{PLACEHOLDER.pattern}|{_WORD.pattern}|(?<![\w.])\d+(?:[.:]\d+)?")
+_LONE_NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?![\w-])")
+_RUN_OF_WORDS = re.compile(r"\w(?:[\w.'’@/ -]*\w)?")
 _REAL_VALUES = re.compile(r"(?i)\b(real|actual|right|correct) (number|value|figure|count|amount)")
 
 
@@ -38,6 +48,8 @@ def _slots(quotation: str, procedure: Procedure) -> Iterator[tuple[re.Match[str]
     certain = [each for each in placeholders if each[0] in "<{"]
     certain = certain or [each for each in placeholders if each.lower() in values]
     certain = certain or [each for each in placeholders if _is_a_thing(each, quotation, procedure)]
+    if placeholders == ["TOTAL"] and not re.search("TOTAL:|^TOTAL", quotation):
+        certain = placeholders
     words = set() if certain else _words_for_values(quotation, procedure, values)
     has_samples = bool(placeholders or words or _REAL_VALUES.search(procedure.text))
     for match in _POSSIBLE_SLOT.finditer(quotation):
@@ -62,7 +74,32 @@ def _words_for_values(quotation: str, procedure: Procedure, values: set[str]) ->
     return {it for it in words if it in known or it.lower() in values or len(it) == 1}
 
 
-def pattern_for(quotation: str, procedure: Procedure) -> str:
-    """Return a regular expression for the lines that fill in the quotation."""
+def sample_lines(procedure: Procedure) -> Iterator[tuple[str, str]]:
+    """Yield each file whose format the prose shows by a line such as "Ann: 7", with that line."""
+    for sentence in procedure.sentences:
+        _, *rest = AN_EXAMPLE.split(sentence.text, maxsplit=1)
+        shown = [quoted_text(each) for each in QUOTATION.finditer(rest[-1])] if rest else []
+        giving = sentence.demands_to(*WRITING, "send", "answer", "tell")
+        if len(shown) == len(giving) == 1 and giving[0].target and not giving[0].texts:
+            yield giving[0].target, shown[0]
+
+
+def pattern_like(sample: str) -> re.Pattern[str]:
+    """Return a pattern for the lines that have numbers where the sample has them."""
+    pieces = _LONE_NUMBER.split(sample.strip().removesuffix("."))
+    between = (".+".join(map(re.escape, _RUN_OF_WORDS.split(it))) for it in pieces)
+    return re.compile(r"-?\d[\d.,]*".join(between) + r"\.?$")
+
+
+def pattern_for(quotation: str, procedure: Procedure, wants_numbers: bool = False) -> str:
+    """Return a regular expression for the lines that fill in the quotation.
+
+    With `wants_numbers`, a slot such as N takes only a value that has a digit.
+    """
+
+    def for_slot(slot: Slot) -> str:
+        is_a_number = wants_numbers and slot.word.strip("<>{}[]").lower() in _NUMBER_WORDS
+        return rf"(\D*\d.*|{re.escape(slot.word)})" if is_a_number else ".*"
+
     parts = parts_of(quotation.strip().removesuffix("."), procedure)
-    return "".join(re.escape(part) if isinstance(part, str) else ".*" for part in parts)
+    return "".join(re.escape(part) if isinstance(part, str) else for_slot(part) for part in parts)

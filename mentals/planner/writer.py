@@ -31,16 +31,27 @@ async def write_draft(
 
     Seed 0 gives the likeliest script, and any other a sample.
     """
+    added = await continue_script(procedure, aids, examples, start, draft_grammar(procedure), seed)
+    return (start + _without_pythons_input(added.partition(FENCE)[0])).rstrip() if added else ""
+
+
+async def continue_script(
+    procedure: Procedure,
+    aids: PlanningAids,
+    examples: Sequence[Example],
+    start: str,
+    grammar: str,
+    seed: int,
+) -> str | None:
+    """Return what the model adds to the start of a script, or None if that is cut off."""
     shown = [(each["task"], each["script"]) for each in lessons()["examples"]]
     shown += [(each.task, each.script) for each in examples]
     turns: list[Turn] = []
     for task, script in shown:
         turns += [Prompt((Body(task),)), Reply(f"{_OPENING_FENCE}{script}\n{FENCE}")]
     turns.append(Prompt((Body(procedure.text),)))
-    grammar = draft_grammar(procedure)
     continuation = Continuation(lessons()["guide"], _OPENING_FENCE + start, grammar, seed)
-    added = await aids.continue_reply(tuple(turns), continuation, _TEMPERATURE if seed else 0.0)
-    return (start + _without_pythons_input(added.partition(FENCE)[0])).rstrip() if added else ""
+    return await aids.continue_reply(tuple(turns), continuation, _TEMPERATURE if seed else 0.0)
 
 
 def _without_pythons_input(code: str) -> str:

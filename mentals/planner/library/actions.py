@@ -18,7 +18,8 @@ if TYPE_CHECKING:  # a flow is given these
     user_input: Any
     write_file: Any
 
-plan_layouts: dict[str, list[str]] = {}  # by path: the kind, the separator and a folder's suffix
+plan_layouts: dict[str, Any] = {}  # by path: the arguments for `plan_parse`
+plan_folders: dict[str, str] = {}  # by path: the suffix of the files that have its layout
 plan_to_replace: list[str] = []  # these files lose their old text at the first line that is added
 plan_headers: dict[str, str] = {}  # these files start with that line, whatever the script writes
 _plan_paths: dict[str, str] = {}  # of the files in loaded folders, by their names
@@ -43,14 +44,15 @@ def plan_load(name: Any) -> Any:
     usual = [_PLAN_KINDS.get(suffix, "lines"), "\t" if suffix == ".tsv" else ","]
     alike = plan_layouts.get(f"{path.rpartition('/')[0]}/NAME{suffix}", usual)
     layout = plan_layouts.get(path.rstrip("/"), alike)
-    if len(layout) == 2:
-        return plan_parse(read_file(path), layout[0], layout[1])
+    if path.rstrip("/") not in plan_folders:
+        return plan_parse(read_file(path), *layout)
     entries = []
     for file in plan_list_files(path):
-        kind = layout[0] if layout[0] == "names" or _plan_suffix(file) == layout[2] else "lines"
-        entries.append(
-            plan_entry(file, "" if kind == "names" else read_file(file), kind, layout[1])
-        )
+        if layout[0] == "names":
+            entries.append(plan_entry(file, "", layout))
+        else:
+            is_alike = _plan_suffix(file) == plan_folders[path.rstrip("/")]
+            entries.append(plan_entry(file, read_file(file), layout if is_alike else ["lines", ""]))
         _plan_paths[entries[-1]["file_name"]] = file
     return entries
 
@@ -101,12 +103,13 @@ def _plan_file_text(path: str, content: Any) -> str:
 
 def plan_write_file(name: Any, content: Any) -> None:
     path = plan_text(name)
+    if path in _plan_held:  # so that a dry run sees whether those lines are lost
+        plan_flush()
     text = _plan_file_text(path, content)
     if path in plan_headers and not text.startswith(plan_headers[path] + "\n"):
         text = plan_headers[path] + "\n" + text
     write_file(path, text)
     _plan_written[path] = text
-    _plan_held.pop(path, None)
     if path in plan_to_replace:
         plan_to_replace.remove(path)
 
@@ -133,7 +136,7 @@ def plan_flush() -> None:
             old = _plan_written[path]
         else:
             old = _plan_file_text(path, read_file(path)) if _plan_is_there(path) else ""
-        plan_write_file(path, old + "".join(_plan_held[path]))
+        plan_write_file(path, old + "".join(_plan_held.pop(path)))
 
 
 def plan_send_message(message: Any) -> None:

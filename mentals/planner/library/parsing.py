@@ -8,10 +8,10 @@ import json
 import re
 from typing import Any
 
-from mentals.planner.library.values import plan_value
+from mentals.planner.library.values import plan_is_quantity, plan_value
 
 
-def plan_parse(text: str, kind: str, separator: str) -> Any:
+def plan_parse(text: str, kind: str, separator: str, endings: Any = (), columns: Any = ()) -> Any:
     if kind == "json":
         return json.loads(text)
     if kind == "value":
@@ -34,7 +34,8 @@ def plan_parse(text: str, kind: str, separator: str) -> Any:
     if kind == "table":
         return _plan_table(text, separator)
     if kind == "rows":
-        return _plan_same_width([_plan_fields(line, separator) for line in lines])
+        rows = [_plan_row_of(line, separator, endings) for line in lines]
+        return _plan_named(rows, columns) if columns else _plan_same_width(rows)
     return [line.rstrip() for line in lines]
 
 
@@ -65,13 +66,41 @@ def _plan_heading(lines: list[str]) -> dict[str, Any]:
 
 def _plan_table(text: str, separator: str) -> list[dict[str, Any]]:
     rows = list(csv.reader(text.splitlines(True), delimiter=separator))
-    rows = _plan_same_width([row for row in rows if "".join(row).strip()])
+    rows = [row for row in rows if "".join(row).strip()]
     names = [name.strip() for name in rows[0]] if rows else []
-    return [{name: plan_value(row[n]) for n, name in enumerate(names)} for row in rows[1:]]
+    return _plan_named([[plan_value(cell) for cell in row] for row in rows[1:]], names)
 
 
-def _plan_fields(line: str, separator: str) -> tuple[Any, ...]:
-    if separator == " ":
+def _plan_named(rows: list[Any], names: Any) -> list[dict[str, Any]]:
+    _plan_same_width([names, *rows])
+    return [{name: row[n] for n, name in enumerate(names)} for row in rows]
+
+
+def _plan_row_of(line: str, separator: str, endings: Any) -> tuple[Any, ...]:
+    line, note = plan_split_note(line) if "note" in endings else (line, "")
+    fields = _plan_fields(line, separator)
+    if "amount" in endings:
+        fields = fields[:-1] + _plan_split_amount(fields[-1])
+    return tuple([plan_value(field) for field in fields] + ([note] if "note" in endings else []))
+
+
+def plan_split_note(line: str) -> tuple[str, str]:
+    """Return a line without the remark in round brackets at its end, and that remark."""
+    start, found, note = line.rstrip().rpartition(" (")
+    return (start, note[:-1].strip()) if found and note.endswith(")") else (line, "")
+
+
+def _plan_split_amount(text: str) -> list[str]:
+    found = re.fullmatch(r"(.*?\S) (?:[x×] ?([0-9]+)|([0-9].*))", text.strip())
+    if not found or not (found.group(2) or plan_is_quantity(found.group(3))):
+        raise ValueError(f"expected an amount at the end of {text[:80]!r}")
+    return [found.group(1), found.group(2) or found.group(3)]
+
+
+def _plan_fields(line: str, separator: str) -> list[str]:
+    if separator == "":
+        fields = [line]
+    elif separator == " ":
         fields = line.split()
     elif separator == "last space":
         fields = line.strip().rsplit(None, 1)
@@ -81,7 +110,7 @@ def _plan_fields(line: str, separator: str) -> tuple[Any, ...]:
         fields = line.split(separator, 1)
     else:
         fields = list(csv.reader([line], delimiter=separator))[0]  # noqa: RUF015
-    return tuple([plan_value(field) for field in fields])
+    return fields
 
 
 def _plan_same_width(rows: list[Any]) -> list[Any]:
@@ -91,18 +120,19 @@ def _plan_same_width(rows: list[Any]) -> list[Any]:
     return rows
 
 
-def plan_entry(path: str, text: str, kind: str, separator: str) -> dict[str, Any]:
+def plan_entry(path: str, text: str, layout: Any) -> dict[str, Any]:
     """Describe one file of a folder. The fields of a single record become its own."""
+    kind = layout[0]
     file_name = path.rpartition("/")[2]
     stem = file_name.rpartition(".")[0] or file_name
     entry: dict[str, Any] = {"file_name": file_name, "stem": stem}
     if kind == "names":  # of files that cannot be read
         return {**entry, "path": path}
     entry.update({"text": text.strip(), "path": path})
-    content = plan_parse(text, kind, separator)
+    content = plan_parse(text, *layout)
     if isinstance(content, dict):
-        entry.update(content)
-        entry["file_name"] = file_name  # by which a script finds the file again
+        for key, value in content.items():  # no text in a file may pose as the file's own name
+            entry[f"{key} field" if key in ("file_name", "stem", "path") else key] = value
     elif kind != "text":
         entry[kind if kind in ("lines", "numbers") else "rows"] = content
     return entry

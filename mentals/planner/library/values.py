@@ -4,9 +4,22 @@ import json
 import re
 from typing import Any
 
+plan_unheaded: list[tuple[str, ...]] = []  # the columns of rows, as the model has named them
 _plan_spellings: dict[float, str] = {}  # of each decimal number that was read, such as "4.50"
 _plan_other_spellings: set[str] = set()  # these stay texts, until something computes with them
-_plan_currencies: set[str] = set()  # the signs of the amounts that were computed with
+_plan_units: dict[str, str] = {}  # for each measure, the unit that has been computed with
+_PLAN_SIGNED_AMOUNT = r"[+$€£]([0-9]{1,6}|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]{1,2})?"
+# For each measure, its units. The spellings of one unit are joined by `|`.
+_PLAN_MEASURES = {
+    "currency": "$|dollar €|euro £|pound cent pence|p",
+    "weight": "kg|kilo|kilogram g|gram mg tonne|ton|t lb oz|ounce",
+    "length": "km|kilometre|kilometer m|metre|meter cm mm mile|mi ft|feet|foot inch|inche",
+    "time": "ms second|sec|s minute|min hour|hr|h day week month year",
+    "volume": "l|litre|liter ml cl gallon pint",
+    "size": "byte kb mb gb tb",
+    "speed": "km/h|kph mph knot m/s",
+    "temperature": "°c °f",
+}
 
 
 def plan_value(text: str) -> Any:
@@ -19,20 +32,32 @@ def plan_value(text: str) -> Any:
         if _plan_spellings.setdefault(float(text), text) == text:
             return float(text)
         _plan_other_spellings.add(text)
-    elif re.fullmatch(r"[+$€£]([0-9]{1,6}|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]{1,2})?", text):
+    elif re.fullmatch(_PLAN_SIGNED_AMOUNT, text) or plan_is_quantity(text):
         _plan_other_spellings.add(text)
     return text
 
 
+def plan_is_quantity(text: str) -> bool:
+    """Tell whether a text is a number with its unit, such as `8 kg`, `85%` or `32 an hour`."""
+    unit = r" ?(%|°[CF]?|[kKMGT]B|k?g|[kcm]m|m[sl])| [a-z/]+( [a-z]+)?"
+    is_scaled = re.search(r" (k|hundred|thousand|[mb]illion|dozen)\b", text)
+    return bool(re.fullmatch(rf"-?[0-9]{{1,9}}(\.[0-9]{{1,6}})?({unit})", text)) and not is_scaled
+
+
 def plan_operand(value: Any) -> Any:
-    """Return the number that a text of the data stands for. Two currencies are an error."""
+    """Return the number that a text of the data stands for. Mixed units are an error."""
     if not (isinstance(value, str) and value in _plan_other_spellings):
         return value
-    if value[0] in "$€£":
-        _plan_currencies.add(value[0])
-    if len(_plan_currencies) > 1:
-        raise ValueError(f"{value!r} is in another currency than the amounts before it")
+    _plan_check_unit(re.sub(r"[-+0-9.,]", "", value).strip().partition(" ")[0].lower(), value)
     return plan_number(value)
+
+
+def _plan_check_unit(word: str, value: str) -> None:
+    for measure, units in _PLAN_MEASURES.items():
+        for unit in units.split():
+            is_meant = word in unit.split("|") or word.removesuffix("s") in unit.split("|")
+            if is_meant and _plan_units.setdefault(measure, unit) != unit:
+                raise ValueError(f"{value!r} is in another unit of {measure} than earlier amounts")
 
 
 def plan_add(left: Any, right: Any) -> Any:
@@ -56,6 +81,11 @@ def plan_number(value: Any) -> Any:
     if re.fullmatch(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?", digits):
         digits = digits.replace(",", "")
     return float(digits) if "." in digits else int(digits)
+
+
+def plan_convertible(value: Any) -> Any:
+    """Prepare a value for `int` or `float`, since the text around a number may be unforeseen."""
+    return plan_number(value) if isinstance(value, str) else value
 
 
 def plan_round(value: Any, places: int) -> Any:
@@ -85,9 +115,10 @@ def plan_lines(value: Any) -> str:
 
 
 def plan_csv(rows: list[Any]) -> str:
-    """Return the lines of a table. Rows with named fields get a header."""
+    """Return the lines of a table. Rows with named fields get a header, unless they had none."""
     if rows and isinstance(rows[0], dict):
-        rows = [list(rows[0]), *[[row[name] for name in rows[0]] for row in rows]]
+        header = [] if tuple(rows[0]) in plan_unheaded else [list(rows[0])]
+        rows = [*header, *[[row[name] for name in rows[0]] for row in rows]]
     return "\n".join([_plan_row(row) for row in rows])
 
 
@@ -136,11 +167,13 @@ def plan_string(value: Any) -> Any:
 
 
 def plan_items(value: Any, wants_pairs: bool) -> Any:
-    """Return what a loop goes through: a text by its lines, and a dict by pairs if it takes two."""
+    """Return what a loop goes through: a text by its lines, and pairs or rows if it unpacks."""
     if isinstance(value, str) and "\n" in value:
         return [line for line in value.splitlines() if line.strip()]
     if isinstance(value, dict) and wants_pairs and all(isinstance(key, str) for key in value):
         return list(value.items())
+    if isinstance(value, list) and wants_pairs:
+        return [tuple(row.values()) if isinstance(row, dict) else row for row in value]
     return value
 
 
@@ -151,12 +184,18 @@ def plan_texts(values: Any) -> list[Any]:
 
 def plan_equal(left: Any, right: Any) -> bool:
     if plan_is_number(left) and isinstance(right, str):
-        right = plan_value(right)
+        right = plan_operand(plan_value(right))
     elif plan_is_number(right) and isinstance(left, str):
-        left = plan_value(left)
+        left = plan_operand(plan_value(left))
     if plan_is_number(left) and plan_is_number(right):
         return plan_compare(left, right) == 0
     return bool(left == right)
+
+
+def plan_equal_in_any_case(left: Any, right: Any) -> bool:
+    if isinstance(left, str) and isinstance(right, str):
+        return plan_is_word(left, [right])
+    return plan_equal(left, right)
 
 
 def plan_is_word(value: Any, words: list[str]) -> bool:
@@ -193,12 +232,12 @@ def plan_is_in(item: Any, within: Any) -> bool:
     return item in within or (isinstance(item, str) and plan_value(item) in within)
 
 
-def plan_is_in_any_case(item: str, within: Any) -> bool:
+def plan_is_in_any_case(item: Any, within: Any) -> bool:
     """Find what `plan_is_in` finds, and also a text that differs only in its letter case."""
+    if plan_is_number(within) or not isinstance(item, str):
+        return plan_is_in(item, within)
     if isinstance(within, str):
         return item.lower() in within.lower()
-    if plan_is_number(within):
-        return plan_is_in(item, within)
     return plan_is_in(item.lower(), [it.lower() if isinstance(it, str) else it for it in within])
 
 
