@@ -8,11 +8,11 @@ from conftest import write
 from hypothesis import given
 from hypothesis import strategies as st
 from plans import Names, procedure
+from scripted import done
 
-from mentals.planner.layouts import layout_of
 from mentals.planner.library.parsing import plan_parse
 from mentals.planner.samples import sample_of
-from mentals.planner.spoken_layouts import as_spoken_of
+from mentals.planner.spoken_layouts import spoken_layout
 
 TOOLS = "list_files", "read_file", "write_file", "append_file", "send_message"
 pytestmark = pytest.mark.usefixtures("folder")
@@ -67,6 +67,7 @@ def test_a_column_of_kinds_is_shown_with_its_values(plan, endpoint):
             "on leave",
             [("Al", "bass", "on leave"), ("Bo", "alto", "")],
         ),
+        ("lamp 3\n  (broken)\nfan 2\n", "broken", ["lamp 3", "  (broken)", "fan 2"]),
         ("flour (plain)\nrice\n", "all", ["flour (plain)", "rice"]),
         ("lamp\nradio (broken)\n", "lines that are broken", ["lamp", "radio (broken)"]),
         ("foot passenger x4\ncar x2\n", "", [("foot passenger", 4), ("car", 2)]),
@@ -76,7 +77,7 @@ def test_a_column_of_kinds_is_shown_with_its_values(plan, endpoint):
     ],
 )
 def test_a_line_has_the_fields_that_the_prose_sees_in_it(text, prose, value):
-    layout = as_spoken_of(layout_of([text], ".txt", False), [text], prose, False)
+    layout = spoken_layout([text], ".txt", prose, False)
     assert plan_parse(text, *layout) == value
 
 
@@ -84,7 +85,7 @@ def test_a_line_has_the_fields_that_the_prose_sees_in_it(text, prose, value):
     st.lists(st.sampled_from(["ab", "big", " (big)", " x2", " 3 kg", *" \n(),:-1"])).map("".join)
 )
 def test_any_text_fits_the_layout_that_the_prose_leads_to(text):
-    layout = as_spoken_of(layout_of([text], ".txt", False), [text], "the big ones", False)
+    layout = spoken_layout([text], ".txt", "the big ones", False)
     value = plan_parse(text, *layout)
     assert json.dumps(value)
     assert "\n" not in sample_of(value)
@@ -143,14 +144,21 @@ def test_an_amount_with_a_unit_computes_as_its_number(plan, answer, output):
 
 
 @pytest.mark.parametrize(
-    "amounts", [("2 kg", "500 g"), ("1 hour", "20 minutes"), ("$5", "3 euros")]
+    ("amounts", "fault"),
+    [
+        (("2 kg", "500 g"), "another unit of weight"),
+        (("1 hour", "20 minutes"), "another unit of time"),
+        (("$5", "3 eur"), "another unit of currency"),
+        (("30 an hour", "200 a day"), "another unit of rate"),
+        (("900", "1.5 million"), "no plain amount"),
+    ],
 )
-def test_amounts_in_two_units_are_never_added_up(plan, amounts):
+def test_amounts_in_two_units_are_never_added_up(plan, amounts, fault):
     write("data.csv", "thing,size\n" + "a,{}\nb,{}\n".format(*amounts) * 3)
     source = procedure("Answer with the total size in data.csv.", *TOOLS)
-    result = plan(source, ['return sum(row["size"] for row in data)'] * 5)
+    result = plan(source, ['return sum(float(row["size"]) for row in data)'] * 5)
     assert (result.status, result.out) == (1, "")
-    assert "in another unit" in result.err
+    assert fault in result.err
 
 
 def test_a_field_in_a_file_cannot_pose_as_its_path(plan):
@@ -174,5 +182,49 @@ def test_a_helper_with_files_of_its_own_gets_no_input_and_is_planned_too(plan, e
     write("sold.txt", "4\n5\n")
     helper = "# sold\n## use: read_file\n\nAdd up sold.txt, and answer with the total.\n"
     source = procedure("Call `sold`, and answer with twice its total.", "sold") + helper
-    assert plan(source, [*['return 2 * sold("now")'] * 2, *["return sum(sold)"] * 2]).out == "18\n"
+    assert plan(source, [*["return 2 * sold()"] * 2, *["return sum(sold)"] * 2]).out == "18\n"
     assert "# sold() is a helper" in endpoint.requests[0]["messages"][-1]["content"]
+
+
+def test_a_helper_with_files_of_its_own_still_gets_what_it_is_given(plan, endpoint):
+    write("cities.txt", "Oslo\n")
+    helper = "# fare\n## use: read_file\n\nLook up the city in fares.csv and say what it costs.\n"
+    source = procedure("Send the `fare` of each line of cities.txt.", *TOOLS, "fare") + helper
+    assert plan(source, "for city in cities:\n    send_message(fare(city))", done("4")).out == "4\n"
+    assert "Oslo" in endpoint.text()
+
+
+def test_a_row_is_copied_and_searched_as_its_line(plan):
+    write("todo.txt", "buy plums 2 kg\ncall 3 friends\nbuy figs 1 kg\n")
+    source = procedure('Append each line of todo.txt with "buy" to log.txt.', *TOOLS)
+    script = 'for line in todo:\n    if "buy" in line:\n        append_file("log.txt", line)'
+    names = Names('"buy plums" is the task, "2 kg" is the size')
+    assert plan(source, [names, script, script]).status == 0
+    assert Path("log.txt").read_text() == "buy plums 2 kg\nbuy figs 1 kg\n"
+
+
+def test_a_table_keeps_its_header_beside_rows_with_the_same_names(plan):
+    write("jobs.csv", "job,cost\nsink,7\nwall,2\n")
+    write("paid.txt", "sink 7\ndoor 15\n")
+    source = procedure("Write each row of jobs.csv that paid.txt lacks to out.csv.", *TOOLS)
+    script = 'write_file("out.csv", [row for row in jobs if row not in paid])'
+    assert plan(source, [Names('"sink" is the job, 7 is the cost'), script, script]).status == 0
+    assert Path("out.csv").read_text() == "job,cost\nwall,2\n"
+
+
+@pytest.mark.parametrize(
+    ("cells", "prose", "answer", "output"),
+    [
+        (".5|2|.25", "", "sum(float(each) for each in cells)", "2.75"),
+        (".5 kg|2 kg", "", "sum(float(each) for each in cells)", "2.5"),
+        ("3|4", "", 'min(float("inf"), *cells)', "3"),
+        ("milk|6 eggs|bread", ", alphabetically", "sorted(cells)", "6 eggs\nbread\nmilk"),
+        ("100 km/h", "", 'cells[0] > "40 km/h"', "True"),
+        ("aB3x|Ab3X", ", and ignore any special cases", "cells[0] == cells[1]", "False"),
+    ],
+)
+def test_cells_compute_as_a_person_would_expect(plan, cells, prose, answer, output):
+    write("data.csv", "id,cell\n" + "".join(f"1,{each}\n" for each in cells.split("|")))
+    source = procedure(f"Go through data.csv, and answer with the result{prose}.", *TOOLS)
+    script = f'cells = [row["cell"] for row in data]\nreturn {answer}'
+    assert plan(source, script).out == f"{output}\n"

@@ -81,6 +81,8 @@ def test_only_a_local_model_plans_by_default(run, endpoint):
     "source",
     [
         procedure("Read stock.csv, and say what stands out.", "read_file"),
+        procedure("Read a.txt and b.txt. Answer with feedback in 50 words or fewer.", "read_file"),
+        procedure("Read a.txt, b.txt, c.txt and d.txt. Answer with a cover letter.", "read_file"),
         procedure("Fix each failing test in a.py.", "read_file", "write_file"),
         procedure('For each line of a.txt, fetch it and send "ok".', "fetch_url", "send_message"),
         procedure("Lee stock.csv y suma cada fila.", "read_file"),
@@ -88,6 +90,20 @@ def test_only_a_local_model_plans_by_default(run, endpoint):
 )
 def test_a_judgement_or_open_ended_work_goes_step_by_step(plan, source):
     assert plan(source, "", done()).out == "done\n"
+
+
+@pytest.mark.parametrize(
+    "prose",
+    [
+        'Read stock.txt. If its number is above 5, send "Enough". Answer "Done".',
+        'You are given a shop. Count the lines of stock.txt, and answer "Done".',
+    ],
+)
+def test_a_threshold_or_a_foreseen_input_is_planned(plan, prose):
+    source = procedure(prose, "read_file", "send_message")
+    write("stock.txt", "2\n")
+    script = 'if stock > 5:\n    send_message("Enough" + input)\nreturn "Done"'
+    assert plan(source, script, args=["north"] * ("given" in prose)).out == "Done\n"
 
 
 def test_an_input_that_the_prose_does_not_foresee_is_left_to_the_model(plan, endpoint):

@@ -32,7 +32,7 @@ class AssembledFlow(NamedTuple):
 def _library() -> dict[str, ast.stmt]:
     """Return the statement that defines each name of the library."""
     statements = {name: ast.parse(line).body[0] for name, line in _IMPORTS.items()}
-    for module in ("values", "parsing", "actions"):
+    for module in ("units", "values", "parsing", "actions"):
         for each in ast.parse((Path(__file__).parent / f"library/{module}.py").read_bytes()).body:
             match each:
                 case (
@@ -84,8 +84,6 @@ def _settings(procedure: Procedure) -> Iterator[str]:
     for it in procedure.sources:
         if it.suffix is not None:
             yield f"plan_folders[{it.path!r}] = {it.suffix!r}"
-        if it.layout.columns:
-            yield f"plan_unheaded.append({it.layout.columns!r})"
         if it.path:
             yield f"plan_layouts[{it.path!r}] = {tuple(it.layout)!r}"
         else:

@@ -16,6 +16,7 @@ from mentals.planner.procedure import APPEND, WRITE, Procedure
 
 _EITHER_OR = re.compile(r'judge\(f?"Is [\w ]+ an? [\w ]+ or an? [\w ]+\?"')
 _ONLY_JUDGE = "No search for words can tell what a text means, so use judge."
+_ONLY_SHOWN = "Search only for words that the sample lines above have."
 _FORBIDDEN_NAME = re.compile(r"print|open|eval|exec|getattr|locals|globals|_?plan_\w*")
 _DATA = "\0"
 
@@ -101,7 +102,7 @@ def _guessed_words(script: str, tree: ast.Module, procedure: Procedure) -> Itera
     for text in [*guessed, *_listed_words(tree, procedure)]:
         lines = enumerate(script.split("\n"), 1)
         line = next((n for n, code in lines if f'"{text}"' in code and "# " not in code), 0)
-        reminder = f"The lines have the words {', '.join(sorted(fixed))}." if fixed else _ONLY_JUDGE
+        reminder = _ONLY_SHOWN if fixed else _ONLY_JUDGE
         yield Fault(f"it searches for `{text}` to tell what a text means", line, reminder)
 
 

@@ -41,6 +41,6 @@ async def _names_for(source: Source, procedure: Procedure, aids: PlanningAids) -
     reply = await continue_script(procedure, aids, (), start, grammar, seed=0)
     said = re.search(", ".join(rf"{re.escape(it)}([a-z ]+)" for it in leads), reply or "")
     names = [_AFTER_THE_NAME.sub("", it).replace(" ", "_") for it in said.groups()] if said else []
-    for column in source.columns_of_kinds(procedure.text)[:1] if names else ():
-        names[column] = "kind"  # the model tends to name it after one of the kinds
+    if names and (kinds := source.columns_of_kinds(procedure.text)):
+        names[kinds[0]] = "kind"  # the model tends to name it after one of the kinds
     return names if len(set(names)) == len(row) else []

@@ -89,11 +89,14 @@ class DryRunner:
             return Fault("it never ends")
         if host.fault:
             return Fault(host.fault)
-        return next(chain(self._misshapen_lines(host), self._missing_numbers(host)), None)
+        faults = self._misshapen_lines(host)
+        if not host.has_made_up_a_text:  # which may stand where a number belongs
+            faults = chain(faults, self._unlike_samples(host), self._missing_numbers(host))
+        return next(faults, None)
 
     def _missing_numbers(self, host: Pretence) -> Iterator[Fault]:
         """Yield a fault for an answer that has a list or a word where its wording has N."""
-        if host.has_made_up_a_text or host.effects.ending != "answered":
+        if host.effects.ending != "answered":
             return
         it, answer = self.procedure, host.effects.output[-1][:_LONGEST_LINE]
         wordings = [text for each in it.demands_to("answer", "tell") for text in each.texts]
@@ -117,7 +120,11 @@ class DryRunner:
             has_one = any(re.search(pattern_for(each, procedure), text) for each in wordings)
             if text.strip() and is_worded and not has_one:
                 yield Fault(f"it writes no line like `{min(wordings)}` to {path}")
-        for path, sample in sample_lines(procedure) if not host.has_made_up_a_text else ():
+
+    def _unlike_samples(self, host: Pretence) -> Iterator[Fault]:
+        """Yield a fault for a file that has no line like the one that the prose shows."""
+        procedure, added = self.procedure, host.effects.added_texts()
+        for path, sample in sample_lines(procedure):
             lines = [line[:_LONGEST_LINE] for line in added.get(path, "").splitlines() if line]
             is_only_a_header = lines == [procedure.headers.get(path)]
             if lines and not is_only_a_header and not any(map(pattern_like(sample).match, lines)):

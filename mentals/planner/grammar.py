@@ -23,6 +23,7 @@ _NO_NAMES = ("print", "import", "with", "def", "return", "send", "write", "appen
 _ABOUT_THE_DATA = re.compile(
     r"(?i)\b((start|begin)\w* with|contain\w*|has|have|looks? like|is|says|I (say|type))\b[^,;]*$"
 )
+_IN_A_FOLDER = re.compile(r"(?i)\b(folder|directory)\b|\w/(?![\w<{*])")
 _FIXED_RULES = r"""
 line ::= "    "* statement remark? "\n" | "    "+ return
 statement ::= block | action | assignment | method
@@ -30,15 +31,17 @@ block ::= loop | ("if " | "elif " | "while ") rest | "else:" | "try:" | "except 
 loop ::= "for " target (", " target)* " in " rest
 target ::= name | "(" name (", " name)+ ")"
 assignment ::= name (", " name)* index* " " ("=" | "+=" | "-=" | "*=" | "/=") " " value
-method ::= name index* "." (adding | "remove" | "discard" | "pop" | "sort" | "reverse") "(" rest
+method ::= name index* "." (adding | removing | "sort" | "reverse") "(" rest
+removing ::= "remove" | "discard" | "pop" | "clear"
 adding ::= "append" | "add" | "extend" | "insert" | "update" | "setdefault"
 index ::= "[" ([^\n\[\]] | index)+ "]"
 rest ::= [^\n`]{1,200}
 remark ::= "  #" rest
 slot ::= "{" [^{}"\n]{1,160} "}"
 argument ::= [^,\n]{1,100}
-expression ::= ([^\n,(){}\[\]] | bracketed)+
-bracketed ::= [({\[] ([^\n(){}\[\]] | bracketed)* [)}\]]
+expression ::= ([^\n,"(){}\[\]] | bracketed | string)+
+bracketed ::= [({\[] ([^\n"(){}\[\]] | bracketed | string)* [)}\]]
+string ::= "\"" [^"\n]{0,160} "\""
 computed ::= name ([\[.()] rest?)?
 """
 
@@ -85,13 +88,14 @@ def _actions(procedure: Procedure) -> Iterator[str]:
 def _paths(procedure: Procedure) -> Iterator[str]:
     """Yield the rules for a file to write. The model would otherwise take one from an example."""
     targets = [each.target for each in procedure.demands_to(*WRITING)]
-    if not targets or not all(targets):
+    writing = " ".join(each.text for each in procedure.sentences if each.demands_to(*WRITING))
+    if not targets or not all(targets) or _IN_A_FOLDER.search(writing):
         yield "argument"
         return
     yield r"name ([\[.( ] argument?)?"
     for file in FILE.findall(procedure.text):
         if all(isinstance(part, str) or part.may_stay for part in parts_of(file, procedure)):
-            yield from (_literal(_literal(it)) for it in (file, file.removeprefix("./")))
+            yield from map(_python_string, (file, file.removeprefix("./")))
     patterns = [each for each in targets if stands_for_many(each)]
     for start in [PLACEHOLDER.split(each.removeprefix("./"))[0] for each in patterns] or [""]:
         opening = _literal(f'f"{start}')
@@ -107,7 +111,10 @@ def _text(procedure: Procedure, end: str, *actions: Action) -> str:
     strings = _one_of(_string(parts_of(text, procedure)) for text in usable)
     worded = f'{strings} (" if " rest | {_literal(end)})'
     # A model that may return a variable tends to leave the answer's wording out.
-    return f"({worded})" if "answer" in actions and len(usable) == 1 else f"({worded} | computed)"
+    giving = [each for each in procedure.sentences if each.demands_to(*actions)]
+    has_others = len(usable) > 1 or any(each.has_condition for each in giving)
+    is_the_only_answer = "answer" in actions and not has_others
+    return f"({worded})" if is_the_only_answer else f"({worded} | computed)"
 
 
 def _unclaimed_texts(procedure: Procedure) -> Iterator[str]:
@@ -132,7 +139,7 @@ def _string(parts: Sequence[str | Slot]) -> str:
     choices = [" ".join(['"f\\""', *in_f_string, '"\\""'])]
     if all(isinstance(part, str) or part.may_stay for part in parts):
         as_it_is = "".join(part if isinstance(part, str) else part.word for part in parts)
-        choices.append(_literal(_literal(as_it_is)))
+        choices.append(_python_string(as_it_is))
     return _one_of(choices)
 
 
@@ -155,6 +162,11 @@ def _not_starting_with_open() -> str:
 
 def _literal(text: str) -> str:
     return json.dumps(text, ensure_ascii=False)
+
+
+def _python_string(text: str) -> str:
+    """Return the rule for the text in its quotation marks."""
+    return _literal(_literal(text))
 
 
 def _one_of(choices: Iterable[str]) -> str:

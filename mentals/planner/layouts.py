@@ -10,7 +10,7 @@ from mentals.planner.library.values import plan_is_number, plan_value
 
 _NAME = re.compile(r"[^\W\d][\w ()%/-]{0,30}")  # of a column or a key
 _MOST_WORDS_IN_A_NAME = 3
-_TABLE_SUFFIXES = (".csv", ".tsv")
+TABLE_SUFFIXES = (".csv", ".tsv")
 
 
 class Layout(NamedTuple):
@@ -73,7 +73,7 @@ def _is_convincing(
         case "items":
             is_one_line = all("\n" not in text.strip() for text in texts)
             is_a_series = all(map(plan_is_number, items)) or all(map(is_a_name, items))
-            is_a_list = suffix not in _TABLE_SUFFIXES and len(items) > 2
+            is_a_list = suffix not in TABLE_SUFFIXES and len(items) > 2
             return is_one_line and is_a_series and is_a_list and not is_folder
         case "pairs":  # names with amounts are rows, unless every file has the same names
             are_settings = "=" in layout.separator and not is_folder
@@ -88,7 +88,7 @@ def _is_convincing(
     is_one_sentence_each = len(items) == len(texts) and any(len(it.split()) > 4 for it in texts)
     if is_one_sentence_each and layout.separator in (" ", "last space"):
         return False
-    if layout.separator == "," and suffix not in _TABLE_SUFFIXES and _are_sentences(items):
+    if layout.separator == "," and suffix not in TABLE_SUFFIXES and _are_sentences(items):
         return False
     return _are_rows(items, layout.separator)
 
@@ -117,7 +117,7 @@ def _has_header(rows: list[dict[str, Any]], suffix: str) -> bool:
         return False
     is_repeated = any(row[name] == name for row in rows for name in names)
     has_numbers = any(all(re.search(r"\d", str(row[name])) for row in rows) for name in names)
-    is_likely = has_numbers or suffix in _TABLE_SUFFIXES
+    is_likely = has_numbers or suffix in TABLE_SUFFIXES
     return is_likely and not is_repeated and all(map(is_a_name, names))
 
 

@@ -27,8 +27,9 @@ def misused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
 def _misread_replies(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     """Find a yes that nobody would say, and a question that is put again only to count it."""
     if procedure.choices and len(procedure.demands_to("ask")) == 1:
-        for node in ast.walk(tree):
-            if isinstance(node, ast.Constant) and node.value == "yes":
+        for node in (each for each in ast.walk(tree) if isinstance(each, ast.Compare)):
+            is_a_field = re.match(r"\w+(\[|\.get)", ast.unparse(node.left))
+            if "'yes'" in ast.unparse(node.comparators[0]) and not is_a_field:
                 reminder = f"The reply is {' or '.join(sorted(procedure.choices))}."
                 yield Fault("it expects a yes where the reply is a choice", node.lineno, reminder)
     if tree.body and isinstance(last := tree.body[-1], ast.Return):

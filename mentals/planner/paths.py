@@ -13,8 +13,8 @@ LEAVING_ALONE = re.compile(
     r"|\bleave\b.* (alone|untouched|as it is)"
 )
 SPEAKS_OF_AN_INPUT = re.compile(
-    r"(?i)\b(input|argument|given|provided|supplied|passed (in|to you)|(I|we)( will|'ll)? (give"
-    r"|pass|send|name)|you( will|'ll)? (get|receive)|(that|this|the named) (person|customer|one))\b"
+    r"(?i)\b(input|as (an|the|its) argument|you( are|'re| will be|'ll be) given"
+    r"|(I|we)( will|'ll)? (give|pass) you)\b"
 )
 _FORBIDDEN = re.compile(r"(?i)(\bnot|\bnever|n['’]t) (use|read|open|look)\b[^,;:]*$")
 _PATH = r"[`\"']?(?:\./)?(\w[\w./-]{0,80}?)/?[`\"']?"

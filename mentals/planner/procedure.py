@@ -52,7 +52,9 @@ _READING = re.compile(
 )
 _NOT_WRITING = (_READING, AN_EXAMPLE, LEAVING_ALONE)
 _RETRYING = re.compile(r"(?i)\b(fail|succe|work|retr|pass)")
-_POLLING = re.compile(r"(?i)\buntil it (prints|says|shows|reports)")
+_POLLING = re.compile(
+    r"(?i)\buntil (it (prints|says|shows|reports)|(it|the \w+) (is|reaches|drops|falls)\b[^.,]*\d)"
+)
 _LEAVING_OUT = re.compile(r"(?i)\b(skip|except|ignor|exclud|leav\w+ out|apart from)[^.;]*")
 _ALPHABETICAL = re.compile(r"(?i)\b(alphabetical\w*|A (to|-) ?Z)\b")
 _RANKED = re.compile(
@@ -62,9 +64,11 @@ _RANKED = re.compile(
 )
 _CHOICES = re.compile(r"\bwhether to (\w+(?:, \w+)*,? or (?!not\b)\w+)(?![^.]*\byes\b)")
 _ANY_CASE = re.compile(
-    r"(?i)\bcase.insensitive|\b(ignor|regardless|whatever|sloppy|careless|mixed)[\w ]{0,24}"
-    r"\b(case|capital)|\b(case|capitals?|capitali[sz]ation) (does ?n.t|do ?n.t|makes? no|varies)"
+    r"(?i)\bcase.insensitive|\b(ignor\w+|regardless of|whatever|(sloppy|careless) (about|with))"
+    r"( the| their)?( letter| upper (and|or) lower)? (case|capitals|capitali[sz]ation)\b"
+    r"|\b(letter case|capitals|capitali[sz]ation) (does ?n.t|do ?n.t|makes? no|varies)"
 )
+_PASSING = re.compile(r"(?i)\b(pass|giv|hand|send|(?<!answer )with\b|about\b|for\b|on\b)")
 _SUPERLATIVE = re.compile(r"(?i)\b(\w+est|most|least|worst)\b")
 _COLUMNS = re.compile(r"(?i)\bheader(?: line| row)?:? (\w+(?:,\w+)+)")
 _ABOUT_A_HELPER = 100  # characters
@@ -207,11 +211,27 @@ class Procedure:
         is_by_name = _ALPHABETICAL.search(plain) or re.search(r"(?i)\b(ties?|name order)\b", plain)
         return bool(orders) and all(map(_SUPERLATIVE.search, orders)) and not is_by_name
 
+    @cached_property
+    def sorts_by_name(self) -> bool:
+        plain = outside_quotations(self.text)
+        return bool(_ALPHABETICAL.search(plain)) and not _RANKED.search(plain)
+
     def values_to_test(self, sentence: Sentence) -> list[str]:
         """Return the values of the data by which a sentence leaves some rows out."""
         clause = _LEAVING_OUT.search(sentence.text)
         words = re.findall(r"\w{3,}", clause[0]) if clause else []
         return [word for word in words if any(word in each.cells for each in self.sources)]
+
+    def _passes_to(self, name: str, helper: Instruction) -> bool:
+        """Tell whether a helper may get an input. One with files of its own often gets none."""
+        if helper.input is not None or helper.prose is None:
+            return helper.input != ()
+        text = fill(helper.prose.text, {})
+        has_own_data = bool(FILE.search(text)) and not SPEAKS_OF_AN_INPUT.search(text)
+        calling = (it.text for it in self.sentences if name in it.text.replace("-", "_"))
+        has_loop = any(each.has_loop for each in self.sentences)
+        has_values = self.sources or has_loop or self.can("ask") or self.can("run")
+        return bool(not has_own_data or has_values or any(map(_PASSING.search, calling)))
 
     def opening(self) -> str:
         """Return the first lines of the script, which load the data and describe the helpers."""
@@ -225,7 +245,7 @@ class Procedure:
                 lines.append(f"# {it.expression} gives {it.sample}")
             lines += [f"# {each}" for each in it.values_named_in(self.text)]
         for name, helper in self.helpers.items():
-            lines.append(f"# {_declaration(name, helper)}")
+            lines.append(f"# {_declaration(name, helper, self._passes_to(name, helper))}")
         if self.output and self.output.form:
             lines.append(f"# The answer is {self.output.form}")
         if self.most_tries:
@@ -277,20 +297,10 @@ def _fits(path: str, pattern: str) -> bool:
     return bool(re.fullmatch(rf"(.*/)?{'.+'.join(parts)}", path))
 
 
-def needs_no_input(helper: Instruction) -> bool:
-    """Tell whether a helper declares that it takes none, or plainly works on files of its own."""
-    if helper.input is not None or helper.prose is None:
-        return helper.input == ()
-    text = fill(helper.prose.text, {})
-    has_own_data = any(not PLACEHOLDER.search(it) for it in FILE.findall(text))
-    only_reads = bool(helper.uses) and helper.only_reads()
-    return has_own_data and only_reads and not SPEAKS_OF_AN_INPUT.search(text)
-
-
-def _declaration(name: str, helper: Instruction) -> str:
+def _declaration(name: str, helper: Instruction, has_input: bool) -> str:
     about = one_line(fill(helper.input or (), {}), _ABOUT_A_HELPER)
     fields = helper.input_fields if helper.input_fields[1:] else (about or "text",)
-    call = f"{python_name(name)}({'' if needs_no_input(helper) else ', '.join(fields)})"
+    call = f"{python_name(name)}({', '.join(fields) if has_input else ''})"
     if helper.output:
         return f"{call} gives {helper.output.form}"
     task = one_line(fill(helper.description, {}), 10 * _ABOUT_A_HELPER)

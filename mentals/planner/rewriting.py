@@ -10,7 +10,7 @@ from collections.abc import Iterator
 
 from mentals.flows.commands import BASH
 from mentals.lang.flow import calls_of, parse_python
-from mentals.planner.procedure import APPEND, QUESTION, Procedure, needs_no_input
+from mentals.planner.procedure import APPEND, QUESTION, Procedure
 
 _FUNCTIONS = (
     *("load", "read_file", "exists", "write_file", "send_message", "user_input", "confirm"),
@@ -281,7 +281,7 @@ class _Rewriter(ast.NodeTransformer):
             case ast.Name("int" | "float") if len(node.args) == 1 and not self._catches_errors:
                 node.args = [_call("plan_convertible", *node.args)]
             case ast.Name("sorted") | ast.Attribute(_, "sort"):
-                _sort_by(node, "plan_amount" if self._procedure.sorts_by_amount else "plan_rank")
+                _sort_by(node, self._sort_key())
             case ast.Name("round") if len(node.args) == 2 and "decimal" in self._procedure.text:
                 return _call("plan_round", *node.args)
             case ast.Name("min" | "max") if len(node.args) == 1:
@@ -292,9 +292,14 @@ class _Rewriter(ast.NodeTransformer):
                 node.func.value = _call("plan_string", owner)
         return node
 
+    def _sort_key(self) -> str:
+        if self._procedure.sorts_by_amount:
+            return "plan_amount"
+        return "plan_alphabetical" if self._procedure.sorts_by_name else "plan_rank"
+
     def _helper_call(self, node: ast.Call, name: str) -> ast.expr:
         helper = self._procedure.helpers[name]
-        node.args = [] if needs_no_input(helper) else node.args
+        node.args = [] if helper.input == () else node.args
         if len(node.args) > 1 and len(helper.input_fields) < 2:
             node.args = [_call("plan_text", _list(node.args))]
         call: ast.expr = node

@@ -15,7 +15,7 @@ from mentals.planner.layouts import Layout, layout_of
 from mentals.planner.library.parsing import plan_entry, plan_parse
 from mentals.planner.paths import paths_read, stands_for_many
 from mentals.planner.source import Source
-from mentals.planner.spoken_layouts import as_spoken_of
+from mentals.planner.spoken_layouts import spoken_layout
 
 READ, LIST = "read_file", "list_files"
 # This calls a tool that only reads. It gives None if the call fails or the tool may not be used.
@@ -100,8 +100,7 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
     name = python_name((place.parent.name if "*" in path else place.stem).lower() or "files")
     source = Source(path.rstrip("/"), name, f'load("{path}")', Layout("names"), None)
     if (text := await look(READ, path)) is not None:
-        layout = layout_of([text], place.suffix.lower(), is_folder=False)
-        layout = as_spoken_of(layout, [text], prose, is_folder=False)
+        layout = spoken_layout([text], place.suffix.lower(), prose, is_folder=False)
         return replace(source, layout=layout, value=plan_parse(text, *layout))
     listed = map(PurePosixPath, (await look(LIST, path) or "").splitlines())
     files = [file for file in listed if not file.name.startswith(".")]
@@ -119,8 +118,7 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
         names = [plan_entry(str(file), "", source.layout) for file in files]
         return replace(source, suffix=suffix, value=names)
     texts = {file: text or "" for file, text in read.items()}
-    layout = layout_of(list(texts.values()), suffix, is_folder=True)
-    layout = as_spoken_of(layout, list(texts.values()), prose, is_folder=True)
+    layout = spoken_layout(list(texts.values()), suffix, prose, is_folder=True)
     entries = [plan_entry(file, text, layout) for file, text in texts.items() if text.strip()]
     if not entries:
         return None

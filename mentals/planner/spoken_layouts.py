@@ -2,9 +2,9 @@
 
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from typing import Any
 
-from mentals.planner.layouts import Layout, is_a_name, layout_of
+from mentals.planner.layouts import TABLE_SUFFIXES, Layout, is_a_name, layout_of
 from mentals.planner.library.parsing import plan_parse, plan_split_note
 
 _WHOLE_LINES = re.compile(
@@ -13,22 +13,26 @@ _WHOLE_LINES = re.compile(
 _LINES = Layout("lines")
 
 
-def as_spoken_of(layout: Layout, texts: Sequence[str], prose: str, is_folder: bool) -> Layout:
+def spoken_layout(texts: Sequence[str], suffix: str, prose: str, is_folder: bool) -> Layout:
     """Where data fits two layouts, take the one that the prose has in mind."""
+    layout = layout_of(texts, suffix, is_folder)
     if layout.kind in ("rows", "headed") and _WHOLE_LINES.search(prose):
         return _LINES
     if layout.kind == "pairs" and not is_folder and re.search(r"(?i)\blines\b", prose):
         return _LINES  # the model would take a dict for its lines
     if layout == Layout("rows", ": ") and not is_folder and _are_settings(texts[0], prose):
         return Layout("pairs", ": ")
-    if layout.kind in ("lines", "rows") and not _WHOLE_LINES.search(prose):
+    is_typed_by_hand = layout.kind in ("lines", "rows") and suffix not in TABLE_SUFFIXES
+    if is_typed_by_hand and not _WHOLE_LINES.search(prose):
         return _with_amounts(_with_notes(layout, texts, prose), texts)
     return layout
 
 
 def is_spoken_of(text: str, prose: str) -> bool:
     """Tell whether the prose names a value of the data, whatever its letter case."""
-    return len(text) > 2 and bool(re.search(rf"(?i)(?<![\w./]){re.escape(text)}s?(?!\w)", prose))
+    if len(text) < 3 or text.lower() not in prose.lower():
+        return False
+    return bool(re.search(rf"(?i)(?<![\w./]){re.escape(text)}s?(?!\w)", prose))
 
 
 def _are_settings(text: str, prose: str) -> bool:
@@ -43,23 +47,29 @@ def _with_notes(layout: Layout, texts: Sequence[str], prose: str) -> Layout:
     """Make a field of a note at the end of some lines, as in `radio (broken)`."""
     split = [plan_split_note(line) for text in texts for line in text.splitlines()]
     notes = {note for _, note in split if note}
-    if not notes or not all(is_spoken_of(_longest_word(it, prose), prose) for it in notes):
+    if not notes or not all(_is_a_known_note(it, prose) for it in notes):
         return layout
     plain = layout_of(["\n".join(line for line, _ in split)], "", is_folder=False)
-    return Layout("rows", plain.separator, ("note",)) if plain.kind in ("lines", "rows") else layout
+    finer = Layout("rows", plain.separator, ("note",))
+    return finer if plain.kind in ("lines", "rows") and _rows_of(texts, finer) else layout
 
 
-def _longest_word(note: str, prose: str) -> str:
-    """Return the word of a note that the prose is likeliest to mean, passing over `for` or `on`."""
-    words = [word for word in note.split() if len(word) > 3 and is_spoken_of(word, prose)]
-    return max(words, key=len, default=note)
+def _is_a_known_note(note: str, prose: str) -> bool:
+    """One word of it is enough, unless that is as short as `for` or `on`."""
+    words = [word for word in note.split() if len(word) > 3]
+    return any(is_spoken_of(each, prose) for each in (note, *words))
 
 
 def _with_amounts(layout: Layout, texts: Sequence[str]) -> Layout:
     """Make a field of an amount at the end of every line, as in `honey 8 kg` or `car x2`."""
     finer = Layout("rows", layout.separator, ("amount", *layout.endings))
-    with suppress(ValueError):
-        rows = [row for text in texts for row in plan_parse(text, *finer)]
-        if len(rows) > 1 and all(is_a_name(row[-1 - len(finer.endings)]) for row in rows):
-            return finer
-    return layout
+    things = [row[-1 - len(finer.endings)] for row in _rows_of(texts, finer)]
+    return finer if len(things) > 1 and all(map(is_a_name, things)) else layout
+
+
+def _rows_of(texts: Sequence[str], layout: Layout) -> list[tuple[Any, ...]]:
+    """Return the rows of all texts, or none if a line does not fit."""
+    try:
+        return list(plan_parse("\n".join(texts), *layout))
+    except ValueError:
+        return []

@@ -1,10 +1,11 @@
 """This module decides, with no model, whether an instruction is worth planning."""
 
 import re
+from collections.abc import Sequence
 
 from mentals.core.plans import PlanTask
 from mentals.flows.commands import BASH
-from mentals.lang.demands import commands_in, read_demands
+from mentals.lang.demands import Sentence, commands_in, read_demands
 from mentals.lang.instruction import Skill
 from mentals.lang.sentences import FENCED_BLOCK, FILE, outside_quotations
 from mentals.planner.paths import SPEAKS_OF_AN_INPUT, paths_read
@@ -28,7 +29,7 @@ _LOOP_OR_SUM = re.compile(
 )
 _THRESHOLD = re.compile(
     r"(?i)\b((less|more|fewer|greater|higher|lower|larger|smaller|older|longer) than|exceeds?"
-    r"|(above|below|under|over|within|up to) (the|its|their|\W?\d+)|or (more|less|fewer|better))\b"
+    r"|(above|below|under|over) (the|its|their|\W?\d+)|\d or (more|less|fewer|better))\b"
 )
 _COUNT = re.compile(r"\b([KMN]|COUNT|TOTAL|SUM)\b")  # a placeholder, as in "N rows"
 _TABLE = re.compile(r"\w\.(csv|tsv|jsonl)\b")
@@ -78,7 +79,17 @@ def _is_a_procedure(task: PlanTask) -> bool:
     has_a_loop = works_on_a_table or _LOOP_OR_SUM.search(plain) or _COUNT.search(text)
     if has_a_loop and (demands or FILE.search(text)):
         return True
+    return _has_many_steps(sentences, tools)
+
+
+def _has_many_steps(sentences: Sequence[Sentence], tools: frozenset[str]) -> bool:
+    """Reading counts only beside other steps, since one judgement may rest on several files."""
+    demands = [demand for each in sentences for demand in each.demands]
     reads = paths_read(sentences, helpers_have_effects=False)
-    steps = demands + sum(bool(FILE.fullmatch(each.path)) for each in reads)
-    works_on_a_folder = {"list_files", "read_file"} <= tools and demands > 1
-    return steps >= _MANY_STEPS or works_on_a_folder or bool(steps > 2 and _THRESHOLD.search(plain))
+    files = sum(bool(FILE.fullmatch(each.path)) for each in reads)
+    is_exact = any(each.target or each.texts for each in demands)
+    conditions = " ".join(outside_quotations(it.text) for it in sentences if it.has_condition)
+    works_on_a_folder = {"list_files", "read_file"} <= tools
+    if len(demands) > 1 and is_exact and (works_on_a_folder or _THRESHOLD.search(conditions)):
+        return True
+    return len(demands) + (files if len(demands) > 2 else 0) >= _MANY_STEPS

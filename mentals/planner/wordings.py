@@ -21,6 +21,7 @@ _WORD = re.compile(r"(?<![\w'’])[A-Z]?[a-z_]+(?![\w'’])")
 _POSSIBLE_SLOT = re.compile(rf"{PLACEHOLDER.pattern}|{_WORD.pattern}|(?<![\w.])\d+(?:[.:]\d+)?")
 _LONE_NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?![\w-])")
 _RUN_OF_WORDS = re.compile(r"\w(?:[\w.'’@/ -]*\w)?")
+_SEARCHING = re.compile(r"(?i)\b(contain|mention|start|begin|skip|ignor|that (ha|look))")
 _REAL_VALUES = re.compile(r"(?i)\b(real|actual|right|correct) (number|value|figure|count|amount)")
 
 
@@ -77,18 +78,20 @@ def _words_for_values(quotation: str, procedure: Procedure, values: set[str]) ->
 def sample_lines(procedure: Procedure) -> Iterator[tuple[str, str]]:
     """Yield each file whose format the prose shows by a line such as "Ann: 7", with that line."""
     for sentence in procedure.sentences:
-        _, *rest = AN_EXAMPLE.split(sentence.text, maxsplit=1)
+        before, *rest = AN_EXAMPLE.split(sentence.text, maxsplit=1)
         shown = [quoted_text(each) for each in QUOTATION.finditer(rest[-1])] if rest else []
         giving = sentence.demands_to(*WRITING, "send", "answer", "tell")
         if len(shown) == len(giving) == 1 and giving[0].target and not giving[0].texts:
-            yield giving[0].target, shown[0]
+            is_of_the_output = giving[0].target in before and not _SEARCHING.search(before)
+            if is_of_the_output and len(shown[0].split()) > 1:
+                yield giving[0].target, shown[0]
 
 
 def pattern_like(sample: str) -> re.Pattern[str]:
     """Return a pattern for the lines that have numbers where the sample has them."""
     pieces = _LONE_NUMBER.split(sample.strip().removesuffix("."))
     between = (".+".join(map(re.escape, _RUN_OF_WORDS.split(it))) for it in pieces)
-    return re.compile(r"-?\d[\d.,]*".join(between) + r"\.?$")
+    return re.compile(r"[-+$€£]{0,2}\d[\d.,]*%?".join(between) + r"\.?$")
 
 
 def pattern_for(quotation: str, procedure: Procedure, wants_numbers: bool = False) -> str:

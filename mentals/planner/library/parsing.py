@@ -8,7 +8,8 @@ import json
 import re
 from typing import Any
 
-from mentals.planner.library.values import plan_is_quantity, plan_value
+from mentals.planner.library.units import plan_is_amount
+from mentals.planner.library.values import plan_note_line, plan_value
 
 
 def plan_parse(text: str, kind: str, separator: str, endings: Any = (), columns: Any = ()) -> Any:
@@ -35,7 +36,7 @@ def plan_parse(text: str, kind: str, separator: str, endings: Any = (), columns:
         return _plan_table(text, separator)
     if kind == "rows":
         rows = [_plan_row_of(line, separator, endings) for line in lines]
-        return _plan_named(rows, columns) if columns else _plan_same_width(rows)
+        return _plan_named_lines(rows, columns, lines) if columns else _plan_same_width(rows)
     return [line.rstrip() for line in lines]
 
 
@@ -76,11 +77,19 @@ def _plan_named(rows: list[Any], names: Any) -> list[dict[str, Any]]:
     return [{name: row[n] for n, name in enumerate(names)} for row in rows]
 
 
+def _plan_named_lines(rows: list[Any], names: Any, lines: list[str]) -> list[dict[str, Any]]:
+    """A script may still treat such a row as its line, and so copy it or search in it."""
+    named = _plan_named(rows, names)
+    for n, row in enumerate(named):
+        plan_note_line(row, lines[n].rstrip())
+    return named
+
+
 def _plan_row_of(line: str, separator: str, endings: Any) -> tuple[Any, ...]:
     line, note = plan_split_note(line) if "note" in endings else (line, "")
     fields = _plan_fields(line, separator)
     if "amount" in endings:
-        fields = fields[:-1] + _plan_split_amount(fields[-1])
+        fields = fields[:-1] + _plan_split_amount("".join(fields[-1:]))
     return tuple([plan_value(field) for field in fields] + ([note] if "note" in endings else []))
 
 
@@ -92,7 +101,7 @@ def plan_split_note(line: str) -> tuple[str, str]:
 
 def _plan_split_amount(text: str) -> list[str]:
     found = re.fullmatch(r"(.*?\S) (?:[x×] ?([0-9]+)|([0-9].*))", text.strip())
-    if not found or not (found.group(2) or plan_is_quantity(found.group(3))):
+    if not found or not (found.group(2) or plan_is_amount(found.group(3))):
         raise ValueError(f"expected an amount at the end of {text[:80]!r}")
     return [found.group(1), found.group(2) or found.group(3)]
 

@@ -4,22 +4,11 @@ import json
 import re
 from typing import Any
 
-plan_unheaded: list[tuple[str, ...]] = []  # the columns of rows, as the model has named them
+from mentals.planner.library.units import plan_check_unit, plan_is_amount
+
 _plan_spellings: dict[float, str] = {}  # of each decimal number that was read, such as "4.50"
 _plan_other_spellings: set[str] = set()  # these stay texts, until something computes with them
-_plan_units: dict[str, str] = {}  # for each measure, the unit that has been computed with
-_PLAN_SIGNED_AMOUNT = r"[+$€£]([0-9]{1,6}|[1-9][0-9]{0,2}(,[0-9]{3})+)(\.[0-9]{1,2})?"
-# For each measure, its units. The spellings of one unit are joined by `|`.
-_PLAN_MEASURES = {
-    "currency": "$|dollar €|euro £|pound cent pence|p",
-    "weight": "kg|kilo|kilogram g|gram mg tonne|ton|t lb oz|ounce",
-    "length": "km|kilometre|kilometer m|metre|meter cm mm mile|mi ft|feet|foot inch|inche",
-    "time": "ms second|sec|s minute|min hour|hr|h day week month year",
-    "volume": "l|litre|liter ml cl gallon pint",
-    "size": "byte kb mb gb tb",
-    "speed": "km/h|kph mph knot m/s",
-    "temperature": "°c °f",
-}
+_plan_rows: dict[int, Any] = {}  # by the id of a row without a header: it, a copy, and its line
 
 
 def plan_value(text: str) -> Any:
@@ -32,32 +21,15 @@ def plan_value(text: str) -> Any:
         if _plan_spellings.setdefault(float(text), text) == text:
             return float(text)
         _plan_other_spellings.add(text)
-    elif re.fullmatch(_PLAN_SIGNED_AMOUNT, text) or plan_is_quantity(text):
+    elif plan_is_amount(text):
         _plan_other_spellings.add(text)
     return text
 
 
-def plan_is_quantity(text: str) -> bool:
-    """Tell whether a text is a number with its unit, such as `8 kg`, `85%` or `32 an hour`."""
-    unit = r" ?(%|°[CF]?|[kKMGT]B|k?g|[kcm]m|m[sl])| [a-z/]+( [a-z]+)?"
-    is_scaled = re.search(r" (k|hundred|thousand|[mb]illion|dozen)\b", text)
-    return bool(re.fullmatch(rf"-?[0-9]{{1,9}}(\.[0-9]{{1,6}})?({unit})", text)) and not is_scaled
-
-
 def plan_operand(value: Any) -> Any:
-    """Return the number that a text of the data stands for. Mixed units are an error."""
-    if not (isinstance(value, str) and value in _plan_other_spellings):
-        return value
-    _plan_check_unit(re.sub(r"[-+0-9.,]", "", value).strip().partition(" ")[0].lower(), value)
-    return plan_number(value)
-
-
-def _plan_check_unit(word: str, value: str) -> None:
-    for measure, units in _PLAN_MEASURES.items():
-        for unit in units.split():
-            is_meant = word in unit.split("|") or word.removesuffix("s") in unit.split("|")
-            if is_meant and _plan_units.setdefault(measure, unit) != unit:
-                raise ValueError(f"{value!r} is in another unit of {measure} than earlier amounts")
+    """Return the number that a text of the data stands for."""
+    is_an_amount = isinstance(value, str) and value in _plan_other_spellings
+    return plan_number(value) if is_an_amount else value
 
 
 def plan_add(left: Any, right: Any) -> Any:
@@ -71,13 +43,14 @@ def plan_is_number(value: Any) -> bool:
 
 
 def plan_number(value: Any) -> Any:
-    """Return the one number in a text."""
+    """Return the one number in a text. A unit that differs from earlier ones is an error."""
     if plan_is_number(value):
         return value
-    found = re.findall(r"(?:(?<!\w)-)?[0-9]+(?:[.,][0-9]+)*", value)
+    found = re.findall(r"(?:(?<!\w)-)?(?:(?<![\w.])\.)?[0-9]+(?:[.,][0-9]+)*", value)
     if len(found) != 1:
         raise ValueError(f"expected one number in {value[:80]!r}")
     digits = found[0]
+    plan_check_unit(value, digits)
     if re.fullmatch(r"-?[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?", digits):
         digits = digits.replace(",", "")
     return float(digits) if "." in digits else int(digits)
@@ -85,7 +58,9 @@ def plan_number(value: Any) -> Any:
 
 def plan_convertible(value: Any) -> Any:
     """Prepare a value for `int` or `float`, since the text around a number may be unforeseen."""
-    return plan_number(value) if isinstance(value, str) else value
+    if not isinstance(value, str) or re.fullmatch(r"\s*[-+]?(inf|[0-9._]+(e-?[0-9]+)?)\s*", value):
+        return value
+    return plan_number(value)
 
 
 def plan_round(value: Any, places: int) -> Any:
@@ -93,8 +68,19 @@ def plan_round(value: Any, places: int) -> Any:
     return plan_value(f"{plan_operand(value):.{places}f}")
 
 
+def plan_note_line(row: dict[str, Any], line: str) -> None:
+    _plan_rows[id(row)] = (row, dict(row), line)
+
+
+def plan_as_line(value: Any) -> Any:
+    """Return the line that a row was parsed from, if it is unchanged, or else the value."""
+    noted = _plan_rows.get(id(value)) if isinstance(value, dict) else None
+    return noted[2] if noted and noted[1] == value else value
+
+
 def plan_text(value: Any) -> str:
     """Return a value as part of a line. A sum of decimals loses its rounding error."""
+    value = plan_as_line(value)
     if isinstance(value, float):
         rounded = round(value, 9)
         return _plan_spellings.get(value) or str(rounded).removesuffix(".0")
@@ -107,7 +93,7 @@ def plan_text(value: Any) -> str:
 
 def plan_lines(value: Any) -> str:
     """Return a value as the text of a file or a message. A list gives one line for each item."""
-    if isinstance(value, (str, int, float)) or value is None:
+    if isinstance(value, (str, int, float)) or value is None or id(value) in _plan_rows:
         return plan_text(value)
     if isinstance(value, dict):
         return json.dumps(value, ensure_ascii=False)
@@ -117,7 +103,7 @@ def plan_lines(value: Any) -> str:
 def plan_csv(rows: list[Any]) -> str:
     """Return the lines of a table. Rows with named fields get a header, unless they had none."""
     if rows and isinstance(rows[0], dict):
-        header = [] if tuple(rows[0]) in plan_unheaded else [list(rows[0])]
+        header = [] if id(rows[0]) in _plan_rows else [list(rows[0])]
         rows = [*header, *[[row[name] for name in rows[0]] for row in rows]]
     return "\n".join([_plan_row(row) for row in rows])
 
@@ -141,6 +127,13 @@ def plan_rank(value: Any) -> Any:
     return value.lower() if isinstance(value, str) else value
 
 
+def plan_alphabetical(value: Any) -> Any:
+    """Return a key for an order from A to Z, where `6 eggs` is a text like any other."""
+    if isinstance(value, (list, tuple)):
+        return [plan_alphabetical(item) for item in value]
+    return value.lower() if isinstance(value, str) else value
+
+
 def plan_amount(value: Any) -> Any:
     """Return a key for an order such as highest first, which no name can give."""
     first = value[0] if isinstance(value, (list, tuple)) else value
@@ -151,7 +144,7 @@ def plan_amount(value: Any) -> Any:
 
 def plan_compare(left: Any, right: Any) -> int:
     """Return -1, 0 or 1. A text that is compared with a number stands for the number in it."""
-    left, right = plan_operand(left), plan_operand(right)
+    left, right = _plan_comparable(left), _plan_comparable(right)
     if plan_is_number(left) and isinstance(right, str):
         right = plan_number(right)
     elif plan_is_number(right) and isinstance(left, str):
@@ -161,9 +154,15 @@ def plan_compare(left: Any, right: Any) -> int:
     return int(left > right) - int(left < right)
 
 
+def _plan_comparable(value: Any) -> Any:
+    """The script itself may spell an amount with its unit, as the data does."""
+    is_an_amount = isinstance(value, str) and plan_is_amount(value)
+    return plan_number(value) if is_an_amount else plan_operand(value)
+
+
 def plan_string(value: Any) -> Any:
     """Prepare a value for a method of strings, since a text may have been read as a number."""
-    return plan_text(value) if plan_is_number(value) else value
+    return plan_text(value) if plan_is_number(value) else plan_as_line(value)
 
 
 def plan_items(value: Any, wants_pairs: bool) -> Any:
@@ -223,6 +222,8 @@ def plan_is_set(value: Any) -> bool:
 
 
 def plan_is_in(item: Any, within: Any) -> bool:
+    if isinstance(within, dict) and item not in within:
+        within = plan_as_line(within)
     if isinstance(within, str):
         return plan_text(item) in within
     if plan_is_number(within):  # a file that has one line so far
