@@ -228,18 +228,17 @@ def test_a_plan_that_stops_early_leaves_its_later_files_alone(plan):
 def test_a_refusal_for_a_missing_file_ends_when_the_file_is_there(plan):
     source = procedure("For each item of stock.csv, send the text of its file.", *TOOLS)
     script = 'for row in stock:\n    send_message(read_file(row["item"] + ".txt"))'
-    assert "No such file" in plan(source, [*[script, script.splitlines()[1]] * 2, script]).err
+    assert "No such file" in plan(source, [script] * 5).err
     for item in ("nuts", "rice", "tea", "oil", "salt"):
         write(f"{item}.txt", "ok")
     assert plan(source, script).out == "ok\n" * 5
 
 
-def test_a_draft_that_crashes_is_mended_from_that_line(plan, endpoint):
-    crashing = SCRIPT.replace("len(short)", "len(low)")
-    assert plan(STOCK, [crashing, SCRIPT.splitlines()[-1], SCRIPT]).out == OUTPUT
-    starts = [each["messages"][-1]["content"] for each in endpoint.requests]
-    assert starts[1].endswith("""send_message(f"Order {row['item']}")\n""")
-    assert starts[2] == starts[0]
+def test_a_draft_that_crashes_is_followed_by_a_new_one_from_other_examples(plan, endpoint):
+    assert plan(STOCK, [SCRIPT.replace("len(short)", "len(low)"), SCRIPT, SCRIPT]).out == OUTPUT
+    first, second, third = (each["messages"] for each in endpoint.requests)
+    assert first == third != second
+    assert first[-1] == second[-1]
 
 
 def test_a_sentence_that_was_left_out_is_shown_to_the_next_draft(plan, endpoint):
@@ -381,7 +380,7 @@ def test_only_the_command_of_the_prose_is_run(faults, command):
         (
             'for row in stock:\n    user_input("Keep or sell?")\n'
             'return sum(1 for row in stock if user_input("Keep or sell?") == "keep")',
-            "it asks again",
+            "twice for each item",
         ),
         ('return [user_input("Keep or sell?") * number(row["item"]) for row in stock]', "'nuts'"),
     ],

@@ -73,7 +73,7 @@ class FlowError(Exception):
 
     def __init__(self, kind: str, message: str, lines: Sequence[int]) -> None:
         """`lines` are those of the flow's stack, from the outermost call inwards."""
-        self.kind, self.message, self.lines = kind, message, lines
+        self.kind, self.message = kind, message
         self.line = lines[-1] if lines else None
 
 

@@ -5,7 +5,6 @@ import re
 from collections.abc import Iterator
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple
 
 from mentals.flows.commands import BASH, with_quoted_commands
 from mentals.lang.flow import parse_python
@@ -19,13 +18,6 @@ _IMPORTS = {
     "Counter": "from collections import Counter",
     "defaultdict": "from collections import defaultdict",
 }
-
-
-class AssembledFlow(NamedTuple):
-    """This is the code of a flow, with the line in the script that each statement comes from."""
-
-    text: str
-    script_lines: dict[int, int]
 
 
 @cache
@@ -59,10 +51,8 @@ def _library_for(code: str) -> str:
     return f"from typing import Any\n{ast.unparse(ast.Module(definitions, []))}"
 
 
-def assemble(script: str, procedure: Procedure) -> AssembledFlow:
-    """Raises SyntaxError or UnsafeCommand."""
-    tree = parse_python(script)
-    numbers = [each.lineno for each in _statements(tree)]
+def assemble(script: str, procedure: Procedure) -> str:
+    """Return the code of the flow. Raises SyntaxError or UnsafeCommand."""
     if "run" not in procedure.helpers:
         script = re.sub(r"(?<![\w.\"'])run\((?=f?[\"'])", f"{BASH}(", script)
     tree = parse_python(with_quoted_commands(script, ""))
@@ -70,14 +60,7 @@ def assemble(script: str, procedure: Procedure) -> AssembledFlow:
     settings = "".join(f"{line}\n" for line in _settings(procedure))
     end = f"plan_finish(None, {procedure.always_replaced!r})"
     head = _library_for(f"{settings}{body}\n{end}") + f"\n{settings}"
-    own = [each for each in _statements(parse_python(body)) if not isinstance(each, ast.Import)]
-    lines = {it.lineno + head.count("\n"): n for it, n in zip(own, numbers, strict=True)}
-    return AssembledFlow(f"{head}{body}\n{end}", lines)
-
-
-def _statements(tree: ast.Module) -> list[ast.stmt]:
-    found = (each for each in ast.walk(tree) if isinstance(each, ast.stmt))
-    return sorted(found, key=lambda each: each.lineno)
+    return f"{head}{body}\n{end}"
 
 
 def _settings(procedure: Procedure) -> Iterator[str]:

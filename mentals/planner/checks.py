@@ -32,25 +32,24 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
     yield from _guessed_words(script, tree, procedure)
     yield from omissions_in(tree, procedure)
     yield from misused_values(tree, procedure)
-    if question := _EITHER_OR.search(script):
-        line = script[: question.start()].count("\n") + 1
-        yield Fault("it takes a yes for the answer to an either-or question", line)
+    if _EITHER_OR.search(script):
+        yield Fault("it takes a yes for the answer to an either-or question")
 
 
 def _forbidden_code(tree: ast.Module) -> Iterator[Fault]:
     for statement in tree.body[:-1]:
         if isinstance(statement, ast.Return):
-            yield Fault("it answers before its last steps", statement.lineno)
+            yield Fault("it answers before its last steps")
     for node in ast.walk(tree):
         match node:
             case ast.Name(name) if _FORBIDDEN_NAME.fullmatch(name):
-                yield Fault(f"it uses `{name}`", node.lineno)
+                yield Fault(f"it uses `{name}`")
             case ast.Call(ast.Name("judge" | "choose"), [ast.Compare() | ast.Call(), *_]):
-                yield Fault("it asks for a judgement without a question", node.lineno)
+                yield Fault("it asks for a judgement without a question")
             case ast.Import() | ast.ImportFrom():
-                yield Fault("it imports a module", node.lineno)
+                yield Fault("it imports a module")
             case ast.ExceptHandler(kind) if getattr(kind, "id", "") != "ValueError":
-                yield Fault("it would hide an error", node.lineno)
+                yield Fault("it would hide an error")
             case ast.While(ast.Constant(True)):
                 exits = (isinstance(it, ast.Break | ast.Return) for it in ast.walk(node))
                 if not any(exits):
@@ -69,7 +68,7 @@ def _other_commands(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
         command = _with_data_marked(call.args[0]) if len(call.args) == 1 else _DATA
         spellings = command, re.sub(f"(['\"]){_DATA}\\1", _DATA, command)
         if not any(re.fullmatch(pattern, each) for pattern in patterns for each in spellings):
-            yield Fault("it runs a command that the prose does not give", call.lineno)
+            yield Fault("it runs a command that the prose does not give")
 
 
 def _with_data_marked(text: ast.expr) -> str:
@@ -89,7 +88,7 @@ def _other_files(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     for call in (*calls_of(tree, WRITE), *calls_of(tree, APPEND)):
         path = _with_data_marked(call.args[0]) if call.args else _DATA
         if path in inputs and not procedure.may_write(path, is_input=True, has_text=True):
-            yield Fault(f"it writes to {path}, which the prose does not say to do", call.lineno)
+            yield Fault(f"it writes to {path}, which the prose does not say to do")
 
 
 def _guessed_words(script: str, tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
@@ -103,7 +102,7 @@ def _guessed_words(script: str, tree: ast.Module, procedure: Procedure) -> Itera
         lines = enumerate(script.split("\n"), 1)
         line = next((n for n, code in lines if f'"{text}"' in code and "# " not in code), 0)
         reminder = _ONLY_SHOWN if fixed else _ONLY_JUDGE
-        yield Fault(f"it searches for `{text}` to tell what a text means", line, reminder)
+        yield Fault(f"it searches for `{text}` to tell what a text means", reminder, line)
 
 
 def _listed_words(tree: ast.Module, procedure: Procedure) -> Iterator[str]:

@@ -20,7 +20,6 @@ from mentals.lang.demands import WRITING
 from mentals.lang.flow import ASK
 from mentals.lang.instruction import INPUT
 from mentals.lang.output import validate_answer
-from mentals.planner.assembly import AssembledFlow
 from mentals.planner.faults import Fault
 from mentals.planner.pretence import Effects, Pretence, Scenario, Stop
 from mentals.planner.procedure import Procedure
@@ -44,7 +43,7 @@ class DryRunner:
     most_calls: int = 0  # that a script has made in a run that came to its end
     crashes: Counter[str] = field(default_factory=Counter)
 
-    async def run(self, flow: AssembledFlow, replies: Replies) -> list[Effects] | Fault:
+    async def run(self, flow: str, replies: Replies) -> list[Effects] | Fault:
         """Return the effects of the flow in each scenario."""
         effects = []
         for scenario in _SCENARIOS:
@@ -62,14 +61,12 @@ class DryRunner:
             effects.append(host.effects)
         return effects
 
-    async def _fault_in(self, flow: AssembledFlow, host: Pretence) -> Fault | None:
+    async def _fault_in(self, flow: str, host: Pretence) -> Fault | None:
         it = self.procedure
         functions = [*it.tools, *it.helpers, ASK]
         try:
             with suppress(Stop):
-                answer = await self.aids.interpreter.run(
-                    flow.text, {INPUT: self.input}, functions, host
-                )
+                answer = await self.aids.interpreter.run(flow, {INPUT: self.input}, functions, host)
                 if it.output and not host.has_made_up_a_text:
                     validate_answer(as_json(answer), it.output)
                 if it.output:
@@ -78,10 +75,8 @@ class DryRunner:
                 host.effects.ending = "answered"
         except FlowError as error:
             if error.kind in _CERTAIN or not host.may_have_caused(error):
-                lines = [flow.script_lines[n] for n in error.lines if n in flow.script_lines]
                 self.crashes[crash := f"{error.kind}: {error.message}"] += 1
-                reminder = _BY_POSITION if "tuple indices" in crash else ""
-                return Fault(crash, lines[0] if lines else 0, reminder)
+                return Fault(crash, _BY_POSITION if "tuple indices" in crash else "")
             host.effects.ending = "crashed"
         except ValueError as error:
             return Fault(f"its answer has the wrong type: {error}")
@@ -129,4 +124,4 @@ class DryRunner:
             is_only_a_header = lines == [procedure.headers.get(path)]
             if lines and not is_only_a_header and not any(map(pattern_like(sample).match, lines)):
                 reminder = f'Each line of {path} is exactly like "{sample}".'
-                yield Fault(f"it writes no line like `{sample}` to {path}", reminder=reminder)
+                yield Fault(f"it writes no line like `{sample}` to {path}", reminder)

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 
 class Fault(NamedTuple):
-    """This says why a script must not run, and how it should be written again."""
+    """A fault may come with a reminder, which the next draft gets as a comment."""
 
     text: str
-    line: int = 0  # the lines before this one may stay
-    reminder: str = ""  # a comment that the model is shown at that line
+    reminder: str = ""
+    line: int = 0  # before which the reminder stands; the script is kept up to there

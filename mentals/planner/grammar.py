@@ -93,7 +93,8 @@ def _paths(procedure: Procedure) -> Iterator[str]:
         yield "argument"
         return
     yield r"name ([\[.( ] argument?)?"
-    for file in FILE.findall(procedure.text):
+    inputs = {each.path for each in procedure.sources}.difference(targets)
+    for file in (each for each in FILE.findall(procedure.text) if each not in inputs):
         if all(isinstance(part, str) or part.may_stay for part in parts_of(file, procedure)):
             yield from map(_python_string, (file, file.removeprefix("./")))
     patterns = [each for each in targets if stands_for_many(each)]

@@ -2,9 +2,10 @@
 
 import ast
 import re
+from collections import Counter
 from collections.abc import Iterator
 
-from mentals.lang.flow import calls_of
+from mentals.lang.flow import calls_of, python_name
 from mentals.planner.faults import Fault
 from mentals.planner.omissions import strings_in
 from mentals.planner.procedure import QUESTION, Procedure
@@ -20,23 +21,37 @@ def misused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     yield from _unused_values(tree, procedure)
     yield from _idle_counters(tree)
     yield from _misread_replies(tree, procedure)
+    yield from _second_rounds(tree, procedure)
     if not _RUNNING.search(procedure.text):
         yield from _running_totals(tree)
 
 
 def _misread_replies(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
-    """Find a yes that nobody would say, and a question that is put again only to count it."""
+    """Find a test for a yes that nobody would say."""
     if procedure.choices and len(procedure.demands_to("ask")) == 1:
         for node in (each for each in ast.walk(tree) if isinstance(each, ast.Compare)):
             is_a_field = re.match(r"\w+(\[|\.get)", ast.unparse(node.left))
             if "'yes'" in ast.unparse(node.comparators[0]) and not is_a_field:
                 reminder = f"The reply is {' or '.join(sorted(procedure.choices))}."
-                yield Fault("it expects a yes where the reply is a choice", node.lineno, reminder)
-    if tree.body and isinstance(last := tree.body[-1], ast.Return):
-        for name in (QUESTION, "confirm"):
-            calls = list(calls_of(tree, name))
-            if len(calls) > 1 and any(each.lineno == last.lineno for each in calls):
-                yield Fault("it asks again for its answer")
+                yield Fault("it expects a yes where the reply is a choice", reminder)
+
+
+def _second_rounds(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    """Find a person or a helper that is asked about every item again, only for a count or a sum."""
+    asked = [python_name(each.target) for each in procedure.demands_to("call")]
+    asked += [QUESTION] * len(procedure.demands_to("ask"))
+    rounds = Counter(pair for statement in tree.body for pair in _names_in_loops(statement))
+    for (name, _), times in rounds.items():
+        if times > 1 and asked.count(name) == 1:
+            yield Fault(f"it calls `{name}` twice for each item")
+
+
+def _names_in_loops(statement: ast.stmt) -> set[tuple[str, str]]:
+    """Pair each name in a statement with each variable that the statement goes through."""
+    nodes = list(ast.walk(statement))
+    loops = (each.iter for each in nodes if isinstance(each, ast.For | ast.comprehension))
+    lists = [each.id for each in loops if isinstance(each, ast.Name)]
+    return {(each.id, it) for each in nodes if isinstance(each, ast.Name) for it in lists}
 
 
 def _running_totals(tree: ast.Module) -> Iterator[Fault]:
@@ -76,10 +91,10 @@ def _unused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
         match node:
             case ast.Assign([ast.Name(name)], ast.Call(ast.Name(function))):
                 if name not in read and function in _ASKING:
-                    yield Fault(f"it never uses `{name}`", node.lineno + 1)
+                    yield Fault(f"it never uses `{name}`")
             case ast.Assign([ast.Name(name)], ast.Constant(int(figure) | float(figure))):
                 if name not in {*read, "max_tries"} and figure not in (0, 1):
-                    yield Fault(f"it never uses `{name}`", node.lineno + 1)
+                    yield Fault(f"it never uses `{name}`")
 
 
 def _idle_counters(tree: ast.Module) -> Iterator[Fault]:
@@ -104,7 +119,7 @@ def _idle_counters(tree: ast.Module) -> Iterator[Fault]:
                 later = [it for it in lines if it > statement.lineno]
                 is_a_snapshot = any(it < statement.lineno for it in lines)
                 if later and is_set_once_and_read(name) and not is_a_snapshot:
-                    yield Fault(f"it adds to `{items}`, and never to `{name}`", later[0])
+                    yield Fault(f"it adds to `{items}`, and never to `{name}`")
 
 
 def _lines_that_append(tree: ast.Module, name: str) -> Iterator[int]:

@@ -57,12 +57,12 @@ def omissions_in(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     code = _Code(tree, procedure)
     for sentence in procedure.sentences:
         if not (code.sorts_and_judges_as(sentence) and code.tests_a_value_of(sentence)):
-            yield Fault(f"it leaves out: {sentence.text}", reminder=sentence.text)
+            yield Fault(f"it leaves out: {sentence.text}", sentence.text)
         if not all(map(code.takes, sentence.demands)):
             line = _place_of_last_steps(tree) if sentence in procedure.sentences[-2:] else 0
-            yield Fault(f"it leaves out: {sentence.text}", line, sentence.text)
+            yield Fault(f"it leaves out: {sentence.text}", sentence.text, line)
         for problem in (*code.wrong_wordings(sentence), *code.missing_numbers(sentence)):
-            yield Fault(problem, reminder=sentence.text)
+            yield Fault(problem, sentence.text)
     if procedure.output and _RETURN not in code.functions:
         yield Fault("it gives no answer")
 

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from mentals.core.plans import Plan, PlanningAids
 from mentals.flows.commands import UnsafeCommand
 from mentals.planner.agreement import Comparison
-from mentals.planner.assembly import AssembledFlow, assemble
+from mentals.planner.assembly import assemble
 from mentals.planner.cache import CachedScripts, ScriptCache
 from mentals.planner.checks import faults_in
 from mentals.planner.columns import name_columns, with_columns
@@ -29,10 +29,10 @@ class _Draft(NamedTuple):
     """A script that has passed the checks."""
 
     script: str
-    flow: AssembledFlow
+    flow: str
 
     def as_plan(self) -> Plan:
-        return Plan(script=self.script, flow=self.flow.text)
+        return Plan(script=self.script, flow=self.flow)
 
 
 async def plan_call(
@@ -122,8 +122,9 @@ class Planning:
     async def _drafts(self) -> AsyncIterator[tuple[int, _Draft | Fault]]:
         """Yield each draft, with the number of the set of examples that it follows.
 
-        A dropped draft is mended once, from its fault onwards. Every other draft starts anew from
-        the other set, so that two drafts never agree merely because one was copied from the other.
+        A dropped draft is written again once, if there is something to remind the model of.
+        Without that, it only repeats its mistake. Every other draft starts anew from the other
+        set, so that two drafts never agree merely because one was copied from the other.
         """
         sets, seeds = example_sets(self._procedure), (count(), count())
         set_number, start = 0, self._opening
@@ -132,18 +133,15 @@ class Planning:
             script = await write_draft(self._procedure, self._aids, sets[set_number], start, seed)
             checked = await self._checked(script) if script else Fault("it has no end")
             yield set_number, checked
-            may_be_mended, start = start == self._opening, self._opening
-            if isinstance(checked, Fault) and may_be_mended:
-                start = self._start_for_mending(script, checked)
-            if start == self._opening:
-                set_number = 1 - set_number
+            if isinstance(checked, Fault) and checked.reminder and start == self._opening:
+                start = self._start_with_reminder(script, checked)
+            else:
+                set_number, start = 1 - set_number, self._opening
 
-    def _start_for_mending(self, script: str, fault: Fault) -> str:
+    def _start_with_reminder(self, script: str, fault: Fault) -> str:
         lines = script.split("\n")
         kept = max(fault.line - 1, self._opening.count("\n"))
         start = self._opening + "".join(f"{it}\n" for it in lines[self._opening.count("\n") : kept])
-        if not fault.reminder:
-            return start
         at_fault = "".join(lines[kept : kept + 1])
         return f"{start}{at_fault.removesuffix(at_fault.lstrip())}# {fault.reminder}\n"
 
@@ -153,14 +151,14 @@ class Planning:
                 return fault
             flow = assemble(script, self._procedure)
         except SyntaxError as error:
-            return Fault(f"syntax error: {error.msg}", error.lineno or 0)
+            return Fault(f"syntax error: {error.msg}")
         except UnsafeCommand as error:
             return Fault(str(error))
         effects = await self._dry_runner.run(flow, Replies([script], self._procedure))
         return effects if isinstance(effects, Fault) else _Draft(script, flow)
 
     async def _difference(self, first: _Draft, second: _Draft) -> str:
-        if first.flow.text == second.flow.text:
+        if first.flow == second.flow:
             return ""
         scripts, effects = [first.script, second.script], []
         replies = Replies(scripts, self._procedure)
