@@ -114,6 +114,13 @@ def test_a_short_procedure_whose_drafts_all_differ_goes_step_by_step(plan):
     assert plan(STOCK, misreadings(), done("0 short")).out == "0 short\n"
 
 
+@pytest.mark.parametrize(
+    "prose", ["Ask me for a number until I say 0.", "Send each of the numbers from 1 to 30."]
+)
+def test_a_loop_of_unknown_length_without_a_plan_is_refused(faults, prose):
+    assert "no plan for it" in faults(procedure(prose, "user_input", "send_message"), "1 +")
+
+
 def test_drafts_that_come_to_differ_on_new_data_are_written_anew(plan):
     write("stock.csv", TABLE.replace("oil,5\n", ""))
     assert plan(STOCK, [SCRIPT.replace("<", "<="), SCRIPT]).out == OUTPUT

@@ -4,32 +4,27 @@ Nothing is written, sent, run or asked. A crash therefore shows before the plan 
 """
 
 import json
-import re
 from collections import Counter
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass, field
-from itertools import chain
 
 from mentals.base.errors import LimitReached
 from mentals.base.text import count
 from mentals.core.plans import PlanningAids
 from mentals.flows.interpreter import FlowError
 from mentals.flows.values import as_json
-from mentals.lang.demands import WRITING
 from mentals.lang.flow import ASK
 from mentals.lang.instruction import INPUT
 from mentals.lang.output import validate_answer
 from mentals.planner.faults import Fault
+from mentals.planner.output_checks import faults_in_output
 from mentals.planner.pretence import Effects, Pretence, Scenario, Stop
 from mentals.planner.procedure import Procedure
 from mentals.planner.replies import Replies
-from mentals.planner.wordings import pattern_for, pattern_like, sample_lines
 
 _SCENARIOS = [Scenario(*each) for each in enumerate((1.0, 0.0, 0.5, 0.5, 0.7, 1.0, 1.0))]
 # These cannot be due to a pretended result.
 _CERTAIN = ("NameError", "UnboundLocalError", "AttributeError", "SyntaxError")
-_LONGEST_LINE = 200
 _BY_POSITION = "A row is a tuple, so take its fields by position: [0], [1] and so on."
 
 
@@ -84,44 +79,4 @@ class DryRunner:
             return Fault("it never ends")
         if host.fault:
             return Fault(host.fault)
-        faults = self._misshapen_lines(host)
-        if not host.has_made_up_a_text:  # which may stand where a number belongs
-            faults = chain(faults, self._unlike_samples(host), self._missing_numbers(host))
-        return next(faults, None)
-
-    def _missing_numbers(self, host: Pretence) -> Iterator[Fault]:
-        """Yield a fault for an answer that has a list or a word where its wording has N."""
-        if host.effects.ending != "answered":
-            return
-        it, answer = self.procedure, host.effects.output[-1][:_LONGEST_LINE]
-        wordings = [text for each in it.demands_to("answer", "tell") for text in each.texts]
-        meant = [each for each in wordings if re.fullmatch(pattern_for(each, it), answer)]
-        has_numbers = (re.fullmatch(pattern_for(each, it, True), answer) for each in meant)
-        if answer and meant and not any(has_numbers):
-            yield Fault(f"it gives no number in `{meant[0]}`")
-
-    def _misshapen_lines(self, host: Pretence) -> Iterator[Fault]:
-        """Yield a fault for a file that lacks its wording, and for a line that was cut wrongly."""
-        procedure, effects = self.procedure, host.effects
-        added = effects.added_texts()
-        given = "\n".join(["", self.input, *host.originals.values()])
-        for line in "\n".join([*effects.output, *added.values()]).split("\n"):
-            if re.match(r" \S", line) and f"\n{line}" not in given:
-                yield Fault("it starts a line with a stray space")
-        for path, text in added.items():
-            demands = [each for each in procedure.demands_to(*WRITING) if each.target in (path, "")]
-            wordings = {each for demand in demands for each in demand.texts}
-            is_worded = all(it.texts for it in demands) and any(it.target for it in demands)
-            has_one = any(re.search(pattern_for(each, procedure), text) for each in wordings)
-            if text.strip() and is_worded and not has_one:
-                yield Fault(f"it writes no line like `{min(wordings)}` to {path}")
-
-    def _unlike_samples(self, host: Pretence) -> Iterator[Fault]:
-        """Yield a fault for a file that has no line like the one that the prose shows."""
-        procedure, added = self.procedure, host.effects.added_texts()
-        for path, sample in sample_lines(procedure):
-            lines = [line[:_LONGEST_LINE] for line in added.get(path, "").splitlines() if line]
-            is_only_a_header = lines == [procedure.headers.get(path)]
-            if lines and not is_only_a_header and not any(map(pattern_like(sample).match, lines)):
-                reminder = f'Each line of {path} is exactly like "{sample}".'
-                yield Fault(f"it writes no line like `{sample}` to {path}", reminder)
+        return next(faults_in_output(host, it, self.input), None)

@@ -15,6 +15,7 @@ import tomli
 
 from mentals.lang.demands import Action
 from mentals.lang.sentences import FILE, outside_quotations
+from mentals.planner.opening import opening_of
 from mentals.planner.procedure import Procedure
 
 PROMPTS = Path(__file__).parents[1] / "prompts"
@@ -117,7 +118,7 @@ def _worths(procedure: Procedure) -> dict[Example, dict[str, float]]:
 
 def _expected_traits(procedure: Procedure) -> set[str]:
     actions: tuple[Action, ...] = ("run", "ask", "fail", "send", "save")
-    traits = _traits_of(procedure.opening()) | set(filter(procedure.can, actions))
+    traits = _traits_of(opening_of(procedure)) | set(filter(procedure.can, actions))
     if procedure.has_text_to_judge and not procedure.helpers and _JUDGING.search(procedure.text):
         traits.add("judgement")
     return traits

@@ -1,5 +1,6 @@
-"""This module plans one call. It has drafts written until two pass the checks and agree."""
+"""This module plans one call. It has drafts written until enough pass the checks and agree."""
 
+import re
 from collections.abc import AsyncIterator
 from dataclasses import replace
 from itertools import count
@@ -7,6 +8,7 @@ from typing import NamedTuple
 
 from mentals.core.plans import Plan, PlanningAids
 from mentals.flows.commands import UnsafeCommand
+from mentals.lang.sentences import outside_quotations
 from mentals.planner.agreement import Comparison
 from mentals.planner.assembly import assemble
 from mentals.planner.cache import CachedScripts, ScriptCache
@@ -15,14 +17,17 @@ from mentals.planner.columns import name_columns, with_columns
 from mentals.planner.dry_run import DryRunner
 from mentals.planner.examples import example_files, example_sets
 from mentals.planner.faults import Fault
+from mentals.planner.opening import opening_of
 from mentals.planner.procedure import Procedure
 from mentals.planner.replies import Replies
+from mentals.planner.source_finder import READ
 from mentals.planner.votes import Votes
 from mentals.planner.writer import lessons, write_draft
 
 MOST_DRAFTS = 6
 # From so many calls or items of data, a small model that goes step by step is usually wrong.
 _MANY_STEPS = 5
+_UNTIL = re.compile(r"(?i)\b(until|keep \w+ing|repeat\w*)\b")
 
 
 class _Draft(NamedTuple):
@@ -52,7 +57,7 @@ async def plan_call(
 
 
 def _cache_key(it: Procedure, model: str) -> tuple[object, ...]:
-    callees = sorted(it.tools), replace(it, sources=()).opening()
+    callees = sorted(it.tools), opening_of(replace(it, sources=()))
     shapes = [each.shape for each in it.sources]
     return lessons(), example_files(), model, it.text, callees, it.output, shapes
 
@@ -62,7 +67,7 @@ class Planning:
 
     def __init__(self, procedure: Procedure, input: str, aids: PlanningAids) -> None:
         self._procedure, self._aids = procedure, aids
-        self._opening = procedure.opening()
+        self._opening = opening_of(procedure)
         self._dry_runner = DryRunner(procedure, input, aids)
 
     @property
@@ -88,9 +93,14 @@ class Planning:
         return pair[0].as_plan() if pair else self._no_plan(fault, self.most_calls), scripts
 
     def _no_plan(self, fault: str, most_calls: int) -> Plan:
-        demands = sum(len(each.demands) for each in self._procedure.sentences)
-        size = max([most_calls, demands, *(each.size for each in self._procedure.sources)])
-        return Plan(fault=fault, is_refused=size >= _MANY_STEPS)
+        """Only a call that is known to be short may go step by step."""
+        it = self._procedure
+        demands = sum(len(each.demands) for each in it.sentences)
+        size = max([most_calls, demands, *(each.size for each in it.sources)])
+        # A file that is missing, or needs approval, is no reason to refuse.
+        has_a_size = most_calls or it.sources or READ in it.tools
+        is_known = has_a_size and not _UNTIL.search(outside_quotations(it.text))
+        return Plan(fault=fault, is_refused=size >= _MANY_STEPS or not is_known)
 
     async def _confirmed(self, scripts: list[str]) -> list[_Draft]:
         """Return the two drafts if they still pass and agree, or else none."""

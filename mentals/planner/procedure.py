@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mentals.base.text import one_line
 from mentals.core.plans import PlanTask
 from mentals.flows.commands import BASH
 from mentals.lang.demands import (
@@ -18,7 +17,6 @@ from mentals.lang.demands import (
     permitted_commands,
     read_demands,
 )
-from mentals.lang.flow import python_name
 from mentals.lang.instruction import INPUT, Instruction, fill
 from mentals.lang.output import Output
 from mentals.lang.sentences import (
@@ -29,7 +27,7 @@ from mentals.lang.sentences import (
     QUOTATION,
     outside_quotations,
 )
-from mentals.planner.paths import LEAVING_ALONE, SPEAKS_OF_AN_INPUT
+from mentals.planner.paths import LEAVING_ALONE
 from mentals.planner.source import Source
 from mentals.planner.source_finder import Look, find_sources
 
@@ -68,10 +66,8 @@ _ANY_CASE = re.compile(
     r"( the| their)?( letter| upper (and|or) lower)? (case|capitals|capitali[sz]ation)\b"
     r"|\b(letter case|capitals|capitali[sz]ation) (does ?n.t|do ?n.t|makes? no|varies)"
 )
-_PASSING = re.compile(r"(?i)\b(pass|giv|hand|send|(?<!answer )with\b|about\b|for\b|on\b)")
 _SUPERLATIVE = re.compile(r"(?i)\b(\w+est|most|least|worst)\b")
 _COLUMNS = re.compile(r"(?i)\bheader(?: line| row)?:? (\w+(?:,\w+)+)")
-_ABOUT_A_HELPER = 100  # characters
 
 
 @dataclass(frozen=True)
@@ -222,37 +218,6 @@ class Procedure:
         words = re.findall(r"\w{3,}", clause[0]) if clause else []
         return [word for word in words if any(word in each.cells for each in self.sources)]
 
-    def _passes_to(self, name: str, helper: Instruction) -> bool:
-        """Tell whether a helper may get an input. One with files of its own often gets none."""
-        if helper.input is not None or helper.prose is None:
-            return helper.input != ()
-        text = fill(helper.prose.text, {})
-        has_own_data = bool(FILE.search(text)) and not SPEAKS_OF_AN_INPUT.search(text)
-        calling = (it.text for it in self.sentences if name in it.text.replace("-", "_"))
-        has_loop = any(each.has_loop for each in self.sentences)
-        has_values = self.sources or has_loop or self.can("ask") or self.can("run")
-        return bool(not has_own_data or has_values or any(map(_PASSING.search, calling)))
-
-    def opening(self) -> str:
-        """Return the first lines of the script, which load the data and describe the helpers."""
-        lines = [] if self.sources else ["# There is nothing to load."]
-        for it in self.sources:
-            if not it.expression:
-                lines.append(f"# {it.variable} is {it.sample}")
-            elif it.is_preloaded:
-                lines.append(f"{it.variable} = {it.expression}  # {it.sample}")
-            else:
-                lines.append(f"# {it.expression} gives {it.sample}")
-            lines += [f"# {each}" for each in it.values_named_in(self.text)]
-        for name, helper in self.helpers.items():
-            lines.append(f"# {_declaration(name, helper, self._passes_to(name, helper))}")
-        if self.output and self.output.form:
-            lines.append(f"# The answer is {self.output.form}")
-        if self.most_tries:
-            lines.append(f"max_tries = {self.most_tries}")
-        # Without the empty line, the model goes on to load files that it has only imagined.
-        return "".join(f"{line}\n" for line in [*lines, ""])
-
 
 async def read_procedure(task: PlanTask, look: Look) -> Procedure:
     """Read the prose, and look at the data that it names."""
@@ -295,14 +260,3 @@ def _fits(path: str, pattern: str) -> bool:
     """Tell whether a path is the one that the prose names, such as out/NAME.txt."""
     parts = (re.escape(part).replace(r"\*", ".*") for part in PLACEHOLDER.split(pattern))
     return bool(re.fullmatch(rf"(.*/)?{'.+'.join(parts)}", path))
-
-
-def _declaration(name: str, helper: Instruction, has_input: bool) -> str:
-    about = one_line(fill(helper.input or (), {}), _ABOUT_A_HELPER)
-    fields = helper.input_fields if helper.input_fields[1:] else (about or "text",)
-    call = f"{python_name(name)}({', '.join(fields) if has_input else ''})"
-    if helper.output:
-        return f"{call} gives {helper.output.form}"
-    task = one_line(fill(helper.description, {}), 10 * _ABOUT_A_HELPER)
-    answering = re.search(r"(?i)\b(answer|reply|respond|return|give|say)\b.*", task)
-    return f"{call} is a helper: {one_line(answering[0] if answering else task, _ABOUT_A_HELPER)}"

@@ -21,6 +21,7 @@ _PLAN_WITH_A_UNIT = (
 # After one of these words, the number alone is not the amount.
 _PLAN_NO_UNITS = r"(k|bn|mn|hundred|thousand|[mb]illion|dozen|[ap]m)\b"
 _plan_units: dict[str, str] = {}  # for each measure, the unit that has been computed with
+_plan_checked_words: set[str] = set()
 
 
 def plan_is_amount(text: str) -> bool:
@@ -38,8 +39,12 @@ def plan_check_unit(text: str, digits: str) -> None:
     if len(words) > 1 and words[0] in ("a", "an", "per"):
         _plan_use_unit("rate", words[1], text)
     word = before[-1] if before.endswith(("$", "€", "£")) else "".join(words[:1])
-    if not word:
-        return
+    if word not in _plan_checked_words:
+        _plan_check_word(word, text)
+        _plan_checked_words.add(word)
+
+
+def _plan_check_word(word: str, text: str) -> None:
     for spelling in (word, word.removesuffix("s")):
         for measure, units in _PLAN_MEASURES.items():
             for unit in units.split(", "):
