@@ -40,7 +40,7 @@ class PlanRunner:
     def __post_init__(self) -> None:
         self._path = self.frame.next_path()
         self._spent = Usage()  # in this attempt
-        self._seen: dict[tuple[str, str], str | None] = {}
+        self._seen: dict[tuple[str, ...], str | None] = {}
 
     async def run(
         self, task: PlanTask, values: Mapping[str, str]
@@ -83,15 +83,17 @@ class PlanRunner:
         # However many requests it takes, a plan counts as one reply.
         return replace(plan, usage=replace(self._spent, steps=int(self._spent != Usage())))
 
-    async def _look(self, tool: str, path: str) -> str | None:
+    async def _look(self, tool: str, *arguments: str) -> str | None:
         signature = native_signatures()[tool]
         is_allowed = any(use.name == tool for use in self.frame.instruction.uses)
         if not is_allowed or needs_approval(signature, self.frame, always=False):
             return None
-        if (tool, path) not in self._seen:
-            outcome = await self.ports.tools[tool].call({signature.parameters[0].name: path}, True)
-            self._seen[tool, path] = None if outcome.failed else outcome.text
-        return self._seen[tool, path]
+        if (key := (tool, *arguments)) not in self._seen:
+            names = (each.name for each in signature.parameters)
+            given = dict(zip(names, arguments, strict=False))
+            outcome = await self.ports.tools[tool].call(given, True)
+            self._seen[key] = None if outcome.failed else outcome.text
+        return self._seen[key]
 
     async def _continue(
         self, turns: tuple[Turn, ...], continuation: Continuation, temperature: float

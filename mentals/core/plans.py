@@ -46,11 +46,16 @@ class PlanTask(NamedTuple):
     has_context: bool  # a model that goes step by step would remember its earlier calls
 
 
+class Look(Protocol):
+    """Calls a tool that only reads. The result is None if that fails or is not allowed."""
+
+    async def __call__(self, tool: str, *arguments: str) -> str | None: ...
+
+
 class PlanningAids(NamedTuple):
     """What a planner may use. None of it has an effect."""
 
-    # This calls `read_file` or `list_files`. It gives None if that fails or is not allowed.
-    look: Callable[[str, str], Awaitable[str | None]]
+    look: Look
     # This gives what the model adds at a temperature, or None if that was cut off.
     continue_reply: Callable[[tuple[Turn, ...], Continuation, float], Awaitable[str | None]]
     reject: Callable[[str], None]  # reports why a draft is not taken

@@ -44,11 +44,13 @@ _TRAITS = {
     "ask": r"user_input\(",
     "send": r"send_message\(",
     "save": r"(write|append)_file\(",
+    "search": r"search_files\(",
+    "edit": r"edit_file\(",
     "fail": r"\bfail\(",
     "judgement": r"\b(judge|choose)\(",
 }
 # An example that has one of these would tempt the model to use it where the prose does not.
-_MISLEADING = {"run", "ask", "helper", "retries", "judgement", "send", "save"}
+_MISLEADING = {"run", "ask", "helper", "retries", "judgement", "send", "save", "search", "edit"}
 _JUDGING = re.compile(
     r"(?i)\b(decide|judge|classif|categori[sz]|whether|(sounds?|seems?|(is|are) about)\b|assess)"
 )

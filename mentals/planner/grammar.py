@@ -14,7 +14,7 @@ from mentals.lang.demands import WRITING, Action
 from mentals.lang.output import Output
 from mentals.lang.sentences import FILE, PLACEHOLDER, QUOTATION, quoted_text
 from mentals.planner.paths import stands_for_many
-from mentals.planner.procedure import SEND, Procedure
+from mentals.planner.procedure import EDIT, SEND, Procedure
 from mentals.planner.wordings import Slot, parts_of
 
 FENCE = "```"
@@ -80,6 +80,8 @@ def _actions(procedure: Procedure) -> Iterator[str]:
         path = _one_of(_paths(procedure))
         yield f'"write_file(" {path} ", " rest'
         yield f'"append_file(" {path} ", " {_text(procedure, ")", *WRITING)}'
+    if EDIT in procedure.tools:
+        yield f'"{EDIT}(" rest'
     functions: dict[str, Action] = {"run": "run", "fail": "fail", "user_input": "ask"}
     for name in [*(it for it in functions if procedure.can(functions[it])), *procedure.helpers]:
         yield f'"{name}(" rest'

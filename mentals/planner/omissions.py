@@ -17,13 +17,13 @@ from mentals.lang.sentences import (
     quoted_text,
 )
 from mentals.planner.faults import Fault
-from mentals.planner.procedure import APPEND, QUESTION, SEND, WRITE, Procedure
+from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEND, WRITE, Procedure
 from mentals.planner.wordings import Slot, parts_of
 
 _RETURN = "return"
 # An action is taken by one of these.
 _FUNCTIONS_FOR = {
-    **dict.fromkeys(WRITING, (WRITE, APPEND)),
+    **dict.fromkeys(WRITING, (WRITE, APPEND, EDIT)),
     "send": (SEND,),
     "answer": (_RETURN,),
     "tell": (SEND, _RETURN),
@@ -63,6 +63,9 @@ def omissions_in(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
             yield Fault(f"it leaves out: {sentence.text}", sentence.text, line)
         for problem in (*code.wrong_wordings(sentence), *code.missing_numbers(sentence)):
             yield Fault(problem, sentence.text)
+    edits = [each for each in procedure.sentences if procedure.edits_in(each)]
+    if edits and not code.functions & {EDIT, WRITE}:
+        yield Fault(f"it leaves out: {edits[0].text}", edits[0].text)
     if procedure.output and _RETURN not in code.functions:
         yield Fault("it gives no answer")
 

@@ -7,8 +7,13 @@ from mentals.lang.flow import python_name
 from mentals.lang.instruction import Instruction, fill
 from mentals.lang.sentences import FILE
 from mentals.planner.paths import SPEAKS_OF_AN_INPUT
-from mentals.planner.procedure import Procedure
+from mentals.planner.procedure import EDIT, SEARCH, Procedure
 
+_ABOUT_TOOLS = {
+    SEARCH: '# search_files(text, folder) gives the files that have it: [{"path": "a/b.txt", '
+    '"file_name": "b.txt", "lines": [...]}, ...]',
+    EDIT: "# edit_file(path, old, new) changes a text in a file.",
+}
 _PASSING = re.compile(r"(?i)\b(pass|giv|hand|send|(?<!answer )with\b|about\b|for\b|on\b)")
 _ABOUT_A_HELPER = 100  # characters
 
@@ -24,6 +29,7 @@ def opening_of(procedure: Procedure) -> str:
         else:
             lines.append(f"# {it.expression} gives {it.sample}")
         lines += [f"# {each}" for each in it.values_named_in(procedure.text)]
+    lines += [line for tool, line in _ABOUT_TOOLS.items() if tool in procedure.tools]
     for name, helper in procedure.helpers.items():
         lines.append(f"# {_declaration(name, helper, _gets_an_input(name, helper, procedure))}")
     if procedure.output and procedure.output.form:

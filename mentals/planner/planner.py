@@ -40,8 +40,8 @@ class ScriptPlanner:
         from mentals.planner.planning import plan_call
         from mentals.planner.procedure import read_procedure
 
-        async def look(tool: str, path: str) -> str | None:
-            return self._mask(await aids.look(tool, path))
+        async def look(tool: str, *arguments: str) -> str | None:
+            return self._mask(await aids.look(tool, *arguments))
 
         # Secrets are masked first, since a sample or a fault's message could cut one in two.
         task = task._replace(input=self._mask(task.input))

@@ -6,12 +6,13 @@ from dataclasses import dataclass, field
 from random import Random
 from typing import Any, Literal, NamedTuple
 
+from mentals.core.plans import Look
 from mentals.flows.commands import BASH
 from mentals.flows.interpreter import FlowError, HostCall, Raise, Unhandled
 from mentals.lang.flow import ASK
-from mentals.planner.procedure import APPEND, QUESTION, SEND, WRITE, Procedure
+from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEARCH, SEND, WRITE, Procedure
 from mentals.planner.replies import Replies
-from mentals.planner.source_finder import LIST, READ, Look
+from mentals.planner.source_finder import LIST, READ
 
 _MOST_CALLS, _MOST_REPEATS = 2000, 60
 _QUOTED_AT_THE_END = re.compile(r"(?:one number in|convert string to float:|base 10:) '(\w*)'$")
@@ -102,6 +103,10 @@ class Pretence:
             raise Raise("TypeError", f"`{call.name}` takes a text")
         if call.name in (READ, LIST):
             return await self._read(call.name, first)
+        if call.name == SEARCH:
+            return await self._search(*call.args)
+        if call.name == EDIT:
+            return await self._edit(*call.args)
         if call.name == ASK:
             return self._judge(*call.args[1:3])
         if call.name == QUESTION:
@@ -194,6 +199,22 @@ class Pretence:
         if path not in self.effects.files:
             self.originals[path] = text
         return text
+
+    async def _search(self, pattern: str, path: str) -> str:
+        if (matches := await self._look(SEARCH, pattern, path)) is None:
+            raise Raise("RuntimeError", f"No such file or folder: {path}")
+        return matches
+
+    async def _edit(self, path: str, old: str, new: str, is_everywhere: bool) -> str:
+        text = await self._read(READ, path)
+        places = text.count(old) if old else 0
+        if not places or (places > 1 and not is_everywhere):
+            raise Raise("LookupError", f"{path} has the text to replace in {places} places")
+        if not self._procedure.may_edit(path):
+            self.fault = f"it edits {path}, which the prose does not say to do"
+        self.effects.old_files.setdefault(path, text)
+        self.effects.files[path] = text.replace(old, new)
+        return ""
 
     async def _write(self, tool: str, path: str, text: str) -> None:
         old, procedure = await self._text_of(READ, path) or "", self._procedure

@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
-from mentals.core.plans import PlanTask
+from mentals.core.plans import Look, PlanTask
 from mentals.flows.commands import BASH
 from mentals.lang.demands import (
     WRITING,
@@ -29,9 +29,10 @@ from mentals.lang.sentences import (
 )
 from mentals.planner.paths import LEAVING_ALONE
 from mentals.planner.source import Source
-from mentals.planner.source_finder import Look, find_sources
+from mentals.planner.source_finder import find_sources
 
 WRITE, APPEND, SEND, QUESTION = "write_file", "append_file", "send_message", "user_input"
+SEARCH, EDIT = "search_files", "edit_file"
 _TOOL_FOR: dict[Action, str] = {"send": SEND, "ask": QUESTION, "run": BASH, "fail": "fail"}
 _WORDS = ("one", "two", "three", "four", "five", "six", "seven", "eight", "nine", "ten")
 _NUMBERS = {"once": 1, "twice": 2} | {word: number for number, word in enumerate(_WORDS, 1)}
@@ -60,6 +61,8 @@ _RANKED = re.compile(
     r"|(?!(manif|requ|inter|gu|t|cont|harv|dig|sugg)est)"
     r"(\w{2,}est|most|least|best|worst)( [\w-]+){0,2} (first|last|at the top)\b|from \w+est to)"
 )
+_EDITING = re.compile(r"(?i)\b(replac|chang|edit|renam|updat|swap|correct|set\b)")
+_SPARING = re.compile(r"(?i)\b(except|skip|ignor|exclud|apart from|other than|but not)")
 _CHOICES = re.compile(r"\bwhether to (\w+(?:, \w+)*,? or (?!not\b)\w+)(?![^.]*\byes\b)")
 _ANY_CASE = re.compile(
     r"(?i)\bcase.insensitive|\b(ignor\w+|regardless of|whatever|(sloppy|careless) (about|with))"
@@ -122,6 +125,19 @@ class Procedure:
         is_harmless = not has_text and (is_in_a_destination or not self.modes)
         return has_unnamed_file or path in self.text or is_harmless
 
+    def edits_in(self, sentence: Sentence) -> bool:
+        """Tell whether a sentence may be about changing a piece of a file."""
+        return EDIT in self.tools and bool(_EDITING.search(outside_quotations(sentence.text)))
+
+    def may_edit(self, path: str) -> bool:
+        """Tell whether the prose names a file or its folder, and does not spare that file."""
+        folder, _, name = path.rpartition("/")
+        naming = [each.text for each in self.sentences if name in each.text]
+        if any(LEAVING_ALONE.search(it) or _SPARING.search(it.split(name)[0]) for it in naming):
+            return False
+        top = re.escape(folder.partition("/")[0])
+        return bool(naming or (folder and re.search(rf"(?<![\w.-]){top}(?![\w-])", self.text)))
+
     @cached_property
     def choices(self) -> set[str]:
         """Return the replies to a question such as "whether to keep or sell it"."""
@@ -149,7 +165,7 @@ class Procedure:
     @property
     def always_replaced(self) -> list[str]:
         """Return the files that lose their old text even if there is nothing to write."""
-        certain = (each for each in self.sentences if not each.has_condition)
+        certain = (it for it in self.sentences if not (it.has_condition or self.edits_in(it)))
         files = (demand.target for each in certain for demand in each.demands_to(*WRITING))
         return [file for file in files if file in self.replaced and not PLACEHOLDER.search(file)]
 

@@ -10,7 +10,8 @@ from collections.abc import Iterator
 
 from mentals.flows.commands import BASH
 from mentals.lang.flow import calls_of, parse_python
-from mentals.planner.procedure import APPEND, QUESTION, Procedure
+from mentals.lang.sentences import QUOTATION, quoted_text
+from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEARCH, Procedure
 
 _FUNCTIONS = (
     *("load", "read_file", "exists", "write_file", "send_message", "user_input", "confirm"),
@@ -272,6 +273,11 @@ class _Rewriter(ast.NodeTransformer):
                 has_tool = APPEND in self._procedure.tools
                 function = "plan_append_file" if has_tool else "plan_append_by_writing"
                 return _call(function, *node.args)
+            case ast.Name(name) if name == SEARCH:
+                ignores_case = ast.Constant(self._procedure.ignores_case)
+                return _call("plan_search_files", *node.args, ignores_case)
+            case ast.Name(name) if name == EDIT:
+                return _call("plan_edit_file", *node.args, ast.Constant(self._is_quoted(node)))
             case ast.Name("choose") if _NEITHER.search(self._procedure.text):
                 return _call("plan_choose_or_neither", *node.args)
             case ast.Name(name) if name in _FUNCTIONS:
@@ -291,6 +297,11 @@ class _Rewriter(ast.NodeTransformer):
             case ast.Attribute(owner, method) if method in _TEXT_METHODS:
                 node.func.value = _call("plan_string", owner)
         return node
+
+    def _is_quoted(self, edit: ast.Call) -> bool:
+        """Only a text that the prose quotes is replaced in several places of one file."""
+        quoted = [quoted_text(each) for each in QUOTATION.finditer(self._procedure.text)]
+        return any(word in quoted for old in edit.args[1:2] for word in _words(old))
 
     def _sort_key(self) -> str:
         if self._procedure.sorts_by_amount:

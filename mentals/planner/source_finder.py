@@ -3,11 +3,12 @@
 import builtins
 import re
 from collections import Counter
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import replace
 from keyword import iskeyword
 from pathlib import PurePosixPath
 
+from mentals.core.plans import Look
 from mentals.lang.demands import Sentence
 from mentals.lang.flow import python_name
 from mentals.lang.instruction import INPUT, Instruction
@@ -18,8 +19,6 @@ from mentals.planner.source import Source
 from mentals.planner.spoken_layouts import spoken_layout
 
 READ, LIST = "read_file", "list_files"
-# This calls a tool that only reads. It gives None if the call fails or the tool may not be used.
-Look = Callable[[str, str], Awaitable[str | None]]
 
 _STEM = re.compile(
     r"(?i:extension|suffix|\bnamed (after|for|by)|\bcalled|\bstem\b|name is|\bone file (per|for)"

@@ -33,6 +33,7 @@ _THRESHOLD = re.compile(
 )
 _COUNT = re.compile(r"\b([KMN]|COUNT|TOTAL|SUM)\b")  # a placeholder, as in "N rows"
 _TABLE = re.compile(r"\w\.(csv|tsv|jsonl)\b")
+_PATTERN = re.compile(r"(?i)\b(regular expression|regex\w*|pattern)")
 _ROLE = re.compile(r"(?i)\byou are (an?|the|my|our)\b")
 _LOOKING_BACK = re.compile(
     r"(?i)\b(earlier|previous\w*|so far|remember|last time|before|already|running total|again)\b"
@@ -51,7 +52,10 @@ def is_worth_planning(task: PlanTask) -> bool:
     has_skill = any(isinstance(each.body, Skill) for each in task.helpers.values())
     # An input that the prose does not speak of may be a further instruction.
     is_input_foreseen = task.instruction.input or SPEAKS_OF_AN_INPUT.search(task.text)
-    if has_skill or not task.tools <= _TOOLS or (task.input and not is_input_foreseen):
+    # A plan reads the files that it searches or edits, and its searches are for plain text.
+    may_use_others = "read_file" in task.tools and not _PATTERN.search(task.text)
+    known = _TOOLS | {"search_files", "edit_file"} if may_use_others else _TOOLS
+    if has_skill or not task.tools <= known or (task.input and not is_input_foreseen):
         return False
     if task.has_context and _LOOKING_BACK.search(task.text):
         return False

@@ -10,10 +10,12 @@ from mentals.planner.library.values import plan_csv, plan_is_word, plan_lines, p
 if TYPE_CHECKING:  # a flow is given these
     ask: Any
     append_file: Any
+    edit_file: Any
     execute_bash_command: Any
     fail: Any
     list_files: Any
     read_file: Any
+    search_files: Any
     send_message: Any
     user_input: Any
     write_file: Any
@@ -25,6 +27,7 @@ plan_headers: dict[str, str] = {}  # these files start with that line, whatever 
 _plan_paths: dict[str, str] = {}  # of the files in loaded folders, by their names
 _plan_written: dict[str, str] = {}  # the text of each file that the script has written
 _plan_held: dict[str, list[str]] = {}  # lines that are yet to be added to a file by rewriting it
+_plan_edits: set[tuple[str, str, str]] = set()  # each path, old text and new text
 _PLAN_KINDS = {".json": "json", ".jsonl": "records", ".csv": "table", ".tsv": "table"}
 
 
@@ -72,6 +75,38 @@ def plan_read_file(name: Any) -> Any:
     plan_flush()
     path = plan_text(name["path"] if isinstance(name, dict) else name)
     return read_file(_plan_paths.get(path, path)).removesuffix("\n")
+
+
+def plan_search_files(text: Any, folder: Any, ignores_case: bool) -> list[dict[str, Any]]:
+    """Return each file that has the text as it is spelled, with the lines that have it."""
+    plan_flush()
+    words = plan_text(text)
+    escaped = "".join(["\\" + it if it in "\\.^$*+?()[]{}|" else it for it in words])
+    paths = {}
+    for match in search_files("(?i)" * ignores_case + escaped, plan_text(folder)).splitlines():
+        start = re.match(r"(.+?):[0-9]+:", match)
+        if not start:
+            raise ValueError(f"the search has too many results: {match[:80]}")
+        paths[start.group(1)] = True
+    files = []
+    for path in paths:
+        lines = read_file(path).splitlines()
+        found = [
+            it for it in lines if words in it or (ignores_case and words.lower() in it.lower())
+        ]
+        files.append({"path": path, "file_name": path.rpartition("/")[2], "lines": found})
+    return files
+
+
+def plan_edit_file(name: Any, old: Any, new: Any, is_everywhere: bool) -> None:
+    """A script may make one edit again for each line that has the old text."""
+    plan_flush()
+    path = plan_text(name["path"] if isinstance(name, dict) else name)
+    path, old, new = _plan_paths.get(path, path), plan_text(old), plan_text(new)
+    if old != new and (path, old, new) not in _plan_edits:
+        edit_file(path, old, new, is_everywhere)
+        _plan_edits.add((path, old, new))
+        _plan_written.pop(path, None)
 
 
 def plan_exists(name: Any) -> bool:
