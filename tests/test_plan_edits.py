@@ -35,8 +35,13 @@ def changed():
     return {path: data for path, data in now.items() if data != SIGNS[path]}
 
 
-def test_a_text_is_found_as_it_is_spelled_and_replaced_in_place(plan):
-    assert plan(procedure(PROSE, *TOOLS), SCRIPT).out == "1 files\n"
+@pytest.mark.parametrize(
+    "sparing",
+    [", except in old.txt", ", except in signs/old.txt", ". signs/old.txt stays as it is"],
+)
+def test_a_text_is_found_as_it_is_spelled_and_replaced_in_place(plan, sparing):
+    prose = PROSE.replace(", except in old.txt", sparing)
+    assert plan(procedure(prose, *TOOLS), SCRIPT).out == "1 files\n"
     assert changed() == {"signs/a.txt": b"Tea $6\r\nPie $6\r\n"}
 
 

@@ -10,12 +10,13 @@ from mentals.lang.sentences import AN_EXAMPLE, FILE, PLACEHOLDER
 
 LEAVING_ALONE = re.compile(
     r"(?i)(\bnot|\bnever|n['’]t) (use|read|open|look|touch|run|edit|modify|change)\b"
-    r"|\bleave\b.* (alone|untouched|as it is)"
+    r"|\bleave\b.* (alone|untouched|as it is)|\b(stays?|remains?) (as it is|unchanged|untouched)"
 )
 SPEAKS_OF_AN_INPUT = re.compile(
     r"(?i)\b(input|as (an|the|its) argument|you( are|'re| will be|'ll be) given"
     r"|(I|we)( will|'ll)? (give|pass) you)\b"
 )
+_EXCEPTION = re.compile(r"(?i)\b(except( for| in)?|exception is|apart from|other than) \W?$")
 _FORBIDDEN = re.compile(r"(?i)(\bnot|\bnever|n['’]t) (use|read|open|look)\b[^,;:]*$")
 _PATH = r"[`\"']?(?:\./)?(\w[\w./-]{0,80}?)/?[`\"']?"
 _END = r"(?=[\s,;:)]|\.?$|\. )"
@@ -75,6 +76,7 @@ def _mentions(sentences: Sequence[Sentence], helpers_have_effects: bool) -> Iter
             if is_read and not is_an_output and not _FORBIDDEN.search(before):
                 is_an_aside = LEAVING_ALONE.search(text) or AN_EXAMPLE.search(before)
                 is_an_aside = is_an_aside or _DESTINATION.search(before)
+                is_an_aside = is_an_aside or _EXCEPTION.search(before)
                 is_optional = path in all_targets - looked_at or is_an_aside
                 yield Mention(path, not may_have_changed and path not in written, not is_optional)
         written |= targets
