@@ -19,7 +19,7 @@ SCRIPT = """
 SIGNS = {
     "signs/a.txt": b"Tea $5 (net)\r\nPie $5 (net)\r\n",
     "signs/b.txt": b"Jam $5 net\n",
-    "signs/old.txt": b"Tea $5 (net)\n",
+    "signs/old.txt": b"Tea was $5 (net) then\n",
     "ledger.txt": b"Tea $5 (net)\n",
 }
 
