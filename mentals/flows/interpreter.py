@@ -4,7 +4,7 @@ import asyncio
 import atexit
 import shlex
 import sys
-from collections.abc import Awaitable, Callable, Collection, Mapping, Sequence
+from collections.abc import Awaitable, Callable, Collection, Mapping
 from contextlib import AbstractContextManager, AsyncExitStack, closing
 from typing import Any, NamedTuple, Protocol, TypeVar
 
@@ -71,10 +71,9 @@ class Unhandled(Exception):
 class FlowError(Exception):
     """A flow has ended with an exception."""
 
-    def __init__(self, kind: str, message: str, lines: Sequence[int]) -> None:
-        """`lines` are those of the flow's stack, from the outermost call inwards."""
-        self.kind, self.message = kind, message
-        self.line = lines[-1] if lines else None
+    def __init__(self, kind: str, message: str, line: int | None) -> None:
+        """`line` is that of the innermost call in the flow."""
+        self.kind, self.message, self.line = kind, message, line
 
 
 class Host(Protocol):
@@ -199,7 +198,7 @@ class Interpreter:
         message = error.display("msg")
         for words, plain_words in _PLAIN_WORDS.items():
             message = message.replace(words, plain_words)
-        return FlowError(type(cause).__name__, message, lines)
+        return FlowError(type(cause).__name__, message, lines[-1] if lines else None)
 
 
 def _host_function(name: str) -> Callable[[], None]:

@@ -9,7 +9,7 @@ from mentals.planner.library.parsing import plan_parse
 from mentals.planner.library.values import plan_is_number, plan_value
 
 _NAME = re.compile(r"[^\W\d][\w ()%/-]{0,30}")  # of a column or a key
-_MOST_WORDS_IN_A_NAME = 3
+MOST_WORDS_IN_A_NAME = 3
 TABLE_SUFFIXES = (".csv", ".tsv")
 
 
@@ -23,7 +23,7 @@ class Layout(NamedTuple):
 
 
 def is_a_name(text: Any) -> bool:
-    is_short = isinstance(text, str) and len(text.split()) <= _MOST_WORDS_IN_A_NAME
+    is_short = isinstance(text, str) and len(text.split()) <= MOST_WORDS_IN_A_NAME
     return is_short and bool(_NAME.fullmatch(text))
 
 
@@ -130,5 +130,5 @@ def _are_rows(rows: list[list[Any]], separator: str) -> bool:
     if separator == "first space":  # an id such as A17, and then a text
         ids = {row[0] for row in rows if re.fullmatch(r"[A-Za-z#-]{0,6}\d+", str(row[0]))}
         return len(ids) == len(rows) > 1
-    has_names = all(len(str(row[0]).split()) <= _MOST_WORDS_IN_A_NAME for row in rows)
+    has_names = all(len(str(row[0]).split()) <= MOST_WORDS_IN_A_NAME for row in rows)
     return len(rows) > 1 and (has_names or (has_numbers and separator != ","))

@@ -48,9 +48,9 @@ async def plan_call(
     cached = cache.get(key)
     columns = cached.columns if cached else await name_columns(procedure, aids)
     planning = Planning(with_columns(procedure, columns), input, aids)
-    if cached and (plan := await planning.recalled(cached)):
+    if cached and (plan := await planning.cached_plan(cached)):
         return plan
-    plan, scripts = await planning.written()
+    plan, scripts = await planning.new_plan()
     if scripts or (planning.failure_is_lasting and not cached):
         cache.put(key, CachedScripts(scripts, planning.most_calls, columns))
     return plan
@@ -79,16 +79,16 @@ class Planning:
         """The same crash in two drafts may be the fault of today's data."""
         return max(self._dry_runner.crashes.values(), default=0) < 2
 
-    async def recalled(self, cached: CachedScripts) -> Plan | None:
+    async def cached_plan(self, cached: CachedScripts) -> Plan | None:
         """Cached scripts are checked and compared again, since today's data may be new to them."""
         if not cached.scripts:
             return self._no_plan("an earlier run has found none for this prose", cached.most_calls)
         pair = await self._confirmed(cached.scripts)
         return pair[0].as_plan() if pair else None
 
-    async def written(self) -> tuple[Plan, list[str]]:
+    async def new_plan(self) -> tuple[Plan, list[str]]:
         """Return a new plan, and its two scripts without the opening, which shows today's data."""
-        pair, fault = await self._written()
+        pair, fault = await self._agreeing_drafts()
         scripts = [each.script.removeprefix(self._opening) for each in pair]
         return pair[0].as_plan() if pair else self._no_plan(fault, self.most_calls), scripts
 
@@ -99,8 +99,8 @@ class Planning:
         size = max([most_calls, demands, *(each.size for each in it.sources)])
         # A file that is missing, or needs approval, is no reason to refuse.
         has_a_size = most_calls or it.sources or READ in it.tools
-        is_known = has_a_size and not _UNTIL.search(outside_quotations(it.text))
-        return Plan(fault=fault, is_refused=size >= _MANY_STEPS or not is_known)
+        has_unknown_length = not has_a_size or bool(_UNTIL.search(outside_quotations(it.text)))
+        return Plan(fault=fault, is_refused=size >= _MANY_STEPS or has_unknown_length)
 
     async def _confirmed(self, scripts: list[str]) -> list[_Draft]:
         """Return the two drafts if they still pass and agree, or else none."""
@@ -110,7 +110,7 @@ class Planning:
             return []
         return drafts
 
-    async def _written(self) -> tuple[list[_Draft], str]:
+    async def _agreeing_drafts(self) -> tuple[list[_Draft], str]:
         """Return two drafts that agree, or else why there are none."""
         votes, fault, drafts_left = Votes(self._difference), Fault(""), MOST_DRAFTS
         async for set_number, checked in self._drafts():

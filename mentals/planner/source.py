@@ -1,19 +1,18 @@
 """A source is a file, a folder or the input, as the model is told of it."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
 from mentals.lang.sentences import FILE
-from mentals.planner.layouts import Layout, is_a_name
+from mentals.planner.layouts import MOST_WORDS_IN_A_NAME, Layout, is_a_name
 from mentals.planner.library.values import plan_is_number
 from mentals.planner.patterns import Patterns, columns_in
 from mentals.planner.samples import keys_in, sample_of, shape_of
 from mentals.planner.spoken_layouts import is_spoken_of
 
 _MOST_CHOICES, _MOST_COLUMNS, _MOST_VALUES = 4, 3, 1000
-_WORDS_IN_A_NAME = 3
 _OF_THE_FILE = ("file_name", "stem", "path", "text")
 
 
@@ -48,7 +47,7 @@ class Source:
     @property
     def has_free_text(self) -> bool:
         cells = (cell for column in self._columns.values() for cell in column[:_MOST_VALUES])
-        return "…" in self.sample or any(len(cell.split()) > _WORDS_IN_A_NAME for cell in cells)
+        return "…" in self.sample or any(len(cell.split()) > MOST_WORDS_IN_A_NAME for cell in cells)
 
     @property
     def size(self) -> int:
@@ -68,7 +67,7 @@ class Source:
     def _columns(self) -> dict[str | int, list[str]]:
         return columns_in(self.value)
 
-    def values_named_in(self, prose: str) -> Iterator[str]:
+    def values_named_in(self, prose: str) -> list[str]:
         """Say which columns hold the values that the prose speaks of, where the sample does not."""
         prose, found = FILE.sub("", prose), []
         for column, cells in self._columns.items():
@@ -80,7 +79,7 @@ class Source:
             is_complete = len(names) == len(cells) <= _MOST_CHOICES
             values = " or ".join(map(sample_of, cells if is_complete else named))
             found.append(f"[{sample_of(column)}] {'is' if is_complete else 'may be'} {values}.")
-        yield from found[:_MOST_COLUMNS]
+        return found[:_MOST_COLUMNS]
 
     def columns_of_kinds(self, prose: str) -> list[int]:
         """Return the positions of the columns of which the prose names several values."""
