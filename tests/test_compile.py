@@ -205,6 +205,67 @@ def test_slips_that_have_only_one_meaning_are_mended(stage):
     assert mentals("a.gen").out == "7\n"
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "def read_file(path):\n    return open(path).read()\n\nreturn read_file(input())",
+        'with open(input, "r") as f:\n    return f.read()',
+        "with open(input) as f:\n    lines = f.readlines()\nreturn ''.join(lines)",
+        "with open(input) as f:\n    rows = csv.reader(f)\n    return next(rows)[0]",
+        "with open(input) as f:\n    return json.load(f)",
+        "with open(input) as f:\n    return sum(float(line) for line in f)",
+    ],
+)
+def test_a_draft_may_read_its_input_as_python_would(stage, code):
+    write("n", "7\n")
+    assert compile_with(stage, COUNT, code).status == 0
+    assert mentals("a.gen", "n").out == "7\n"
+
+
+COPY = "# root\n## use: read_file, write_file, append_file\nCopy the lines of in to out."
+
+
+@pytest.mark.parametrize(
+    ("code", "text"),
+    [
+        ('with open("out", "w") as f:\n    f.write(read_file("in"))', "a\nb\n"),
+        ('with open("out", mode="a") as f:\n    f.writelines(["a", "b"])', "old\nab"),
+        (
+            'with open("out", "w") as out:\n    with open("in") as f:\n        for line in f:\n'
+            "            out.write(line)\n            break",
+            "a\n",
+        ),
+    ],
+)
+def test_a_draft_may_write_a_file_as_python_would(stage, code, text):
+    write("in", "a\nb\n")
+    write("out", "old\n")
+    assert compile_with(stage, COPY, code).status == 0
+    assert mentals("a.gen").status == 0
+    assert Path("out").read_text() == text
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        'with open("out", "w") as f:\n    f.write("a")\n    return "done"',
+        'with open("out", "w") as f:\n    json.dump([], f)',
+        'with open("out", "r+") as f:\n    f.write("a")',
+        'with open("in") as f:\n    first = next(f)\nreturn len(list(f))',
+    ],
+)
+def test_an_open_file_that_tools_cannot_stand_for_goes_back_to_the_model(stage, code):
+    result = compile_with(stage, COPY, code, args=["--attempts", "1"])
+    assert result.status == 1
+    assert "no `open`" in result.err
+
+
+def test_a_whole_reply_may_lack_its_closing_fence(stage):
+    stage(COUNT, f"```python\n{COUNTS}")
+    write("a.test.toml", COUNT_TESTS)
+    assert mentals("compile", "a.gen").status == 0
+
+
 def test_the_layout_that_a_trial_has_shown_is_declared_to_a_fresh_draft(stage, endpoint):
     args = json.dumps([str(ROOT / "tests/mcp_server.py"), "toy"])
     users_config(f"[mcp.toy]\ncommand = '{sys.executable}'\nargs = {args}")

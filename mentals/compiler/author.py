@@ -11,13 +11,15 @@ import tomli
 
 from mentals.base.documents import unix_line_ends
 from mentals.base.text import one_line
-from mentals.compiler.tidying import tidied
 from mentals.core.events import Emit
 from mentals.core.ports import Model, Request
 from mentals.core.turns import Body, Prompt, Reply, Turn
 from mentals.run.session import read_environment
 
-_BLOCK = re.compile(r"(?ms)^[ \t]*(`{3,})[ \t]*(?:python3?|py)?[ \t]*\n(.*?)^[ \t]*\1[ \t]*$")
+# A reply that is whole may still lack its closing fence.
+_BLOCK = re.compile(
+    r"(?ms)^[ \t]*(`{3,})[ \t]*(?:python3?|py)?[ \t]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)"
+)
 _DECLINED = re.compile(r"(?im)^\W*PROSE\b\W*(.*)")
 _MOST_REPAIRS = 2  # of one sample; a model that goes on mostly repeats itself
 _VARIED = 0.7  # the temperature of every sample but the first
@@ -93,6 +95,6 @@ class Author:
 def _draft_in(answer: str) -> Draft:
     if blocks := _BLOCK.findall(answer):
         code = dedent(max((code for _, code in blocks), key=len)).strip("\n")
-        return Draft(code=tidied(code))
+        return Draft(code=code)
     declined = _DECLINED.search(answer)
     return Draft(reason=one_line(declined[1], 200) or "it is no procedure") if declined else Draft()

@@ -9,13 +9,14 @@ from mentals.base.signatures import Signature, native_signatures
 from mentals.compiler.faithfulness import departures
 from mentals.compiler.file_text import function_text, with_entries
 from mentals.compiler.task import Callees, Records, task_for
+from mentals.compiler.tidying import tidied
 from mentals.config.secrets import HIDDEN
 from mentals.core.tool_bindings import served_tools
 from mentals.flows.commands import UnsafeCommand, with_quoted_commands
 from mentals.flows.typecheck import check_flow
 from mentals.lang.compiled import digest_of, function_name
 from mentals.lang.diagnostics import Diagnostic, SourceError
-from mentals.lang.flow import parse_python, python_name
+from mentals.lang.flow import ASK, parse_python, python_name
 from mentals.lang.instruction import Flow, Instruction, Key, fill
 from mentals.lang.link import program_from
 from mentals.lang.program import Program
@@ -79,9 +80,10 @@ class CandidateBuilder(NamedTuple):
         return replace(built, root=instructions[built.root.key], instructions=instructions)
 
     def check(self, it: Instruction, code: str) -> Candidate:
-        """Quote the data in the code's commands, and find all faults that need no run."""
+        """Mend the code's slips, quote the data in its commands, and find faults without a run."""
         if HIDDEN in code:
             return Candidate(code, [f"{HIDDEN} is no real value"])
+        code = tidied(code, {ASK, *self.callees_of(it)})
         try:
             code = with_quoted_commands(code, _prose_of(it))
             if not (tree := parse_python(code)).body:

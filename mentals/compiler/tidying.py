@@ -1,15 +1,23 @@
 """This module mends the slips in a draft that have only one meaning, which saves a request."""
 
 import ast
+from collections.abc import Collection
 
-from mentals.lang.flow import parse_python
+from mentals.compiler.file_access import with_file_tools
+from mentals.lang.flow import calls_of, parse_python
+from mentals.lang.instruction import INPUT
 
-_MODULES = ("json", "math", "re")
+_MODULES = ("csv", "json", "math", "re")
 
 
-def tidied(code: str) -> str:
-    """Return the code with its slips mended, or as it is if it cannot be parsed."""
+def tidied(code: str, functions: Collection[str]) -> str:
+    """Return the code with its slips mended, or as it is if it cannot be parsed.
+
+    `functions` are the names of those that the flow is given.
+    """
     try:
+        code = _with_input_as_a_value(_without_definitions_of(functions, code))
+        code = with_file_tools(code, functions)
         return _with_imports(_without_idle_lookups(_with_last_print_returned(code)))
     except SyntaxError:
         return code
@@ -17,6 +25,25 @@ def tidied(code: str) -> str:
 
 def _names(tree: ast.Module) -> list[ast.Name]:
     return [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
+
+
+def _without_definitions_of(functions: Collection[str], code: str) -> str:
+    """A model may take the declaration of a function for a request to write it."""
+    lines = code.split("\n")
+    for statement in reversed(parse_python(code).body):
+        if isinstance(statement, ast.FunctionDef) and statement.name in functions:
+            del lines[statement.lineno - 1 : statement.end_lineno]
+    return "\n".join(lines).strip("\n")
+
+
+def _with_input_as_a_value(code: str) -> str:
+    """A model may call `input` as Python has it."""
+    lines = code.encode().split(b"\n")  # a node's columns count bytes
+    calls = [each for each in calls_of(parse_python(code), INPUT) if not each.args]
+    for call in sorted(calls, key=lambda each: -each.col_offset):
+        line, start = lines[call.lineno - 1], call.col_offset
+        lines[call.lineno - 1] = line[:start] + line[start:].replace(b"()", b"", 1)
+    return b"\n".join(lines).decode()
 
 
 def _with_last_print_returned(code: str) -> str:

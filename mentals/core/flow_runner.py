@@ -1,5 +1,6 @@
 """This module runs flows. Each call that a flow makes goes through the executor's own steps."""
 
+import math
 from collections.abc import Callable, Coroutine, Mapping
 from dataclasses import dataclass
 from functools import partial
@@ -140,6 +141,8 @@ class _RunningFlow:
         output = frame.instruction.output
         if isinstance(value, str) and (output is None or output.is_structured):
             return value
+        if isinstance(value, float) and output is None and math.isfinite(value):
+            return f"{value:.15g}"  # so that a sum of prices is 7 or 0.3, as a person writes it
         try:
             return "" if value is None and output is None else as_json(value)
         except ValueError as error:
