@@ -14,8 +14,10 @@ from plans import procedure
 from mentals.lang.demands import read_demands
 from mentals.lang.sentences import sentences
 from mentals.planner.layouts import layout_of
+from mentals.planner.library.formats import plan_csv
+from mentals.planner.library.numbers import plan_value
 from mentals.planner.library.parsing import plan_parse
-from mentals.planner.library.values import plan_csv, plan_text, plan_value
+from mentals.planner.library.texts import plan_text
 
 PRICES = procedure(
     'For each row of prices.csv, write a line "ITEM: PRICE" to out.txt.', "read_file", "write_file"
@@ -241,7 +243,7 @@ def test_a_number_is_written_as_it_was_read(text):
 
 @given(st.lists(st.tuples(*[st.text('a ,"\n', min_size=1, max_size=5)] * 2), max_size=4))
 def test_rows_are_written_as_csv(rows):
-    assert list(map(tuple, csv.reader(io.StringIO(plan_csv(rows))))) == rows
+    assert list(map(tuple, csv.reader(io.StringIO(plan_csv(rows, ","))))) == rows
 
 
 WORDS = ["Write", "add", "run", "the", "to", "if", "not", "`sh a.sh`", "out.txt", '"Hi NAME."']

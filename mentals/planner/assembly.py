@@ -7,11 +7,17 @@ from functools import cache
 from pathlib import Path
 
 from mentals.flows.commands import BASH, with_quoted_commands
-from mentals.lang.flow import parse_python
+from mentals.lang.flow import calls_of, parse_python
 from mentals.lang.instruction import INPUT
-from mentals.planner.procedure import Procedure
+from mentals.planner.edits import always_replaced, edited_files, replaced_everywhere
+from mentals.planner.procedure import EDIT, Procedure
 from mentals.planner.rewriting import rewritten
 
+# The modules of the library, each after those that it needs.
+_MODULES = (
+    *("units", "dates", "numbers", "texts", "comparisons"),
+    *("parsing", "formats", "files", "editing", "actions"),
+)
 # A script has no imports, and the model counts on these names.
 _IMPORTS = {
     "math": "import math",
@@ -24,7 +30,7 @@ _IMPORTS = {
 def _library() -> dict[str, ast.stmt]:
     """Return the statement that defines each name of the library."""
     statements = {name: ast.parse(line).body[0] for name, line in _IMPORTS.items()}
-    for module in ("units", "values", "parsing", "actions"):
+    for module in _MODULES:
         for each in ast.parse((Path(__file__).parent / f"library/{module}.py").read_bytes()).body:
             match each:
                 case (
@@ -56,14 +62,15 @@ def assemble(script: str, procedure: Procedure) -> str:
     if "run" not in procedure.helpers:
         script = re.sub(r"(?<![\w.\"'])run\((?=f?[\"'])", f"{BASH}(", script)
     tree = parse_python(with_quoted_commands(script, ""))
+    edited = edited_files(procedure) if any(calls_of(tree, EDIT)) else []
     body = ast.unparse(rewritten(tree, procedure))
-    settings = "".join(f"{line}\n" for line in _settings(procedure))
-    end = f"plan_finish(None, {procedure.always_replaced!r})"
+    settings = "".join(f"{line}\n" for line in _settings(procedure, edited))
+    end = f"plan_finish(None, {always_replaced(procedure)!r})"
     head = _library_for(f"{settings}{body}\n{end}") + f"\n{settings}"
     return f"{head}{body}\n{end}"
 
 
-def _settings(procedure: Procedure) -> Iterator[str]:
+def _settings(procedure: Procedure, edited: list[str]) -> Iterator[str]:
     for it in procedure.sources:
         if it.suffix is not None:
             yield f"plan_folders[{it.path!r}] = {it.suffix!r}"
@@ -71,5 +78,7 @@ def _settings(procedure: Procedure) -> Iterator[str]:
             yield f"plan_layouts[{it.path!r}] = {tuple(it.layout)!r}"
         else:
             yield f"{INPUT} = plan_parse({INPUT}, *{tuple(it.layout)!r})"
+    if EDIT in procedure.tools:
+        yield f"plan_replaced_everywhere.extend({replaced_everywhere(procedure)!r})"
     yield f"plan_headers.update({procedure.headers!r})"
-    yield f"plan_to_replace.extend({procedure.replaced!r})"
+    yield f"plan_to_replace.extend({[it for it in procedure.replaced if it not in edited]!r})"

@@ -5,12 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from mentals.planner.library.parsing import plan_parse
-from mentals.planner.library.values import plan_is_number, plan_value
+from mentals.planner.library.numbers import plan_is_number, plan_value
+from mentals.planner.library.parsing import plan_cells, plan_parse
 
 _NAME = re.compile(r"[^\W\d][\w ()%/-]{0,30}")  # of a column or a key
+_CODE = re.compile(r"[A-Za-z#-]{1,6}\d+")  # such as A17
 MOST_WORDS_IN_A_NAME = 3
 TABLE_SUFFIXES = (".csv", ".tsv")
+_USUAL_COLUMN = re.compile(
+    r"(?i) ?([a-z]+[ _-])?(name|id|e-?mail|address|city|country|date|title|item|product|type|status"
+    r"|category|description|code|phone|url|amount|price|quantity|number|value|notes?)s? ?"
+)
 
 
 class Layout(NamedTuple):
@@ -32,6 +37,8 @@ def layout_of(texts: Sequence[str], suffix: str, is_folder: bool) -> Layout:
     texts = [text for text in texts if text.strip()]
     if not is_folder and texts and plan_is_number(plan_value(texts[0])):
         return Layout("value")
+    if suffix in TABLE_SUFFIXES and (table := _table_in(texts)):
+        return table
     for layout in _candidates() if texts else ():
         with suppress(ValueError, RecursionError):
             parsed = [plan_parse(text, *layout) for text in texts]
@@ -41,6 +48,30 @@ def layout_of(texts: Sequence[str], suffix: str, is_folder: bool) -> Layout:
     sentences = sum(line.rstrip().endswith((".", "!", "?")) for line in lines)
     is_prose = len(lines) == len(texts) or sentences > len(lines) / 2
     return Layout("text" if is_folder and is_prose else "lines")
+
+
+def _table_in(texts: Sequence[str]) -> Layout | None:
+    """Find a table that has only a header, or only one column, by the names that it starts with."""
+    for separator in "\t;,":
+        tables = [plan_cells(text, separator) for text in texts]
+        rows = [row for table in tables for row in table]
+        is_one_column = separator == "," and not re.search("[\t;|]", "".join(texts))
+        is_one_column = is_one_column and all(len(row) == 1 for row in rows)
+        is_empty = len(rows) == len(tables) and all(len(row) > 1 for row in rows)
+        are_headers = all(table and is_a_usual_header(table[0]) for table in tables)
+        if rows and are_headers and (is_one_column or is_empty):
+            return Layout("table", separator)
+    return None
+
+
+def is_a_usual_header(cells: Sequence[str]) -> bool:
+    return all(map(_may_head_a_column, cells)) and any(map(_USUAL_COLUMN.fullmatch, cells))
+
+
+def _may_head_a_column(cell: str) -> bool:
+    """A cell such as `Price ($)` may, and a number, a date or an address may not."""
+    is_short = len(cell.split()) <= 2 * MOST_WORDS_IN_A_NAME
+    return is_short and not re.search(r"^\W*\d|@\w|://", cell)
 
 
 def _candidates() -> Iterator[Layout]:
@@ -115,10 +146,20 @@ def _has_header(rows: list[dict[str, Any]], suffix: str) -> bool:
     names = list(rows[0])
     if len(names) < 2 or not all(list(row) == names for row in rows):
         return False
-    is_repeated = any(row[name] == name for row in rows for name in names)
+    is_repeated = any(row[name] == name for row in rows for name in names) or any(
+        all(_CODE.fullmatch(str(it)) for it in (name, *(row[name] for row in rows)))
+        for name in names
+    )
     has_numbers = any(all(re.search(r"\d", str(row[name])) for row in rows) for name in names)
-    is_likely = has_numbers or suffix in TABLE_SUFFIXES
-    return is_likely and not is_repeated and all(map(is_a_name, names))
+    if suffix not in TABLE_SUFFIXES:
+        return has_numbers and not is_repeated and all(map(is_a_name, names))
+    has_figures = any(
+        all(re.search(r"\d", str(row[name])) for row in rows) and not re.search(r"\d", name)
+        for name in names
+    )
+    is_named = all(map(is_a_name, names))
+    is_named = is_named or (all(map(_may_head_a_column, names)) and has_figures)
+    return not is_repeated and (is_named or is_a_usual_header(names))
 
 
 def _are_rows(rows: list[list[Any]], separator: str) -> bool:

@@ -16,6 +16,7 @@ from mentals.lang.sentences import (
     outside_quotations,
     quoted_text,
 )
+from mentals.planner.edits import editing_sentences
 from mentals.planner.faults import Fault
 from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEND, WRITE, Procedure
 from mentals.planner.wordings import Slot, parts_of
@@ -63,7 +64,7 @@ def omissions_in(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
             yield Fault(f"it leaves out: {sentence.text}", sentence.text, line)
         for problem in (*code.wrong_wordings(sentence), *code.missing_numbers(sentence)):
             yield Fault(problem, sentence.text)
-    edits = [each for each in procedure.sentences if procedure.edits_in(each)]
+    edits = editing_sentences(procedure)
     if edits and not code.functions & {EDIT, WRITE}:
         yield Fault(f"it leaves out: {edits[0].text}", edits[0].text)
     if procedure.output and _RETURN not in code.functions:

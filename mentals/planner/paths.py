@@ -16,14 +16,19 @@ SPEAKS_OF_AN_INPUT = re.compile(
     r"(?i)\b(input|as (an|the|its) argument|you( are|'re| will be|'ll be) given"
     r"|(I|we)( will|'ll)? (give|pass) you)\b"
 )
-_EXCEPTION = re.compile(r"(?i)\b(except( for| in)?|exception is|apart from|other than) \W?$")
+LEAVING_OUT = re.compile(
+    r"(?i)\b(except|skip|ignor|exclud|leav\w+ out|apart from|other than|but not)\w*"
+)
+_EXCEPTION = re.compile(rf"{LEAVING_OUT.pattern}( for| in| is)? \W?$")
 _FORBIDDEN = re.compile(r"(?i)(\bnot|\bnever|n['’]t) (use|read|open|look)\b[^,;:]*$")
 _PATH = r"[`\"']?(?:\./)?(\w[\w./-]{0,80}?)/?[`\"']?"
 _END = r"(?=[\s,;:)]|\.?$|\. )"
 # Each finds a name that may be a path without a suffix. Those that do not exist are passed over.
 _OTHER_PATHS = [
     re.compile(rf"(?i)\b(?:folder|directory|file)(?: called| named)? {_PATH}{_END}"),
-    re.compile(rf"(?i)\b(?:in|under|inside|from|list_files`? (?:on|with)) (?:the )?{_PATH}{_END}"),
+    re.compile(
+        rf"(?i)\b(?:in|under|inside|from|files? of|list_files`? (?:on|with)) (?:the )?{_PATH}{_END}"
+    ),
     re.compile(rf"(?i)(?<![\w/.-]){_PATH}(?= folder| directory| file\b)"),
     re.compile(rf"(?<![\w/.-])(?:\./)?(\w[\w./-]{{0,80}})/[`\"']?{_END}"),
     re.compile(r"[`\"']([\w/-]+(?: [\w-]+){1,3}\.[a-z]{2,4})[`\"']"),  # a name with spaces

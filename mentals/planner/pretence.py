@@ -10,6 +10,7 @@ from mentals.core.plans import Look
 from mentals.flows.commands import BASH
 from mentals.flows.interpreter import FlowError, HostCall, Raise, Unhandled
 from mentals.lang.flow import ASK
+from mentals.planner.edits import may_edit
 from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEARCH, SEND, WRITE, Procedure
 from mentals.planner.replies import Replies
 from mentals.planner.source_finder import LIST, READ
@@ -106,7 +107,7 @@ class Pretence:
         if call.name == SEARCH:
             return await self._search(*call.args)
         if call.name == EDIT:
-            return await self._edit(*call.args)
+            return await self._edit(*call.args[:3])
         if call.name == ASK:
             return self._judge(*call.args[1:3])
         if call.name == QUESTION:
@@ -205,15 +206,13 @@ class Pretence:
             raise Raise("RuntimeError", f"No such file or folder: {path}")
         return matches
 
-    async def _edit(self, path: str, old: str, new: str, is_everywhere: bool) -> str:
+    async def _edit(self, path: str, old: str, new: str) -> str:
         text = await self._read(READ, path)
-        places = text.count(old) if old else 0
-        if not places or (places > 1 and not is_everywhere):
-            raise Raise("LookupError", f"{path} has the text to replace in {places} places")
-        if not self._procedure.may_edit(path):
+        if not may_edit(path, self._procedure):
             self.fault = f"it edits {path}, which the prose does not say to do"
         self.effects.old_files.setdefault(path, text)
         self.effects.files[path] = text.replace(old, new)
+        self._unread.add(path)
         return ""
 
     async def _write(self, tool: str, path: str, text: str) -> None:

@@ -27,7 +27,7 @@ from mentals.lang.sentences import (
     QUOTATION,
     outside_quotations,
 )
-from mentals.planner.paths import LEAVING_ALONE
+from mentals.planner.paths import LEAVING_ALONE, LEAVING_OUT
 from mentals.planner.source import Source
 from mentals.planner.source_finder import find_sources
 
@@ -54,15 +54,12 @@ _RETRYING = re.compile(r"(?i)\b(fail|succe|work|retr|pass)")
 _POLLING = re.compile(
     r"(?i)\buntil (it (prints|says|shows|reports)|(it|the \w+) (is|reaches|drops|falls)\b[^.,]*\d)"
 )
-_LEAVING_OUT = re.compile(r"(?i)\b(skip|except|ignor|exclud|leav\w+ out|apart from)[^.;]*")
 _ALPHABETICAL = re.compile(r"(?i)\b(alphabetical\w*|A (to|-) ?Z)\b")
 _RANKED = re.compile(
     r"(?i)\b((a|de)scending|(sort(ed)?|ordered|ranked)( \w+){0,2} by (?!(file )?name)"
     r"|(?!(manif|requ|inter|gu|t|cont|harv|dig|sugg)est)"
     r"(\w{2,}est|most|least|best|worst)( [\w-]+){0,2} (first|last|at the top)\b|from \w+est to)"
 )
-_EDITING = re.compile(r"(?i)\b(replac|chang|edit|renam|updat|swap|correct|set\b)")
-_SPARING = re.compile(r"(?i)\b(except|skip|ignor|exclud|apart from|other than|but not)")
 _CHOICES = re.compile(r"\bwhether to (\w+(?:, \w+)*,? or (?!not\b)\w+)(?![^.]*\byes\b)")
 _ANY_CASE = re.compile(
     r"(?i)\bcase.insensitive|\b(ignor\w+|regardless of|whatever|(sloppy|careless) (about|with))"
@@ -125,19 +122,6 @@ class Procedure:
         is_harmless = not has_text and (is_in_a_destination or not self.modes)
         return has_unnamed_file or path in self.text or is_harmless
 
-    def edits_in(self, sentence: Sentence) -> bool:
-        """Tell whether a sentence may be about changing a piece of a file."""
-        return EDIT in self.tools and bool(_EDITING.search(outside_quotations(sentence.text)))
-
-    def may_edit(self, path: str) -> bool:
-        """Tell whether the prose names a file or its folder, and does not spare that file."""
-        folder, _, name = path.rpartition("/")
-        naming = [each.text for each in self.sentences if name in each.text]
-        if any(LEAVING_ALONE.search(it) or _SPARING.search(it.split(name)[0]) for it in naming):
-            return False
-        top = re.escape(folder.partition("/")[0])
-        return bool(naming or (folder and re.search(rf"(?<![\w.-]){top}(?![\w-])", self.text)))
-
     @cached_property
     def choices(self) -> set[str]:
         """Return the replies to a question such as "whether to keep or sell it"."""
@@ -161,13 +145,6 @@ class Procedure:
     @property
     def replaced(self) -> list[str]:
         return [file for file, mode in self.modes.items() if mode == "replace"]
-
-    @property
-    def always_replaced(self) -> list[str]:
-        """Return the files that lose their old text even if there is nothing to write."""
-        certain = (it for it in self.sentences if not (it.has_condition or self.edits_in(it)))
-        files = (demand.target for each in certain for demand in each.demands_to(*WRITING))
-        return [file for file in files if file in self.replaced and not PLACEHOLDER.search(file)]
 
     @cached_property
     def headers(self) -> dict[str, str]:
@@ -230,8 +207,9 @@ class Procedure:
 
     def values_to_test(self, sentence: Sentence) -> list[str]:
         """Return the values of the data by which a sentence leaves some rows out."""
-        clause = _LEAVING_OUT.search(sentence.text)
-        words = re.findall(r"\w{3,}", clause[0]) if clause else []
+        start = LEAVING_OUT.search(sentence.text)
+        clause = re.split("[.;]", sentence.text[start.end() :])[0] if start else ""
+        words = re.findall(r"\w{3,}", clause)
         return [word for word in words if any(word in each.cells for each in self.sources)]
 
 

@@ -7,10 +7,11 @@ mean what the person would mean.
 import ast
 import re
 from collections.abc import Iterator
+from copy import deepcopy
 
 from mentals.flows.commands import BASH
 from mentals.lang.flow import calls_of, parse_python
-from mentals.lang.sentences import QUOTATION, quoted_text
+from mentals.planner.edits import always_replaced
 from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEARCH, Procedure
 
 _FUNCTIONS = (
@@ -21,6 +22,7 @@ _TEXT_METHODS = {
     *("capitalize", "endswith", "isdigit", "lower", "lstrip", "replace", "rsplit", "rstrip"),
     *("split", "splitlines", "startswith", "strip", "title", "upper"),
 }
+_ALIGNMENT = re.compile(r"f'.?[<>^]\d+'")  # a format that only pads its value
 _NEITHER = re.compile(r"(?i)\b(neither|none of (these|those|them))\b")
 _LINE_BY_LINE = re.compile(
     r"(?i)\b(per line|(a|one|each|own|separate|first) (new )?(lines?|rows?)|lines like"
@@ -51,6 +53,15 @@ def _call(name: str, *arguments: ast.expr) -> ast.Call:
 
 def _list(items: list[ast.expr]) -> ast.List:
     return ast.List(items, ast.Load())
+
+
+def _arithmetic(left: ast.expr, operator: ast.operator, right: ast.expr) -> ast.BinOp:
+    prepare = "plan_factor" if isinstance(operator, ast.Mult) else "plan_operand"
+    return ast.BinOp(_call(prepare, left), operator, _call(prepare, right))
+
+
+def _may_be_repeated(node: ast.expr) -> bool:
+    return not any(isinstance(each, ast.Call) for each in ast.walk(node))
 
 
 def _words(node: ast.expr) -> list[str]:
@@ -155,9 +166,9 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Return(self, node: ast.Return) -> ast.AST:
         value = self._visited(node.value) if node.value else ast.Constant(None)
         needs_no_text = self._procedure.output or ast.unparse(value) == "None"
-        answer = value if needs_no_text else _call("plan_lines", value)
+        answer = _call("plan_without_noise" if needs_no_text else "plan_lines", value)
         # A script that stops early must leave the files of its later steps as they are.
-        emptied = self._procedure.always_replaced if node in self._last_step else []
+        emptied = always_replaced(self._procedure) if node in self._last_step else []
         files = _list([ast.Constant(file) for file in emptied])
         return ast.Return(_call("plan_finish", answer, files))
 
@@ -173,12 +184,16 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         if isinstance(node.op, ast.Add):
             return _call("plan_add", node.left, node.right)
-        node.left, node.right = _call("plan_operand", node.left), _call("plan_operand", node.right)
-        return node
+        return _arithmetic(node.left, node.op, node.right)
 
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.AST:
-        node.value = _call("plan_operand", self._visited(node.value))
-        return node
+        if not _may_be_repeated(node.target):
+            node.value = _call("plan_operand", self._visited(node.value))
+            return node
+        self.generic_visit(node)
+        if isinstance(node.op, ast.Add):
+            return ast.Assign([node.target], _call("plan_increased", node.target, node.value))
+        return ast.Assign([node.target], _arithmetic(node.target, node.op, node.value))
 
     def visit_keyword(self, node: ast.keyword) -> ast.AST:
         """Spell out `key=counts.get`, since a flow cannot pass a method around."""
@@ -197,14 +212,19 @@ class _Rewriter(ast.NodeTransformer):
             elif part.format_spec:
                 spec = ast.JoinedStr([ast.FormattedValue(ast.Name("value"), -1, part.format_spec)])
                 function = parse_python(f"lambda value: {ast.unparse(spec)}", "eval").body
-                parts.append(
-                    ast.Call(function, [_call("plan_operand", self._visited(part.value))], [])
-                )
+                is_for_a_text = _ALIGNMENT.fullmatch(ast.unparse(part.format_spec))
+                prepare = "plan_text" if is_for_a_text else "plan_operand"
+                parts.append(ast.Call(function, [_call(prepare, self._visited(part.value))], []))
             else:
                 parts.append(_call("plan_text", self._visited(part.value)))
         return ast.Call(ast.Attribute(ast.Constant(""), "join"), [_list(parts)], [])
 
     def visit_Compare(self, node: ast.Compare) -> ast.AST:
+        if len(node.ops) == 2 and _may_be_repeated(middle := node.comparators[0]):
+            first = ast.Compare(node.left, node.ops[:1], [deepcopy(middle)])
+            second = ast.Compare(middle, node.ops[1:], node.comparators[1:])
+            self._origins[first.comparators[0]] = self._origins[middle]
+            return ast.BoolOp(ast.And(), [self._visited(first), self._visited(second)])
         left, right = node.left, node.comparators[0]
         words, is_a_list = _words(right), isinstance(right, ast.List | ast.Tuple)
         source, ignores_case = self._source_of_text(left), bool({left, right} & self._recased)
@@ -257,8 +277,11 @@ class _Rewriter(ast.NodeTransformer):
         return any(key in each.keys for each in self._procedure.sources if each.suffix is not None)
 
     def visit_Call(self, node: ast.Call) -> ast.AST:
-        adds_a_line = self._adds_a_line(node)
+        adds_a_line, names_a_file = self._adds_a_line(node), self._names_a_file_of_a_folder(node)
+        _make_a_row_of_cells(node)
         self.generic_visit(node)
+        if names_a_file:
+            node.args[0] = _call("plan_path", node.args[0])
         if isinstance(node.func, ast.Name) and node.func.id in self._procedure.helpers:
             return self._helper_call(node, node.func.id)
         new = self._library_call(node, adds_a_line)
@@ -273,11 +296,8 @@ class _Rewriter(ast.NodeTransformer):
                 has_tool = APPEND in self._procedure.tools
                 function = "plan_append_file" if has_tool else "plan_append_by_writing"
                 return _call(function, *node.args)
-            case ast.Name(name) if name == SEARCH:
-                ignores_case = ast.Constant(self._procedure.ignores_case)
-                return _call("plan_search_files", *node.args, ignores_case)
-            case ast.Name(name) if name == EDIT:
-                return _call("plan_edit_file", *node.args, ast.Constant(self._is_quoted(node)))
+            case ast.Name(name) if name in (SEARCH, EDIT):
+                return _call(f"plan_{name}", *node.args, ast.Constant(self._procedure.ignores_case))
             case ast.Name("choose") if _NEITHER.search(self._procedure.text):
                 return _call("plan_choose_or_neither", *node.args)
             case ast.Name(name) if name in _FUNCTIONS:
@@ -290,7 +310,7 @@ class _Rewriter(ast.NodeTransformer):
                 _sort_by(node, self._sort_key())
             case ast.Name("round") if len(node.args) == 2 and "decimal" in self._procedure.text:
                 return _call("plan_round", *node.args)
-            case ast.Name("min" | "max") if len(node.args) == 1:
+            case ast.Name("min" | "max"):
                 _sort_by(node, "plan_rank")
             case ast.Attribute(_, "join") if len(node.args) == 1:
                 node.args = [_call("plan_texts", *node.args)]
@@ -298,10 +318,13 @@ class _Rewriter(ast.NodeTransformer):
                 node.func.value = _call("plan_string", owner)
         return node
 
-    def _is_quoted(self, edit: ast.Call) -> bool:
-        """Only a text that the prose quotes is replaced in several places of one file."""
-        quoted = [quoted_text(each) for each in QUOTATION.finditer(self._procedure.text)]
-        return any(word in quoted for old in edit.args[1:2] for word in _words(old))
+    def _names_a_file_of_a_folder(self, call: ast.Call) -> bool:
+        """A path that the script spells out is meant as it stands."""
+        match call:
+            case ast.Call(ast.Name(name), [path, *_]) if name in ("load", "read_file", EDIT):
+                value = self._assigned.get(path.id, path) if isinstance(path, ast.Name) else path
+                return name not in self._procedure.helpers and not isinstance(value, ast.Constant)
+        return False
 
     def _sort_key(self) -> str:
         if self._procedure.sorts_by_amount:
@@ -315,7 +338,7 @@ class _Rewriter(ast.NodeTransformer):
             node.args = [_call("plan_text", _list(node.args))]
         call: ast.expr = node
         if helper.uses or helper.prose is None:  # it could read a file whose lines are held
-            call = ast.BoolOp(ast.Or(), [_call("plan_flush"), node])
+            call = ast.BoolOp(ast.Or(), [_call("plan_forget_files"), node])
         return call if helper.output else _call("plan_reply", call)
 
     def _adds_a_line(self, node: ast.Call) -> bool:
@@ -332,6 +355,14 @@ class _Rewriter(ast.NodeTransformer):
                 is_replaced = file in self._procedure.replaced
                 return is_by_lines and is_replaced and content not in self._whole_files
         return False
+
+
+def _make_a_row_of_cells(call: ast.Call) -> None:
+    """A list of fields that is added to a table is one row, and not a list of lines."""
+    match call:
+        case ast.Call(ast.Name("append_file"), [_, ast.List([_, _, *_] as cells)]):
+            if any(isinstance(each, ast.Subscript) for each in cells):
+                call.args[1] = ast.Tuple(cells, ast.Load())
 
 
 def _sort_by(call: ast.Call, rank: str) -> None:

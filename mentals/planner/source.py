@@ -7,7 +7,7 @@ from typing import Any
 
 from mentals.lang.sentences import FILE
 from mentals.planner.layouts import MOST_WORDS_IN_A_NAME, Layout, is_a_name
-from mentals.planner.library.values import plan_is_number
+from mentals.planner.library.numbers import plan_is_number
 from mentals.planner.patterns import Patterns, columns_in
 from mentals.planner.samples import keys_in, sample_of, shape_of
 from mentals.planner.spoken_layouts import is_spoken_of

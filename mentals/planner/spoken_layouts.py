@@ -4,22 +4,29 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
-from mentals.planner.layouts import TABLE_SUFFIXES, Layout, is_a_name, layout_of
-from mentals.planner.library.parsing import plan_parse, plan_split_note
+from mentals.planner.layouts import TABLE_SUFFIXES, Layout, is_a_name, is_a_usual_header, layout_of
+from mentals.planner.library.numbers import plan_has_thousands
+from mentals.planner.library.parsing import plan_cells, plan_parse, plan_split_note
 
 _WHOLE_LINES = re.compile(
     r"(?i)\b(lines? (that|which|containing|starting|beginning|mentioning)|whole lines?)\b"
 )
+_NO_HEADER = re.compile(r"(?i)\b(no|without( an?)?) (header|heading)")
 _LINES = Layout("lines")
 
 
 def spoken_layout(texts: Sequence[str], suffix: str, prose: str, is_folder: bool) -> Layout:
     """Where data fits two layouts, take the one that the prose has in mind."""
     layout = layout_of(texts, suffix, is_folder)
+    if layout.kind == "table" and _lacks_a_header(texts, layout, prose):
+        layout = Layout("rows", layout.separator)
+        return layout if _rows_of(texts, layout) else _LINES
+    if layout == Layout("rows", ",") and suffix not in TABLE_SUFFIXES and _are_sums(texts, prose):
+        return Layout("numbers")
     if layout.kind in ("rows", "headed") and _WHOLE_LINES.search(prose):
         return _LINES
-    if layout.kind == "pairs" and not is_folder and re.search(r"(?i)\blines\b", prose):
-        return _LINES  # the model would take a dict for its lines
+    if layout.kind in ("pairs", "items") and not is_folder and re.search(r"(?i)\blines\b", prose):
+        return _LINES  # the model would take the keys or the items for lines
     if layout == Layout("rows", ": ") and not is_folder and _are_settings(texts[0], prose):
         return Layout("pairs", ": ")
     is_typed_by_hand = layout.kind in ("lines", "rows") and suffix not in TABLE_SUFFIXES
@@ -33,6 +40,25 @@ def is_spoken_of(text: str, prose: str) -> bool:
     if len(text) < 3 or text.lower() not in prose.lower():
         return False
     return bool(re.search(rf"(?i)(?<![\w./]){re.escape(text)}s?(?!\w)", prose))
+
+
+def _lacks_a_header(texts: Sequence[str], layout: Layout, prose: str) -> bool:
+    """Tell `Ann,London` from `Guest,Town` above rows of words, by the prose and the letter case."""
+    first, *others = plan_cells(texts[0], layout.separator)
+    if is_a_usual_header(first) or not others:
+        return False
+    if _NO_HEADER.search(prose):
+        return True
+    words = [word for cell in first for word in re.split(r"[\W_]", cell)]
+    if re.search(r"(?i)\b(header|heading)", prose) or any(is_spoken_of(it, prose) for it in words):
+        return False
+    return len(texts) == 1 and all(it.istitle() for row in (first, *others) for it in row)
+
+
+def _are_sums(texts: Sequence[str], prose: str) -> bool:
+    """Tell whether each line is one number, such as 1,200, where the prose names no columns."""
+    has_columns = re.search(r"(?i)\b(comma|column|field)|\w, ?[A-Z]{2}|[a-z],[a-z]", prose)
+    return not has_columns and all(map(plan_has_thousands, " ".join(texts).split()))
 
 
 def _are_settings(text: str, prose: str) -> bool:

@@ -20,7 +20,10 @@ _MANY_STEPS = 5
 # A model that goes step by step loses count in a loop, and gets sums wrong.
 _LOOP_OR_SUM = re.compile(
     r"(?i)\b(each|every\w*|any(one|body)|per|until|repeat\w*|retr(y|ies)|times|whenever"
-    r"|all (of )?(the|their|its)|(go|look|work) through|one by one|in (order|turn)"
+    r"|all (of )?(the|their|its)|(for|to|in) all|loop\w*|iterat\w+|line by line"
+    r"|add (them|these|those|the numbers)|multipl(y|ied)|subtract|divide|tally|comes? to"
+    r"|maximum|minimum|median|(top|bottom|first|last) \d+|unique|distinct|missing from"
+    r"|(go|look|work) through|one by one|in (order|turn)"
     r"|totals?|sums?|add (up|together)|count\w*|average|mean|percent\w*|compare"
     r"|sort\w*|alphabetical\w*|duplicates?|go back|stop (at|after|once|when)|how many|\d+ ?%"
     r"|(high|low|larg|small|cheap|long|short|old|new|lat|earli|bigg|heavi|fast|slow)est"
@@ -30,6 +33,9 @@ _LOOP_OR_SUM = re.compile(
 _THRESHOLD = re.compile(
     r"(?i)\b((less|more|fewer|greater|higher|lower|larger|smaller|older|longer) than|exceeds?"
     r"|(above|below|under|over) (the|its|their|\W?\d+)|\d or (more|less|fewer|better))\b"
+)
+_FILTER = re.compile(  # as in "the values above 10"
+    r"(?i)\bthe [a-z]{2,}s (in \S+ )?((that|which|who) are )?(above|below|under|over) \W?\d"
 )
 _COUNT = re.compile(r"\b([KMN]|COUNT|TOTAL|SUM)\b")  # a placeholder, as in "N rows"
 _TABLE = re.compile(r"\w\.(csv|tsv|jsonl)\b")
@@ -81,7 +87,8 @@ def _is_a_procedure(task: PlanTask) -> bool:
     demands = sum(len(each.demands) for each in sentences)
     works_on_a_table = demands > 1 and _TABLE.search(text)
     has_a_loop = works_on_a_table or _LOOP_OR_SUM.search(plain) or _COUNT.search(text)
-    if has_a_loop and (demands or FILE.search(text)):
+    is_a_filter = _FILTER.search(plain) and FILE.search(text)
+    if (has_a_loop or is_a_filter) and (demands or FILE.search(text)):
         return True
     return _has_many_steps(sentences, tools)
 

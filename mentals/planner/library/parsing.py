@@ -8,11 +8,19 @@ import json
 import re
 from typing import Any
 
+from mentals.planner.library.numbers import (
+    plan_has_decimal_comma,
+    plan_signs_of_decimal_commas,
+    plan_value,
+    plan_value_among_commas,
+)
+from mentals.planner.library.texts import plan_note_line
 from mentals.planner.library.units import plan_is_amount
-from mentals.planner.library.values import plan_note_line, plan_value
 
 
 def plan_parse(text: str, kind: str, separator: str, endings: Any = (), columns: Any = ()) -> Any:
+    if separator == ";":
+        plan_signs_of_decimal_commas.add("semicolons")
     if kind == "json":
         return json.loads(text)
     if kind == "value":
@@ -66,10 +74,36 @@ def _plan_heading(lines: list[str]) -> dict[str, Any]:
 
 
 def _plan_table(text: str, separator: str) -> list[dict[str, Any]]:
-    rows = list(csv.reader(text.splitlines(True), delimiter=separator))
-    rows = [row for row in rows if "".join(row).strip()]
-    names = [name.strip() for name in rows[0]] if rows else []
-    return _plan_named([[plan_value(cell) for cell in row] for row in rows[1:]], names)
+    rows = plan_cells(text, separator)
+    while len(rows) > 2 and len(rows[-1]) > 1 and not "".join(rows[0][1:]).strip():  # a title
+        rows.pop(0)
+    value_of = plan_value
+    if any(plan_has_decimal_comma(cell) for row in rows for cell in row):
+        plan_signs_of_decimal_commas.add("decimal commas")
+        value_of = plan_value_among_commas
+    names = plan_column_names(rows[0]) if rows else []
+    return _plan_named([[value_of(cell) for cell in row] for row in rows[1:]], names)
+
+
+def plan_cells(text: str, separator: str) -> list[list[str]]:
+    """Return the rows that are not empty. A stray quotation mark is part of its cell."""
+    lines = text.splitlines(True)
+    try:
+        rows = list(csv.reader(lines, delimiter=separator, strict=True, skipinitialspace=True))
+    except csv.Error:
+        if len(lines) > 1:
+            return [row for line in lines for row in plan_cells(line, separator)]
+        rows = [text.strip("\r\n").split(separator)]
+    return [row for row in rows if "".join(row).strip()]
+
+
+def plan_column_names(header: list[str]) -> list[str]:
+    """A second column of one name gets a number, so that neither is lost."""
+    names = [cell.strip() for cell in header]
+    return [
+        f"{name} {names[: n + 1].count(name)}" if name in names[:n] else name
+        for n, name in enumerate(names)
+    ]
 
 
 def _plan_named(rows: list[Any], names: Any) -> list[dict[str, Any]]:
@@ -118,7 +152,8 @@ def _plan_fields(line: str, separator: str) -> list[str]:
     elif separator in (": ", "=", " - "):  # the second field is free text
         fields = line.split(separator, 1)
     else:
-        fields = list(csv.reader([line], delimiter=separator))[0]  # noqa: RUF015
+        rows = plan_cells(line, separator)
+        fields = rows[0] if rows else line.split(separator)
     return fields
 
 
