@@ -229,7 +229,7 @@ COPY = "# root\n## use: read_file, write_file, append_file\nCopy the lines of in
     ("code", "text"),
     [
         ('with open("out", "w") as f:\n    f.write(read_file("in"))', "a\nb\n"),
-        ('with open("out", mode="a") as f:\n    f.writelines(["a", "b"])', "old\nab"),
+        ('with open("out", mode="a") as f:\n    f.writelines(["a", "b\\n"])', "old\nab\n"),
         (
             'with open("out", "w") as out:\n    with open("in") as f:\n        for line in f:\n'
             "            out.write(line)\n            break",
@@ -250,6 +250,8 @@ def test_a_draft_may_write_a_file_as_python_would(stage, code, text):
     [
         'with open("out", "w") as f:\n    f.write("a")\n    return "done"',
         'with open("out", "w") as f:\n    json.dump([], f)',
+        'for it in "ab":\n    with open("out", "a") as f:\n        f.write(it)',
+        'it = "out"\nwith open(it, "w") as f:\n    for it in "ab":\n        f.write(it)',
         'with open("out", "r+") as f:\n    f.write("a")',
         'with open("in") as f:\n    first = next(f)\nreturn len(list(f))',
     ],

@@ -41,6 +41,25 @@ def faults(plan, endpoint):
     return go
 
 
+@pytest.mark.parametrize(
+    ("right", "wrong", "fault"),
+    [
+        ('return f"', '    return f"', "it answers in the first round of a loop"),
+        ("    send_message", "    pass\nsend_message", "only for the last `row`"),
+        ('if row["left"]', 'if stock[0]["left"]', "every item of a list to the same test"),
+    ],
+)
+def test_a_draft_with_a_broken_loop_is_dropped(faults, right, wrong, fault):
+    assert fault in faults(STOCK, SCRIPT.replace(right, wrong))
+
+
+def test_a_command_is_not_run_again_for_a_count(faults):
+    prose = "For each row of stock.csv, run `sh buy.sh ITEM`. Answer how many worked."
+    call = "run(f\"sh buy.sh {row['item']}\")"
+    script = f"for row in stock:\n    {call}\nreturn sum({call}.ok for row in stock)"
+    assert "twice for each item" in faults(procedure(prose, *TOOLS, "execute_bash_command"), script)
+
+
 def outvoted(wrong, right):
     return [wrong, right, right, right]
 
@@ -434,7 +453,7 @@ def rules_of(endpoint):
 def test_the_grammar_holds_a_message_to_its_wording(plan, endpoint):
     plan(STOCK, SCRIPT)
     rules = rules_of(endpoint)
-    assert '"send_message(" ((("f\\"" "Order " (slot) "\\"")' in rules["action"]
+    assert '"send_message(" (((("f\\"" "Order " (slot) "\\"")' in rules["action"]
     assert "run(" not in rules["action"]
     assert "computed" not in rules["return"]
 

@@ -33,7 +33,10 @@ def compute(plan, cells, code, separator=",", drafts=2):
         ("9,50|10,00", "return a > b", "False"),
         ("9,500|12,000", "return max(a, b)", "12,000"),
         ("1,200|3,400", "return a + b", "4600"),
-        ("08|09", "return a + b", "17"),
+        ("08|09", "return sum([a, b])", "17"),
+        ("2024-03|1", 'return a.split("-")[0] + a.split("-")[1]', "202403"),
+        ("02134|1", 'return f"{a:6}|"', "02134 |"),
+        ("2024-03-05T09:00:00.5Z|1", 'return a > "2024-03-05T12:00:00"', "False"),
         ("007|1", 'return f"#{a:>4}" + "-" * b', "# 007-"),
         ("$2.50|2", "a *= b\nreturn a", "5"),
         ("2 kg|1", "a += b\nreturn a", "3"),
@@ -55,7 +58,8 @@ def test_a_number_or_a_date_is_never_computed_as_a_text(plan, cells, code, outpu
     [
         ("1,250|2", "return a > 5", ";", "thousands or decimals"),
         ("1.250|2,5", "return a + b", ",", "thousands or decimals"),
-        ("1:30|2:15", "return a + b", ",", "expected one number"),
+        ("1:30|2:15", "return a + b", ",", "added or joined"),
+        ("030|0123", "return a + b", ",", "added or joined"),
         ("1:30|2", "return a * b", ",", "expected one number"),
         ("02/03/2024|01/04/2024", "return a < b", ",", "its day or month"),
     ],
@@ -70,8 +74,19 @@ def test_decimal_points_between_semicolons_compute(plan):
     assert compute(plan, "1.25|2.5", "return a + b", ";").out == "3.75\n"
 
 
+def test_a_printed_number_is_found_among_words(plan):
+    write("stubs.csv", "number,name\n101,Al\n105,Bo\n")
+    write("drum.sh", "echo ticket 105")
+    prose = "Run `sh drum.sh`. Go through stubs.csv, and answer with the name for that ticket."
+    script = """
+        ticket = run("sh drum.sh").output
+        return [row["name"] for row in load("stubs.csv") if row["number"] == ticket]
+        """
+    assert plan(procedure(prose, "read_file", "execute_bash_command"), script).out == "Bo\n"
+
+
 def test_json_gets_no_rounding_error_and_loses_no_digits(plan):
-    write("trip.json", '{"eps": 1e-12, "lat": 51.123456789012345, "costs": [0.1, 0.2]}')
+    write("trip.json", '{"g": 6.6743015123e-11, "lat": 51.123456789012345, "costs": [0.1, 0.2]}')
     source = procedure("Total trip.json, and write it all to out.json.", "read_file", "write_file")
     script = 'trip["total"] = sum(trip["costs"])\nwrite_file("out.json", trip)'
     assert plan(source, script).status == 0

@@ -63,7 +63,7 @@ def test_a_wording_may_mark_its_values_in_many_ways(plan, endpoint, wording, tex
     source = procedure(f"For each row of stock.csv, send {wording}.", *TOOLS)
     result = plan(source, f'{EACH}send_message(f"{text}")')
     assert result.out.splitlines()[0] == first_line
-    assert '"send_message(" rest' in action_rule(endpoint) or "slot" in action_rule(endpoint)
+    assert '"send_message(" (rest)' in action_rule(endpoint) or "slot" in action_rule(endpoint)
 
 
 @pytest.mark.parametrize(

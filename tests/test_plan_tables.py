@@ -24,7 +24,7 @@ LOW = '[row for row in stock if row["left"] < 5]'
         ("a.csv", "Stock in May\nitem,left\nnut,1\ntea,2\n", 2),
         ("a.csv", "Stock;;\n;;\nitem;left;bin\nnut;1;A\n", 1),
         ("a.csv", "Name,City\nAnn,London\nBo,Oslo\n", 2),
-        ("a.csv", "Ann,London\nBo,Oslo\nCy,Rome\n", 3),
+        ("a.csv", "Fruit,Colour\nApple,Red\n", 1),
         ("a.csv", "nut,A17\ntea,B2\n", 2),
         ("a.txt", "milk, eggs, bread\n", 1),
     ],
@@ -32,6 +32,12 @@ LOW = '[row for row in stock if row["left"] < 5]'
 def test_rows_are_counted_as_a_person_would(name, text, count):
     layout = spoken_layout([text], Path(name).suffix, f"Count the lines of {name}.", False)
     assert len(plan_parse(text, *layout)) == count
+
+
+@pytest.mark.parametrize("text", ["Ann,London\nBo,Oslo\n", "Phone\nLaptop\n"])
+def test_the_prose_may_say_that_there_is_no_header(text):
+    layout = spoken_layout([text], ".csv", "Count the rows of a.csv, which has no header.", False)
+    assert len(plan_parse(text, *layout)) == 2
 
 
 def test_a_comma_in_each_number_makes_no_columns(plan):
@@ -48,7 +54,7 @@ def test_a_comma_in_each_number_makes_no_columns(plan):
         (f'for row in {LOW}:\n    append_file("low.csv", row)', "", "item,left\nnut,2\ntea,4\n"),
         (
             f'for row in {LOW}:\n    append_file("low.csv", [row["item"], row["left"]])',
-            "oil;0\n",
+            "net;0,5\noil;1,5\n",
             "nut;2\ntea;4\n",
         ),
     ],

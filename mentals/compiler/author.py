@@ -16,10 +16,9 @@ from mentals.core.ports import Model, Request
 from mentals.core.turns import Body, Prompt, Reply, Turn
 from mentals.run.session import read_environment
 
-# A reply that is whole may still lack its closing fence.
-_BLOCK = re.compile(
-    r"(?ms)^[ \t]*(`{3,})[ \t]*(?:python3?|py)?[ \t]*\n(.*?)(?:^[ \t]*\1[ \t]*$|\Z)"
-)
+_OPENING = r"(?ms)^[ \t]*(`{3,})[ \t]*(?:python3?|py)?[ \t]*\n"
+_BLOCK = re.compile(rf"{_OPENING}(.*?)^[ \t]*\1[ \t]*$")
+_UNCLOSED_BLOCK = re.compile(rf"{_OPENING}(.*)")  # a reply that was cut off has no answer at all
 _DECLINED = re.compile(r"(?im)^\W*PROSE\b\W*(.*)")
 _MOST_REPAIRS = 2  # of one sample; a model that goes on mostly repeats itself
 _VARIED = 0.7  # the temperature of every sample but the first
@@ -93,7 +92,7 @@ class Author:
 
 
 def _draft_in(answer: str) -> Draft:
-    if blocks := _BLOCK.findall(answer):
+    if blocks := _BLOCK.findall(answer) or _UNCLOSED_BLOCK.findall(answer):
         code = dedent(max((code for _, code in blocks), key=len)).strip("\n")
         return Draft(code=code)
     declined = _DECLINED.search(answer)

@@ -16,7 +16,7 @@ from mentals.flows.commands import UnsafeCommand, with_quoted_commands
 from mentals.flows.typecheck import check_flow
 from mentals.lang.compiled import digest_of, function_name
 from mentals.lang.diagnostics import Diagnostic, SourceError
-from mentals.lang.flow import ASK, parse_python, python_name
+from mentals.lang.flow import parse_python, python_name
 from mentals.lang.instruction import Flow, Instruction, Key, fill
 from mentals.lang.link import program_from
 from mentals.lang.program import Program
@@ -83,7 +83,7 @@ class CandidateBuilder(NamedTuple):
         """Mend the code's slips, quote the data in its commands, and find faults without a run."""
         if HIDDEN in code:
             return Candidate(code, [f"{HIDDEN} is no real value"])
-        code = tidied(code, {ASK, *self.callees_of(it)})
+        code = tidied(code, self.callees_of(it))
         try:
             code = with_quoted_commands(code, _prose_of(it))
             if not (tree := parse_python(code)).body:

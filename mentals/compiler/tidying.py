@@ -16,8 +16,9 @@ def tidied(code: str, functions: Collection[str]) -> str:
     `functions` are the names of those that the flow is given.
     """
     try:
-        code = _with_input_as_a_value(_without_definitions_of(functions, code))
-        code = with_file_tools(code, functions)
+        code = with_file_tools(_without_definitions_of(functions, code), functions)
+        if "user_input" not in functions:  # or `input()` may be a question
+            code = _with_input_as_a_value(code)
         return _with_imports(_without_idle_lookups(_with_last_print_returned(code)))
     except SyntaxError:
         return code

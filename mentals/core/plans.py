@@ -33,6 +33,7 @@ class Continuation(Struct, frozen=True):
     start: str
     grammar: str
     seed: int
+    most_tokens: int
 
 
 class PlanTask(NamedTuple):

@@ -10,7 +10,7 @@ FILE = re.compile(
 # These stand for a value in a quotation or a path: NAME, <name>, {name}, [name] or X.XX.
 PLACEHOLDER = re.compile(
     r"<[\w ]+>|\{\w+(?::[\w.,+<>]+)?\}|\[[a-z_]{2,}\]|(?:(?<![A-Za-z])|(?<=\b[xv]))"
-    r"(?:[NX]+(?:\.[NXYZ]+)+|(?!I\b|A [a-z])[A-Z][A-Z_]*\d?)(?!\w)"
+    r"(?:[NX]+(?:\.[NXYZ]+)+|(?!I\b|A (?!x )[a-z])[A-Z][A-Z_]*\d?)(?!\w)"
 )
 FENCED_BLOCK = re.compile(r"(?ms)^[ \t]*```(?:te?xt|csv|json)?\n.*?```")  # of data, and not of code
 # What follows these words only shows a format.

@@ -30,14 +30,14 @@ statement ::= block | action | assignment | method
 block ::= loop | ("if " | "elif " | "while ") rest | "else:" | "try:" | "except ValueError:"
 loop ::= "for " target (", " target)* " in " rest
 target ::= name | "(" name (", " name)+ ")"
-assignment ::= name (", " name)* index* " " ("=" | "+=" | "-=" | "*=" | "/=") " " value
+assignment ::= name (", " name){0,7} index* " " ("=" | "+=" | "-=" | "*=" | "/=") " " value
 method ::= name index* "." (adding | removing | "sort" | "reverse") "(" rest
 removing ::= "remove" | "discard" | "pop" | "clear"
 adding ::= "append" | "add" | "extend" | "insert" | "update" | "setdefault"
 index ::= "[" ([^\n\[\]] | index)+ "]"
 rest ::= [^\n`]{1,200}
 remark ::= "  #" rest
-slot ::= "{" [^{}"\n]{1,160} "}"
+slot ::= "{" ([^{}"'\n] | "'" [^{}"a-zA-Z\n]) [^{}"\n]{0,160} "}"
 argument ::= [^,\n]{1,100}
 expression ::= ([^\n,"(){}\[\]] | bracketed | string)+
 bracketed ::= [({\[] ([^\n"(){}\[\]] | bracketed | string)* [)}\]]
@@ -75,7 +75,10 @@ def _typed_answer(output: Output) -> str:
 def _actions(procedure: Procedure) -> Iterator[str]:
     yield from ('"break"', '"continue"', '"pass"')
     if SEND in procedure.tools:
-        yield f'"send_message(" {_text(procedure, ")", "send", "tell")}'
+        # A model that may not send the answer too garbles some other message in its place.
+        answers = [text for each in procedure.demands_to("answer") for text in each.texts]
+        sent = [f'{_string(parts_of(text, procedure))} ")"' for text in answers]
+        yield f'"send_message(" {_one_of([_text(procedure, ")", "send", "tell"), *sent])}'
     if procedure.can("save"):
         path = _one_of(_paths(procedure))
         yield f'"write_file(" {path} ", " rest'

@@ -4,13 +4,15 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
+from itertools import pairwise
 
-from mentals.lang.flow import calls_of, python_name
+from mentals.lang.flow import bound_names, calls_of, python_name
 from mentals.planner.faults import Fault
 from mentals.planner.omissions import strings_in
 from mentals.planner.procedure import QUESTION, Procedure
 
 _ASKING = ("judge", "choose", "generate", "confirm", "user_input")
+_AGAIN = re.compile(r"(?i)\b(again|twice|second|re-?(try|run|check)|more)")
 _RUNNING = re.compile(
     r"(?i)\b(running|so far|balance|cumulative|level|remain\w*|left|current\w*|new total|until"
     r"|after (each|every)|to date|reach\w*|start\w* (at|with|from)|next|offset)\b"
@@ -20,10 +22,51 @@ _RUNNING = re.compile(
 def misused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     yield from _unused_values(tree, procedure)
     yield from _idle_counters(tree)
+    yield from _broken_loops(tree)
+    yield from _steps_after_their_loop(tree)
+    yield from _repeated_commands(tree, procedure)
     yield from _misread_replies(tree, procedure)
     yield from _second_rounds(tree, procedure)
     if not _RUNNING.search(procedure.text):
         yield from _running_totals(tree)
+
+
+def _broken_loops(tree: ast.Module) -> Iterator[Fault]:
+    """Find a loop that cannot get past its first item, or a filter that never looks at its own."""
+    for node in ast.walk(tree):
+        match node:
+            case ast.For(body=[*steps, ast.Return(ast.expr())]):
+                nodes = (each for step in steps for each in ast.walk(step))
+                if not any(isinstance(each, ast.Continue) for each in nodes):
+                    yield Fault("it answers in the first round of a loop")
+            case ast.ListComp(_, [loop]) | ast.GeneratorExp(_, [loop]) if loop.ifs:
+                tested = {name for test in loop.ifs for name in _names_in(test)}
+                if not tested & {*_names_in(loop.target), *_ASKING, "run"}:
+                    yield Fault("it puts every item of a list to the same test")
+
+
+def _steps_after_their_loop(tree: ast.Module) -> Iterator[Fault]:
+    """Find a step that was meant for each item, and stands after the end of their loop."""
+    for loop, after in pairwise(tree.body):
+        if isinstance(loop, ast.For) and isinstance(after, ast.Expr):
+            may_stop = any(isinstance(each, ast.Break) for each in ast.walk(loop))
+            left_over = _names_in(loop.target) & _names_in(after) - bound_names(after)
+            if left_over and not may_stop:
+                yield Fault(f"it takes a step only for the last `{min(left_over)}`")
+
+
+def _names_in(code: ast.AST) -> set[str]:
+    return {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}
+
+
+def _repeated_commands(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    """Find a command that is run for every item again, only for a count or a sum."""
+    lists = (it for it in ast.walk(tree) if isinstance(it, ast.ListComp | ast.GeneratorExp))
+    in_lists = {call for each in lists for call in calls_of(each, "run")}
+    commands = {call: re.sub(r"\{.*?\}", "", ast.unparse(call)) for call in calls_of(tree, "run")}
+    counts = Counter(commands.values())
+    if not _AGAIN.search(procedure.text) and any(counts[commands[it]] > 1 for it in in_lists):
+        yield Fault("it runs a command twice for each item")
 
 
 def _misread_replies(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:

@@ -60,7 +60,8 @@ def omissions_in(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
         if not (code.sorts_and_judges_as(sentence) and code.tests_a_value_of(sentence)):
             yield Fault(f"it leaves out: {sentence.text}", sentence.text)
         if not all(map(code.takes, sentence.demands)):
-            line = _place_of_last_steps(tree) if sentence in procedure.sentences[-2:] else 0
+            is_last = sentence in procedure.sentences[-2:] or code.has_the_lines_of(sentence)
+            line = _place_of_last_steps(tree) if is_last else 0
             yield Fault(f"it leaves out: {sentence.text}", sentence.text, line)
         for problem in (*code.wrong_wordings(sentence), *code.missing_numbers(sentence)):
             yield Fault(problem, sentence.text)
@@ -142,6 +143,11 @@ class _Code:
         if demand.action == "run":
             return all(map(self._mentions, demand.texts))
         return self._mentions(PurePosixPath(demand.target).stem)  # a script may add the suffix
+
+    def has_the_lines_of(self, sentence: Sentence) -> bool:
+        """Tell whether the script has made a file's lines, which it then only has to write."""
+        texts = [text for each in sentence.demands_to(*WRITING) for text in each.texts]
+        return bool(texts) and all(map(self._fills_in, texts)) and "append" in self.functions
 
     def _mentions(self, quotation: str) -> bool:
         return all(part.strip() in self._texts for part in PLACEHOLDER.split(quotation))

@@ -152,7 +152,7 @@ class Pretence:
     def _call_helper(self, call: HostCall) -> Any:
         self._has_run = True
         arguments = [str(each).strip() for each in (*call.args, *call.kwargs.values())]
-        self.effects.calls.append(f"{call.name}{arguments}")
+        self.effects.calls.append(f"{call.name}{arguments}".lower())
         output, chance = self._procedure.helpers[call.name].output, self._chance(call.name)
         return self._sample(output.schema, chance) if output else self._reply(call.name, chance)
 

@@ -217,7 +217,7 @@ async def read_procedure(task: PlanTask, look: Look) -> Procedure:
     """Read the prose, and look at the data that it names."""
     instruction = task.instruction
     text = _with_input_named(task.text)
-    prose = FENCED_BLOCK.sub("", text)
+    prose = FENCED_BLOCK.sub("", text).replace(f"`{INPUT}`", f"the {INPUT}")  # it is no wording
     sentences = read_demands(prose, [use.name for use in instruction.uses if use.target])
     about_input = fill(instruction.input or (), {})
     found = await find_sources(sentences, task.input, about_input, task.helpers, look)

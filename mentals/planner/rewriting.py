@@ -12,7 +12,7 @@ from copy import deepcopy
 from mentals.flows.commands import BASH
 from mentals.lang.flow import calls_of, parse_python
 from mentals.planner.edits import always_replaced
-from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEARCH, Procedure
+from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEARCH, WRITE, Procedure
 
 _FUNCTIONS = (
     *("load", "read_file", "exists", "write_file", "send_message", "user_input", "confirm"),
@@ -22,7 +22,7 @@ _TEXT_METHODS = {
     *("capitalize", "endswith", "isdigit", "lower", "lstrip", "replace", "rsplit", "rstrip"),
     *("split", "splitlines", "startswith", "strip", "title", "upper"),
 }
-_ALIGNMENT = re.compile(r"f'.?[<>^]\d+'")  # a format that only pads its value
+_PADDING = re.compile(r"f'(?P<alignment>.?[<>^]0?)?[1-9]\d*'")  # a format that needs no number
 _NEITHER = re.compile(r"(?i)\b(neither|none of (these|those|them))\b")
 _LINE_BY_LINE = re.compile(
     r"(?i)\b(per line|(a|one|each|own|separate|first) (new )?(lines?|rows?)|lines like"
@@ -133,6 +133,8 @@ class _Rewriter(ast.NodeTransformer):
         match value:
             case ast.List() | ast.ListComp() | ast.Dict() | ast.Call(ast.Attribute(_, "join")):
                 return True
+            case ast.JoinedStr():
+                return bool(re.search(r"\\n.{2}", ast.unparse(value)))  # it has several lines
         return False
 
     def _is_recased(self, node: ast.AST) -> bool:
@@ -212,9 +214,12 @@ class _Rewriter(ast.NodeTransformer):
             elif part.format_spec:
                 spec = ast.JoinedStr([ast.FormattedValue(ast.Name("value"), -1, part.format_spec)])
                 function = parse_python(f"lambda value: {ast.unparse(spec)}", "eval").body
-                is_for_a_text = _ALIGNMENT.fullmatch(ast.unparse(part.format_spec))
-                prepare = "plan_text" if is_for_a_text else "plan_operand"
-                parts.append(ast.Call(function, [_call(prepare, self._visited(part.value))], []))
+                value = self._visited(part.value)
+                if not (padding := _PADDING.fullmatch(ast.unparse(part.format_spec))):
+                    value = _call("plan_operand", value)
+                elif padding["alignment"]:
+                    value = _call("plan_text", value)
+                parts.append(ast.Call(function, [value], []))
             else:
                 parts.append(_call("plan_text", self._visited(part.value)))
         return ast.Call(ast.Attribute(ast.Constant(""), "join"), [_list(parts)], [])
@@ -296,6 +301,8 @@ class _Rewriter(ast.NodeTransformer):
                 has_tool = APPEND in self._procedure.tools
                 function = "plan_append_file" if has_tool else "plan_append_by_writing"
                 return _call(function, *node.args)
+            case ast.Name(name) if name == WRITE and WRITE not in self._procedure.tools:
+                return _call("plan_write_by_appending", *node.args)
             case ast.Name(name) if name in (SEARCH, EDIT):
                 return _call(f"plan_{name}", *node.args, ast.Constant(self._procedure.ignores_case))
             case ast.Name("choose") if _NEITHER.search(self._procedure.text):

@@ -4,6 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Any
 
+from mentals.lang.sentences import FILE
 from mentals.planner.layouts import TABLE_SUFFIXES, Layout, is_a_name, is_a_usual_header, layout_of
 from mentals.planner.library.numbers import plan_has_thousands
 from mentals.planner.library.parsing import plan_cells, plan_parse, plan_split_note
@@ -18,10 +19,15 @@ _LINES = Layout("lines")
 def spoken_layout(texts: Sequence[str], suffix: str, prose: str, is_folder: bool) -> Layout:
     """Where data fits two layouts, take the one that the prose has in mind."""
     layout = layout_of(texts, suffix, is_folder)
-    if layout.kind == "table" and _lacks_a_header(texts, layout, prose):
+    if layout.kind == "table" and _says_there_is_no_header(texts, layout, prose):
         layout = Layout("rows", layout.separator)
-        return layout if _rows_of(texts, layout) else _LINES
-    if layout == Layout("rows", ",") and suffix not in TABLE_SUFFIXES and _are_sums(texts, prose):
+        rows = _rows_of(texts, layout)
+        return layout if rows and len(rows[0]) > 1 else _LINES
+    if (
+        layout == Layout("rows", ",")
+        and suffix not in TABLE_SUFFIXES
+        and _are_numbers_with_commas(texts, prose)
+    ):
         return Layout("numbers")
     if layout.kind in ("rows", "headed") and _WHOLE_LINES.search(prose):
         return _LINES
@@ -42,20 +48,14 @@ def is_spoken_of(text: str, prose: str) -> bool:
     return bool(re.search(rf"(?i)(?<![\w./]){re.escape(text)}s?(?!\w)", prose))
 
 
-def _lacks_a_header(texts: Sequence[str], layout: Layout, prose: str) -> bool:
-    """Tell `Ann,London` from `Guest,Town` above rows of words, by the prose and the letter case."""
-    first, *others = plan_cells(texts[0], layout.separator)
-    if is_a_usual_header(first) or not others:
-        return False
-    if _NO_HEADER.search(prose):
-        return True
-    words = [word for cell in first for word in re.split(r"[\W_]", cell)]
-    if re.search(r"(?i)\b(header|heading)", prose) or any(is_spoken_of(it, prose) for it in words):
-        return False
-    return len(texts) == 1 and all(it.istitle() for row in (first, *others) for it in row)
+def _says_there_is_no_header(texts: Sequence[str], layout: Layout, prose: str) -> bool:
+    """Where the prose names several tables, it may speak of one without the usual names."""
+    first = [cell for row in plan_cells(texts[0], layout.separator)[:1] for cell in row]
+    tables = {each for each in FILE.findall(prose) if each.endswith(TABLE_SUFFIXES)}
+    return bool(_NO_HEADER.search(prose)) and not (len(tables) > 1 and is_a_usual_header(first))
 
 
-def _are_sums(texts: Sequence[str], prose: str) -> bool:
+def _are_numbers_with_commas(texts: Sequence[str], prose: str) -> bool:
     """Tell whether each line is one number, such as 1,200, where the prose names no columns."""
     has_columns = re.search(r"(?i)\b(comma|column|field)|\w, ?[A-Z]{2}|[a-z],[a-z]", prose)
     return not has_columns and all(map(plan_has_thousands, " ".join(texts).split()))

@@ -51,6 +51,7 @@ def _slots(quotation: str, procedure: Procedure) -> Iterator[tuple[re.Match[str]
     certain = certain or [each for each in placeholders if _is_a_thing(each, quotation, procedure)]
     if placeholders == ["TOTAL"] and not re.search("TOTAL:|^TOTAL", quotation):
         certain = placeholders
+    certain = [*certain, *(it for it in placeholders if _is_explained(it, quotation, procedure))]
     words = set() if certain else _words_for_values(quotation, procedure, values)
     has_samples = bool(placeholders or words or _REAL_VALUES.search(procedure.text))
     for match in _POSSIBLE_SLOT.finditer(quotation):
@@ -62,6 +63,16 @@ def _is_a_thing(word: str, quotation: str, procedure: Procedure) -> bool:
     """Tell CODE in "SWAP CODE" from a label, by prose that speaks of a code or of its code."""
     as_a_noun = rf"(\b(an?|its|their|each)|['’]s) {re.escape(word.lower())}\b"
     return not quotation.startswith(word) and bool(re.search(as_a_noun, procedure.text))
+
+
+def _is_explained(word: str, quotation: str, procedure: Procedure) -> bool:
+    """Find a value by the word after it, as in "L low" or "GOOD out of N", or by "FEE being"."""
+    name = re.escape(word)
+    same = rf"{name.lower()}[a-z]+" if len(word) == 1 and word not in "AI" else name.lower()
+    is_defined = re.search(rf"\b(where {name} is|{name} (being|stands for))\b", procedure.text)
+    is_in_a_formula = len(word) == 1 and re.search(r"\b[A-Z] [x+*/=-] [A-Z]\b", quotation)
+    is_told = re.search(rf"\b{name} ({same}\b|out of [A-Z])", quotation)
+    return bool(is_defined or is_in_a_formula or is_told)
 
 
 def _words_for_values(quotation: str, procedure: Procedure, values: set[str]) -> set[str]:

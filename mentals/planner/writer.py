@@ -1,6 +1,5 @@
 """This module has the model write a draft of a script, or the rest of one that has been begun."""
 
-import re
 from collections.abc import Sequence
 from functools import cache
 from typing import Any
@@ -9,13 +8,16 @@ import tomli
 
 from mentals.core.plans import Continuation, PlanningAids
 from mentals.core.turns import Body, Prompt, Reply, Turn
-from mentals.lang.instruction import INPUT
 from mentals.planner.examples import PROMPTS, Example
 from mentals.planner.grammar import FENCE, draft_grammar
-from mentals.planner.procedure import QUESTION, Procedure
+from mentals.planner.mending import mended
+from mentals.planner.opening import opening_of
+from mentals.planner.procedure import Procedure
+from mentals.planner.templates import example_with_templates, prose_with_templates
 
 _OPENING_FENCE = f"{FENCE}python\n"
 _TEMPERATURE = 0.5
+_SPARE_TOKENS, _CHARACTERS_FOR_A_TOKEN = 150, 3
 
 
 @cache
@@ -32,7 +34,9 @@ async def write_draft(
     Seed 0 gives the likeliest script, and any other a sample.
     """
     added = await continue_script(procedure, aids, examples, start, draft_grammar(procedure), seed)
-    return (start + _without_pythons_input(added.partition(FENCE)[0])).rstrip() if added else ""
+    opening = opening_of(procedure)
+    code = start.removeprefix(opening) + (added or "").partition(FENCE)[0]
+    return (opening + mended(code, opening, procedure)).rstrip() if added else ""
 
 
 async def continue_script(
@@ -45,16 +49,13 @@ async def continue_script(
 ) -> str | None:
     """Return what the model adds to the start of a script, or None if that is cut off."""
     shown = [(each["task"], each["script"]) for each in lessons()["examples"]]
-    shown += [(each.task, each.script) for each in examples]
+    shown += [(example_with_templates(it.task, it.script), it.script) for it in examples]
     turns: list[Turn] = []
     for task, script in shown:
         turns += [Prompt((Body(task),)), Reply(f"{_OPENING_FENCE}{script}\n{FENCE}")]
-    turns.append(Prompt((Body(procedure.text),)))
-    continuation = Continuation(lessons()["guide"], _OPENING_FENCE + start, grammar, seed)
+    turns.append(Prompt((Body(prose_with_templates(procedure)),)))
+    # A script is seldom much longer than its prose, and one that runs on takes minutes.
+    most_tokens = _SPARE_TOKENS + len(procedure.text) // _CHARACTERS_FOR_A_TOKEN
+    begun = _OPENING_FENCE + start
+    continuation = Continuation(lessons()["guide"], begun, grammar, seed, most_tokens)
     return await aids.continue_reply(tuple(turns), continuation, _TEMPERATURE if seed else 0.0)
-
-
-def _without_pythons_input(code: str) -> str:
-    """The model calls `input` as Python has it, both to get the input and to ask a question."""
-    code = re.sub(rf"(?<![\w.]){INPUT}\(\)", INPUT, code)
-    return re.sub(rf"(?<![\w.]){INPUT}\((?=f?[\"'])", f"{QUESTION}(", code)

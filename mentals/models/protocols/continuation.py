@@ -6,8 +6,6 @@ from mentals.models import wording
 from mentals.models.chat import AssistantMessage, ChatRequest, ChatResponse
 from mentals.models.protocols.messages import text_messages
 
-_MOST_TOKENS = 500
-
 
 def write(request: Request) -> ChatRequest:
     assert request.continuation is not None
@@ -15,7 +13,7 @@ def write(request: Request) -> ChatRequest:
     return ChatRequest(
         request.continuation.system,
         (*text_messages(request, wording.prompt_text), begun),
-        max_tokens=_MOST_TOKENS,
+        max_tokens=request.continuation.most_tokens,
         server_options={"grammar": request.continuation.grammar, "seed": request.continuation.seed},
     )
 

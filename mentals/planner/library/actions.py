@@ -3,7 +3,7 @@
 import re
 from typing import TYPE_CHECKING, Any
 
-from mentals.planner.library.comparisons import plan_is_word
+from mentals.planner.library.comparisons import plan_is_word, plan_replies
 from mentals.planner.library.files import plan_flush, plan_forget_files
 from mentals.planner.library.numbers import plan_value
 from mentals.planner.library.texts import plan_lines, plan_text
@@ -22,6 +22,7 @@ class PlanResult:
     def __init__(self, ok: bool, output: str) -> None:
         self.ok = ok
         self.output = plan_value(output)
+        plan_replies.add(output.strip()[:80])
 
 
 def plan_send_message(message: Any) -> None:
@@ -60,6 +61,7 @@ def plan_names(reply: Any, words: list[str]) -> bool:
 def plan_reply(text: str) -> Any:
     """Return a helper's answer, as a number if it is one."""
     value = plan_value(text.strip().removesuffix("."))
+    plan_replies.add(text.strip()[:80])
     return text.strip() if isinstance(value, str) else value
 
 

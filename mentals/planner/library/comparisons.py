@@ -8,6 +8,8 @@ from mentals.planner.library.numbers import plan_is_number, plan_number, plan_op
 from mentals.planner.library.texts import plan_as_line, plan_text
 from mentals.planner.library.units import plan_is_amount
 
+plan_replies: set[str] = set()  # the short texts that helpers and commands have given
+
 
 def plan_rank(value: Any) -> Any:
     """Return a key by which dates sort by time, and other texts as in a dictionary."""
@@ -54,12 +56,18 @@ def _plan_comparable(value: Any) -> Any:
 
 def plan_equal(left: Any, right: Any) -> bool:
     if plan_is_number(left) and isinstance(right, str):
-        right = plan_operand(plan_value(right))
+        right = _plan_said_number(right)
     elif plan_is_number(right) and isinstance(left, str):
-        left = plan_operand(plan_value(left))
+        left = _plan_said_number(left)
     if plan_is_number(left) and plan_is_number(right):
         return plan_compare(left, right) == 0
     return bool(left == right)
+
+
+def _plan_said_number(text: str) -> Any:
+    """A helper or a command may put a few words around its number, as in `ticket 105`."""
+    has_one = text in plan_replies and re.fullmatch(r"\D{0,40}\b[0-9]+(\.[0-9]+)?\b\D{0,20}", text)
+    return plan_number(text) if has_one else plan_operand(plan_value(text))
 
 
 def plan_equal_in_any_case(left: Any, right: Any) -> bool:

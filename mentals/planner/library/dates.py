@@ -12,6 +12,7 @@ _PLAN_DAY = "([0-9]{1,2})(?:st|nd|rd|th)?"
 _PLAN_YEAR = "(?:,? ([0-9]{4}))?"
 _PLAN_YEAR_LAST = r"([0-9]{1,2})([/.-])([0-9]{1,2})[/.-]([0-9]{4}|(?<=/)[0-9]{2})"
 _PLAN_CLOCK = r"([0-9]{1,2})(?=:| ?[ap]m)(:[0-9]{2})?(:[0-9]{2})? ?([ap]m)?"
+_PLAN_AFTER_A_CLOCK = r"((?:\.[0-9]+)?(?:[+-][0-9]{2}:?[0-9]{2})?)(?:z| utc)?"
 _plan_first_fields: set[str] = set()  # "day" or "month", as dates such as 15/01/2024 have shown
 
 
@@ -27,12 +28,12 @@ def plan_moment(text: str) -> str:
     """Return a date or a time of day as ISO 8601 spells it, and any other text as it is."""
     if len(text) > 40 or not re.search("[0-9]", text):
         return text
-    timed = re.fullmatch(f"(?:(.+?)(?:,? |t))??({_PLAN_CLOCK})", text.lower())
+    timed = re.fullmatch(f"(?:(.+?)(?:,? |t))??{_PLAN_CLOCK}{_PLAN_AFTER_A_CLOCK}", text.lower())
     if not timed:
         return _plan_date(text.lower()) or text
-    hour, minutes, seconds, half = timed.groups()[2:]
+    hour, minutes, seconds, half, rest = timed.groups()[1:]
     hours = int(hour) % 12 + 12 * (half == "pm") if half else int(hour)
-    clock = f"{hours:02}{minutes or ':00'}{seconds or ':00'}"
+    clock = f"{hours:02}{minutes or ':00'}{seconds or ':00'}{rest}"
     if not timed.group(1):
         return clock
     date = _plan_date(timed.group(1))

@@ -48,6 +48,7 @@ def plan_search_files(text: Any, folder: Any, ignores_case: bool) -> list[dict[s
 
 
 def _plan_first_file(paths: list[str]) -> tuple[str, str]:
+    """Return the first of the paths that is a file, with its text."""
     for path in paths[:-1]:
         text = plan_text_if_there(path)
         if text is not None:

@@ -4,11 +4,12 @@ from typing import TYPE_CHECKING, Any
 
 from mentals.planner.library.formats import (
     PLAN_TABLE_SEPARATORS,
-    plan_ended,
+    plan_first_lines,
     plan_further_rows,
     plan_has_rows,
     plan_suffix,
     plan_whole_file,
+    plan_with_line_end,
 )
 from mentals.planner.library.parsing import plan_entry, plan_parse
 from mentals.planner.library.texts import plan_lines, plan_text
@@ -99,7 +100,9 @@ def plan_write_file(name: Any, content: Any) -> None:
     path = plan_text(name)
     if path in _plan_held:  # so that a dry run sees whether those lines are lost
         plan_flush()
-    text = plan_ended(plan_whole_file(path, content, *_plan_loaded.get(path, ("", ["", ""]))))
+    text = plan_with_line_end(
+        plan_whole_file(path, content, *_plan_loaded.get(path, ("", ["", ""])))
+    )
     if path in plan_headers and not text.startswith(plan_headers[path] + "\n"):
         text = plan_headers[path] + "\n" + text
     write_file(path, text)
@@ -128,15 +131,30 @@ def plan_append_by_writing(name: Any, content: Any) -> None:
     _plan_held.setdefault(path, []).append(text)
 
 
+def plan_write_by_appending(name: Any, content: Any) -> None:
+    """Write without `write_file`, which works if the new text goes on from the old one."""
+    path = plan_text(name)
+    old, new = (
+        plan_with_line_end(plan_text_if_there(path) or ""),
+        plan_with_line_end(plan_lines(content)),
+    )
+    if not new.startswith(old):
+        raise PermissionError(f"{path} can only be added to")
+    if new != old:
+        plan_append_file(path, new.removeprefix(old))
+
+
 def _plan_addition(path: str, content: Any) -> str:
     """Return the lines to add. Rows follow the separator and the columns that a table has."""
     if plan_suffix(path) not in PLAN_TABLE_SEPARATORS or not plan_has_rows(content):
-        return plan_ended(plan_lines(content))
+        return plan_with_line_end(plan_lines(content))
     if path not in _plan_starts:
         old = plan_headers.get(path, "") if path in plan_to_replace else plan_text_if_there(path)
-        _plan_starts[path] = plan_ended(old or "") + "".join(_plan_held.get(path, []))
-    text = plan_ended(plan_further_rows(path, content, _plan_starts[path]))
-    _plan_starts[path] = _plan_starts[path] or text
+        _plan_starts[path] = plan_first_lines(
+            plan_with_line_end(old or "") + "".join(_plan_held.get(path, []))
+        )
+    text = plan_with_line_end(plan_further_rows(path, content, _plan_starts[path]))
+    _plan_starts[path] = _plan_starts[path] or plan_first_lines(text)
     return text
 
 
@@ -147,7 +165,7 @@ def plan_flush() -> None:
         elif path in plan_written:
             old = plan_written[path]
         else:
-            old = plan_ended(plan_text_if_there(path) or "")
+            old = plan_with_line_end(plan_text_if_there(path) or "")
         plan_write_file(path, old + "".join(_plan_held.pop(path)))
 
 

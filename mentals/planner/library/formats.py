@@ -19,7 +19,7 @@ def plan_suffix(path: str) -> str:
     return "." + name.rpartition(".")[2].lower() if "." in name else ""
 
 
-def plan_ended(text: str) -> str:
+def plan_with_line_end(text: str) -> str:
     return text if text == "" or text.endswith("\n") else text + "\n"
 
 
@@ -48,17 +48,27 @@ def plan_has_rows(content: Any) -> bool:
     return any(isinstance(item, (dict, list, tuple)) for item in items)
 
 
-def plan_further_rows(path: str, content: Any, old: str) -> str:
-    """Return the lines that add a row, or a list of rows, to a table whose text is `old`."""
+def plan_first_lines(text: str) -> str:
+    """Return enough of a table to show its separator and its header, also below a title."""
+    return "\n".join([line for line in text[:20_000].splitlines() if line.strip()][:3])
+
+
+def plan_further_rows(path: str, content: Any, first_lines: str) -> str:
+    """Return the lines that add a row, or a list of rows, to a table."""
     rows = content if isinstance(content, list) else [content]
     usual = PLAN_TABLE_SEPARATORS[plan_suffix(path)]
-    if not old.strip():
+    if not first_lines:
         return plan_csv(rows, usual)
-    start = "\n".join(old[:2000].strip().splitlines()[:2])
-    separator = max([usual, ",", ";", "\t"], key=lambda it: start.count(it))
+    separator = next(iter([it for it in "\t;," if _plan_divides(first_lines, it)]), usual)
     if isinstance(rows[0], dict) and not plan_is_from_a_line(rows[0]):
-        rows = _plan_in_columns(rows, plan_cells(start, separator), path)
+        rows = _plan_in_columns(rows, plan_cells(first_lines, separator), path)
     return plan_csv(rows, separator)
+
+
+def _plan_divides(lines: str, separator: str) -> bool:
+    """Tell whether the separator gives the last two lines the same columns."""
+    widths = {len(row) for row in plan_cells(lines, separator)[-2:]}
+    return len(widths) == 1 and widths != {1}
 
 
 def _plan_in_columns(rows: list[Any], first_lines: list[list[str]], path: str) -> list[Any]:
@@ -100,7 +110,7 @@ def _plan_updated_table(old: str, separator: str, rows: list[Any]) -> str:
     if rows and (not head or list(rows[0]) != plan_column_names(head[-1])):
         head = [*head[:-1], list(rows[0])]
     body = plan_csv(rows, separator).partition("\n")[2]
-    return plan_ended(plan_csv(head, separator)) + body
+    return plan_with_line_end(plan_csv(head, separator)) + body
 
 
 def _plan_line_of(row: Any, layout: Any) -> str:

@@ -8,7 +8,7 @@ from mentals.planner.library.units import plan_check_unit, plan_is_amount
 
 plan_spellings: dict[float, str] = {}  # of each decimal number that was read, such as "4.50"
 _plan_other_spellings: set[str] = set()  # these stay texts, until something computes with them
-plan_signs_of_decimal_commas: set[str] = set()  # what the data has shown of them
+plan_comma_hints: set[str] = set()  # "semicolons" or "decimal commas", once the data has had them
 
 _PLAN_THOUSANDS = r"[1-9][0-9]{0,2}(,[0-9]{3})+(\.[0-9]+)?"
 _PLAN_DECIMAL_COMMA = r"([0-9]+|[1-9][0-9]{0,2}(\.[0-9]{3})+),[0-9]+"
@@ -35,7 +35,7 @@ def plan_value(text: str) -> Any:
     return text
 
 
-def plan_value_among_commas(text: str) -> Any:
+def plan_value_beside_decimal_commas(text: str) -> Any:
     """Return a value of a table with decimal commas, where the dot in 1.250 may be either sign."""
     if not _plan_has_two_readings(text.strip()):
         return plan_value(text)
@@ -82,9 +82,9 @@ def plan_number(value: Any) -> Any:
 
 
 def _plan_unsigned(digits: str) -> Any:
-    if plan_signs_of_decimal_commas and _plan_has_two_readings(digits):
-        sign = min(plan_signs_of_decimal_commas)
-        raise ValueError(f"{digits} may have thousands or decimals, since the data has {sign}")
+    if plan_comma_hints and _plan_has_two_readings(digits):
+        hint = min(plan_comma_hints)
+        raise ValueError(f"{digits} may have thousands or decimals, since the data has {hint}")
     if plan_has_thousands(digits):
         digits = digits.replace(",", "")
     elif re.fullmatch(_PLAN_DECIMAL_COMMA, digits):
@@ -94,14 +94,13 @@ def _plan_unsigned(digits: str) -> Any:
 
 def plan_add(left: Any, right: Any) -> Any:
     """Add two values. Where one of them is a plain text, both are joined as they are."""
-    is_plain = [isinstance(it, str) and it not in _plan_other_spellings for it in (left, right)]
-    if not any(is_plain):
-        return plan_operand(left) + plan_operand(right)
-    if all(
-        isinstance(it, str) and re.fullmatch(r"[0-9][0-9:.,' ]*[0-9]", it) for it in (left, right)
-    ):
-        return plan_number(left) + plan_number(right)
-    return left + right
+    texts = [it for it in (left, right) if isinstance(it, str)]
+    are_amounts = all(it in _plan_other_spellings for it in texts)
+    are_codes = are_amounts and all(it.isdigit() for it in texts)
+    are_times = all(re.fullmatch("[0-9]+(:[0-9]{2})+", it) for it in texts)
+    if len(texts) == 2 and (are_codes or are_times):
+        raise ValueError(f"{left!r} and {right!r} may be added or joined")
+    return plan_operand(left) + plan_operand(right) if are_amounts else left + right
 
 
 def plan_increased(total: Any, value: Any) -> Any:
@@ -148,6 +147,6 @@ def plan_without_noise(value: Any) -> Any:
     if isinstance(value, (list, tuple)):
         return [plan_without_noise(each) for each in value]
     if isinstance(value, float) and len(repr(value)) > 15:
-        is_noise = abs(value - round(value, 6)) < 1e-9
+        is_noise = abs(value - round(value, 6)) < 1e-9 * min(1, abs(value))
         return round(value, 6) if is_noise else value
     return value

@@ -9,10 +9,10 @@ import re
 from typing import Any
 
 from mentals.planner.library.numbers import (
+    plan_comma_hints,
     plan_has_decimal_comma,
-    plan_signs_of_decimal_commas,
     plan_value,
-    plan_value_among_commas,
+    plan_value_beside_decimal_commas,
 )
 from mentals.planner.library.texts import plan_note_line
 from mentals.planner.library.units import plan_is_amount
@@ -20,7 +20,7 @@ from mentals.planner.library.units import plan_is_amount
 
 def plan_parse(text: str, kind: str, separator: str, endings: Any = (), columns: Any = ()) -> Any:
     if separator == ";":
-        plan_signs_of_decimal_commas.add("semicolons")
+        plan_comma_hints.add("semicolons")
     if kind == "json":
         return json.loads(text)
     if kind == "value":
@@ -79,8 +79,8 @@ def _plan_table(text: str, separator: str) -> list[dict[str, Any]]:
         rows.pop(0)
     value_of = plan_value
     if any(plan_has_decimal_comma(cell) for row in rows for cell in row):
-        plan_signs_of_decimal_commas.add("decimal commas")
-        value_of = plan_value_among_commas
+        plan_comma_hints.add("decimal commas")
+        value_of = plan_value_beside_decimal_commas
     names = plan_column_names(rows[0]) if rows else []
     return _plan_named([[value_of(cell) for cell in row] for row in rows[1:]], names)
 
