@@ -26,6 +26,7 @@ LOW = '[row for row in stock if row["left"] < 5]'
         ("a.csv", "Name,City\nAnn,London\nBo,Oslo\n", 2),
         ("a.csv", "Fruit,Colour\nApple,Red\n", 1),
         ("a.csv", "nut,A17\ntea,B2\n", 2),
+        ("a.txt", "apples\nmilk, eggs\nrolls, 2\n", 3),
         ("a.txt", "milk, eggs, bread\n", 1),
     ],
 )

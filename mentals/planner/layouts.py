@@ -5,17 +5,17 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
+from mentals.planner.headers import (
+    MOST_WORDS_IN_A_NAME,
+    TABLE_SUFFIXES,
+    has_header,
+    is_a_name,
+    is_a_usual_header,
+)
 from mentals.planner.library.numbers import plan_is_number, plan_value
 from mentals.planner.library.parsing import plan_cells, plan_parse
 
-_NAME = re.compile(r"[^\W\d][\w ()%/-]{0,30}")  # of a column or a key
-_CODE = re.compile(r"[A-Za-z#-]{1,6}\d+")  # such as A17
-MOST_WORDS_IN_A_NAME = 3
-TABLE_SUFFIXES = (".csv", ".tsv")
-_USUAL_COLUMN = re.compile(
-    r"(?i) ?([a-z]+[ _-])?(name|id|e-?mail|address|city|country|date|title|item|product|type|status"
-    r"|category|description|code|phone|url|amount|price|quantity|number|value|notes?)s? ?"
-)
+_MOST_TITLE_LINES = 3
 
 
 class Layout(NamedTuple):
@@ -27,17 +27,12 @@ class Layout(NamedTuple):
     columns: tuple[str, ...] = ()  # the names for the fields of a row
 
 
-def is_a_name(text: Any) -> bool:
-    is_short = isinstance(text, str) and len(text.split()) <= MOST_WORDS_IN_A_NAME
-    return is_short and bool(_NAME.fullmatch(text))
-
-
 def layout_of(texts: Sequence[str], suffix: str, is_folder: bool) -> Layout:
     """Return the most structured layout that all of the texts fit."""
     texts = [text for text in texts if text.strip()]
     if not is_folder and texts and plan_is_number(plan_value(texts[0])):
         return Layout("value")
-    if suffix in TABLE_SUFFIXES and (table := _table_in(texts)):
+    if suffix in TABLE_SUFFIXES and (table := _bare_table_in(texts)):
         return table
     for layout in _candidates() if texts else ():
         with suppress(ValueError, RecursionError):
@@ -50,7 +45,7 @@ def layout_of(texts: Sequence[str], suffix: str, is_folder: bool) -> Layout:
     return Layout("text" if is_folder and is_prose else "lines")
 
 
-def _table_in(texts: Sequence[str]) -> Layout | None:
+def _bare_table_in(texts: Sequence[str]) -> Layout | None:
     """Find a table that has only a header, or only one column, by the names that it starts with."""
     for separator in "\t;,":
         tables = [plan_cells(text, separator) for text in texts]
@@ -62,16 +57,6 @@ def _table_in(texts: Sequence[str]) -> Layout | None:
         if rows and are_headers and (is_one_column or is_empty):
             return Layout("table", separator)
     return None
-
-
-def is_a_usual_header(cells: Sequence[str]) -> bool:
-    return all(map(_may_head_a_column, cells)) and any(map(_USUAL_COLUMN.fullmatch, cells))
-
-
-def _may_head_a_column(cell: str) -> bool:
-    """A cell such as `Price ($)` may, and a number, a date or an address may not."""
-    is_short = len(cell.split()) <= 2 * MOST_WORDS_IN_A_NAME
-    return is_short and not re.search(r"^\W*\d|@\w|://", cell)
 
 
 def _candidates() -> Iterator[Layout]:
@@ -115,7 +100,11 @@ def _is_convincing(
             is_keyed = are_settings or is_a_form or (is_shared and layout.separator == "=")
             return is_keyed and all(map(is_a_name, items))
         case "table":
-            return bool(items) and _has_header(items, suffix)
+            rows = sum(len(plan_cells(text, layout.separator)) for text in texts)
+            # Anywhere else, the lines above a header may be data too.
+            titles = _MOST_TITLE_LINES if suffix in TABLE_SUFFIXES else 0
+            keeps_its_lines = rows <= len(items) + len(texts) * (1 + titles)
+            return bool(items) and keeps_its_lines and has_header(items, suffix)
     is_one_sentence_each = len(items) == len(texts) and any(len(it.split()) > 4 for it in texts)
     if is_one_sentence_each and layout.separator in (" ", "last space"):
         return False
@@ -139,27 +128,6 @@ def _is_one_series(text: str) -> bool:
     """Tell whether the numbers stand on one line, or each on its own, and not in columns."""
     lines = [line for line in text.splitlines() if line.strip()]
     return len(lines) in (1, len(text.split()))
-
-
-def _has_header(rows: list[dict[str, Any]], suffix: str) -> bool:
-    """A first line is a header if it holds names only, and the rest shows that it is no row."""
-    names = list(rows[0])
-    if len(names) < 2 or not all(list(row) == names for row in rows):
-        return False
-    is_repeated = any(row[name] == name for row in rows for name in names) or any(
-        all(_CODE.fullmatch(str(it)) for it in (name, *(row[name] for row in rows)))
-        for name in names
-    )
-    has_numbers = any(all(re.search(r"\d", str(row[name])) for row in rows) for name in names)
-    if suffix not in TABLE_SUFFIXES:
-        return has_numbers and not is_repeated and all(map(is_a_name, names))
-    has_figures = any(
-        all(re.search(r"\d", str(row[name])) for row in rows) and not re.search(r"\d", name)
-        for name in names
-    )
-    is_named = all(map(is_a_name, names))
-    is_named = is_named or (all(map(_may_head_a_column, names)) and has_figures)
-    return not is_repeated and (is_named or is_a_usual_header(names))
 
 
 def _are_rows(rows: list[list[Any]], separator: str) -> bool:

@@ -6,13 +6,13 @@ mean what the person would mean.
 
 import ast
 import re
-from collections.abc import Iterator
 from copy import deepcopy
 
 from mentals.flows.commands import BASH
-from mentals.lang.flow import calls_of, parse_python
+from mentals.lang.flow import parse_python
 from mentals.planner.edits import always_replaced
 from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEARCH, WRITE, Procedure
+from mentals.planner.script_facts import ScriptFacts, constant_texts
 
 _FUNCTIONS = (
     *("load", "read_file", "exists", "write_file", "send_message", "user_input", "confirm"),
@@ -64,99 +64,25 @@ def _may_be_repeated(node: ast.expr) -> bool:
     return not any(isinstance(each, ast.Call) for each in ast.walk(node))
 
 
-def _words(node: ast.expr) -> list[str]:
-    """Return the texts that a constant, or a list of constants, holds."""
-    items = node.elts if isinstance(node, ast.List | ast.Tuple) else [node]
-    words = [it.value for it in items if isinstance(it, ast.Constant) and isinstance(it.value, str)]
-    return words if len(words) == len(items) else []
-
-
-def _tested(test: ast.expr) -> Iterator[ast.expr]:
-    match test:
-        case ast.UnaryOp(ast.Not(), operand):
-            yield from _tested(operand)
-        case ast.BoolOp(_, values):
-            yield from (each for value in values for each in _tested(value))
-        case _:
-            yield test
-
-
-def _conditions(tree: ast.Module) -> Iterator[ast.expr]:
-    """Yield each expression that the script takes as true or false."""
-    for node in ast.walk(tree):
-        if isinstance(node, ast.If | ast.IfExp | ast.While):
-            yield from _tested(node.test)
-        elif isinstance(node, ast.comprehension):
-            yield from (each for test in node.ifs for each in _tested(test))
-
-
 class _Rewriter(ast.NodeTransformer):
-    """Rewrites one script, for which it first notes where each value comes from."""
+    """Rewrites one script."""
 
     def __init__(self, tree: ast.Module, procedure: Procedure) -> None:
         self._procedure = procedure
-        nodes = list(ast.walk(tree))
-        assignments = [node for node in nodes if isinstance(node, ast.Assign)]
-        self._assigned = {
-            each.targets[0].id: each.value
-            for each in sorted(assignments, key=lambda it: -it.lineno)
-            if isinstance(each.targets[0], ast.Name)
-        }
-        self._origins = {node: self._origin(node) for node in nodes if isinstance(node, ast.expr)}
-        self._whole_files = {node for node in nodes if self._is_a_whole_text(node)}
-        self._recased = {node for node in nodes if self._is_recased(node)}
-        reads = [*calls_of(tree, "load"), *calls_of(tree, "read_file")]
-        self._files_read = {word for call in reads for it in call.args for word in _words(it)}
-        self._last_step = {node for each in tree.body[-1:] for node in ast.walk(each)}
-        self._catches_errors = any(isinstance(node, ast.Try) for node in nodes)
-        self._conditions = set(_conditions(tree))
-        attributes = [node for node in nodes if isinstance(node, ast.Attribute)]
-        self._reads_status = any(each.attr == "ok" for each in attributes) or any(
-            self._origins[each] == BASH for each in self._conditions
-        )
-        # Anywhere else, the result of a command stands for what it has printed.
-        self._whole_results = {each.value for each in attributes if each.attr in ("ok", "output")}
-        self._whole_results |= {each.value for each in assignments} | self._conditions
-
-    def _origin(self, node: ast.expr) -> str:
-        """Return the function whose result the expression is, if that can be told."""
-        match node:
-            case ast.Name(name, ast.Load()) if not isinstance(self._assigned.get(name), ast.Name):
-                node = self._assigned.get(name, node)
-        match node:
-            case ast.Call(ast.Name(function)):
-                return function
-        return ""
-
-    def _is_a_whole_text(self, node: ast.AST) -> bool:
-        value = self._assigned.get(node.id, node) if isinstance(node, ast.Name) else node
-        match value:
-            case ast.List() | ast.ListComp() | ast.Dict() | ast.Call(ast.Attribute(_, "join")):
-                return True
-            case ast.JoinedStr():
-                return bool(re.search(r"\\n.{2}", ast.unparse(value)))  # it has several lines
-        return False
-
-    def _is_recased(self, node: ast.AST) -> bool:
-        """Tell whether a value is put in one letter case, which is done to ignore the case."""
-        value = self._assigned.get(node.id, node) if isinstance(node, ast.Name) else node
-        is_a_call = isinstance(value, ast.Call)
-        return is_a_call and bool(
-            re.search(r"\.(lower|upper)\(\)(\.strip\(\))?$", ast.unparse(value))
-        )
+        self._facts = ScriptFacts(tree)
 
     def visit(self, node: ast.AST) -> ast.AST:
         new: ast.AST = super().visit(node)
         if not (isinstance(node, ast.expr) and isinstance(new, ast.expr)):
             return new
-        origin = self._origins.get(node)
-        if origin == BASH and node in self._conditions:
+        origin = self._facts.origins.get(node)
+        if origin == BASH and node in self._facts.conditions:
             return ast.Attribute(new, "ok", ast.Load())
-        if origin == BASH and node not in self._whole_results:
+        if origin == BASH and node not in self._facts.whole_results:
             return ast.Attribute(new, "output", ast.Load())
-        if node in self._conditions and origin in self._procedure.helpers:
+        if node in self._facts.conditions and origin in self._procedure.helpers:
             return _call("plan_is_yes", new)
-        if node in self._conditions and isinstance(node, ast.Subscript):
+        if node in self._facts.conditions and isinstance(node, ast.Subscript):
             return _call("plan_is_set", new)
         return new
 
@@ -170,7 +96,7 @@ class _Rewriter(ast.NodeTransformer):
         needs_no_text = self._procedure.output or ast.unparse(value) == "None"
         answer = _call("plan_without_noise" if needs_no_text else "plan_lines", value)
         # A script that stops early must leave the files of its later steps as they are.
-        emptied = always_replaced(self._procedure) if node in self._last_step else []
+        emptied = always_replaced(self._procedure) if node in self._facts.last_step else []
         files = _list([ast.Constant(file) for file in emptied])
         return ast.Return(_call("plan_finish", answer, files))
 
@@ -228,12 +154,12 @@ class _Rewriter(ast.NodeTransformer):
         if len(node.ops) == 2 and _may_be_repeated(middle := node.comparators[0]):
             first = ast.Compare(node.left, node.ops[:1], [deepcopy(middle)])
             second = ast.Compare(middle, node.ops[1:], node.comparators[1:])
-            self._origins[first.comparators[0]] = self._origins[middle]
+            self._facts.origins[first.comparators[0]] = self._facts.origins[middle]
             return ast.BoolOp(ast.And(), [self._visited(first), self._visited(second)])
         left, right = node.left, node.comparators[0]
-        words, is_a_list = _words(right), isinstance(right, ast.List | ast.Tuple)
-        source, ignores_case = self._source_of_text(left), bool({left, right} & self._recased)
-        is_item_recased = left in self._recased
+        words, is_a_list = constant_texts(right), isinstance(right, ast.List | ast.Tuple)
+        source, ignores_case = self._source_of_text(left), bool({left, right} & self._facts.recased)
+        is_item_recased = left in self._facts.recased
         if self._procedure.ignores_case:
             ignores_case = is_item_recased = True
         self.generic_visit(node)
@@ -262,7 +188,7 @@ class _Rewriter(ast.NodeTransformer):
         match node:
             case ast.Call(ast.Attribute(owner, "lower" | "upper" | "strip")):
                 return self._source_of_text(owner)
-        return self._origins.get(node)
+        return self._facts.origins.get(node)
 
     def _word_test(self, value: ast.expr, words: list[str], source: str | None) -> ast.expr:
         """A person may agree in other words than yes, and a helper may add a remark."""
@@ -296,7 +222,9 @@ class _Rewriter(ast.NodeTransformer):
     def _library_call(self, node: ast.Call, adds_a_line: bool) -> ast.Call:
         match node.func:
             case ast.Name(name) if name == BASH:
-                return _call("plan_run" if self._reads_status else "plan_run_or_raise", *node.args)
+                return _call(
+                    "plan_run" if self._facts.reads_status else "plan_run_or_raise", *node.args
+                )
             case ast.Name(name) if name == APPEND or adds_a_line:
                 has_tool = APPEND in self._procedure.tools
                 function = "plan_append_file" if has_tool else "plan_append_by_writing"
@@ -311,7 +239,7 @@ class _Rewriter(ast.NodeTransformer):
                 return _call(f"plan_{name}", *node.args)
             case ast.Name("str") if len(node.args) == 1:
                 return _call("plan_text", *node.args)
-            case ast.Name("int" | "float") if len(node.args) == 1 and not self._catches_errors:
+            case ast.Name("int" | "float") if len(node.args) == 1 and not self._facts.has_a_try:
                 node.args = [_call("plan_convertible", *node.args)]
             case ast.Name("sorted") | ast.Attribute(_, "sort"):
                 _sort_by(node, self._sort_key())
@@ -329,7 +257,7 @@ class _Rewriter(ast.NodeTransformer):
         """A path that the script spells out is meant as it stands."""
         match call:
             case ast.Call(ast.Name(name), [path, *_]) if name in ("load", "read_file", EDIT):
-                value = self._assigned.get(path.id, path) if isinstance(path, ast.Name) else path
+                value = self._facts.value_of(path)
                 return name not in self._procedure.helpers and not isinstance(value, ast.Constant)
         return False
 
@@ -353,14 +281,14 @@ class _Rewriter(ast.NodeTransformer):
         match node:
             case ast.Call(ast.Name("write_file"), [ast.Constant(str(file)), content]):
                 if self._procedure.modes.get(file) == "append":
-                    return file not in self._files_read
+                    return file not in self._facts.files_read
                 is_by_lines = any(
                     _LINE_BY_LINE.search(sentence.text)
                     for sentence in self._procedure.sentences
                     if any(each.target == file for each in sentence.demands)
                 )
                 is_replaced = file in self._procedure.replaced
-                return is_by_lines and is_replaced and content not in self._whole_files
+                return is_by_lines and is_replaced and content not in self._facts.whole_files
         return False
 
 

@@ -4,7 +4,7 @@ import json
 from collections.abc import Hashable, Iterator, Sequence
 from typing import Any
 
-from mentals.planner.layouts import is_a_name
+from mentals.planner.headers import is_a_name
 from mentals.planner.patterns import MOST_DEPTH, MOST_ITEMS, SHORT_LINE, Patterns
 
 _SAMPLE_WORDS, _SAMPLE_CHARACTERS, _SAMPLE_FIELDS = 4, 40, 12

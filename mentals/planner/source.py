@@ -6,7 +6,8 @@ from functools import cached_property
 from typing import Any
 
 from mentals.lang.sentences import FILE
-from mentals.planner.layouts import MOST_WORDS_IN_A_NAME, Layout, is_a_name
+from mentals.planner.headers import MOST_WORDS_IN_A_NAME, is_a_name
+from mentals.planner.layouts import Layout
 from mentals.planner.library.numbers import plan_is_number
 from mentals.planner.patterns import Patterns, columns_in
 from mentals.planner.samples import keys_in, sample_of, shape_of

@@ -5,7 +5,8 @@ from collections.abc import Sequence
 from typing import Any
 
 from mentals.lang.sentences import FILE
-from mentals.planner.layouts import TABLE_SUFFIXES, Layout, is_a_name, is_a_usual_header, layout_of
+from mentals.planner.headers import TABLE_SUFFIXES, is_a_name, is_a_usual_header
+from mentals.planner.layouts import Layout, layout_of
 from mentals.planner.library.numbers import plan_has_thousands
 from mentals.planner.library.parsing import plan_cells, plan_parse, plan_split_note
 
