@@ -213,6 +213,7 @@ def test_slips_that_have_only_one_meaning_are_mended(stage):
         "with open(input) as f:\n    lines = f.readlines()\nreturn ''.join(lines)",
         "with open(input) as f:\n    rows = csv.reader(f)\n    return next(rows)[0]",
         "with open(input) as f:\n    return json.load(f)",
+        "return sum(int(line) for line in read_file(input))",
         "with open(input) as f:\n    return sum(float(line) for line in f)",
     ],
 )

@@ -1,6 +1,7 @@
 """This module mends the slips in a draft that have only one meaning, which saves a request."""
 
 import ast
+import re
 from collections.abc import Collection
 
 from mentals.compiler.file_access import with_file_tools
@@ -8,6 +9,8 @@ from mentals.lang.flow import calls_of, parse_python
 from mentals.lang.instruction import INPUT
 
 _MODULES = ("csv", "json", "math", "re")
+# Python would give such a loop the characters of the text.
+_LOOP_OVER_A_FILE = re.compile(r"\bfor line in read_file\([^()\n]+\)(?=[:)\]]| if )")
 
 
 def tidied(code: str, functions: Collection[str]) -> str:
@@ -15,6 +18,7 @@ def tidied(code: str, functions: Collection[str]) -> str:
 
     `functions` are the names of those that the flow is given.
     """
+    code = _LOOP_OVER_A_FILE.sub(r"\g<0>.splitlines()", code)
     try:
         code = with_file_tools(_without_definitions_of(functions, code), functions)
         if "user_input" not in functions:  # or `input()` may be a question
