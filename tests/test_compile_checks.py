@@ -88,7 +88,7 @@ def test_an_exact_test_that_the_prose_gives_is_fine(prose, test):
         ("Use read_file, then write_file.", 'return read_file("a")', "never calls it"),
         ("Send a greeting.", 'send_message("Hello there, friend")', "have ask() write it"),
         ("Read a.", 'return open("a").read()', "no `open`"),
-        ("Read a.", 'print(read_file("a"))', "no print()"),
+        ("Read a.", 'print(read_file("a"))\nreturn 1', "no print()"),
         ("Read a.", 'def main():\n    return read_file("a")', "nothing is run"),
         ("Read a.", 'return fetch_url("a")', "`fetch_url` is not defined"),
         ("Read a.", 'return variables["x"]', "no variable `x`"),
