@@ -19,6 +19,8 @@ LOW = '[row for row in stock if row["left"] < 5]'
         ("a.csv", 'id,item\n1,bolt\n2,"big nail\n3,nut\n4,"a, b"\n', 4),
         ("a.csv", 'id,item\n1,"two\nlines"\n2,nut\n', 2),
         ("a.csv", "Item,Price ($),No.\nnut,1,2\ntea,3,4\n", 2),
+        ("a.csv", "Shop,Sold,\nOslo,1,\nRome,2,\n", 2),
+        ("a.csv", "item,left\nnut,1\ntea,2\nTotal,3\n", 2),
         ("a.csv", "email\nal@x.org\nbo@x.org\n", 2),
         ("a.csv", "item,left\n", 0),
         ("a.csv", "Stock in May\nitem,left\nnut,1\ntea,2\n", 2),
@@ -82,6 +84,24 @@ def test_a_table_that_is_written_back_keeps_its_form(plan, before, after):
     prose = "Read stock.csv. Overwrite stock.csv with the rows that have fewer than 5 left."
     assert plan(procedure(prose, *TOOLS), f'write_file("stock.csv", {LOW})').status == 0
     assert Path("stock.csv").read_text() == after
+
+
+@pytest.mark.parametrize(
+    ("prose", "rows"), [("the sum of what is left", "stock"), ("its total row", "stock[-1:]")]
+)
+def test_a_row_of_totals_is_data_only_where_the_prose_speaks_of_it(plan, prose, rows):
+    write("stock.csv", "item,left\nnut,1\ntea,2\nTotal,3\n")
+    source = procedure(f"Go through stock.csv. Answer with {prose}.", *TOOLS)
+    assert plan(source, f'return sum(row["left"] for row in {rows})').out == "3\n"
+
+
+def test_a_row_of_totals_is_not_lost_in_a_rewrite(plan):
+    text = "item,left\n" + "nut,2\n" * 5 + "Total,10\n"
+    write("stock.csv", text)
+    prose = "Read stock.csv. Overwrite stock.csv with the rows that have fewer than 5 left."
+    result = plan(procedure(prose, *TOOLS), [f'write_file("stock.csv", {LOW})'] * 5)
+    assert "would lose its row of totals" in result.err
+    assert Path("stock.csv").read_text() == text
 
 
 def test_a_tsv_file_gets_tabs(plan):

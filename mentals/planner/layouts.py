@@ -23,7 +23,7 @@ class Layout(NamedTuple):
 
     kind: str
     separator: str = ""
-    endings: tuple[str, ...] = ()  # "amount" and "note", if a row ends in such further fields
+    endings: tuple[str, ...] = ()  # "amount" and "note" of a row, or the "total" below a table
     columns: tuple[str, ...] = ()  # the names for the fields of a row
 
 

@@ -8,12 +8,20 @@ from mentals.lang.sentences import FILE
 from mentals.planner.headers import TABLE_SUFFIXES, is_a_name, is_a_usual_header
 from mentals.planner.layouts import Layout, layout_of
 from mentals.planner.library.numbers import plan_has_thousands
-from mentals.planner.library.parsing import plan_cells, plan_parse, plan_split_note
+from mentals.planner.library.parsing import (
+    plan_cells,
+    plan_ends_in_a_total,
+    plan_parse,
+    plan_split_note,
+)
 
 _WHOLE_LINES = re.compile(
     r"(?i)\b(lines? (that|which|containing|starting|beginning|mentioning)|whole lines?)\b"
 )
 _NO_HEADER = re.compile(r"(?i)\b(no|without( an?)?) (header|heading)")
+_TOTAL_ROW = re.compile(
+    r"(?i)\b(totals?|sum|last|final|bottom)\W? (row|line)\b|\b(row|line) (of|with the) totals?"
+)
 _LINES = Layout("lines")
 
 
@@ -30,6 +38,9 @@ def spoken_layout(texts: Sequence[str], suffix: str, prose: str, is_folder: bool
         and _are_numbers_with_commas(texts, prose)
     ):
         return Layout("numbers")
+    if layout.kind == "table" and not _TOTAL_ROW.search(prose):
+        has_one = any(plan_ends_in_a_total(plan_parse(text, *layout)) for text in texts)
+        return layout._replace(endings=("total",)) if has_one else layout
     if layout.kind in ("rows", "headed") and _WHOLE_LINES.search(prose):
         return _LINES
     if layout.kind in ("pairs", "items") and not is_folder and re.search(r"(?i)\blines\b", prose):

@@ -34,6 +34,8 @@ def plan_whole_file(path: str, content: Any, old: str, layout: Any) -> str:
         return _plan_updated_pairs(old, separator, content)
     if kind == "items" and is_a_list:
         return str(separator).join([plan_text(item) for item in content])
+    if kind == "table" and is_a_list and any(layout[2:3]):
+        raise ValueError(f"{path} would lose its row of totals")
     if kind == "table" and is_a_list and all(isinstance(row, dict) for row in content):
         return _plan_updated_table(old, separator, content)
     if kind == "rows" and is_a_list:

@@ -22,7 +22,7 @@ def plan_value(text: str) -> Any:
     text = text.strip()
     if re.fullmatch(r"0|-?[1-9][0-9]{0,14}", text):
         return int(text)
-    if len(text) > 40 or not re.search("[0-9]", text):
+    if len(text) > 40 or text in _plan_other_spellings or not re.search("[0-9]", text):
         return text
     is_a_decimal = re.fullmatch(r"-?(0|[1-9][0-9]{0,8})\.[0-9]{1,6}", text)
     # Two spellings of one number, as in the versions 1.1 and 1.10, must stay apart.

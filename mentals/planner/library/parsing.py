@@ -41,7 +41,8 @@ def plan_parse(text: str, kind: str, separator: str, endings: Any = (), columns:
     if kind == "pairs":
         return _plan_pairs(lines, separator)
     if kind == "table":
-        return _plan_table(text, separator)
+        table = _plan_table(text, separator)
+        return table[:-1] if "total" in endings and plan_ends_in_a_total(table) else table
     if kind == "rows":
         rows = [_plan_row_of(line, separator, endings) for line in lines]
         return _plan_named_lines(rows, columns, lines) if columns else _plan_same_width(rows)
@@ -77,12 +78,20 @@ def _plan_table(text: str, separator: str) -> list[dict[str, Any]]:
     rows = plan_cells(text, separator)
     while len(rows) > 2 and len(rows[-1]) > 1 and not "".join(rows[0][1:]).strip():  # a title
         rows.pop(0)
+    if rows and all(len(row) > 2 and not row[-1].strip() for row in rows):  # a final separator
+        rows = [row[:-1] for row in rows]
     value_of = plan_value
     if any(plan_has_decimal_comma(cell) for row in rows for cell in row):
         plan_comma_hints.add("decimal commas")
         value_of = plan_value_beside_decimal_commas
     names = plan_column_names(rows[0]) if rows else []
     return _plan_named([[value_of(cell) for cell in row] for row in rows[1:]], names)
+
+
+def plan_ends_in_a_total(table: list[dict[str, Any]]) -> bool:
+    """Tell whether the last row is one that a spreadsheet has added up from the others."""
+    cells = [it for row in table[1:][-1:] for it in row.values() if it != ""]
+    return len(cells) > 1 and bool(re.fullmatch(r"(?i)(grand )?(totals?|sum):?", str(cells[0])))
 
 
 def plan_cells(text: str, separator: str) -> list[list[str]]:
