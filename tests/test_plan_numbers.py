@@ -59,6 +59,7 @@ def test_a_number_or_a_date_is_never_computed_as_a_text(plan, cells, code, outpu
         ("1,250|2", "return a > 5", ";", "thousands or decimals"),
         ("1.250|2,5", "return sum([a, b])", ",", "thousands or decimals"),
         ("1:30|2:15", "return a + b", ",", "added or joined"),
+        ("3|NA", "return sum([a, b])", ",", "'NA' is no number to add up"),
         ("030|0123", "return a + b", ",", "added or joined"),
         ("1:30|2", "return a * b", ",", "expected one number"),
         ("02/03/2024|01/04/2024", "return a < b", ",", "its day or month"),

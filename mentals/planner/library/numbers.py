@@ -133,10 +133,10 @@ def plan_sum(values: Any) -> Any:
     """Add up numbers, also where they are texts or stand in lists."""
     total = 0
     for value in values:
-        if isinstance(value, list):
-            total += plan_sum(value)
-        else:
-            total += plan_operand(plan_value(value)) if isinstance(value, str) else value
+        number = plan_operand(plan_value(value)) if isinstance(value, str) else value
+        if isinstance(number, str):
+            raise TypeError(f"{number[:80]!r} is no number to add up")
+        total += plan_sum(number) if isinstance(number, list) else number
     return total
 
 
