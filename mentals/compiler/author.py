@@ -18,7 +18,8 @@ from mentals.run.session import read_environment
 
 _OPENING = r"(?ms)^[ \t]*(`{3,})[ \t]*(?:python3?|py)?[ \t]*\n"
 _BLOCK = re.compile(rf"{_OPENING}(.*?)^[ \t]*\1[ \t]*$")
-_UNCLOSED_BLOCK = re.compile(rf"{_OPENING}(.*)")  # a reply that was cut off has no answer at all
+# A model may forget the closing fence. A reply that was cut off never gets here.
+_UNCLOSED_BLOCK = re.compile(rf"{_OPENING}(.*)")
 _DECLINED = re.compile(r"(?im)^\W*PROSE\b\W*(.*)")
 _MOST_REPAIRS = 2  # of one sample; a model that goes on mostly repeats itself
 _VARIED = 0.7  # the temperature of every sample but the first

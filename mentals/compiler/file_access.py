@@ -9,7 +9,7 @@ import re
 from collections.abc import Collection
 from textwrap import dedent, indent
 
-from mentals.lang.flow import bound_names, parse_python
+from mentals.lang.flow import bound_names, names_in, parse_python
 
 _TOOLS = {"r": "read_file", "w": "write_file", "a": "append_file"}
 
@@ -52,7 +52,7 @@ def _in_place_of(block: ast.With, code: str, lines: list[str], functions: Collec
     uses = sum(isinstance(it, ast.Name) and it.id == name for it in ast.walk(block)) - 1
     if tool == _TOOLS["r"]:
         return _reading(body, name, f"{tool}({path})", uses)
-    changes_its_path = bound_names(block) & {getattr(each, "id", "") for each in ast.walk(file)}
+    changes_its_path = bound_names(block) & names_in(file)
     adds_part_of_a_line = tool == _TOOLS["a"] and "\\n" not in body  # the tool starts a new one
     if _may_leave(block) or changes_its_path or adds_part_of_a_line:
         return ""

@@ -98,6 +98,11 @@ def calls_of(tree: ast.AST, name: str) -> Iterator[ast.Call]:
             yield node
 
 
+def names_in(tree: ast.AST) -> set[str]:
+    """Return the names that the code reads or sets."""
+    return {node.id for node in ast.walk(tree) if isinstance(node, ast.Name)}
+
+
 def bound_names(tree: ast.AST) -> set[str]:
     """Return the names to which the code itself gives a value, in any scope."""
     names = set()

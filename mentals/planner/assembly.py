@@ -7,7 +7,7 @@ from functools import cache
 from pathlib import Path
 
 from mentals.flows.commands import BASH, with_quoted_commands
-from mentals.lang.flow import calls_of, parse_python
+from mentals.lang.flow import calls_of, names_in, parse_python
 from mentals.lang.instruction import INPUT
 from mentals.planner.edits import always_replaced, edited_files, replaced_everywhere
 from mentals.planner.procedure import EDIT, Procedure
@@ -50,7 +50,7 @@ def _library_for(code: str) -> str:
     needed: set[str] = set()
     unread: list[ast.AST] = [parse_python(code)]
     while unread:
-        names = {node.id for node in ast.walk(unread.pop()) if isinstance(node, ast.Name)}
+        names = names_in(unread.pop())
         unread += [library[name] for name in names & library.keys() - needed]
         needed |= names
     definitions = [each for name, each in library.items() if name in needed]

@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator
 from itertools import pairwise
 
-from mentals.lang.flow import bound_names, calls_of, python_name
+from mentals.lang.flow import bound_names, calls_of, names_in, python_name
 from mentals.planner.faults import Fault
 from mentals.planner.omissions import strings_in
 from mentals.planner.procedure import QUESTION, Procedure
@@ -40,8 +40,8 @@ def _broken_loops(tree: ast.Module) -> Iterator[Fault]:
                 if not any(isinstance(each, ast.Continue) for each in nodes):
                     yield Fault("it answers in the first round of a loop")
             case ast.ListComp(_, [loop]) | ast.GeneratorExp(_, [loop]) if loop.ifs:
-                tested = {name for test in loop.ifs for name in _names_in(test)}
-                if not tested & {*_names_in(loop.target), *_ASKING, "run"}:
+                tested = {name for test in loop.ifs for name in names_in(test)}
+                if not tested & {*names_in(loop.target), *_ASKING, "run"}:
                     yield Fault("it puts every item of a list to the same test")
 
 
@@ -50,13 +50,9 @@ def _steps_after_their_loop(tree: ast.Module) -> Iterator[Fault]:
     for loop, after in pairwise(tree.body):
         if isinstance(loop, ast.For) and isinstance(after, ast.Expr):
             may_stop = any(isinstance(each, ast.Break) for each in ast.walk(loop))
-            left_over = _names_in(loop.target) & _names_in(after) - bound_names(after)
+            left_over = names_in(loop.target) & names_in(after) - bound_names(after)
             if left_over and not may_stop:
                 yield Fault(f"it takes a step only for the last `{min(left_over)}`")
-
-
-def _names_in(code: ast.AST) -> set[str]:
-    return {node.id for node in ast.walk(code) if isinstance(node, ast.Name)}
 
 
 def _repeated_commands(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:

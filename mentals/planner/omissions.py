@@ -60,8 +60,8 @@ def omissions_in(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
         if not (code.sorts_and_judges_as(sentence) and code.tests_a_value_of(sentence)):
             yield Fault(f"it leaves out: {sentence.text}", sentence.text)
         if not all(map(code.takes, sentence.demands)):
-            is_last = sentence in procedure.sentences[-2:] or code.has_the_lines_of(sentence)
-            line = _place_of_last_steps(tree) if is_last else 0
+            fits_at_end = sentence in procedure.sentences[-2:] or code.has_the_lines_of(sentence)
+            line = _place_of_last_steps(tree) if fits_at_end else 0
             yield Fault(f"it leaves out: {sentence.text}", sentence.text, line)
         for problem in (*code.wrong_wordings(sentence), *code.missing_numbers(sentence)):
             yield Fault(problem, sentence.text)

@@ -36,7 +36,7 @@ def plan_value(text: str) -> Any:
 
 
 def plan_value_beside_decimal_commas(text: str) -> Any:
-    """Return a value of a table with decimal commas, where the dot in 1.250 may be either sign."""
+    """Return a value of a table with decimal commas, where 1.250 may mean 1250 or 1.25."""
     if not _plan_has_two_readings(text.strip()):
         return plan_value(text)
     _plan_other_spellings.add(text.strip())
