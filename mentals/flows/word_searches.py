@@ -2,6 +2,7 @@
 
 import ast
 import re
+from calendar import day_name, month_name
 from collections.abc import Iterator
 
 from mentals.lang.flow import ASK, calls_of
@@ -11,18 +12,20 @@ _PATTERN_SEARCHES = {"compile", "findall", "finditer", "fullmatch", "match", "se
 _QUOTED = re.compile(r'"([^"\n]+)"|`([^`]+)`|“([^”\n]+)”|(?<!\w)[\'‘]([^\'’\n]+)[\'’](?!\w)')
 _LISTED = r"(\S+(?:(?<=,) (?!or |and )\S+)*(?: (?:or|and) \S+)?)"  # as in: a, b or c
 _NAMED_AS_TEXT = re.compile(
-    r"(?i)\b(?:words?|string|prefix|suffix|(?:field|column|key)s?"
+    r"(?i)\b(?:words?|string|prefix|suffix|(?:field|column|key|name)s? contains?"
+    r"|(?:field|column|key)s?|prints(?: either)?"
     rf"|(?:start|begin|end)(?:s|ing|ning)? (?:with|in))\s+{_LISTED}"
     r"|\btext\s+(\S+)|(\S+)\s+(?=(?:field|column)s?\b)|\b(?:they|user) \w+ (yes|no)\b"
 )
 _NOTATION = re.compile(r"\A\.\w{1,5}\$?\Z|\w+\??://")  # an extension, or the scheme of a URL
-_UNLIKE_A_WORD = re.compile(r"\S*(?:[A-Z]{2}|\w[_./:=<>-]\w|[.<]\w|\d)\S*")
+_UNLIKE_A_WORD = re.compile(r"\S*(?:[A-Z]{2}|\w[_./:=<>-]\w|[.<\[]\w|\d)\S*")
+_CALENDAR = {name.casefold() for name in (*day_name, *month_name)}
 WORD = re.compile(r"[^\W\d_]{2,}")
 
 
 def searches_for_meaning(tree: ast.Module, prose: str) -> Iterator[str]:
     """Yield each text that the code searches for, and that the prose does not give as exact."""
-    exact = _exact_words(prose) | _choices_in(tree)
+    exact = _exact_words(prose) | _choices_in(tree) | _CALENDAR
     for text in (*_texts_searched_for(tree), *_whole_words_searched_for(tree)):
         if not set(WORD.findall(_NOTATION.sub(" ", text).casefold())) <= exact:
             yield text
@@ -38,7 +41,7 @@ def _exact_words(prose: str) -> set[str]:
 def _choices_in(tree: ast.Module) -> set[str]:
     """Return the words that the flow's questions offer as answers, which it may then look for."""
     choices = []
-    for call in calls_of(tree, ASK):
+    for call in (*calls_of(tree, ASK), *calls_of(tree, "choose")):
         for kind in [*call.args[2:3], *(it.value for it in call.keywords if it.arg == "type")]:
             choices += texts_in(kind, tree)
     return set(WORD.findall(" ".join(choices).casefold()))

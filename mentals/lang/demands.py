@@ -52,21 +52,22 @@ _VERBS: dict[Action, str] = {
     "fail": r"fail|abort(?= with| the run)",
 }
 _WITH_A_TOOL = r"\b(?:use|call) `?[a-z]+_[a-z_]+`? to "
+_URGING = r"(?:you|remember|sure|n['’]t forget|not forget) to"
 _BEFORE_A_VERB = (
     r"(?:^|[,;:(—–] *|\b(?:and|then|or|please|just|also|always|only|first|next|now|finally|by|keep"
-    r"|otherwise|else|instead|must|should|so|do|(?:can|could|would|will) you|you to) +"
+    rf"|otherwise|else|instead|must|should|so|do|(?:can|could|would|will) you|{_URGING}) +"
     rf"|{_WITH_A_TOOL})"
 )
 _ANY_VERB = "|".join(f"(?P<{action}>{verbs})" for action, verbs in _VERBS.items())
 _VERB = re.compile(rf"(?i){_BEFORE_A_VERB}(?:{_ANY_VERB})(?![\w=-]|\.\w)")
 # As in "After each try add a line", where no comma ends the opening phrase.
 _VERB_AFTER_PHRASE = re.compile(
-    r"(?i)\b(?:(?P<append>append|add(?! up\b))|(?P<replace>write|save)"
+    r"(?i)(?<!\bI )(?<!\bthey )\b(?:(?P<append>append|add(?! up\b))|(?P<replace>write|save)"
     r"|(?P<send>send|print(?= a message))"
     r"|(?P<answer>answer(?= \"| with))|(?P<tell>tell(?= me )|print(?= \"))"
     r"|(?P<ask>ask(?= me )))\b(?= (?:an? |one |the |its |their |me |with |\"))"
 )
-_NEGATED = re.compile(r"(?i)\b(?:not|never|n['’]t|without|no need to|(?<!you )to)\s*$|n['’]t\s*$")
+_NEGATED = re.compile(r"(?i)\b(?:not|never|n['’]t|without|no need to|to)\s*$|n['’]t\s*$")
 _NOTHING = re.compile(r"(?i)\w+ (?:me )?(?:nothing|no|none)\b")
 _CONDITION = re.compile(
     r"(?i)\b(if|unless|otherwise|else|or|when|whenever|may|can|only|should|until|whether|except"
@@ -109,6 +110,10 @@ _PLACE_FIRST = re.compile(
     rf"(?i:(?:^|, |\b(?:then|and) )(?:in|into|to) )[`\"']?({FILE.pattern})[`\"']?,? $"
 )
 _IS_TO_HOLD = re.compile(r"(?i)[`\"']? (should|must|is to) (then )?(have|hold|contain|list|get)\b")
+_GAINS_A_LINE = re.compile(
+    r"(?i)[`\"']?,? ((should|must|is to) (gain|get)|gains|gets|needs) (a|one) (new |further )?"
+    r"(line|row|entry)\b"
+)
 _GETS_A_FILE = re.compile(r"(?i)\bgets? (an?|its own|their own)( new)? file,?( called)? [`\"']?$")
 _GOES_ON = re.compile(r",? (followed by|plus|and then the|\+) ")  # after the start of a wording
 _AN_ASIDE = re.compile(r"\(\"[^\"]*\d[^\"]*\"\)")  # as in: write each total ("Ann: 7")
@@ -237,13 +242,16 @@ def _actions(text: str, keeping: list[str]) -> Iterator[Demand]:
             yield Demand(action, file[0], _texts(text[:end]))
         elif _GETS_A_FILE.search(text[: file.start()]):
             yield Demand("replace", file[0], _texts(text))
+        elif _GAINS_A_LINE.match(text, file.end()):
+            yield Demand("append", file[0], _texts(text[file.end() :]))
         elif _IS_TO_HOLD.match(text, file.end()) and not starts and _texts(text):
             yield Demand("save", file[0], _texts(text))
     for start, end in zip(starts, [*starts[1:], len(text)], strict=False):
         clause = text[start:end]
         action = next(each for each in _VERBS if each == verbs[start])
         lead = re.sub(rf"(?i){_WITH_A_TOOL}$", "", plain[max(0, start - 60) : start])
-        if _NEGATED.search(lead) or _NOTHING.match(clause):
+        is_urged = re.search(rf"(?i){_URGING}\s*$", lead)
+        if (_NEGATED.search(lead) and not is_urged) or _NOTHING.match(clause):
             continue
         if action in WRITING:
             if (place := _PLACE_FIRST.search(text[:start])) and not FILE.search(clause):
@@ -262,7 +270,9 @@ def _is_an_order(before: str, phrase: str) -> bool:
         return False
     if phrase.lower().startswith("go"):
         return not re.search(r"(?i)\b(that|which) $|\bgo(es)? through", before[-10:] + phrase)
-    is_passive = re.search(r"(?i)\b(is|are|be|gets?|and)( then| also)? $|, $", before[-20:])
+    is_passive = re.search(
+        r"(?i)\b(is|are|be|gets?( a line)?|and)( then| also)? $|, $", before[-20:]
+    )
     return bool(is_passive) and (before.endswith("be ") or not re.search(r"\sin\b", phrase))
 
 
@@ -283,7 +293,7 @@ def _texts(clause: str) -> tuple[str, ...]:
 
 
 def _has_sample_values(text: str) -> bool:
-    has_placeholder = re.search(r"<[\w ]+>|\{\w+\}|\b[A-Z]{3,}\b", text)
+    has_placeholder = re.search(r"<\w[\w .'-]*>|\{\w+\}|\b[A-Z]{3,}\b", text)
     return bool(_SAMPLE_NUMBER.search(text)) or not has_placeholder
 
 
@@ -303,6 +313,8 @@ def _writing(clause: str, action: Action, keeping: list[str]) -> Iterator[Demand
             action = "save"
     if not files and re.match(r"(?i)list (the |all )*(\S+ )?(files|contents)|list \S+/", clause):
         return
+    if files and re.search(r"(?i)\b(and so on|etc)\b", clause):  # as in part1.txt, part2.txt
+        files = [re.sub(r"\d+", "<n>", files[0])]
     for file in files or [""]:
         yield Demand(action, file, _texts(clause))
 

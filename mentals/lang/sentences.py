@@ -9,14 +9,14 @@ FILE = re.compile(
 )
 # These stand for a value in a quotation or a path: NAME, <name>, {name}, [name] or X.XX.
 PLACEHOLDER = re.compile(
-    r"<[\w ]+>|\{\w+(?::[\w.,+<>]+)?\}|\[[a-z_]{2,}\]|(?:(?<![A-Za-z])|(?<=\b[xv]))"
+    r"<\w[\w .'-]*>|\{\w+(?::[\w.,+<>]+)?\}|\[[a-z_]{2,}\]|(?:(?<![A-Za-z])|(?<=\b[xv]))"
     r"(?:[NX]+(?:\.[NXYZ]+)+|(?!I\b|A (?!x )[a-z])[A-Z][A-Z_]*\d?)(?!\w)"
 )
 FENCED_BLOCK = re.compile(r"(?ms)^[ \t]*```(?:te?xt|csv|json)?\n.*?```")  # of data, and not of code
 # What follows these words only shows a format.
 AN_EXAMPLE = re.compile(
     r"(?i)\b((?<!would )(?<!['’]d )(?<!you )like\b|such as|for example|for instance|e\.g\."
-    r"|in place of|in the style of)"
+    r"|in place of|in the style\b|sample:)"
 )
 _MARKER = re.compile(
     r"[ \t]*(?:[-*+•]|\d{1,2}[.)]|\d\.\d\.?(?= [A-Z])|[a-z][.)]|(?i:step) \d+[.:])[ \t]+"

@@ -4,7 +4,7 @@ import ast
 import re
 from collections.abc import Iterator
 from functools import cache
-from pathlib import Path
+from pathlib import Path, PurePosixPath
 
 from mentals.flows.commands import BASH, with_quoted_commands
 from mentals.lang.flow import calls_of, names_in, parse_python
@@ -16,7 +16,7 @@ from mentals.planner.rewriting import rewritten
 # The modules of the library, each after those that it needs.
 _MODULES = (
     *("units", "dates", "numbers", "texts", "comparisons"),
-    *("parsing", "formats", "files", "editing", "actions"),
+    *("tables", "parsing", "formats", "files", "editing", "actions"),
 )
 # A script has no imports, and the model counts on these names.
 _IMPORTS = {
@@ -78,6 +78,10 @@ def _settings(procedure: Procedure, edited: list[str]) -> Iterator[str]:
             yield f"plan_layouts[{it.path!r}] = {tuple(it.layout)!r}"
         else:
             yield f"{INPUT} = plan_parse({INPUT}, *{tuple(it.layout)!r})"
+        if it.expression == f"load({INPUT})" and it.layout.kind == "pairs":  # it may name the next
+            siblings = str(PurePosixPath(it.path).with_stem("NAME"))
+            yield f"plan_layouts[{siblings!r}] = {tuple(it.layout)!r}"
+    yield f"plan_tools.extend({sorted(procedure.tools)!r})"
     if EDIT in procedure.tools:
         yield f"plan_replaced_everywhere.extend({replaced_everywhere(procedure)!r})"
     yield f"plan_headers.update({procedure.headers!r})"

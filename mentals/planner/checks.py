@@ -1,14 +1,15 @@
 """This module finds what is wrong with the code of a script, without running it."""
 
 import ast
+import builtins
 import re
 from collections.abc import Iterator
 
 from mentals.config.secrets import HIDDEN
-from mentals.flows.commands import BASH
 from mentals.flows.word_searches import searches_for_meaning
-from mentals.lang.flow import calls_of, parse_python
-from mentals.lang.sentences import PLACEHOLDER, QUOTATION
+from mentals.lang.flow import bound_names, calls_of, names_in, parse_python
+from mentals.lang.sentences import QUOTATION
+from mentals.planner.commands import other_commands, with_data_marked
 from mentals.planner.faults import Fault
 from mentals.planner.misuse import misused_values
 from mentals.planner.omissions import omissions_in, strings_in
@@ -18,7 +19,7 @@ _EITHER_OR = re.compile(r'judge\(f?"Is [\w ]+ an? [\w ]+ or an? [\w ]+\?"')
 _ONLY_JUDGE = "No search for words can tell what a text means, so use judge."
 _ONLY_SHOWN = "Search only for words that the sample lines above have."
 _FORBIDDEN_NAME = re.compile(r"print|open|eval|exec|getattr|locals|globals|_?plan_\w*")
-_DATA = "\0"
+_MODULES = ("json", "math", "re")
 
 
 def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
@@ -27,7 +28,8 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
     if any(HIDDEN in text for text in strings_in(tree)):
         yield Fault("it would need a secret")
     yield from _forbidden_code(tree)
-    yield from _other_commands(tree, procedure)
+    yield from _unknown_variables(tree, procedure)
+    yield from other_commands(tree, procedure)
     yield from _other_files(tree, procedure)
     yield from _guessed_words(script, tree, procedure)
     yield from omissions_in(tree, procedure)
@@ -56,37 +58,19 @@ def _forbidden_code(tree: ast.Module) -> Iterator[Fault]:
                     yield Fault("it has a loop that never ends")
 
 
-def _other_commands(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
-    """A script may run only what the prose spells out, with data for placeholders or after it."""
-    patterns = [
-        f"[{_DATA}\\w./-]+".join(map(re.escape, PLACEHOLDER.split(command))) + f"( {_DATA})*"
-        for command in procedure.commands
-    ]
-    patterns += map(re.escape, procedure.commands)
-    runners = {"run", BASH} - set(procedure.helpers)
-    for call in (call for name in runners for call in calls_of(tree, name)):
-        command = _with_data_marked(call.args[0]) if len(call.args) == 1 else _DATA
-        spellings = command, re.sub(f"(['\"]){_DATA}\\1", _DATA, command)
-        if not any(re.fullmatch(pattern, each) for pattern in patterns for each in spellings):
-            yield Fault("it runs a command that the prose does not give")
-
-
-def _with_data_marked(text: ast.expr) -> str:
-    match text:
-        case ast.Constant(str(words)):
-            return words
-        case ast.JoinedStr(parts):
-            return "".join(map(_with_data_marked, parts))
-        case ast.BinOp(left, ast.Add(), right):
-            return _with_data_marked(left) + _with_data_marked(right)
-    return _DATA
+def _unknown_variables(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    """Find them also in a branch that no dry run takes."""
+    called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
+    known = {*dir(builtins), *_MODULES, *procedure.helpers, *called, "number"}
+    for name in sorted(names_in(tree) - bound_names(tree) - known):
+        yield Fault(f"it uses `{name}`, which it never sets")
 
 
 def _other_files(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     """Find a write to an input, since the dry runs may never reach its line."""
     inputs = {each.path for each in procedure.sources}
     for call in (*calls_of(tree, WRITE), *calls_of(tree, APPEND)):
-        path = _with_data_marked(call.args[0]) if call.args else _DATA
+        path = with_data_marked(call.args[0]) if call.args else ""
         if path in inputs and not procedure.may_write(path, is_input=True, has_text=True):
             yield Fault(f"it writes to {path}, which the prose does not say to do")
 

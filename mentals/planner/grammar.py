@@ -23,6 +23,7 @@ _NO_NAMES = ("print", "import", "with", "def", "return", "send", "write", "appen
 _ABOUT_THE_DATA = re.compile(
     r"(?i)\b((start|begin)\w* with|contain\w*|has|have|looks? like|is|says|I (say|type))\b[^,;]*$"
 )
+_SEVERAL_LINES = re.compile(r"(?i)\b(reply|answer|respond)\b.*\b(lines? (per|for each)|per line)\b")
 _IN_A_FOLDER = re.compile(r"(?i)\b(folder|directory)\b|\w/(?![\w<{*])")
 _FIXED_RULES = r"""
 line ::= "    "* statement remark? "\n" | "    "+ return
@@ -118,6 +119,8 @@ def _text(procedure: Procedure, end: str, *actions: Action) -> str:
     worded = f'{strings} (" if " rest | {_literal(end)})'
     # A model that may return a variable tends to leave the answer's wording out.
     giving = [each for each in procedure.sentences if each.demands_to(*actions)]
+    if "answer" in actions and any(_SEVERAL_LINES.search(each.text) for each in giving):
+        return "rest"
     has_others = len(usable) > 1 or any(each.has_condition for each in giving)
     is_the_only_answer = "answer" in actions and not has_others
     return f"({worded})" if is_the_only_answer else f"({worded} | computed)"
@@ -126,11 +129,14 @@ def _text(procedure: Procedure, end: str, *actions: Action) -> str:
 def _unclaimed_texts(procedure: Procedure) -> Iterator[str]:
     """Yield the quotations that may belong to a demand which was not recognised."""
     claimed = {text for it in procedure.sentences for each in it.demands for text in each.texts}
+    placeholders = set(PLACEHOLDER.findall(" ".join(claimed - {*procedure.commands})))
     claimed |= {*procedure.commands, *procedure.helpers}
     for sentence in procedure.sentences:
         for quotation in QUOTATION.finditer(sentence.text):
             text, before = quoted_text(quotation), sentence.text[: quotation.start()]
-            if not (text in claimed or FILE.fullmatch(text) or _ABOUT_THE_DATA.search(before)):
+            is_like_a_wording = placeholders.intersection(PLACEHOLDER.findall(text))
+            is_about_the_data = _ABOUT_THE_DATA.search(before) and not is_like_a_wording
+            if not (text in claimed or FILE.fullmatch(text) or is_about_the_data):
                 yield text
 
 

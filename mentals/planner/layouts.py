@@ -12,8 +12,9 @@ from mentals.planner.headers import (
     is_a_name,
     is_a_usual_header,
 )
-from mentals.planner.library.numbers import plan_is_number, plan_value
-from mentals.planner.library.parsing import plan_cells, plan_parse
+from mentals.planner.library.numbers import plan_is_number, plan_is_numeral, plan_value
+from mentals.planner.library.parsing import plan_parse
+from mentals.planner.library.tables import plan_cells
 
 _MOST_TITLE_LINES = 3
 
@@ -23,7 +24,9 @@ class Layout(NamedTuple):
 
     kind: str
     separator: str = ""
-    endings: tuple[str, ...] = ()  # "amount" and "note" of a row, or the "total" below a table
+    # A row may end in an "amount" and a "note". A "total" and "comments" are left out, and
+    # "blanks" are kept.
+    options: tuple[str, ...] = ()
     columns: tuple[str, ...] = ()  # the names for the fields of a row
 
 
@@ -61,11 +64,13 @@ def _bare_table_in(texts: Sequence[str]) -> Layout | None:
 
 def _candidates() -> Iterator[Layout]:
     yield from (Layout("json"), Layout("records"), Layout("numbers"), Layout("items", ", "))
-    yield Layout("blocks", ":")
+    yield from (Layout("drawn table", "|"), Layout("drawn table", " "), Layout("blocks", ":"))
     yield from (Layout("pairs", separator) for separator in ("==", "=", ":"))
+    yield Layout("sections", "=")
     yield from (Layout("table", separator) for separator in "\t;,|")
-    separators = (*"\t;|", ": ", ",", "=", " - ", " ", "last space", "first space")
+    separators = (*"\t;|", ": ", ",", "=", " - ", " ", "last space", "first space", ":")
     yield from (Layout("rows", separator) for separator in separators)
+    yield from (Layout("rows", separator, ("comments",)) for separator in separators)
     yield Layout("headed")
 
 
@@ -79,7 +84,9 @@ def _is_convincing(
         case "records":
             return all(isinstance(item, dict) for item in items)
         case "numbers":
-            return all(map(plan_is_number, items)) and all(map(_is_one_series, texts))
+            return all(map(_is_a_plain_number, items)) and all(map(_is_one_series, texts))
+        case "drawn table" | "sections":
+            return bool(items) and all(len(item) > 1 for item in items)
         case "blocks":
             shared = _shared_keys(items)
             is_repeated = len(items) > len(texts) and len(shared) > 1
@@ -113,6 +120,11 @@ def _is_convincing(
     return _are_rows(items, layout.separator)
 
 
+def _is_a_plain_number(value: Any) -> bool:
+    """A second spelling of one number, as 4.50 is after 4.5, has stayed a text."""
+    return plan_is_numeral(value) and "," not in str(value)
+
+
 def _are_sentences(rows: list[tuple[Any, ...]]) -> bool:
     """Tell whether the commas only happen to be there, as in `Sorry, I am away.`"""
     are_words = all(isinstance(row[0], str) and not re.search(r"\d", row[0]) for row in rows)
@@ -133,11 +145,15 @@ def _is_one_series(text: str) -> bool:
 def _are_rows(rows: list[list[Any]], separator: str) -> bool:
     if len({len(row) for row in rows}) != 1 or len(rows[0]) < 2:
         return False
-    has_numbers = any(all(map(plan_is_number, column)) for column in zip(*rows, strict=True))
-    if separator in (" ", "last space"):
-        return has_numbers
+    is_numeric = plan_is_numeral if len(rows) > 1 else plan_is_number
+    has_numbers = any(all(map(is_numeric, column)) for column in zip(*rows, strict=True))
+    if separator == ":":  # as in web:8080, and not in a time of day
+        return has_numbers and all(is_a_name(row[0]) and " " not in row[0] for row in rows)
+    if separator in (" ", "last space"):  # dots that lead to a price are no column
+        return has_numbers and not any(str(cell).endswith("..") for cell in rows[0])
     if separator == "first space":  # an id such as A17, and then a text
         ids = {row[0] for row in rows if re.fullmatch(r"[A-Za-z#-]{0,6}\d+", str(row[0]))}
         return len(ids) == len(rows) > 1
     has_names = all(len(str(row[0]).split()) <= MOST_WORDS_IN_A_NAME for row in rows)
-    return len(rows) > 1 and (has_names or (has_numbers and separator != ","))
+    is_deliberate = separator in "\t|" or (has_numbers and separator != ",")
+    return len(rows) > 1 and (has_names or is_deliberate)

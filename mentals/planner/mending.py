@@ -8,7 +8,7 @@ from mentals.lang.flow import bound_names, parse_python
 from mentals.lang.instruction import INPUT
 from mentals.lang.sentences import outside_quotations
 from mentals.planner.procedure import QUESTION, Procedure
-from mentals.planner.wordings import pattern_for
+from mentals.planner.wordings import Slot, parts_of, pattern_for
 
 # Each pattern finds a spelling that the model knows from Python, or has made up.
 _SPELLINGS = {
@@ -27,7 +27,8 @@ _ANOTHER_ORDER = re.compile(
     r"|\b(by|most|least|best|worst|top|first|sequence|earlier|low|high)\b"
 )
 _AN_ANSWER = re.compile(
-    r"(?i)\?|\b(know|tell|give|report|answer|reply|respond|say|return|show|result|output|confirm"
+    r"(?i)\?|(?<!\bI )(?<!\bthey )\b(know|tell|give|report|answer|reply|respond|say|return|show"
+    r"|result|output|confirm"
     r"|(finish|end|close) (with|by))"
 )
 _F_STRING = re.compile(r'\bf"[^"]*"')
@@ -39,12 +40,46 @@ def mended(code: str, opening: str, procedure: Procedure) -> str:
     for pattern, spelling in _SPELLINGS.items():
         is_meant = any(re.search(pattern, it) for it in (procedure.text, opening))
         code = code if is_meant else re.sub(pattern, spelling, code)
-    code = _without_a_sent_answer(_without_made_up_orders(code, procedure), procedure)
+    code = _F_STRING.sub(_without_line_breaks_in_braces, code)
+    code = _with_lines_appended(_with_commands_spelled_out(code), procedure)
+    code = _without_made_up_orders(_without_unfilled_answers(code, procedure), procedure)
+    code = _without_a_sent_answer(code, procedure)
     try:
         unbound = set(procedure.fields) - bound_names(parse_python(opening + code)) - {INPUT}
         return _without_idle_lines(_with_fields_looked_up(code, unbound), procedure)
     except SyntaxError:
         return code
+
+
+def _without_line_breaks_in_braces(f_string: re.Match[str]) -> str:
+    """Python 3.11 allows no backslash there."""
+    return re.sub(r"\{[^{}]*\}", lambda it: it[0].replace(r"'\n'", "chr(10)"), f_string[0])
+
+
+def _with_commands_spelled_out(code: str) -> str:
+    """A command that is first put in a variable could be neither checked nor quoted."""
+    return re.sub(r'(?m)^ *(\w+) = (f?"[^"\n]*")\n(.*\brun\()\1\)(?![\s\S]*\b\1\b)', r"\3\2)", code)
+
+
+def _with_lines_appended(code: str, procedure: Procedure) -> str:
+    """The model may open a file and append to it like a list, with no write after that."""
+    for file in (each for each in procedure.modes if code.count(f'"{each}"') == 1):
+        opening = rf'(?m)^(\w+) = (load|open\w*)\("{re.escape(file)}".*\n'
+        if (opened := re.search(opening, code)) and f"{opened[1]}.append(" in code:
+            rest = code.replace(opened[0], "")
+            appended = re.sub(rf"\b{opened[1]}\.append\(", f'append_file("{file}", ', rest)
+            code = code if re.search(rf"\b{opened[1]}\b(?!\.\w+\")", appended) else appended
+    return code
+
+
+def _without_unfilled_answers(code: str, procedure: Procedure) -> str:
+    """For a case that the prose leaves open, the model answers with the bare wording."""
+    for wording in (text for each in procedure.demands_to("answer") for text in each.texts):
+        is_filled = re.search(rf'return f"{pattern_for(wording, procedure)}', code)
+        slots = (each for each in parts_of(wording, procedure) if isinstance(each, Slot))
+        if is_filled and any(each.word.isupper() for each in slots):
+            code = re.sub(rf'(?m)return "{re.escape(wording)}".*$', "pass", code)
+    return code
 
 
 def _without_made_up_orders(code: str, procedure: Procedure) -> str:
@@ -108,6 +143,8 @@ def _may_want_an_answer(procedure: Procedure) -> bool:
     """Prose wants none if it ends with something to write or send, and never hints at one."""
     if procedure.output or procedure.demands_to("answer", "tell") or not procedure.sentences:
         return True
-    last = procedure.sentences[-1].demands_to(*WRITING, "send")
-    ends_in_an_action = any(it.target or (it.texts and procedure.can(it.action)) for it in last)
+    last = procedure.sentences[-1]
+    giving = last.demands_to(*WRITING, "send")
+    ends_in_an_action = any(it.target or (it.texts and procedure.can(it.action)) for it in giving)
+    ends_in_an_action = ends_in_an_action or bool(last.demands_to("fail"))
     return not ends_in_an_action or bool(_AN_ANSWER.search(outside_quotations(procedure.text)))

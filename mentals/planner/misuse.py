@@ -4,15 +4,17 @@ import ast
 import re
 from collections import Counter
 from collections.abc import Iterator
-from itertools import pairwise
 
 from mentals.lang.flow import bound_names, calls_of, names_in, python_name
+from mentals.lang.instruction import INPUT
+from mentals.lang.sentences import outside_quotations
 from mentals.planner.faults import Fault
 from mentals.planner.omissions import strings_in
 from mentals.planner.procedure import QUESTION, Procedure
 
 _ASKING = ("judge", "choose", "generate", "confirm", "user_input")
 _AGAIN = re.compile(r"(?i)\b(again|twice|second|re-?(try|run|check)|more)")
+_THE_LAST = re.compile(r"(?i)(?<!after the )\b(last|latest|final)\b(?! (line|answer|reply))")
 _RUNNING = re.compile(
     r"(?i)\b(running|so far|balance|cumulative|level|remain\w*|left|current\w*|new total|until"
     r"|after (each|every)|to date|reach\w*|start\w* (at|with|from)|next|offset)\b"
@@ -23,7 +25,7 @@ def misused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     yield from _unused_values(tree, procedure)
     yield from _idle_counters(tree)
     yield from _broken_loops(tree)
-    yield from _steps_after_their_loop(tree)
+    yield from _steps_after_their_loop(tree, procedure)
     yield from _repeated_commands(tree, procedure)
     yield from _misread_replies(tree, procedure)
     yield from _second_rounds(tree, procedure)
@@ -45,14 +47,33 @@ def _broken_loops(tree: ast.Module) -> Iterator[Fault]:
                     yield Fault("it puts every item of a list to the same test")
 
 
-def _steps_after_their_loop(tree: ast.Module) -> Iterator[Fault]:
-    """Find a step that was meant for each item, and stands after the end of their loop."""
-    for loop, after in pairwise(tree.body):
-        if isinstance(loop, ast.For) and isinstance(after, ast.Expr):
-            may_stop = any(isinstance(each, ast.Break) for each in ast.walk(loop))
-            left_over = names_in(loop.target) & names_in(after) - bound_names(after)
-            if left_over and not may_stop:
-                yield Fault(f"it takes a step only for the last `{min(left_over)}`")
+def _steps_after_their_loop(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    """Find a value of one item that is used after its loop, where it is that of the last item."""
+    if _THE_LAST.search(outside_quotations(procedure.text)):
+        return
+    for position, loop in enumerate(tree.body):
+        if isinstance(loop, ast.For) and not _has(loop, ast.Break):
+            left_over = _set_in_each_round(loop, tree.body[:position])
+            for statement in tree.body[position + 1 :]:
+                left_over -= bound_names(statement)
+                if used := left_over & names_in(statement):
+                    yield Fault(f"it takes a step only for the last `{min(used)}`")
+
+
+def _set_in_each_round(loop: ast.For, earlier: list[ast.stmt]) -> set[str]:
+    """Return the variables that carry nothing over from one round to the next."""
+    names, seen = names_in(loop.target), set[str]()
+    if _has(loop, ast.Continue):  # a later line may keep the best item so far
+        seen.update(*map(bound_names, earlier))
+    for statement in loop.body:
+        if isinstance(statement, ast.Assign):
+            names |= bound_names(statement) - seen - names_in(statement.value)
+        seen |= names_in(statement)
+    return names
+
+
+def _has(loop: ast.For, kind: type[ast.stmt]) -> bool:
+    return any(isinstance(each, kind) for each in ast.walk(loop))
 
 
 def _repeated_commands(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
@@ -117,13 +138,14 @@ def _unused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     """Data, an answer or a figure that nothing reads shows that a step is missing."""
     names = [node for node in ast.walk(tree) if isinstance(node, ast.Name)]
     read = {name.id for name in names if isinstance(name.ctx, ast.Load)}
-    texts = strings_in(tree)
+    texts, inputs = strings_in(tree), [name for name in names if name.id == INPUT]
     reads = (*calls_of(tree, "load"), *calls_of(tree, "read_file"))
     builds_paths = any(isinstance(it, ast.JoinedStr) for call in reads for it in call.args)
     for source in (each for each in procedure.sources if each.is_needed and not builds_paths):
         is_read_again = texts.count(source.path) > source.is_preloaded or (
             "/*" in source.path and source.path.partition("/*")[0] in texts
         )
+        is_read_again = is_read_again or (source.expression == f"load({INPUT})" and len(inputs) > 1)
         if source.variable and source.variable not in read and not is_read_again:
             yield Fault(f"it never uses {source.path or source.variable}")
     for node in ast.walk(tree):

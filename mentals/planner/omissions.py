@@ -16,9 +16,11 @@ from mentals.lang.sentences import (
     outside_quotations,
     quoted_text,
 )
+from mentals.planner.commands import may_be_data
 from mentals.planner.edits import editing_sentences
 from mentals.planner.faults import Fault
 from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEND, WRITE, Procedure
+from mentals.planner.script_facts import constant_texts
 from mentals.planner.wordings import Slot, parts_of
 
 _RETURN = "return"
@@ -39,10 +41,11 @@ _NUMBER = re.compile(
 _NO_AMOUNT = re.compile(
     r"\((?![^()]*\b(above|below|over|under|than|least|most|more|less)\b)[^()]*\)"
     r"|\b((in|of) (the|this) form(at)?\b|as [A-Z]).*"
-    r"|\b(?i:step|question|section|rule|clause) \d+|\bat \d+[.:][0-5]\d\b(?! (per|an?|each)\b)"
+    r"|\b(?i:step|question|section|rule|clause) \d+|\bat \d+\.[0-5]\d\b(?! (per|an?|each)\b)"
+    r"|\b\d+:[0-5]\d"
 )
 _A_RATE = r"\b(costs?|earns?|pays?|charges?|fine is|worth|by|times) (?!1\b)"
-_SORTING, _REVERSING = {"sort", "sorted", "most_common"}, {"reverse", "reversed"}
+_SORTING, _REVERSING = {"sort", "sorted", "most_common"}, {"reverse", "reversed", "insert"}
 _IN_TIME = re.compile(r"(?i)\b(earliest|latest|oldest|newest|most recent)\b")
 _JUDGEMENT = re.compile(r"(?i)\b(decide|judge|classify|categori[sz]e)\b")
 _EXACT_TEST = re.compile(r"(?i)\b(than|above|below|at (least|most)|exceeds?|exists?)\b")
@@ -63,7 +66,9 @@ def omissions_in(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
             fits_at_end = sentence in procedure.sentences[-2:] or code.has_the_lines_of(sentence)
             line = _place_of_last_steps(tree) if fits_at_end else 0
             yield Fault(f"it leaves out: {sentence.text}", sentence.text, line)
-        for problem in (*code.wrong_wordings(sentence), *code.missing_numbers(sentence)):
+        is_a_sample = re.search(rf"(?i)like this:\s+{re.escape(sentence.text)}", procedure.text)
+        numbers = () if is_a_sample else code.missing_numbers(sentence)
+        for problem in (*code.wrong_wordings(sentence), *numbers):
             yield Fault(problem, sentence.text)
     edits = editing_sentences(procedure)
     if edits and not code.functions & {EDIT, WRITE}:
@@ -93,6 +98,10 @@ def _is_a_bound(node: ast.AST) -> bool:
     return False
 
 
+def _is_a_replacement(call: ast.Call) -> bool:
+    return getattr(call.func, "attr", "") == "replace" and bool(call.args)
+
+
 def _conversions(number: float, unit: str) -> list[float]:
     if unit in ("hours", "minutes"):
         return [number * 60, number / 60]
@@ -111,6 +120,8 @@ class _Code:
         if any(isinstance(node, ast.Return) and node.value for node in nodes):
             self.functions.add(_RETURN)
         self._texts = "\0".join(strings_in(tree))
+        replacing = (it for it in nodes if isinstance(it, ast.Call) and _is_a_replacement(it))
+        self._replaced = {text for call in replacing for text in constant_texts(call.args[0])}
         self._numbers = _numbers_in(tree)
         self._bounds = {
             number for node in nodes if _is_a_bound(node) for number in _numbers_in(node)
@@ -141,7 +152,8 @@ class _Code:
         if not self.functions.intersection(_FUNCTIONS_FOR[demand.action]):
             return demand.action in WRITING and not demand.target  # as in "add a fee"
         if demand.action == "run":
-            return all(map(self._mentions, demand.texts))
+            words = (word for text in demand.texts for word in text.split())
+            return all(map(self._mentions, (it for it in words if not may_be_data(it))))
         return self._mentions(PurePosixPath(demand.target).stem)  # a script may add the suffix
 
     def has_the_lines_of(self, sentence: Sentence) -> bool:
@@ -159,7 +171,9 @@ class _Code:
         wordings = {text for each in giving for text in each.texts}
         for text in (quoted_text(each) for each in QUOTATION.finditer(sentence.text)):
             is_shown_elsewhere = text in (*procedure.headers.values(), *procedure.commands)
-            if not giving or is_shown_elsewhere or FILE.fullmatch(text) or text.endswith("/"):
+            is_about_the_data = text in self._replaced or f"(`{text}`" in sentence.text
+            is_a_path = FILE.fullmatch(text) or text.endswith("/")
+            if not giving or is_shown_elsewhere or is_about_the_data or is_a_path:
                 continue
             if text in wordings and not self._fills_in(text):
                 yield f"it never gives `{text}`"
@@ -169,14 +183,23 @@ class _Code:
                 yield f"it does not keep to the form of `{text}`"
 
     def _fills_in(self, quotation: str) -> bool:
+        """A word of the wording may come from a variable, as in `f"{name}: {verdict}"`."""
         parts = parts_of(quotation, self._procedure)
         fixed = (part.strip() for part in parts if isinstance(part, str))
+        constants = self._texts.split("\0")
         slots = {part.word for part in parts if isinstance(part, Slot) and not part.may_stay}
         is_unfilled = any(
             re.search(rf"(?<![\w/]){re.escape(word)}(?![\w/])", self._texts)
             for word in slots.difference(self._procedure.fields)
         )
-        return all(text in self._texts for text in fixed) and not is_unfilled
+
+        def has(text: str) -> bool:
+            word = text.strip(" :=,()")
+            signs = text.replace(word, " ").split()
+            is_in_pieces = word in constants and all(each in self._texts for each in signs)
+            return text in self._texts or is_in_pieces
+
+        return all(map(has, fixed)) and not is_unfilled
 
     def missing_numbers(self, sentence: Sentence) -> Iterator[str]:
         """A threshold, a price or a count of tries must be in the code."""

@@ -59,5 +59,5 @@ def _declaration(name: str, helper: Instruction, has_input: bool) -> str:
     if helper.output:
         return f"{call} gives {helper.output.form}"
     task = one_line(fill(helper.description, {}), 10 * _ABOUT_A_HELPER)
-    answering = re.search(r"(?i)\b(answer|reply|respond|return|give|say)\b.*", task)
+    answering = re.search(r"(?i)(?<!the )\b(answer|reply|respond|return|give|say|output)\b.*", task)
     return f"{call} is a helper: {one_line(answering[0] if answering else task, _ABOUT_A_HELPER)}"

@@ -32,6 +32,7 @@ _OTHER_PATHS = [
     re.compile(rf"(?i)(?<![\w/.-]){_PATH}(?= folder| directory| file\b)"),
     re.compile(rf"(?<![\w/.-])(?:\./)?(\w[\w./-]{{0,80}})/[`\"']?{_END}"),
     re.compile(r"[`\"']([\w/-]+(?: [\w-]+){1,3}\.[a-z]{2,4})[`\"']"),  # a name with spaces
+    re.compile(rf"(?<![\w./\"<{{-])(\.[a-z][\w.-]*\w|[A-Z]{{4,}}|[A-Z][a-z]+file)`?{_END}"),
 ]
 _DESTINATION = re.compile(r"(?i)\b(into|to) (the )?(folder|directory) \W?$|\binto (the )?\W?$")
 # With these words, a file that is added to must be read first.

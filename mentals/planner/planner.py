@@ -45,6 +45,9 @@ class ScriptPlanner:
 
         # Secrets are masked first, since a sample or a fault's message could cut one in two.
         task = task._replace(input=self._mask(task.input))
-        procedure = await read_procedure(task, look)
+        try:
+            procedure = await read_procedure(task, look)
+        except ValueError as unclear_data:
+            return Plan(fault=str(unclear_data), is_refused=True)
         masked_aids, model = aids._replace(look=look), self._model_for(task) or ""
         return await plan_call(procedure, task.input or "", masked_aids, self._cache, model)

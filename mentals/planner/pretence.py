@@ -109,7 +109,8 @@ class Pretence:
         if call.name == EDIT:
             return await self._edit(*call.args[:3])
         if call.name == ASK:
-            return self._judge(*call.args[1:3])
+            # Where this is no yes or no, `plan_judge` asks again with the text by itself.
+            return self._judge(*call.args[1:3]) if call.args[1:] else ""
         if call.name == QUESTION:
             self.effects.calls.append(QUESTION)
             return self._reply(QUESTION, self._chance(QUESTION, _MOST_REPEATS))
@@ -151,8 +152,8 @@ class Pretence:
 
     def _call_helper(self, call: HostCall) -> Any:
         self._has_run = True
-        arguments = [str(each).strip() for each in (*call.args, *call.kwargs.values())]
-        self.effects.calls.append(f"{call.name}{arguments}".lower())
+        arguments = " ".join(map(str, (*call.args, *call.kwargs.values())))
+        self.effects.calls.append(f"{call.name}({self._replies.without_labels(arguments)})")
         output, chance = self._procedure.helpers[call.name].output, self._chance(call.name)
         return self._sample(output.schema, chance) if output else self._reply(call.name, chance)
 
@@ -170,11 +171,11 @@ class Pretence:
                 return [self._sample(item, chance) for _ in range(2)]
         return self._reply("", chance)
 
-    def _judge(self, subject: object = "", kind: object = None) -> Any:
+    def _judge(self, subject: object, kind: object = None) -> Any:
         if kind is None:  # a text that the model would write, and which is no yes or no
             self.has_made_up_a_text = True
             return str(self._chance("text").randrange(10**6))
-        chance = self._chance(f"{ASK} {str(subject).strip()}")
+        chance = self._chance(f"{ASK} {self._replies.subject_of(str(subject))}")
         says_yes = self._says_yes(chance)
         if not (isinstance(kind, list) and kind):
             return says_yes

@@ -115,7 +115,8 @@ class Procedure:
             return True
         has_unnamed_file = any(not each.target for each in self.demands_to(*WRITING))
         if is_input:
-            return has_unnamed_file and not self.modes
+            has_a_bare_name = "." not in path and re.search(rf"\bto `?{re.escape(path)}", self.text)
+            return has_unnamed_file and bool(has_a_bare_name or not self.modes)
         folder = path.rpartition("/")[0]
         destination = rf"\b(in)?to (the )?((folder|directory) )?\W?{re.escape(folder)}\b(?!\.\w)"
         is_in_a_destination = bool(folder and re.search(destination, self.text))

@@ -4,18 +4,28 @@ The replies are those that the scripts test for, so that each branch is taken in
 """
 
 import ast
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from random import Random
 
 from mentals.flows.commands import BASH
-from mentals.lang.flow import parse_python
+from mentals.lang.flow import calls_of, parse_python
+from mentals.lang.instruction import Instruction, fill
+from mentals.lang.sentences import QUOTATION, quoted_text
 from mentals.planner.procedure import QUESTION, Procedure
 
 _NUMBERS = (2, 7, 30, 120, 600)
 _YES_OR_NO = {"yes", "no", "y", "n"}
 _USUAL_FIELDS = 6
 _SHARE_OF_WORDS = 0.3  # among numbers, where a word usually ends a loop
+_NUMBER = re.compile(r"\d+(?:\.\d+)?")
+_WORD = re.compile(r"-?\d+(?:\.\d+)?|[^\W\d]+")
+_PRINTING = re.compile(r"(?i)\b(prints|outputs)\b")
+_OPTIONS = re.compile(
+    r"(?i)\b(?:answer|reply|respond|return|say)\b[^.]*?((?:\w+, )*\w+,? or \w+)\."
+)
+_SHORTEST_SUBJECT, _MOST_SUBJECTS = 8, 200
 
 
 class Replies:
@@ -29,10 +39,35 @@ class Replies:
         self._fields: dict[str, tuple[str, int]] = {}  # the separator and their number
         self._numbers: set[float] = set(_NUMBERS)
         self._words[QUESTION] |= procedure.choices
-        for script in scripts:
-            self._read(parse_python(script))
+        self._printed = _sample_outputs(procedure)
+        self._subjects: list[str] = []  # of the judgements so far
+        self._labels: set[str] = set()  # the words that the scripts put around a helper's input
+        for name, helper in procedure.helpers.items():
+            self._words[name] |= _options_of(helper)
+        for tree in map(parse_python, scripts):
+            self._read(tree)
+            calls = (call for name in procedure.helpers for call in calls_of(tree, name))
+            self._labels.update(*map(_words_around_values, calls))
+
+    def subject_of(self, text: str) -> str:
+        """One script may judge a whole record and another its main field, which is the same."""
+        text = text.strip()
+        for known in self._subjects:
+            shorter, longer = sorted((known, text), key=len)
+            if len(shorter) >= _SHORTEST_SUBJECT and shorter in longer:
+                return known
+        if len(self._subjects) < _MOST_SUBJECTS:
+            self._subjects.append(text)
+        return text
+
+    def without_labels(self, text: str) -> str:
+        """Return the values in a helper's input, so that "car, 40 miles" is like "car 40"."""
+        return " ".join(it for it in _WORD.findall(text.lower()) if it not in self._labels)
 
     def pick(self, speaker: str, chance: Random) -> str:
+        if speaker == BASH and self._printed:
+            sample = chance.choice(self._printed)
+            return _NUMBER.sub(lambda _: str(self.pick_number(chance)), sample)
         separator, count = self._fields.get(speaker, ("", 1))
         return separator.join(self._pick_field(speaker, chance) for _ in range(count))
 
@@ -96,6 +131,27 @@ class Replies:
                 case ast.Constant(int(number) | float(number)) if not isinstance(number, bool):
                     self._numbers |= {number, number + 1, max(0, number - 1)}
                     self._gives_numbers.add(speaker)
+
+
+def _sample_outputs(procedure: Procedure) -> list[str]:
+    """Return what the prose shows of its only command's output, as in: it prints "temp 412 C"."""
+    clauses = (_PRINTING.split(each.text)[2:3] for each in procedure.sentences)
+    texts = (re.split(r"[;:] | and ", clause)[0] for each in clauses for clause in each)
+    samples = [quoted_text(each) for text in texts for each in QUOTATION.finditer(text)]
+    has_a_layout = any(_NUMBER.search(each) and not _NUMBER.fullmatch(each) for each in samples)
+    return samples if has_a_layout and len(procedure.commands) == 1 else []
+
+
+def _options_of(helper: Instruction) -> set[str]:
+    """Return the answers that a helper's prose lists, as in "Reply with ripe or unripe."."""
+    text = re.sub('["`]', "", fill(helper.prose.text, {})) if helper.prose else ""
+    return {word for each in _OPTIONS.findall(text) for word in _WORD.findall(each)} - {"or"}
+
+
+def _words_around_values(call: ast.Call) -> set[str]:
+    parts = (part for each in call.args if isinstance(each, ast.JoinedStr) for part in each.values)
+    texts = (str(part.value) for part in parts if isinstance(part, ast.Constant))
+    return {word for text in texts for word in _WORD.findall(text.lower()) if word.isalpha()}
 
 
 def _separator(arguments: list[ast.expr]) -> str:

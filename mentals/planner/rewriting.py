@@ -22,6 +22,7 @@ _TEXT_METHODS = {
     *("capitalize", "endswith", "isdigit", "lower", "lstrip", "replace", "rsplit", "rstrip"),
     *("split", "splitlines", "startswith", "strip", "title", "upper"),
 }
+_YES, _NO = {"yes", "y"}, {"no", "n"}
 _PADDING = re.compile(r"f'(?P<alignment>.?[<>^]0?)?[1-9]\d*'")  # a format that needs no number
 _NEITHER = re.compile(r"(?i)\b(neither|none of (these|those|them))\b")
 _LINE_BY_LINE = re.compile(
@@ -53,6 +54,10 @@ def _call(name: str, *arguments: ast.expr) -> ast.Call:
 
 def _list(items: list[ast.expr]) -> ast.List:
     return ast.List(items, ast.Load())
+
+
+def _texts(texts: list[str]) -> ast.List:
+    return _list([ast.Constant(each) for each in texts])
 
 
 def _arithmetic(left: ast.expr, operator: ast.operator, right: ast.expr) -> ast.BinOp:
@@ -97,8 +102,7 @@ class _Rewriter(ast.NodeTransformer):
         answer = _call("plan_without_noise" if needs_no_text else "plan_lines", value)
         # A script that stops early must leave the files of its later steps as they are.
         emptied = always_replaced(self._procedure) if node in self._facts.last_step else []
-        files = _list([ast.Constant(file) for file in emptied])
-        return ast.Return(_call("plan_finish", answer, files))
+        return ast.Return(_call("plan_finish", answer, _texts(emptied)))
 
     def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
         self.generic_visit(node)
@@ -194,15 +198,14 @@ class _Rewriter(ast.NodeTransformer):
         """A person may agree in other words than yes, and a helper may add a remark."""
         said, is_a_helper = {word.lower() for word in words}, source in self._procedure.helpers
         if source == QUESTION or is_a_helper:
-            if said <= {"yes", "y"}:
-                return _call("plan_is_yes", value)
-            if said <= {"no", "n"}:
-                return ast.UnaryOp(ast.Not(), _call("plan_is_yes", value))
+            others = (it for it in self._facts.words_tested if it.lower() not in _YES | _NO)
+            for meaning, spellings in (("yes", _YES), ("no", _NO)):
+                if said <= spellings:
+                    return _call("plan_says", value, ast.Constant(meaning), _texts(sorted(others)))
         match value:  # a file that lacks a field does not have that word in it
             case ast.Subscript(owner, ast.Constant(key)) if self._is_a_field_of_files(key):
                 value = _call("plan_field", owner, ast.Constant(key))
-        listed = _list([ast.Constant(word) for word in words])
-        return _call("plan_names" if is_a_helper else "plan_is_word", value, listed)
+        return _call("plan_names" if is_a_helper else "plan_is_word", value, _texts(words))
 
     def _is_a_field_of_files(self, key: object) -> bool:
         return any(key in each.keys for each in self._procedure.sources if each.suffix is not None)
@@ -210,6 +213,9 @@ class _Rewriter(ast.NodeTransformer):
     def visit_Call(self, node: ast.Call) -> ast.AST:
         adds_a_line, names_a_file = self._adds_a_line(node), self._names_a_file_of_a_folder(node)
         _make_a_row_of_cells(node)
+        match node:
+            case ast.Call(ast.Name("int"), [reply]) if self._source_of_text(reply) == QUESTION:
+                node.args = [_call("str", reply)]  # so that 4.5 is no whole number
         self.generic_visit(node)
         if names_a_file:
             node.args[0] = _call("plan_path", node.args[0])

@@ -38,7 +38,10 @@ def _sample(value: Any, patterns: Patterns, depth: int) -> str:
 
 
 def _shown_keys(record: dict[str, Any]) -> list[str]:
-    return list(record)[: _SAMPLE_FIELDS if all(map(is_a_name, record)) else 1]
+    """Keys that are long may be text from the data, and not the names of its fields."""
+    are_short = all(len(key.split()) <= SHORT_LINE for key in record)
+    are_names = are_short and sum(map(is_a_name, record)) * 2 >= len(record)
+    return list(record)[: _SAMPLE_FIELDS if are_names else 1]
 
 
 def _listed(samples: list[str], size: int) -> str:
@@ -46,8 +49,9 @@ def _listed(samples: list[str], size: int) -> str:
 
 
 def _start_of(text: str) -> str:
-    words = text.strip().split("\n")[0].split()
-    start = " ".join(words if len(words) <= SHORT_LINE else words[:_SAMPLE_WORDS])
+    line = text.strip().split("\n")[0]
+    words = line.split()
+    start = line.strip() if len(words) <= SHORT_LINE else " ".join(words[:_SAMPLE_WORDS])
     start = start[:_SAMPLE_CHARACTERS]
     return json.dumps(start if start == text.strip() else f"{start} …", ensure_ascii=False)
 

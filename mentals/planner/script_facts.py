@@ -62,6 +62,10 @@ class ScriptFacts:
         # Anywhere else, the result of a command stands for what it has printed.
         self.whole_results = {each.value for each in attributes if each.attr in ("ok", "output")}
         self.whole_results |= {each.value for each in assignments} | self.conditions
+        if any(self.origins[it.value] != BASH for it in attributes if it.attr in ("ok", "output")):
+            self.whole_results |= set(calls_of(tree, BASH))  # they are kept in a list or a dict
+        tests = (node for node in nodes if isinstance(node, ast.Compare))
+        self.words_tested = {word for it in tests for word in constant_texts(it.comparators[0])}
 
     def value_of(self, node: ast.AST) -> ast.AST:
         """Return what a variable is first set to, or any other node as it is."""

@@ -12,7 +12,9 @@ from mentals.core.plans import Look
 from mentals.lang.demands import Sentence
 from mentals.lang.flow import python_name
 from mentals.lang.instruction import INPUT, Instruction
+from mentals.lang.sentences import FILE
 from mentals.planner.layouts import Layout, layout_of
+from mentals.planner.library.numbers import plan_forget_values
 from mentals.planner.library.parsing import plan_entry, plan_parse
 from mentals.planner.paths import paths_read, stands_for_many
 from mentals.planner.source import Source
@@ -27,7 +29,7 @@ _STEM = re.compile(
 _WHOLE_TEXT = re.compile(r"(?i)\b(texts?|contents?|words?|characters|decide|judge|whether|copy)\b")
 _SUFFIX = re.compile(
     r"(?<![\w/])`?\*?(\.[a-z]\w{0,5})`? files?\b|\(\*(\.\w+)\)"
-    r"|\bend(?:s|ing)? (?:in|with) [`\"]?(\.\w+)"
+    r"|\bend(?:s|ing)? (?:in|with) [`\"]?(\.\w+)|\b(CSV|TSV|JSON|TXT|XML|YAML) files?\b"
 )
 _MOST_SOURCES, _FILES_SAMPLED, _NAMES_TRIED, _LONGEST_PATH = 6, 20, 30, 200
 
@@ -40,6 +42,7 @@ async def find_sources(
     look: Look,
 ) -> list[Source]:
     """Return the input and what the sentences name, as far as it exists."""
+    plan_forget_values()
     sources, prose = [], " ".join(each.text for each in sentences)
     taken = {*helpers, INPUT}
     have_effects = not all(each.only_reads() for each in helpers.values())
@@ -96,7 +99,8 @@ def _input_source(text: str, about: str) -> Source:
 
 async def _source_at(path: str, prose: str, look: Look) -> Source | None:
     place = PurePosixPath(path)
-    name = python_name((place.parent.name if "*" in path else place.stem).lower() or "files")
+    folder = PurePosixPath(path.partition("*")[0] + "*").parent
+    name = python_name((folder.name if "*" in path else place.stem).lower() or "files")
     source = Source(path.rstrip("/"), name, f'load("{path}")', Layout("names"), None)
     if (text := await look(READ, path)) is not None:
         layout = spoken_layout([text], place.suffix.lower(), prose, is_folder=False)
@@ -107,9 +111,8 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
         return None
     if "/" not in path and "*" not in path and any(file.parts[0] != path for file in files):
         return None
-    wanted = {"".join(each) for each in _SUFFIX.findall(prose)} & {file.suffix for file in files}
-    if len(wanted) == 1 and "*" not in path:
-        return await _source_at(f"{source.path}/*{min(wanted)}", prose, look)
+    if "*" not in path and (pattern := _pattern_for_wanted(files, prose)):
+        return await _source_at(f"{source.path}/{pattern}", prose, look)
     [(suffix, _)] = Counter(file.suffix.lower() for file in files).most_common(1)
     alike = [str(file) for file in files if file.suffix.lower() == suffix][:_FILES_SAMPLED]
     read = {file: await look(READ, file) for file in alike}
@@ -133,6 +136,19 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
     return replace(source, layout=layout, suffix=suffix, value=shown)
 
 
+def _pattern_for_wanted(files: Sequence[PurePosixPath], prose: str) -> str:
+    """Return the pattern for those files of a folder that the prose picks by name or by suffix."""
+    names = Counter(file.name for file in files)
+    repeated = {name for name in FILE.findall(prose) if 1 < names[name] < len(files)}
+    if len(repeated) == 1:
+        return f"**/{min(repeated)}"
+    said = {"".join(each) for each in _SUFFIX.findall(prose)}
+    suffixes = {file.suffix for file in files}
+    if len(suffixes) > 1:
+        said |= {f".{each.lower()}" for each in said}
+    return f"*{min(said & suffixes)}" if len(said & suffixes) == 1 else ""
+
+
 async def _one_of_many(
     place: PurePosixPath, others: Sequence[Source], input: str, look: Look
 ) -> Source | None:
@@ -146,6 +162,8 @@ async def _one_of_many(
         return None
     # With one file, there is no other to show which of its lines are fields.
     layout = layout_of(texts * 2 if len(texts) == 1 else texts, place.suffix.lower(), True)
+    if layout.kind == "headed":  # which would hide the text below the fields
+        layout = Layout("lines")
     filled = place.with_stem("{" + place.stem.strip("<>{}").lower() + "}")
     path, expression = str(place.with_stem("NAME")), f'load(f"{filled}")'
     return Source(path, "", expression, layout, plan_parse(texts[0], *layout), is_preloaded=False)

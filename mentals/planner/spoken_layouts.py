@@ -8,12 +8,8 @@ from mentals.lang.sentences import FILE
 from mentals.planner.headers import TABLE_SUFFIXES, is_a_name, is_a_usual_header
 from mentals.planner.layouts import Layout, layout_of
 from mentals.planner.library.numbers import plan_has_thousands
-from mentals.planner.library.parsing import (
-    plan_cells,
-    plan_ends_in_a_total,
-    plan_parse,
-    plan_split_note,
-)
+from mentals.planner.library.parsing import plan_parse, plan_split_note
+from mentals.planner.library.tables import plan_cells, plan_ends_in_a_total
 
 _WHOLE_LINES = re.compile(
     r"(?i)\b(lines? (that|which|containing|starting|beginning|mentioning)|whole lines?)\b"
@@ -22,12 +18,27 @@ _NO_HEADER = re.compile(r"(?i)\b(no|without( an?)?) (header|heading)")
 _TOTAL_ROW = re.compile(
     r"(?i)\b(totals?|sum|last|final|bottom)\W? (row|line)\b|\b(row|line) (of|with the) totals?"
 )
+_EVERY_LINE = re.compile(
+    r"(?i)\b(line numbers?|number of (the|that|its|each) line|templates?|fill(ed)? in"
+    r"|(count|many|number of)( the| its)? (blank|empty) lines)\b"
+)
+_COMMENTS = re.compile(r"(?i)\b(comment|heading)|#")
 _LINES = Layout("lines")
 
 
 def spoken_layout(texts: Sequence[str], suffix: str, prose: str, is_folder: bool) -> Layout:
     """Where data fits two layouts, take the one that the prose has in mind."""
+    layout = _likeliest_layout(texts, suffix, prose, is_folder)
+    has_blanks = any(re.search(r"(?m)^[ \t]*\r?\n\s*\S", text) for text in texts)
+    if layout == _LINES and has_blanks and _EVERY_LINE.search(prose):
+        return Layout("lines", options=("blanks",))
+    return layout
+
+
+def _likeliest_layout(texts: Sequence[str], suffix: str, prose: str, is_folder: bool) -> Layout:
     layout = layout_of(texts, suffix, is_folder)
+    if "comments" in layout.options and _COMMENTS.search(prose):
+        return _LINES
     if layout.kind == "table" and _says_there_is_no_header(texts, layout, prose):
         layout = Layout("rows", layout.separator)
         rows = _rows_of(texts, layout)
@@ -38,10 +49,10 @@ def spoken_layout(texts: Sequence[str], suffix: str, prose: str, is_folder: bool
         and _are_numbers_with_commas(texts, prose)
     ):
         return Layout("numbers")
-    if layout.kind == "table" and not _TOTAL_ROW.search(prose):
+    if layout.kind in ("table", "drawn table") and not _TOTAL_ROW.search(prose):
         has_one = any(plan_ends_in_a_total(plan_parse(text, *layout)) for text in texts)
-        return layout._replace(endings=("total",)) if has_one else layout
-    if layout.kind in ("rows", "headed") and _WHOLE_LINES.search(prose):
+        return layout._replace(options=("total",)) if has_one else layout
+    if layout.kind in ("rows", "headed", "sections") and _WHOLE_LINES.search(prose):
         return _LINES
     if layout.kind in ("pairs", "items") and not is_folder and re.search(r"(?i)\blines\b", prose):
         return _LINES  # the model would take the keys or the items for lines
@@ -100,8 +111,8 @@ def _is_a_known_note(note: str, prose: str) -> bool:
 
 def _with_amounts(layout: Layout, texts: Sequence[str]) -> Layout:
     """Make a field of an amount at the end of every line, as in `honey 8 kg` or `car x2`."""
-    finer = Layout("rows", layout.separator, ("amount", *layout.endings))
-    things = [row[-1 - len(finer.endings)] for row in _rows_of(texts, finer)]
+    finer = Layout("rows", layout.separator, ("amount", *layout.options))
+    things = [row[-1 - len(finer.options)] for row in _rows_of(texts, finer)]
     return finer if len(things) > 1 and all(map(is_a_name, things)) else layout
 
 

@@ -15,6 +15,7 @@ _TOOLS = {
     *("read_file", "list_files", "write_file", "append_file", "send_message", "user_input"),
     *(BASH, "fail"),
 }
+_FOLDER_TOOLS = {"list_files", "read_file"}
 _LONGEST_PROSE, _MOST_SENTENCES = 2000, 20
 _MANY_STEPS = 5
 # A model that goes step by step loses count in a loop, and gets sums wrong.
@@ -27,6 +28,7 @@ _LOOP_OR_SUM = re.compile(
     r"|totals?|sums?|add (up|together)|count\w*|average|mean|percent\w*|compare"
     r"|sort\w*|alphabetical\w*|duplicates?|go back|stop (at|after|once|when)|how many|\d+ ?%"
     r"|(high|low|larg|small|cheap|long|short|old|new|lat|earli|bigg|heavi|fast|slow)est"
+    r"|the \w{3,}est|skip|apiece"
     r"|least|most|those|the (ones|others|rest)|rows|lines|entries|files|them all|number of"
     r"|tries|goes|attempts|(go|ask) again|at a time|ties|(less|more|fewer|greater) than \d+)\b"
 )
@@ -88,7 +90,7 @@ def _is_a_procedure(task: PlanTask) -> bool:
     works_on_a_table = demands > 1 and _TABLE.search(text)
     has_a_loop = works_on_a_table or _LOOP_OR_SUM.search(plain) or _COUNT.search(text)
     is_a_filter = _FILTER.search(plain) and FILE.search(text)
-    if (has_a_loop or is_a_filter) and (demands or FILE.search(text)):
+    if (has_a_loop or is_a_filter) and (demands or FILE.search(text) or tools >= _FOLDER_TOOLS):
         return True
     return _has_many_steps(sentences, tools)
 
@@ -100,7 +102,6 @@ def _has_many_steps(sentences: Sequence[Sentence], tools: frozenset[str]) -> boo
     files = sum(bool(FILE.fullmatch(each.path)) for each in reads)
     is_exact = any(each.target or each.texts for each in demands)
     conditions = " ".join(outside_quotations(it.text) for it in sentences if it.has_condition)
-    works_on_a_folder = {"list_files", "read_file"} <= tools
-    if len(demands) > 1 and is_exact and (works_on_a_folder or _THRESHOLD.search(conditions)):
+    if len(demands) > 1 and is_exact and (tools >= _FOLDER_TOOLS or _THRESHOLD.search(conditions)):
         return True
     return len(demands) + (files if len(demands) > 2 else 0) >= _MANY_STEPS

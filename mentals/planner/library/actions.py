@@ -38,16 +38,24 @@ def plan_confirm(question: Any) -> bool:
 
 
 def plan_is_yes(reply: Any, question: str = "") -> bool:
-    """Tell whether the reply of a person or a helper agrees. A model reads one that is unclear."""
-    if not isinstance(reply, str):
-        return bool(reply)
-    if not reply.strip():
-        return False
+    return plan_says(reply, "yes", [], question)
+
+
+def plan_says(reply: Any, meaning: str, others: list[str], question: str = "") -> bool:
+    """Tell whether a reply means "yes", or whether it means "no". One of `others` means neither.
+
+    A model reads a reply that is unclear.
+    """
+    if not isinstance(reply, str) or not reply.strip():
+        is_yes = not isinstance(reply, str) and bool(reply)
+        return is_yes == (meaning == "yes")
     said = re.match(r"\W*(?:(yes|y|true)|no|n|false)\s*($|[,.!])", reply.lower())
     if said:
-        return said.group(1) is not None
+        return (said.group(1) is not None) == (meaning == "yes")
+    if plan_is_word(reply, others):
+        return False
     exchange = f"Question: {question}\nReply: {reply}" if question else reply
-    return plan_judge("Does the reply say yes?", exchange)
+    return plan_judge(f"Does the reply say {meaning}?", exchange)
 
 
 def plan_names(reply: Any, words: list[str]) -> bool:

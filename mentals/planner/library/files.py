@@ -25,6 +25,7 @@ plan_folders: dict[str, str] = {}  # by path: the suffix of the files that have 
 plan_to_replace: list[str] = []  # these files lose their old text at the first line that is added
 plan_headers: dict[str, str] = {}  # these files start with that line, whatever the script writes
 plan_written: dict[str, str] = {}  # the text of each file that the script has written whole
+plan_tools: list[str] = []  # those that the instruction has
 plan_edits: dict[str, set[Any]] = {}  # by path: each old and new text since it was last written
 _plan_paths: dict[str, set[str]] = {}  # of the files that were loaded or found, by their names
 _plan_loaded: dict[str, Any] = {}  # by path: the text and its layout
@@ -50,7 +51,7 @@ def plan_load(path: str) -> Any:
     plan_flush()
     suffix = plan_suffix(path)
     usual = [_PLAN_KINDS.get(suffix, "lines"), PLAN_TABLE_SEPARATORS.get(suffix, "")]
-    alike = plan_layouts.get(f"{path.rpartition('/')[0]}/NAME{suffix}", usual)
+    alike = plan_layouts.get(f"{path[: path.rfind('/') + 1]}NAME{suffix}", usual)
     layout = plan_layouts.get(path.rstrip("/"), alike)
     if path.rstrip("/") not in plan_folders:
         _plan_loaded[path] = (read_file(path), layout)
@@ -172,7 +173,10 @@ def plan_flush() -> None:
 def plan_forget_files() -> None:
     """Prepare for a command or a helper, which may read or change any file."""
     plan_flush()
-    plan_written.clear()
+    if (
+        "read_file" in plan_tools
+    ):  # or else the text that the script has written is all that it can know
+        plan_written.clear()
     plan_edits.clear()
     _plan_starts.clear()
 

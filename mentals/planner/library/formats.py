@@ -8,7 +8,7 @@ import re
 from typing import Any
 
 from mentals.planner.library.numbers import plan_without_noise
-from mentals.planner.library.parsing import plan_cells, plan_column_names, plan_parse
+from mentals.planner.library.tables import plan_cells, plan_column_names, plan_table
 from mentals.planner.library.texts import plan_as_line, plan_is_from_a_line, plan_lines, plan_text
 
 PLAN_TABLE_SEPARATORS = {".csv": ",", ".tsv": "\t"}
@@ -34,8 +34,11 @@ def plan_whole_file(path: str, content: Any, old: str, layout: Any) -> str:
         return _plan_updated_pairs(old, separator, content)
     if kind == "items" and is_a_list:
         return str(separator).join([plan_text(item) for item in content])
-    if kind == "table" and is_a_list and any(layout[2:3]):
+    options = layout[2] if layout[2:] else ()
+    if is_a_list and "total" in options:
         raise ValueError(f"{path} would lose its row of totals")
+    if is_a_list and "comments" in options:
+        raise ValueError(f"{path} would lose its comments")
     if kind == "table" and is_a_list and all(isinstance(row, dict) for row in content):
         return _plan_updated_table(old, separator, content)
     if kind == "rows" and is_a_list:
@@ -107,7 +110,7 @@ def _plan_cell(text: str, separator: str) -> str:
 def _plan_updated_table(old: str, separator: str, rows: list[Any]) -> str:
     """Keep the title lines and the header, also above no rows at all."""
     lines = plan_cells(old, separator)
-    titles = len(lines) - len(plan_parse(old, "table", separator)) - 1
+    titles = len(lines) - len(plan_table(old, separator)) - 1
     head = lines[: max(titles, 0) + 1]
     if rows and (not head or list(rows[0]) != plan_column_names(head[-1])):
         head = [*head[:-1], list(rows[0])]
@@ -132,7 +135,7 @@ def _plan_updated_pairs(old: str, separator: str, pairs: dict[str, Any]) -> str:
     lines, added = [], dict(pairs)
     for line in old.splitlines():
         key, found, value = line.partition(separator)
-        if line.startswith("#") or not found:
+        if line.startswith(("#", ";")) or not found:
             lines.append(line)
         elif key.strip() in pairs:
             gap = re.findall(r"^ *", value)[0]

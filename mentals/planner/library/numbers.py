@@ -35,6 +35,20 @@ def plan_value(text: str) -> Any:
     return text
 
 
+def plan_is_numeral(value: Any) -> bool:
+    """Tell whether a value is a number in any spelling, such as +5 or £4.50, and no code."""
+    if not isinstance(value, str):
+        return plan_is_number(value)
+    return not value.isdigit() and bool(re.fullmatch(_PLAN_NUMERAL, value))
+
+
+def plan_forget_values() -> None:
+    """Drop what has been learnt from the data. The planner lives longer than one flow."""
+    plan_spellings.clear()
+    _plan_other_spellings.clear()
+    plan_comma_hints.clear()
+
+
 def plan_value_beside_decimal_commas(text: str) -> Any:
     """Return a value of a table with decimal commas, where 1.250 may mean 1250 or 1.25."""
     if not _plan_has_two_readings(text.strip()):
