@@ -259,9 +259,9 @@ def plan(stage, endpoint, monkeypatch):
     """Run an agent whose model writes that script or those drafts, and then gives those replies."""
     monkeypatch.setenv("MENTALS_PLAN", "true")
 
-    def go(source, script, *replies, args=()):
+    def go(source, script, *replies, args=(), **options):
         stage(source, *drafts(script), *replies)
-        result = mentals("a.gen", *args)
+        result = mentals("a.gen", *args, **options)
         assert endpoint.script == [], result
         return result
 

@@ -46,6 +46,12 @@ def faults(plan, endpoint):
     [
         ('return f"', '    return f"', "it answers in the first round of a loop"),
         ("    send_message", "    pass\nsend_message", "only for the last `row`"),
+        (
+            "    send_message",
+            '    left = row["left"]\nsend_message(left)\nsend_message',
+            "the last `left`",
+        ),
+        ("return", 'if not stock:\n    return f"{n} short"\nreturn', "`n`, which it never sets"),
         ('if row["left"]', 'if stock[0]["left"]', "every item of a list to the same test"),
     ],
 )

@@ -90,3 +90,39 @@ def test_the_input_is_no_wording(plan):
     script = 'append_file("a.txt", [input] + [row["item"] for row in stock])'
     assert plan(source, script, args=["Al"]).status == 0
     assert Path("a.txt").read_text() == "Al\ntea\nnuts\n"
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        'log = load("log.txt", mode="a")\nfor row in stock:\n    log.append(row["item"])',
+        """xs = [row["item"] for row in stock]\nappend_file("log.txt", f"{'\\n'.join(xs)}")""",
+    ],
+)
+def test_pythons_own_ways_to_add_lines_are_mended(plan, script):
+    write("log.txt", "old\n")
+    source = procedure("Add the item of each row of stock.csv to log.txt.", *TOOLS)
+    assert plan(source, script).status == 0
+    assert Path("log.txt").read_text() == "old\ntea\nnuts\n"
+
+
+def test_a_bare_wording_is_never_the_answer(plan):
+    prose = 'Answer "Low: ITEM" for the first row of stock.csv with fewer than 3 left.'
+    script = """
+        for row in stock:
+            if row["left"] < 3:
+                return f"Low: {row['item']}"
+        return "Low: ITEM"
+        """
+    assert plan(procedure(prose, *TOOLS), script).out == "Low: nuts\n"
+
+
+def test_a_fixed_answer_in_capitals_is_kept(plan):
+    prose = 'Count the rows of stock.csv with none left. Answer "ALL CLEAR", or else "N out".'
+    script = """
+        out = [row for row in stock if row["left"] == 0]
+        if not out:
+            return "ALL CLEAR"
+        return f"{len(out)} out"
+        """
+    assert plan(procedure(prose, *TOOLS), script).out == "ALL CLEAR\n"

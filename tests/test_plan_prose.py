@@ -248,3 +248,35 @@ def test_a_value_that_is_put_in_lower_case_still_matches_a_number(plan, codes):
     write("codes.txt", codes)
     source = procedure('Go through codes.txt, and answer whether it has "12".', *TOOLS)
     assert plan(source, 'code = "12".lower()\nreturn code in codes').out == "True\n"
+
+
+@pytest.mark.parametrize(
+    "words",
+    [
+        "Remember to update log.txt with each item.",
+        "Each item gets a line added to log.txt.",
+        "log.txt should gain a line for each item.",
+    ],
+)
+def test_a_file_may_be_added_to_without_a_plain_order(plan, words):
+    write("log.txt", "old\n")
+    source = procedure(f"Go through stock.csv. {words}", *TOOLS)
+    assert plan(source, EACH + 'append_file("log.txt", row["item"])').status == 0
+    assert Path("log.txt").read_text() == "old\nnuts\nrice\n"
+
+
+def test_numbered_files_may_be_named_by_the_first_of_them(plan):
+    prose = "Write each item of stock.csv to a file: to part1.txt, part2.txt and so on."
+    script = 'for n, row in enumerate(stock, 1):\n    write_file(f"part{n}.txt", row["item"])'
+    assert plan(procedure(prose, *TOOLS), script).status == 0
+    assert Path("part2.txt").read_text() == "rice\n"
+
+
+def test_a_word_of_a_wording_may_come_from_a_variable(plan):
+    prose = 'For each row of stock.csv, send "ITEM: low" if fewer than 5 are left, or "ITEM: fine".'
+    script = """
+        for row in stock:
+            verdict = "low" if row["left"] < 5 else "fine"
+            send_message(f"{row['item']}: {verdict}")
+        """
+    assert plan(procedure(prose, *TOOLS), script).out == "nuts: low\nrice: fine\n"

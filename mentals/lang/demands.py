@@ -92,6 +92,7 @@ _OBJECT = re.compile(
     r"(?i)\w+( the| a| an)?( new| fresh| empty)?( file)?( called| named)?,? [`\"']?"
 )
 _ALTERNATIVE = re.compile(r"(?i)[`\"']?(,|,? or|,? and)( to| in)? [`\"']?")
+_AND_SO_ON = re.compile(r"(?i)[`\"']?,? (and so on|etc)\b")
 _ONE_LINE = re.compile(r"(?i)\b(a|one|new|the|another) (new )?(line|row|entry)\b")
 _AT_THE_END = re.compile(r"(?i)\b(end|bottom) of\b")
 _KEEPING = re.compile(
@@ -114,6 +115,7 @@ _GAINS_A_LINE = re.compile(
     r"(?i)[`\"']?,? ((should|must|is to) (gain|get)|gains|gets|needs) (a|one) (new |further )?"
     r"(line|row|entry)\b"
 )
+_ASKING = re.compile(r"(?i)\b(whether|if|does) (the file )?[`\"']?$")
 _GETS_A_FILE = re.compile(r"(?i)\bgets? (an?|its own|their own)( new)? file,?( called)? [`\"']?$")
 _GOES_ON = re.compile(r",? (followed by|plus|and then the|\+) ")  # after the start of a wording
 _AN_ASIDE = re.compile(r"\(\"[^\"]*\d[^\"]*\"\)")  # as in: write each total ("Ann: 7")
@@ -242,7 +244,7 @@ def _actions(text: str, keeping: list[str]) -> Iterator[Demand]:
             yield Demand(action, file[0], _texts(text[:end]))
         elif _GETS_A_FILE.search(text[: file.start()]):
             yield Demand("replace", file[0], _texts(text))
-        elif _GAINS_A_LINE.match(text, file.end()):
+        elif _GAINS_A_LINE.match(text, file.end()) and not _ASKING.search(text[: file.start()]):
             yield Demand("append", file[0], _texts(text[file.end() :]))
         elif _IS_TO_HOLD.match(text, file.end()) and not starts and _texts(text):
             yield Demand("save", file[0], _texts(text))
@@ -313,8 +315,9 @@ def _writing(clause: str, action: Action, keeping: list[str]) -> Iterator[Demand
             action = "save"
     if not files and re.match(r"(?i)list (the |all )*(\S+ )?(files|contents)|list \S+/", clause):
         return
-    if files and re.search(r"(?i)\b(and so on|etc)\b", clause):  # as in part1.txt, part2.txt
-        files = [re.sub(r"\d+", "<n>", files[0])]
+    series = {re.sub(r"\d+", "<n>", file) for file in files}  # as in part1.txt, part2.txt, etc.
+    if len(series) == 1 < len(files) and _AND_SO_ON.match(clause.rpartition(files[-1])[2]):
+        files = list(series)
     for file in files or [""]:
         yield Demand(action, file, _texts(clause))
 

@@ -14,6 +14,7 @@ from mentals.planner.faults import Fault
 from mentals.planner.misuse import misused_values
 from mentals.planner.omissions import omissions_in, strings_in
 from mentals.planner.procedure import APPEND, WRITE, Procedure
+from mentals.planner.rewriting import FUNCTIONS
 
 _EITHER_OR = re.compile(r'judge\(f?"Is [\w ]+ an? [\w ]+ or an? [\w ]+\?"')
 _ONLY_JUDGE = "No search for words can tell what a text means, so use judge."
@@ -61,7 +62,7 @@ def _forbidden_code(tree: ast.Module) -> Iterator[Fault]:
 def _unknown_variables(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     """Find them also in a branch that no dry run takes."""
     called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
-    known = {*dir(builtins), *_MODULES, *procedure.helpers, *called, "number"}
+    known = {*dir(builtins), *_MODULES, *procedure.helpers, *called, *FUNCTIONS}
     for name in sorted(names_in(tree) - bound_names(tree) - known):
         yield Fault(f"it uses `{name}`, which it never sets")
 

@@ -26,16 +26,7 @@ def other_commands(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
 
 
 def _pattern_for_command(command: str) -> str:
-    """Past the program and its script, data may also stand for a number or a whole argument."""
-    words = []
-    for position, word in enumerate(PLACEHOLDER.sub(_DATA, command).split(" ")):
-        pattern = f"[{_DATA}\\w./-]+".join(map(re.escape, word.split(_DATA)))
-        words.append(f"({pattern}|{_DATA})" if position > 1 and may_be_data(word) else pattern)
-    return " ".join(words) + f"( {_DATA})*"
-
-
-def may_be_data(word: str) -> bool:
-    return word.isdigit() or _DATA in word or bool(PLACEHOLDER.search(word))
+    return f"[{_DATA}\\w./-]+".join(map(re.escape, PLACEHOLDER.split(command))) + f"( {_DATA})*"
 
 
 def with_data_marked(text: ast.expr) -> str:

@@ -21,10 +21,10 @@ def is_a_name(text: Any) -> bool:
 
 
 def is_a_usual_header(cells: Sequence[str]) -> bool:
-    return all(map(_may_head_a_column, cells)) and any(map(_USUAL_COLUMN.fullmatch, cells))
+    return all(map(may_head_a_column, cells)) and any(map(_USUAL_COLUMN.fullmatch, cells))
 
 
-def _may_head_a_column(cell: str) -> bool:
+def may_head_a_column(cell: str) -> bool:
     """A cell such as `Price ($)` may, and a number, a date or an address may not."""
     is_short = len(cell.split()) <= 2 * MOST_WORDS_IN_A_NAME
     return is_short and not re.search(r"^\W*\d|@\w|://", cell)
@@ -42,7 +42,7 @@ def has_header(rows: list[dict[str, Any]], suffix: str) -> bool:
     if all(map(is_a_name, names)):
         return bool(numeric) or suffix in TABLE_SUFFIXES
     has_words_above_numbers = not all(map(_DIGIT.search, numeric))
-    is_likely = has_words_above_numbers and all(map(_may_head_a_column, names))
+    is_likely = has_words_above_numbers and all(map(may_head_a_column, names))
     return suffix in TABLE_SUFFIXES and (is_likely or is_a_usual_header(names))
 
 

@@ -11,12 +11,15 @@ from mentals.planner.headers import (
     has_header,
     is_a_name,
     is_a_usual_header,
+    may_head_a_column,
 )
 from mentals.planner.library.numbers import plan_is_number, plan_is_numeral, plan_value
 from mentals.planner.library.parsing import plan_parse
 from mentals.planner.library.tables import plan_cells
 
 _MOST_TITLE_LINES = 3
+# In YAML, TOML or INI: a quoted value, a comment after one, a nested record, or defaults.
+_NEEDS_A_PARSER = re.compile(r"""(?m)[:=] ?["'\[{]|\S #|:\r?$|^\[DEFAULT\]""")
 
 
 class Layout(NamedTuple):
@@ -85,12 +88,17 @@ def _is_convincing(
             return all(isinstance(item, dict) for item in items)
         case "numbers":
             return all(map(_is_a_plain_number, items)) and all(map(_is_one_series, texts))
-        case "drawn table" | "sections":
-            return bool(items) and all(len(item) > 1 for item in items)
+        case "drawn table":
+            return bool(items) and len(items[0]) > 1 and all(map(may_head_a_column, items[0]))
+        case "sections":
+            is_plain = not any(map(_NEEDS_A_PARSER.search, texts))
+            return bool(items) and is_plain and all(len(item) > 1 for item in items)
         case "blocks":
             shared = _shared_keys(items)
             is_repeated = len(items) > len(texts) and len(shared) > 1
-            return is_repeated and all(map(is_a_name, shared))
+            lists = (text for text in texts if re.search(r"(?m)^- \w+:", text))
+            is_plain = not any(map(_NEEDS_A_PARSER.search, lists))
+            return is_repeated and is_plain and all(map(is_a_name, shared))
         case "headed":
             return bool(_shared_keys(parsed))
         case "items":

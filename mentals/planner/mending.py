@@ -32,6 +32,10 @@ _AN_ANSWER = re.compile(
     r"|(finish|end|close) (with|by))"
 )
 _F_STRING = re.compile(r'\bf"[^"]*"')
+_COMMAND_IN_A_VARIABLE = re.compile(
+    r'(?m)^(?P<indent> *)(?P<name>\w+) = (?P<command>f?"[^"\n]*")\n'
+    r"(?P=indent)(?P<call>(\S.*)?\brun\()(?P=name)\)"
+)
 _LOOP = re.compile(r"( *)for (?:\w+, )?(\w+) in ")
 
 
@@ -58,7 +62,10 @@ def _without_line_breaks_in_braces(f_string: re.Match[str]) -> str:
 
 def _with_commands_spelled_out(code: str) -> str:
     """A command that is first put in a variable could be neither checked nor quoted."""
-    return re.sub(r'(?m)^ *(\w+) = (f?"[^"\n]*")\n(.*\brun\()\1\)(?![\s\S]*\b\1\b)', r"\3\2)", code)
+    for found in _COMMAND_IN_A_VARIABLE.finditer(code):
+        if len(re.findall(rf"\b{found['name']}\b", code)) == 2:
+            code = code.replace(found[0], f"{found['indent']}{found['call']}{found['command']})")
+    return code
 
 
 def _with_lines_appended(code: str, procedure: Procedure) -> str:
@@ -77,7 +84,7 @@ def _without_unfilled_answers(code: str, procedure: Procedure) -> str:
     for wording in (text for each in procedure.demands_to("answer") for text in each.texts):
         is_filled = re.search(rf'return f"{pattern_for(wording, procedure)}', code)
         slots = (each for each in parts_of(wording, procedure) if isinstance(each, Slot))
-        if is_filled and any(each.word.isupper() for each in slots):
+        if is_filled and any(not each.may_stay for each in slots):
             code = re.sub(rf'(?m)return "{re.escape(wording)}".*$', "pass", code)
     return code
 
@@ -146,5 +153,6 @@ def _may_want_an_answer(procedure: Procedure) -> bool:
     last = procedure.sentences[-1]
     giving = last.demands_to(*WRITING, "send")
     ends_in_an_action = any(it.target or (it.texts and procedure.can(it.action)) for it in giving)
-    ends_in_an_action = ends_in_an_action or bool(last.demands_to("fail"))
+    if last.demands_to("fail") and procedure.demands_to(*WRITING, "send"):
+        ends_in_an_action = True
     return not ends_in_an_action or bool(_AN_ANSWER.search(outside_quotations(procedure.text)))

@@ -65,8 +65,10 @@ def _set_in_each_round(loop: ast.For, earlier: list[ast.stmt]) -> set[str]:
     names, seen = names_in(loop.target), set[str]()
     if _has(loop, ast.Continue):  # a later line may keep the best item so far
         seen.update(*map(bound_names, earlier))
+    appended = {name for name in names_in(loop) if any(_lines_that_append(loop, name))}
+    carried = (bound_names(loop) | appended) & set().union(*map(bound_names, earlier))
     for statement in loop.body:
-        if isinstance(statement, ast.Assign):
+        if isinstance(statement, ast.Assign) and not names_in(statement.value) & carried - names:
             names |= bound_names(statement) - seen - names_in(statement.value)
         seen |= names_in(statement)
     return names
@@ -183,7 +185,7 @@ def _idle_counters(tree: ast.Module) -> Iterator[Fault]:
                     yield Fault(f"it adds to `{items}`, and never to `{name}`")
 
 
-def _lines_that_append(tree: ast.Module, name: str) -> Iterator[int]:
+def _lines_that_append(tree: ast.AST, name: str) -> Iterator[int]:
     for node in ast.walk(tree):
         match node:
             case ast.Attribute(ast.Name(owner), "append") if owner == name:

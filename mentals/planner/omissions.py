@@ -16,7 +16,6 @@ from mentals.lang.sentences import (
     outside_quotations,
     quoted_text,
 )
-from mentals.planner.commands import may_be_data
 from mentals.planner.edits import editing_sentences
 from mentals.planner.faults import Fault
 from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEND, WRITE, Procedure
@@ -152,8 +151,7 @@ class _Code:
         if not self.functions.intersection(_FUNCTIONS_FOR[demand.action]):
             return demand.action in WRITING and not demand.target  # as in "add a fee"
         if demand.action == "run":
-            words = (word for text in demand.texts for word in text.split())
-            return all(map(self._mentions, (it for it in words if not may_be_data(it))))
+            return all(map(self._mentions, demand.texts))
         return self._mentions(PurePosixPath(demand.target).stem)  # a script may add the suffix
 
     def has_the_lines_of(self, sentence: Sentence) -> bool:

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from random import Random
 
 from mentals.flows.commands import BASH
-from mentals.lang.flow import calls_of, parse_python
+from mentals.lang.flow import parse_python
 from mentals.lang.instruction import Instruction, fill
 from mentals.lang.sentences import QUOTATION, quoted_text
 from mentals.planner.procedure import QUESTION, Procedure
@@ -41,13 +41,11 @@ class Replies:
         self._words[QUESTION] |= procedure.choices
         self._printed = _sample_outputs(procedure)
         self._subjects: list[str] = []  # of the judgements so far
-        self._labels: set[str] = set()  # the words that the scripts put around a helper's input
+        self._labels = set(_WORD.findall(" ".join(procedure.fields).lower()))
         for name, helper in procedure.helpers.items():
             self._words[name] |= _options_of(helper)
-        for tree in map(parse_python, scripts):
-            self._read(tree)
-            calls = (call for name in procedure.helpers for call in calls_of(tree, name))
-            self._labels.update(*map(_words_around_values, calls))
+        for script in scripts:
+            self._read(parse_python(script))
 
     def subject_of(self, text: str) -> str:
         """One script may judge a whole record and another its main field, which is the same."""
@@ -61,7 +59,7 @@ class Replies:
         return text
 
     def without_labels(self, text: str) -> str:
-        """Return the values in a helper's input, so that "car, 40 miles" is like "car 40"."""
+        """Drop the names of fields from a helper's input: "car, 40 miles" is like "car 40"."""
         return " ".join(it for it in _WORD.findall(text.lower()) if it not in self._labels)
 
     def pick(self, speaker: str, chance: Random) -> str:
@@ -146,12 +144,6 @@ def _options_of(helper: Instruction) -> set[str]:
     """Return the answers that a helper's prose lists, as in "Reply with ripe or unripe."."""
     text = re.sub('["`]', "", fill(helper.prose.text, {})) if helper.prose else ""
     return {word for each in _OPTIONS.findall(text) for word in _WORD.findall(each)} - {"or"}
-
-
-def _words_around_values(call: ast.Call) -> set[str]:
-    parts = (part for each in call.args if isinstance(each, ast.JoinedStr) for part in each.values)
-    texts = (str(part.value) for part in parts if isinstance(part, ast.Constant))
-    return {word for text in texts for word in _WORD.findall(text.lower()) if word.isalpha()}
 
 
 def _separator(arguments: list[ast.expr]) -> str:

@@ -14,7 +14,7 @@ from mentals.planner.edits import always_replaced
 from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEARCH, WRITE, Procedure
 from mentals.planner.script_facts import ScriptFacts, constant_texts
 
-_FUNCTIONS = (
+FUNCTIONS = (
     *("load", "read_file", "exists", "write_file", "send_message", "user_input", "confirm"),
     *("judge", "choose", "generate", "number", "fail", "sum", "list_files"),
 )
@@ -241,7 +241,7 @@ class _Rewriter(ast.NodeTransformer):
                 return _call(f"plan_{name}", *node.args, ast.Constant(self._procedure.ignores_case))
             case ast.Name("choose") if _NEITHER.search(self._procedure.text):
                 return _call("plan_choose_or_neither", *node.args)
-            case ast.Name(name) if name in _FUNCTIONS:
+            case ast.Name(name) if name in FUNCTIONS:
                 return _call(f"plan_{name}", *node.args)
             case ast.Name("str") if len(node.args) == 1:
                 return _call("plan_text", *node.args)

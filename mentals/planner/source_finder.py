@@ -111,7 +111,7 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
         return None
     if "/" not in path and "*" not in path and any(file.parts[0] != path for file in files):
         return None
-    if "*" not in path and (pattern := _pattern_for_wanted(files, prose)):
+    if "*" not in path and (pattern := _pattern_for_wanted(place, files, prose)):
         return await _source_at(f"{source.path}/{pattern}", prose, look)
     [(suffix, _)] = Counter(file.suffix.lower() for file in files).most_common(1)
     alike = [str(file) for file in files if file.suffix.lower() == suffix][:_FILES_SAMPLED]
@@ -136,7 +136,7 @@ async def _source_at(path: str, prose: str, look: Look) -> Source | None:
     return replace(source, layout=layout, suffix=suffix, value=shown)
 
 
-def _pattern_for_wanted(files: Sequence[PurePosixPath], prose: str) -> str:
+def _pattern_for_wanted(folder: PurePosixPath, files: Sequence[PurePosixPath], prose: str) -> str:
     """Return the pattern for those files of a folder that the prose picks by name or by suffix."""
     names = Counter(file.name for file in files)
     repeated = {name for name in FILE.findall(prose) if 1 < names[name] < len(files)}
@@ -146,7 +146,11 @@ def _pattern_for_wanted(files: Sequence[PurePosixPath], prose: str) -> str:
     suffixes = {file.suffix for file in files}
     if len(suffixes) > 1:
         said |= {f".{each.lower()}" for each in said}
-    return f"*{min(said & suffixes)}" if len(said & suffixes) == 1 else ""
+    if len(said & suffixes) != 1:
+        return ""
+    suffix = min(said & suffixes)
+    is_at_the_top = any(file.suffix == suffix and file.parent == folder for file in files)
+    return f"*{suffix}" if is_at_the_top else f"**/*{suffix}"
 
 
 async def _one_of_many(

@@ -29,7 +29,7 @@ _LINES = Layout("lines")
 def spoken_layout(texts: Sequence[str], suffix: str, prose: str, is_folder: bool) -> Layout:
     """Where data fits two layouts, take the one that the prose has in mind."""
     layout = _likeliest_layout(texts, suffix, prose, is_folder)
-    has_blanks = any(re.search(r"(?m)^[ \t]*\r?\n\s*\S", text) for text in texts)
+    has_blanks = any(re.search(r"(?m)^[ \t]*\r?$", text.rstrip()) for text in texts)
     if layout == _LINES and has_blanks and _EVERY_LINE.search(prose):
         return Layout("lines", options=("blanks",))
     return layout

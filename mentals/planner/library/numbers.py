@@ -39,7 +39,7 @@ def plan_is_numeral(value: Any) -> bool:
     """Tell whether a value is a number in any spelling, such as +5 or £4.50, and no code."""
     if not isinstance(value, str):
         return plan_is_number(value)
-    return not value.isdigit() and bool(re.fullmatch(_PLAN_NUMERAL, value))
+    return len(value) <= 40 and not value.isdigit() and bool(re.fullmatch(_PLAN_NUMERAL, value))
 
 
 def plan_forget_values() -> None:
@@ -59,8 +59,8 @@ def plan_value_beside_decimal_commas(text: str) -> Any:
 
 def plan_has_decimal_comma(text: str) -> bool:
     """Tell whether a text is like `2,50`, whose comma cannot divide thousands."""
-    is_a_numeral = "," in text and re.fullmatch(_PLAN_NUMERAL, text.strip())
-    return bool(is_a_numeral) and not plan_has_thousands(text.strip(" -+−$€£%"))
+    is_a_numeral = "," in text and plan_is_numeral(text.strip())
+    return is_a_numeral and not plan_has_thousands(text.strip(" -+−$€£%"))
 
 
 def plan_has_thousands(text: str) -> bool:

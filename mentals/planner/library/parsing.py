@@ -49,7 +49,10 @@ def plan_parse(text: str, kind: str, separator: str, options: Any = (), columns:
         table = (plan_table if kind == "table" else plan_drawn_table)(text, separator)
         return plan_without_a_total(table) if "total" in options else table
     if kind == "rows":
-        lines = [line for line in lines if not ("comments" in options and line.startswith("# "))]
+        if "comments" in options:  # further down, such a line may head a group of rows
+            lines = lines[[*[line.startswith("# ") for line in lines], False].index(False) :]
+            if any(line.startswith("# ") for line in lines):
+                raise ValueError("expected comments only above the rows")
         rows = [_plan_row_of(line, separator, options) for line in lines]
         return _plan_named_lines(rows, columns, lines) if columns else plan_same_width(rows)
     return [line.rstrip() for line in lines]

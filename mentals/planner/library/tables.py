@@ -27,7 +27,7 @@ def plan_drawn_table(text: str, separator: str) -> list[dict[str, Any]]:
     lines = [line.strip() for line in text.splitlines() if line.strip()]
     if separator == "|" and any(line.startswith("|") for line in lines):
         lines = _plan_inside_bars(lines)
-    rules = [n for n, line in enumerate(lines) if re.fullmatch(r"[ |:=+-]*[=-][ |:=+-]*", line)]
+    rules = [n for n, line in enumerate(lines) if re.fullmatch(r"[ |:+]*[=-][ |:=+-]*", line)]
     if rules[:1] != [1] or any("|" in lines[n] for n in rules[1:]):
         raise ValueError("expected one header, with a rule below it")
     pattern = r"(?<!\\)\|" if separator == "|" else r"\s{2,}"
@@ -37,10 +37,12 @@ def plan_drawn_table(text: str, separator: str) -> list[dict[str, Any]]:
 
 def _plan_inside_bars(lines: list[str]) -> list[str]:
     """Return the rows without their outer bars. Only headings may stand beside the table."""
-    for line in lines:
-        if not line.startswith(("|", "#", "```")):
+    rows = [n for n, line in enumerate(lines) if line.startswith("|")]
+    for n, line in enumerate(lines):
+        is_beside = not rows[0] < n < rows[-1] and line.startswith(("#", "```"))
+        if not (is_beside or line.startswith("|")):
             raise ValueError(f"expected a row of the table in {line[:80]!r}")
-    return [line[1:].removesuffix("|") for line in lines if line.startswith("|")]
+    return [lines[n][1:].removesuffix("|") for n in rows]
 
 
 def _plan_below_header(rows: list[list[str]]) -> list[dict[str, Any]]:
@@ -59,25 +61,26 @@ def plan_ends_in_a_total(table: list[dict[str, Any]]) -> bool:
 
 
 def plan_without_a_total(table: list[dict[str, Any]]) -> list[dict[str, Any]]:
-    """An item may be called Total too. Its row is no sum, and has words in other columns."""
+    """An item may be called Total too, so a row with figures that are no sums is an error."""
     if not plan_ends_in_a_total(table):
         return table
-    if any(_plan_adds_up([row[name] for row in table]) for name in table[0]):
-        return table[:-1]
-    label, *others = [str(cell) for cell in table[-1].values() if cell != ""]
-    if all(re.search("[0-9]", cell) for cell in others):
-        raise ValueError(f"the row {label!r} may be an item, since it is not the sum of the others")
-    return table
+    columns = [_plan_figures([row[name] for row in table]) for name in table[0]]
+    errors = [abs(sum(it[:-1]) - it[-1]) for it in columns if it and it[-1]]
+    if errors and min(errors) > 0.5:  # which rounding could explain
+        raise ValueError(
+            "the last row of a table is labelled as a total, but is not the sum of the others; "
+            'correct it, or say in the prose that there is "no total row"'
+        )
+    return table[:-1]
 
 
-def _plan_adds_up(column: list[Any]) -> bool:
-    """Tell whether the last cell is the sum of those above it, each of which may be rounded."""
+def _plan_figures(column: list[Any]) -> list[Any]:
+    """Return the numbers of a column, whatever their units, or none if it holds something else."""
+    cells = [re.sub(r"[^0-9.,:()−-]", "", str(cell)[:40]) for cell in column]
     try:
-        *parts, total = [plan_number(re.sub("[^0-9.,-]", "", str(it)) or "0") for it in column]
+        return [plan_number(cell) if re.search("[0-9]", cell) else 0 for cell in cells]
     except ValueError:
-        return False
-    has_a_figure = re.search("[0-9]", str(column[-1]))
-    return bool(has_a_figure and abs(sum(parts) - total) <= 0.005 * len(column))
+        return []
 
 
 def plan_cells(text: str, separator: str) -> list[list[str]]:
