@@ -470,3 +470,20 @@ def test_a_typed_answer_is_shown_and_the_grammar_has_its_keys(plan, endpoint):
     assert plan(source, 'return {"rows": len(stock), "first": stock[0]["item"]}').status == 0
     assert '# The answer is {"rows": int' in endpoint.requests[0]["messages"][-1]["content"]
     assert '"\\"rows\\": " expression ", " "\\"first\\": "' in rules_of(endpoint)["return"]
+
+
+@pytest.mark.parametrize("test", ['line.startswith("[ERROR]")', 'line[0] == "[ERROR]"'])
+def test_a_draft_that_looks_in_the_wrong_part_of_a_line_is_dropped(plan, test):
+    write("app.log", "09:01 [ERROR] the disk is full\n09:02 [INFO] up\n")
+    source = procedure("Send each ERROR line of app.log.", *TOOLS)
+    script = "for line in app:\n    if {}:\n        send_message(line)"
+    right = script.format('"[ERROR]" in line')
+    assert (
+        plan(source, [script.format(test), right, right]).out == "09:01 [ERROR] the disk is full\n"
+    )
+
+
+def test_drafts_that_find_nothing_do_not_outvote_one_that_finds_something(plan):
+    idle = SCRIPT.replace('row["left"] < 5', 'row["left"] * 9 < 5')
+    result = plan(STOCK, [idle, SCRIPT, idle, idle, idle, idle])
+    assert (result.status, result.out) == (1, "")

@@ -1,5 +1,6 @@
 """The model is shown wordings as templates, and slips with only one meaning cost no draft."""
 
+import json
 from pathlib import Path
 
 import pytest
@@ -21,6 +22,7 @@ def stock(folder):
     [
         ('send "ITEM (LEFT)"', "{item} ({left})"),
         ('send "L low, DAYS days"', "{l} low, {days} days"),
+        ('send "KEPT rows kept, LEFT to check"', "{kept} rows kept, {left} to check"),
         ('send "A x B: GOOD out of N"', "{a} x {b}: {good} out of {n}"),
         ('send "Call OWNER", OWNER being who sells it', "Call {owner}"),
         ('send a warning, "WARNING: ITEM"', "WARNING: {item}"),
@@ -126,3 +128,15 @@ def test_a_fixed_answer_in_capitals_is_kept(plan):
         return f"{len(out)} out"
         """
     assert plan(procedure(prose, *TOOLS), script).out == "ALL CLEAR\n"
+
+
+def test_the_input_is_filled_into_a_plain_string(plan):
+    source = procedure('Count the rows of stock.csv whose item is "{{input}}".', *TOOLS)
+    script = 'return sum(row["item"] == "{input}" for row in stock)'
+    assert plan(source, script, args=["tea"]).out == "1\n"
+
+
+def test_a_list_is_not_joined_where_the_answer_is_a_list(plan):
+    source = "# root\n## use: read_file\n## output: [str]\n\nReturn each item of stock.csv.\n"
+    script = 'return "\\n".join(row["item"] for row in stock)'
+    assert json.loads(plan(source, script).out) == ["tea", "nuts"]

@@ -103,7 +103,7 @@ _DISCARDING = re.compile(r"(?i)\b(replac\w+|overwrit\w+|from scratch|afresh)\b")
 # As in "a line is appended to", "the rest go in" or "a letter, saved as", before a file.
 _PASSIVE = re.compile(
     r"(?i)\b(?:(?P<append>appended|added)|(?P<save>logged|recorded)|saved|stored|written|put"
-    r"|go(?:es)?(?= (?:\w+ )?(?:to|in|into) ))\b"
+    r"|(?:go(?:es)?|belongs?)(?= (?:\w+ )?(?:to|in|into) ))\b"
     r"[^,;.]{0,30}?(?<=\s)(?:as|to|in|into)(?: the file)? [`\"']?$"
 )
 # These stand around a file that no verb of writing names: "in FILE, write", "FILE should hold".
@@ -270,7 +270,7 @@ def _is_an_order(before: str, phrase: str) -> bool:
     """Tell "is to be added to" from "the names stored in", which only says where they are."""
     if _is_negated(before):
         return False
-    if phrase.lower().startswith("go"):
+    if phrase.lower().startswith(("go", "belong")):
         return not re.search(r"(?i)\b(that|which) $|\bgo(es)? through", before[-10:] + phrase)
     is_passive = re.search(
         r"(?i)\b(is|are|be|gets?( a line)?|and)( then| also)? $|, $", before[-20:]

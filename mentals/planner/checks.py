@@ -11,6 +11,7 @@ from mentals.lang.flow import bound_names, calls_of, names_in, parse_python
 from mentals.lang.sentences import QUOTATION
 from mentals.planner.commands import other_commands, with_data_marked
 from mentals.planner.faults import Fault
+from mentals.planner.line_tests import misplaced_tests
 from mentals.planner.misuse import misused_values
 from mentals.planner.omissions import omissions_in, strings_in
 from mentals.planner.procedure import APPEND, WRITE, Procedure
@@ -33,6 +34,7 @@ def faults_in(script: str, procedure: Procedure) -> Iterator[Fault]:
     yield from other_commands(tree, procedure)
     yield from _other_files(tree, procedure)
     yield from _guessed_words(script, tree, procedure)
+    yield from misplaced_tests(tree, procedure)
     yield from omissions_in(tree, procedure)
     yield from misused_values(tree, procedure)
     if _EITHER_OR.search(script):

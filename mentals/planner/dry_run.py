@@ -25,7 +25,10 @@ from mentals.planner.replies import Replies
 _SCENARIOS = [Scenario(*each) for each in enumerate((1.0, 0.0, 0.5, 0.5, 0.7, 1.0, 1.0))]
 # These cannot be due to a pretended result.
 _CERTAIN = ("NameError", "UnboundLocalError", "AttributeError", "SyntaxError")
-_BY_POSITION = "A row is a tuple, so take its fields by position: [0], [1] and so on."
+_REMINDERS = {
+    "tuple indices": "A row is a tuple, so take its fields by position: [0], [1] and so on.",
+    "string indices": "A line is a plain string with no fields, so use `in`, split and replace.",
+}
 
 
 @dataclass
@@ -71,7 +74,9 @@ class DryRunner:
         except FlowError as error:
             if error.kind in _CERTAIN or not host.may_have_caused(error):
                 self.crashes[crash := f"{error.kind}: {error.message}"] += 1
-                return Fault(crash, _BY_POSITION if "tuple indices" in crash else "")
+                return Fault(
+                    crash, next((it for key, it in _REMINDERS.items() if key in crash), "")
+                )
             host.effects.ending = "crashed"
         except ValueError as error:
             return Fault(f"its answer has the wrong type: {error}")

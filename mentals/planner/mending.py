@@ -31,6 +31,7 @@ _AN_ANSWER = re.compile(
     r"|result|output|confirm"
     r"|(finish|end|close) (with|by))"
 )
+_STRING = re.compile(r'f?"[^"\n]*"')
 _F_STRING = re.compile(r'\bf"[^"]*"')
 _COMMAND_IN_A_VARIABLE = re.compile(
     r'(?m)^(?P<indent> *)(?P<name>\w+) = (?P<command>f?"[^"\n]*")\n'
@@ -44,6 +45,10 @@ def mended(code: str, opening: str, procedure: Procedure) -> str:
     for pattern, spelling in _SPELLINGS.items():
         is_meant = any(re.search(pattern, it) for it in (procedure.text, opening))
         code = code if is_meant else re.sub(pattern, spelling, code)
+    if f"{{{INPUT}}}" in procedure.text:
+        code = _STRING.sub(_with_the_input_filled_in, code)
+    if procedure.output and procedure.output.schema.get("type") == "array":
+        code = re.sub(r'(?m)\breturn "[^"]*"\.join(?=\(.*\)$)', "return list", code)
     code = _F_STRING.sub(_without_line_breaks_in_braces, code)
     code = _with_lines_appended(_with_commands_spelled_out(code), procedure)
     code = _without_made_up_orders(_without_unfilled_answers(code, procedure), procedure)
@@ -53,6 +58,11 @@ def mended(code: str, opening: str, procedure: Procedure) -> str:
         return _without_idle_lines(_with_fields_looked_up(code, unbound), procedure)
     except SyntaxError:
         return code
+
+
+def _with_the_input_filled_in(string: re.Match[str]) -> str:
+    is_a_template = re.findall(r"\{.*?\}", string[0]) == [f"{{{INPUT}}}"]
+    return f"f{string[0]}" if is_a_template and string[0].startswith('"') else string[0]
 
 
 def _without_line_breaks_in_braces(f_string: re.Match[str]) -> str:

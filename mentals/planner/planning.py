@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from mentals.core.plans import Plan, PlanningAids
 from mentals.flows.commands import UnsafeCommand
+from mentals.lang.demands import WRITING
 from mentals.lang.sentences import outside_quotations
 from mentals.planner.agreement import Comparison
 from mentals.planner.assembly import assemble
@@ -35,6 +36,7 @@ class _Draft(NamedTuple):
 
     script: str
     flow: str
+    is_idle: bool  # it has only answered in its dry runs, though the prose demands more
 
     def as_plan(self) -> Plan:
         return Plan(script=self.script, flow=self.flow)
@@ -113,14 +115,19 @@ class Planning:
     async def _agreeing_drafts(self) -> tuple[list[_Draft], str]:
         """Return two drafts that agree, or else why there are none."""
         votes, fault, drafts_left = Votes(self._difference), Fault(""), MOST_DRAFTS
+        has_an_active_draft = False
         async for set_number, checked in self._drafts():
             drafts_left -= 1
             if isinstance(checked, Fault):
                 fault = checked
                 self._aids.reject(f"a draft of the plan is dropped: {fault.text}")
-            elif difference := await votes.add(set_number, checked):
-                self._aids.reject(f"two drafts of the plan differ: {difference}")
-            if pair := votes.winners(is_final=not drafts_left):
+            else:
+                has_an_active_draft |= not checked.is_idle
+                if difference := await votes.add(set_number, checked):
+                    self._aids.reject(f"two drafts of the plan differ: {difference}")
+            pair = votes.winners(is_final=not drafts_left)
+            # Drafts that find nothing to do agree with each other, whatever their mistakes.
+            if pair and not (pair[0].is_idle and has_an_active_draft):
                 return pair, ""
             if not votes.can_be_won(drafts_left):
                 break
@@ -165,7 +172,10 @@ class Planning:
         except UnsafeCommand as error:
             return Fault(str(error))
         effects = await self._dry_runner.run(flow, Replies([script], self._procedure))
-        return effects if isinstance(effects, Fault) else _Draft(script, flow)
+        if isinstance(effects, Fault):
+            return effects
+        is_idle = self._procedure.demands_to(*WRITING, "send") and all(it.is_idle for it in effects)
+        return _Draft(script, flow, bool(is_idle))
 
     async def _difference(self, first: _Draft, second: _Draft) -> str:
         if first.flow == second.flow:

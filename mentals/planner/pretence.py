@@ -40,6 +40,12 @@ class Effects:
     def is_whole(self) -> bool:
         return self.ending in ("answered", "failed")
 
+    @property
+    def is_idle(self) -> bool:
+        """Tell whether the script has done nothing but answer."""
+        has_written = any(map(str.strip, self.added_texts().values()))
+        return not (has_written or self.calls or self.output[1:]) and self.ending == "answered"
+
     def added_texts(self) -> dict[str, str]:
         return {path: text.removeprefix(self.old_files[path]) for path, text in self.files.items()}
 

@@ -22,6 +22,8 @@ _POSSIBLE_SLOT = re.compile(rf"{PLACEHOLDER.pattern}|{_WORD.pattern}|(?<![\w.])\
 _LONE_NUMBER = re.compile(r"(?<![\w.-])-?\d+(?:\.\d+)?(?![\w-])")
 _RUN_OF_WORDS = re.compile(r"\w(?:[\w.'’@/ -]*\w)?")
 _SEARCHING = re.compile(r"(?i)\b(contain|mention|start|begin|skip|ignor|that (ha|look))")
+# As in "KEPT addresses kept, LEFT to check", where the prose explains neither word.
+_COUNTS = re.compile(r"^[A-Z]{4,}(?: [a-z]+)+, [A-Z]{4,}(?: [a-z]+)+\.?$")
 _REAL_VALUES = re.compile(r"(?i)\b(real|actual|right|correct) (number|value|figure|count|amount)")
 
 
@@ -72,7 +74,10 @@ def _is_explained(word: str, quotation: str, procedure: Procedure) -> bool:
     is_defined = re.search(rf"\b(where {name} is|{name} (being|stands for))\b", procedure.text)
     is_in_a_formula = len(word) == 1 and re.search(r"\b[A-Z] [x+*/=-] [A-Z]\b", quotation)
     is_told = re.search(rf"\b{name} ({same}\b|out of [A-Z])", quotation)
-    return bool(is_defined or is_in_a_formula or is_told)
+    is_a_count = (
+        len(word) > 3 and _COUNTS.search(quotation) and re.search(rf"(^|, ){name} [a-z]", quotation)
+    )
+    return bool(is_defined or is_in_a_formula or is_told or is_a_count)
 
 
 def _words_for_values(quotation: str, procedure: Procedure, values: set[str]) -> set[str]:
