@@ -487,3 +487,15 @@ def test_drafts_that_find_nothing_do_not_outvote_one_that_finds_something(plan):
     idle = SCRIPT.replace('row["left"] < 5', 'row["left"] * 9 < 5')
     result = plan(STOCK, [idle, SCRIPT, idle, idle, idle, idle])
     assert (result.status, result.out) == (1, "")
+
+
+def test_a_series_of_files_is_numbered_as_the_prose_shows(faults):
+    prose = "Write each item of stock.csv to a file: to part01.txt, part02.txt and so on."
+    script = 'for n, row in enumerate(stock, 1):\n    write_file(f"part{n}.txt", row["item"])'
+    assert "it never writes part01.txt" in faults(procedure(prose, *TOOLS), script)
+
+
+def test_a_placeholder_without_quotation_marks_must_be_filled_in(faults):
+    script = 'for item, left in stock:\n    send_message(f"ITEM ({left})")'
+    source = procedure("For each row of stock.csv, send ITEM (LEFT).", *TOOLS)
+    assert "it does not fill in ITEM" in faults(source, script)

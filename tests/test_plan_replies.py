@@ -106,3 +106,21 @@ def test_data_may_not_stand_for_more_than_a_placeholder(plan):
     script = 'for job in jobs:\n    run(f"sh drop.sh {job}")'
     result = plan(procedure(prose, BASH, "read_file"), [script] * (MOST_DRAFTS - 1))
     assert "a command that the prose does not give" in result.err
+
+
+@pytest.mark.parametrize("test", ["city", "city is not None"])
+def test_a_helper_that_says_none_has_found_nothing(plan, test):
+    write("trips.txt", "to Oslo\nat home\n")
+    prose = "Call `city_of` on each line of trips.txt. Answer with the cities."
+    source = (
+        procedure(prose, "read_file", "city_of") + "\n# city_of\n\nName the city, or say NONE.\n"
+    )
+    script = f"""
+        cities = []
+        for trip in trips:
+            city = city_of(trip)
+            if {test}:
+                cities.append(city)
+        return cities
+        """
+    assert plan(source, script, done("Oslo"), done("NONE")).out == "Oslo\n"

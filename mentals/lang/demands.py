@@ -23,6 +23,7 @@ Action = Literal[
     "replace", "append", "save", "send", "answer", "tell", "ask", "run", "fail", "call"
 ]
 WRITING: tuple[Action, ...] = ("replace", "append", "save")
+SERIAL_NUMBER = "<n>"  # in the target for part1.txt, part2.txt and so on
 
 # A word that is often a noun counts as a verb only before one of these.
 _AS_VERB = (
@@ -315,7 +316,7 @@ def _writing(clause: str, action: Action, keeping: list[str]) -> Iterator[Demand
             action = "save"
     if not files and re.match(r"(?i)list (the |all )*(\S+ )?(files|contents)|list \S+/", clause):
         return
-    series = {re.sub(r"\d+", "<n>", file) for file in files}  # as in part1.txt, part2.txt, etc.
+    series = {re.sub(r"\d+", SERIAL_NUMBER, file) for file in files}
     if len(series) == 1 < len(files) and _AND_SO_ON.match(clause.rpartition(files[-1])[2]):
         files = list(series)
     for file in files or [""]:

@@ -11,9 +11,11 @@ from mentals.lang.sentences import outside_quotations
 from mentals.planner.faults import Fault
 from mentals.planner.omissions import strings_in
 from mentals.planner.procedure import QUESTION, Procedure
+from mentals.planner.templates import LABEL
 
 _ASKING = ("judge", "choose", "generate", "confirm", "user_input")
 _AGAIN = re.compile(r"(?i)\b(again|twice|second|re-?(try|run|check)|more)")
+_BARE_WORDING = re.compile(r"\b[A-Z]{3,}(?:[ :(=>-]{1,4}[A-Z]{3,}\b)+")
 _THE_LAST = re.compile(r"(?i)(?<!after the )\b(last|latest|final)\b(?! (line|answer|reply))")
 _RUNNING = re.compile(
     r"(?i)\b(running|so far|balance|cumulative|level|remain\w*|left|current\w*|new total|until"
@@ -29,6 +31,7 @@ def misused_values(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
     yield from _repeated_commands(tree, procedure)
     yield from _misread_replies(tree, procedure)
     yield from _second_rounds(tree, procedure)
+    yield from _copied_placeholders(tree, procedure)
     if not _RUNNING.search(procedure.text):
         yield from _running_totals(tree)
 
@@ -96,6 +99,17 @@ def _misread_replies(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
             if "'yes'" in ast.unparse(node.comparators[0]) and not is_a_field:
                 reminder = f"The reply is {' or '.join(sorted(procedure.choices))}."
                 yield Fault("it expects a yes where the reply is a choice", reminder)
+
+
+def _copied_placeholders(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
+    """Prose may give a wording with no quotation marks, as in: add CITY (COUNTRY) to a file."""
+    f_strings = (node for node in ast.walk(tree) if isinstance(node, ast.JoinedStr))
+    parts = (part for each in f_strings for part in each.values if isinstance(part, ast.Constant))
+    copied = set(re.findall(r"\w+", " ".join(str(part.value) for part in parts)))
+    for wording in _BARE_WORDING.findall(outside_quotations(procedure.text)):
+        for word in copied.intersection(re.findall(r"\w+", wording)):
+            if word.lower() in bound_names(tree) and not LABEL.fullmatch(word):
+                yield Fault(f"it does not fill in {word}", f"{word} stands for {word.lower()}.")
 
 
 def _second_rounds(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:

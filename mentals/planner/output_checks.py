@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterator
 
-from mentals.lang.demands import WRITING
+from mentals.lang.demands import SERIAL_NUMBER, WRITING
 from mentals.planner.faults import Fault
 from mentals.planner.pretence import Effects, Pretence
 from mentals.planner.procedure import Procedure
@@ -15,6 +15,7 @@ _LONGEST_LINE = 200
 def faults_in_output(host: Pretence, procedure: Procedure, input: str) -> Iterator[Fault]:
     yield from _stray_spaces(host.effects, "\n".join(["", input, *host.originals.values()]))
     yield from _missing_wordings(host.effects, procedure)
+    yield from _misnumbered_files(host.effects, procedure)
     if not host.has_made_up_a_text:  # which may stand where a number belongs
         yield from _lines_unlike_samples(host.effects, procedure)
         yield from _missing_numbers(host.effects, procedure)
@@ -35,6 +36,16 @@ def _missing_wordings(effects: Effects, procedure: Procedure) -> Iterator[Fault]
         has_one = any(re.search(pattern_for(each, procedure), text) for each in wordings)
         if text.strip() and is_worded and not has_one:
             yield Fault(f"it writes no line like `{min(wordings)}` to {path}")
+
+
+def _misnumbered_files(effects: Effects, procedure: Procedure) -> Iterator[Fault]:
+    """Where the prose has "part01.txt, part02.txt and so on", part1.txt is another file."""
+    for series in procedure.modes:
+        pattern = r"\d+".join(map(re.escape, series.split(SERIAL_NUMBER)))
+        named = re.search(pattern, procedure.text)
+        written = [path for path in effects.files if re.fullmatch(pattern, path)]
+        if SERIAL_NUMBER in series and named and written and named[0] not in written:
+            yield Fault(f"it never writes {named[0]}", f"The first file is exactly {named[0]}.")
 
 
 def _lines_unlike_samples(effects: Effects, procedure: Procedure) -> Iterator[Fault]:

@@ -10,6 +10,7 @@ from copy import deepcopy
 
 from mentals.flows.commands import BASH
 from mentals.lang.flow import parse_python
+from mentals.lang.instruction import fill
 from mentals.planner.edits import always_replaced
 from mentals.planner.procedure import APPEND, EDIT, QUESTION, SEARCH, WRITE, Procedure
 from mentals.planner.script_facts import ScriptFacts, constant_texts
@@ -86,10 +87,16 @@ class _Rewriter(ast.NodeTransformer):
         if origin == BASH and node not in self._facts.whole_results:
             return ast.Attribute(new, "output", ast.Load())
         if node in self._facts.conditions and origin in self._procedure.helpers:
-            return _call("plan_is_yes", new)
+            return _call("plan_is_set" if self._may_find_none(origin) else "plan_is_yes", new)
         if node in self._facts.conditions and isinstance(node, ast.Subscript):
             return _call("plan_is_set", new)
         return new
+
+    def _may_find_none(self, name: str | None) -> bool:
+        """Tell whether a helper answers with what it has found, or else with the word "none"."""
+        helper = self._procedure.helpers.get(name or "")
+        text = fill(helper.prose.text, {}) if helper and helper.prose and not helper.output else ""
+        return bool(re.search(r"(?i)\bnone\b", text)) and not re.search(r"(?i)\byes\b", text)
 
     def _visited(self, node: ast.expr) -> ast.expr:
         new = self.visit(node)
@@ -181,11 +188,13 @@ class _Rewriter(ast.NodeTransformer):
                 test = _call(
                     "plan_is_in_any_case" if is_item_recased else "plan_is_in", left, right
                 )
+            case [ast.Is() | ast.IsNot()] if self._may_find_none(source):
+                test = _call("plan_is_word", left, _texts(["none", ""]))
             case [ast.Lt() | ast.LtE() | ast.Gt() | ast.GtE()]:
                 return ast.Compare(_call("plan_compare", left, right), node.ops, [ast.Constant(0)])
             case _:
                 return node
-        is_negated = isinstance(node.ops[0], ast.NotEq | ast.NotIn)
+        is_negated = isinstance(node.ops[0], ast.NotEq | ast.NotIn | ast.IsNot)
         return ast.UnaryOp(ast.Not(), test) if is_negated else test
 
     def _source_of_text(self, node: ast.expr) -> str | None:

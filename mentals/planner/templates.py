@@ -15,7 +15,7 @@ _USUAL_VALUES = re.compile(
     r"(TOTAL|SUM|COUNT|AVERAGE|MEAN|DATE|TIME|TITLE|TEXT|FILE|FILENAME|PRICE|COST|SCORE|CODE|WORD"
     r"|PLACE|RANK|REASON|PERCENT|QTY|QUANTITY|BALANCE|[KMNTX])"
 )
-_LABEL = re.compile(
+LABEL = re.compile(
     r"(TOTAL|SUM|COUNT|WARNING|ERROR|ALERT|NOTE|NOTICE|REMINDER)\b|[A-Z]+( [A-Z]+)+(?=:)"
 )
 _BEFORE_A_NOUN = r"(\b(an?|the|its|their|each|every|per|whose|which|of|many|much)|['’]s)"
@@ -33,7 +33,7 @@ def prose_with_templates(procedure: Procedure) -> str:
             return False
         if Slot(word, may_stay=False) in parts_of(quotation, procedure):
             return True
-        label = _LABEL.match(quotation)
+        label = LABEL.match(quotation)
         if quotation == word or (label and word in label[0].split()):
             return False
         as_a_noun = rf"(?i){_BEFORE_A_NOUN} {word}(?=s?\b(?! (ones?|items?)\b))"

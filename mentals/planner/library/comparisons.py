@@ -96,8 +96,8 @@ def plan_field(record: Any, name: str) -> Any:
 
 
 def plan_is_set(value: Any) -> bool:
-    """Tell whether a field counts as true. One that says no does not."""
-    return bool(value) and not plan_is_word(value, ["no", "false"])
+    """Tell whether a field counts as true. One that says no or none does not."""
+    return bool(value) and not plan_is_word(value, ["no", "false", "none"])
 
 
 def plan_is_in(item: Any, within: Any) -> bool:
