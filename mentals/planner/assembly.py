@@ -78,7 +78,8 @@ def _settings(procedure: Procedure, edited: list[str]) -> Iterator[str]:
             yield f"plan_layouts[{it.path!r}] = {tuple(it.layout)!r}"
         else:
             yield f"{INPUT} = plan_parse({INPUT}, *{tuple(it.layout)!r})"
-        if it.expression == f"load({INPUT})" and it.layout.kind == "pairs":  # it may name the next
+        # The file that the input names may lead to others like it in its folder.
+        if it.expression == f"load({INPUT})" and it.layout.kind == "pairs":
             siblings = str(PurePosixPath(it.path).with_stem("NAME"))
             yield f"plan_layouts[{siblings!r}] = {tuple(it.layout)!r}"
     yield f"plan_tools.extend({sorted(procedure.tools)!r})"

@@ -62,7 +62,7 @@ def _forbidden_code(tree: ast.Module) -> Iterator[Fault]:
 
 
 def _unknown_variables(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:
-    """Find them also in a branch that no dry run takes."""
+    """Find a variable that is never set, also in a branch that no dry run takes."""
     called = {ast.unparse(node.func) for node in ast.walk(tree) if isinstance(node, ast.Call)}
     known = {*dir(builtins), *_MODULES, *procedure.helpers, *called, *FUNCTIONS}
     for name in sorted(names_in(tree) - bound_names(tree) - known):

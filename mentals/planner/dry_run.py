@@ -74,9 +74,8 @@ class DryRunner:
         except FlowError as error:
             if error.kind in _CERTAIN or not host.may_have_caused(error):
                 self.crashes[crash := f"{error.kind}: {error.message}"] += 1
-                return Fault(
-                    crash, next((it for key, it in _REMINDERS.items() if key in crash), "")
-                )
+                reminders = (reminder for words, reminder in _REMINDERS.items() if words in crash)
+                return Fault(crash, next(reminders, ""))
             host.effects.ending = "crashed"
         except ValueError as error:
             return Fault(f"its answer has the wrong type: {error}")

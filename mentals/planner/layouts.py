@@ -129,7 +129,7 @@ def _is_convincing(
 
 
 def _is_a_plain_number(value: Any) -> bool:
-    """A second spelling of one number, as 4.50 is after 4.5, has stayed a text."""
+    """Tell whether a value is a number with no comma, even if `plan_value` left it a text."""
     return plan_is_numeral(value) and "," not in str(value)
 
 

@@ -41,8 +41,7 @@ def _broken_loops(tree: ast.Module) -> Iterator[Fault]:
     for node in ast.walk(tree):
         match node:
             case ast.For(body=[*steps, ast.Return(ast.expr())]):
-                nodes = (each for step in steps for each in ast.walk(step))
-                if not any(isinstance(each, ast.Continue) for each in nodes):
+                if not any(_contains(step, ast.Continue) for step in steps):
                     yield Fault("it answers in the first round of a loop")
             case ast.ListComp(_, [loop]) | ast.GeneratorExp(_, [loop]) if loop.ifs:
                 tested = {name for test in loop.ifs for name in names_in(test)}
@@ -55,7 +54,7 @@ def _steps_after_their_loop(tree: ast.Module, procedure: Procedure) -> Iterator[
     if _THE_LAST.search(outside_quotations(procedure.text)):
         return
     for position, loop in enumerate(tree.body):
-        if isinstance(loop, ast.For) and not _has(loop, ast.Break):
+        if isinstance(loop, ast.For) and not _contains(loop, ast.Break):
             left_over = _set_in_each_round(loop, tree.body[:position])
             for statement in tree.body[position + 1 :]:
                 left_over -= bound_names(statement)
@@ -66,10 +65,11 @@ def _steps_after_their_loop(tree: ast.Module, procedure: Procedure) -> Iterator[
 def _set_in_each_round(loop: ast.For, earlier: list[ast.stmt]) -> set[str]:
     """Return the variables that carry nothing over from one round to the next."""
     names, seen = names_in(loop.target), set[str]()
-    if _has(loop, ast.Continue):  # a later line may keep the best item so far
-        seen.update(*map(bound_names, earlier))
+    set_before = {name for statement in earlier for name in bound_names(statement)}
+    if _contains(loop, ast.Continue):  # a later line may keep the best item so far
+        seen |= set_before
     appended = {name for name in names_in(loop) if any(_lines_that_append(loop, name))}
-    carried = (bound_names(loop) | appended) & set().union(*map(bound_names, earlier))
+    carried = (bound_names(loop) | appended) & set_before
     for statement in loop.body:
         if isinstance(statement, ast.Assign) and not names_in(statement.value) & carried - names:
             names |= bound_names(statement) - seen - names_in(statement.value)
@@ -77,8 +77,8 @@ def _set_in_each_round(loop: ast.For, earlier: list[ast.stmt]) -> set[str]:
     return names
 
 
-def _has(loop: ast.For, kind: type[ast.stmt]) -> bool:
-    return any(isinstance(each, kind) for each in ast.walk(loop))
+def _contains(statement: ast.stmt, kind: type[ast.stmt]) -> bool:
+    return any(isinstance(each, kind) for each in ast.walk(statement))
 
 
 def _repeated_commands(tree: ast.Module, procedure: Procedure) -> Iterator[Fault]:

@@ -118,7 +118,8 @@ class _Code:
         self.functions = {getattr(each, "id", getattr(each, "attr", "")) for each in called}
         if any(isinstance(node, ast.Return) and node.value for node in nodes):
             self.functions.add(_RETURN)
-        self._texts = "\0".join(strings_in(tree))
+        self._strings = strings_in(tree)
+        self._texts = "\0".join(self._strings)
         replacing = (it for it in nodes if isinstance(it, ast.Call) and _is_a_replacement(it))
         self._replaced = {text for call in replacing for text in constant_texts(call.args[0])}
         self._numbers = _numbers_in(tree)
@@ -184,7 +185,6 @@ class _Code:
         """A word of the wording may come from a variable, as in `f"{name}: {verdict}"`."""
         parts = parts_of(quotation, self._procedure)
         fixed = (part.strip() for part in parts if isinstance(part, str))
-        constants = self._texts.split("\0")
         slots = {part.word for part in parts if isinstance(part, Slot) and not part.may_stay}
         is_unfilled = any(
             re.search(rf"(?<![\w/]){re.escape(word)}(?![\w/])", self._texts)
@@ -194,7 +194,7 @@ class _Code:
         def has(text: str) -> bool:
             word = text.strip(" :=,()")
             signs = text.replace(word, " ").split()
-            is_in_pieces = word in constants and all(each in self._texts for each in signs)
+            is_in_pieces = word in self._strings and all(each in self._texts for each in signs)
             return text in self._texts or is_in_pieces
 
         return all(map(has, fixed)) and not is_unfilled

@@ -173,9 +173,8 @@ def plan_flush() -> None:
 def plan_forget_files() -> None:
     """Prepare for a command or a helper, which may read or change any file."""
     plan_flush()
-    if (
-        "read_file" in plan_tools
-    ):  # or else the text that the script has written is all that it can know
+    # A script that cannot read a file again has only the text that it wrote.
+    if "read_file" in plan_tools:
         plan_written.clear()
     plan_edits.clear()
     _plan_starts.clear()
